@@ -1,0 +1,4 @@
+//! The Delta protocol: from the log to scans and commits.
+
+pub(crate) mod options;
+pub(crate) mod parallel;

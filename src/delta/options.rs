@@ -1,0 +1,56 @@
+use std::num::NonZeroUsize;
+
+use crate::format::budget::Budget;
+use crate::format::limits::{Cancel, Limits};
+
+/// How a table or file is opened. Each operation on it gets the whole of the limits afresh.
+///
+/// ```
+/// let options = picodelta::Options::new().threads(1).allow_external_paths(true);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) limits: Limits,
+    pub(crate) allow_external_paths: bool,
+    threads: usize,
+    cancel: Cancel,
+}
+
+impl Options {
+    /// The default limits, every core, and no file outside the table.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what one operation may consume.
+    pub fn limits(self, limits: Limits) -> Self {
+        Options { limits, ..self }
+    }
+
+    /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Options { threads, ..self }
+    }
+
+    /// Lets the log name files outside the table's directory, as that of a shallow clone does.
+    pub fn allow_external_paths(self, allow_external_paths: bool) -> Self {
+        Options { allow_external_paths, ..self }
+    }
+
+    /// Lets another thread stop operations that use these options.
+    pub fn cancel_with(self, cancel: Cancel) -> Self {
+        Options { cancel, ..self }
+    }
+
+    /// The allowance for one operation.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::new(self.limits.clone(), self.cancel.clone())
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        match self.threads {
+            0 => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            threads => threads,
+        }
+    }
+}

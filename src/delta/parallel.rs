@@ -1,0 +1,315 @@
+//! The one place where threads start.
+//!
+//! Work is a sequence of streams, and each stream a sequence of pieces that only one thread at a time can take from
+//! it (a row group and its batches, say). Transforming a piece needs no lock. A free thread takes from the earliest
+//! stream that nobody holds, so one long stream keeps several threads busy, and many streams run side by side.
+//! Results reach the consumer in order, on the caller's thread, and work runs ahead of it by a bounded number of bytes.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use crate::error::{Error, Result};
+use crate::format::budget::Budget;
+
+/// Finished bytes that may wait for the consumer, for each thread.
+const WINDOW_PER_THREAD: u64 = 6 << 20;
+/// Results that may wait, for each thread, however small they are.
+const PENDING_PER_THREAD: usize = 256;
+/// Streams that may be started and not yet consumed, for each thread.
+const LANES_PER_THREAD: usize = 8;
+
+/// How much of the machine one call may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Workers<'a> {
+    pub threads: usize,
+    pub budget: &'a Budget,
+}
+
+impl Workers<'_> {
+    /// Transforms every item, and hands the results to `consume` in order until it returns false.
+    ///
+    /// `transform` returns its result with the bytes that it holds. The first error in order ends the run.
+    pub fn map<T: Send, R: Send>(
+        self,
+        items: impl Iterator<Item = Result<T>> + Send,
+        transform: impl Fn(T) -> Result<(R, usize)> + Sync,
+        consume: impl FnMut(R) -> Result<bool>,
+    ) -> Result<()> {
+        self.map_streams(std::iter::once(Ok(items)), transform, consume)
+    }
+
+    /// Like `map` over the streams laid end to end, but takes from several streams at once.
+    pub fn map_streams<S: Iterator<Item = Result<T>> + Send, T, R: Send>(
+        self,
+        streams: impl Iterator<Item = Result<S>> + Send,
+        transform: impl Fn(T) -> Result<(R, usize)> + Sync,
+        mut consume: impl FnMut(R) -> Result<bool>,
+    ) -> Result<()> {
+        let threads = self.threads.clamp(1, 1024);
+        let state =
+            State { streams: Some(streams), lanes: VecDeque::new(), retired: 0, pending: 0, bytes: 0, stopped: false };
+        let window = (WINDOW_PER_THREAD * threads as u64).min(self.budget.limits().memory / 8) as usize;
+        let run =
+            Run { state: Mutex::new(state), changed: Condvar::new(), transform, threads, window, budget: self.budget };
+        thread::scope(|scope| {
+            let _stop = StopOnDrop(&run);
+            let mut pieces = 0;
+            let mut state = run.lock();
+            loop {
+                if let Some(result) = state.pop_ready() {
+                    drop(state);
+                    run.changed.notify_all();
+                    if !consume(result?)? {
+                        return Ok(());
+                    }
+                    state = run.lock();
+                } else if state.stopped || (state.lanes.is_empty() && state.streams.is_none()) {
+                    return Ok(());
+                } else {
+                    // Most small jobs are one piece, and starting threads would be most of their time.
+                    state = run.step(state, &mut || {
+                        pieces += 1;
+                        if pieces == 2 {
+                            // A thread that the system refuses only makes the run slower.
+                            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || run.help())));
+                        }
+                    });
+                }
+            }
+        })
+    }
+
+    /// Calls `work` on every item, each on some thread, for its effects on the item.
+    pub fn for_each<T: Send>(
+        self,
+        items: impl Iterator<Item = T> + Send,
+        work: impl Fn(T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        // The spawn is put off until a second piece is taken, which must not wait for the first to be done.
+        let items = std::iter::once(None).chain(items.map(Some)).map(Ok);
+        self.map(items, |item| Ok((item.map(&work).transpose()?, 0)), |_| Ok(true))
+    }
+}
+
+struct Run<'a, I, S, R, F> {
+    state: Mutex<State<I, S, R>>,
+    changed: Condvar,
+    transform: F,
+    threads: usize,
+    window: usize,
+    budget: &'a Budget,
+}
+
+struct State<I, S, R> {
+    /// Absent while a thread takes the next stream, and after the last.
+    streams: Option<I>,
+    lanes: VecDeque<Lane<S, R>>,
+    /// How many lanes have left the front of `lanes`.
+    retired: usize,
+    /// Pieces taken and not yet consumed, and the bytes of those that are finished.
+    pending: usize,
+    bytes: usize,
+    stopped: bool,
+}
+
+/// One stream and the results of its pieces.
+struct Lane<S, R> {
+    /// Absent while a thread holds it, and once it has ended.
+    stream: Option<S>,
+    ended: bool,
+    /// A place is empty while its piece is being transformed.
+    results: VecDeque<Option<Result<(R, usize)>>>,
+    consumed: usize,
+}
+
+impl<S, R> Lane<S, R> {
+    fn end(&mut self, error: Option<Error>) {
+        self.ended = true;
+        self.results.extend(error.map(|error| Some(Err(error))));
+    }
+}
+
+impl<I, S, R> State<I, S, R> {
+    fn pop_ready(&mut self) -> Option<Result<R>> {
+        while self.lanes.front().is_some_and(|lane| lane.ended && lane.results.is_empty()) {
+            self.lanes.pop_front();
+            self.retired += 1;
+        }
+        let lane = self.lanes.front_mut()?;
+        let result = lane.results.front_mut()?.take()?;
+        lane.results.pop_front();
+        lane.consumed += 1;
+        Some(result.map(|(result, bytes)| {
+            self.pending -= 1;
+            self.bytes -= bytes;
+            result
+        }))
+    }
+
+    fn lane(&mut self, number: usize) -> &mut Lane<S, R> {
+        &mut self.lanes[number - self.retired]
+    }
+}
+
+type Guard<'a, I, S, R> = MutexGuard<'a, State<I, S, R>>;
+
+impl<I, S, R, F> Run<'_, I, S, R, F> {
+    fn lock(&self) -> Guard<'_, I, S, R> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<I, S, T, R, F> Run<'_, I, S, R, F>
+where
+    I: Iterator<Item = Result<S>>,
+    S: Iterator<Item = Result<T>>,
+    F: Fn(T) -> Result<(R, usize)>,
+{
+    fn help(&self) {
+        let _stop = StopOnDrop(self);
+        let mut state = self.lock();
+        while !state.stopped {
+            state = self.step(state, &mut || {});
+        }
+    }
+
+    /// Does one unit of work, or waits for a change if there is none.
+    fn step<'a>(&'a self, mut state: Guard<'a, I, S, R>, on_piece: &mut dyn FnMut()) -> Guard<'a, I, S, R> {
+        let has_room = state.bytes < self.window
+            && state.pending < PENDING_PER_THREAD * self.threads
+            && self.budget.held() < self.budget.limits().memory / 3;
+        // The consumer waits on the first lane, so that one must move however full the window is.
+        let short_of_memory = self.budget.held() > self.budget.limits().memory / 2;
+        let first_lane_depth = if short_of_memory { 1 } else { 2 * self.threads };
+        let may_take =
+            |index: usize, lane: &Lane<S, R>| has_room || (index == 0 && lane.results.len() < first_lane_depth);
+        let free = state.lanes.iter_mut().enumerate().find_map(|(index, lane)| {
+            let stream = if may_take(index, lane) { lane.stream.take() } else { None };
+            stream.map(|stream| (index, stream))
+        });
+        if let Some((index, stream)) = free {
+            let number = state.retired + index;
+            drop(state);
+            return self.take_piece(number, stream, on_piece);
+        }
+        let may_open = state.lanes.is_empty() || (has_room && state.lanes.len() < LANES_PER_THREAD * self.threads);
+        match state.streams.take_if(|_| may_open) {
+            Some(streams) => self.open_lane(state, streams),
+            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+        }
+    }
+
+    fn open_lane<'a>(&'a self, mut state: Guard<'a, I, S, R>, mut streams: I) -> Guard<'a, I, S, R> {
+        let number = state.retired + state.lanes.len();
+        state.lanes.push_back(Lane { stream: None, ended: false, results: VecDeque::new(), consumed: 0 });
+        drop(state);
+        let next = streams.next();
+        let mut state = self.lock();
+        match next {
+            Some(Ok(stream)) => {
+                state.lane(number).stream = Some(stream);
+                state.streams = Some(streams);
+            }
+            end => state.lane(number).end(end.and_then(Result::err)),
+        }
+        self.changed.notify_all();
+        state
+    }
+
+    fn take_piece(&self, number: usize, mut stream: S, on_piece: &mut dyn FnMut()) -> Guard<'_, I, S, R> {
+        let piece = match stream.next() {
+            Some(Ok(piece)) => piece,
+            end => {
+                drop(stream);
+                let mut state = self.lock();
+                state.lane(number).end(end.and_then(Result::err));
+                self.changed.notify_all();
+                return state;
+            }
+        };
+        let mut state = self.lock();
+        state.pending += 1;
+        let lane = state.lane(number);
+        let place = lane.consumed + lane.results.len();
+        lane.results.push_back(None);
+        lane.stream = Some(stream);
+        drop(state);
+        self.changed.notify_all();
+        on_piece();
+
+        let result = (self.transform)(piece);
+        let mut state = self.lock();
+        state.bytes += result.as_ref().map_or(0, |(_, bytes)| *bytes);
+        let lane = state.lane(number);
+        lane.results[place - lane.consumed] = Some(result);
+        self.changed.notify_all();
+        state
+    }
+}
+
+/// Releases the other threads however this one leaves, so that a panic in a callback cannot become a hang.
+struct StopOnDrop<'a, 'b, I, S, R, F>(&'a Run<'b, I, S, R, F>);
+
+impl<I, S, R, F> Drop for StopOnDrop<'_, '_, I, S, R, F> {
+    fn drop(&mut self) {
+        self.0.lock().stopped = true;
+        self.0.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::sync::Barrier;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+    use crate::error::error;
+
+    fn run(threads: usize, failing: Option<usize>) -> (Vec<usize>, Result<()>) {
+        let streams = (0..40).map(|stream| Ok((0..stream % 7 * 30).map(move |piece| Ok(stream * 1000 + piece))));
+        let transform = |n: usize| if Some(n) == failing { Err(error!(Corrupt, "{n}")) } else { Ok((n, 1 << 20)) };
+        let mut seen = Vec::new();
+        let outcome = Workers { threads, budget: &Budget::default() }.map_streams(streams, transform, |n| {
+            seen.push(n);
+            Ok(true)
+        });
+        (seen, outcome)
+    }
+
+    #[test]
+    fn results_and_errors_come_in_order_for_any_thread_count() {
+        let all: Vec<usize> = (0..40).flat_map(|stream| (0..stream % 7 * 30).map(move |n| stream * 1000 + n)).collect();
+        for threads in [1, 2, 3, 8] {
+            assert_eq!(run(threads, None).0, all);
+            let (seen, outcome) = run(threads, Some(20_005));
+            assert_eq!(seen, all[..all.binary_search(&20_005).unwrap()]);
+            assert_eq!(outcome.unwrap_err().to_string(), "20005");
+        }
+    }
+
+    #[test]
+    fn two_pieces_of_one_stream_are_transformed_at_once() {
+        let (barrier, threads) = (Barrier::new(2), Mutex::new(HashSet::new()));
+        let meet = |_| {
+            barrier.wait();
+            threads.lock().unwrap().insert(thread::current().id());
+            Ok(())
+        };
+        Workers { threads: 2, budget: &Budget::default() }.for_each(0..2, meet).unwrap();
+        assert_eq!(threads.lock().unwrap().len(), 2);
+    }
+
+    #[test]
+    fn work_runs_only_a_window_ahead_of_the_consumer() {
+        let (taken, mut consumed) = (AtomicUsize::new(0), 0);
+        let endless = std::iter::repeat_with(|| Ok(taken.fetch_add(1, Relaxed)));
+        let consume = |_| {
+            consumed += 1;
+            assert!(taken.load(Relaxed) <= consumed + 32);
+            Ok(consumed < 2000)
+        };
+        Workers { threads: 4, budget: &Budget::default() }.map(endless, |n| Ok((n, 1 << 20)), consume).unwrap();
+    }
+}

@@ -1,0 +1,119 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::error::{Error, error};
+
+/// The deepest nesting that any type or expression can have. It keeps levels in a byte and recursion on a small stack.
+pub(crate) const MAX_DEPTH: usize = 100;
+
+/// What one operation may consume. The defaults are above what real tables need.
+///
+/// ```
+/// let mut limits = picodelta::Limits::default();
+/// limits.memory = 256 << 20;
+/// limits.rows = 2_000_000;
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes held at once in buffers whose size the input decides. Default 1 GiB.
+    pub memory: u64,
+    /// Rows decoded, including those that a filter then drops. Default 10^12.
+    pub rows: u64,
+    /// Bytes decompressed and decoded in all. Default 1 PiB.
+    pub decoded_bytes: u64,
+    /// The size of one Parquet footer. Default 256 MiB.
+    pub footer_bytes: u64,
+    /// The size of one Parquet page, before or after decompression. Default 512 MiB.
+    pub page_bytes: u64,
+    /// The length of one line of the log, or of one record of a text input. Default 64 MiB.
+    pub line_bytes: u64,
+    /// Levels of struct, array and map in a schema. Default 64; values above 100 count as 100.
+    pub depth: u64,
+    /// Leaf columns in a schema. Default 100,000.
+    pub columns: u64,
+    /// Files in the log directory. Default 5,000,000.
+    pub log_files: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits {
+            memory: 1 << 30,
+            rows: 1_000_000_000_000,
+            decoded_bytes: 1 << 50,
+            footer_bytes: 256 << 20,
+            page_bytes: 512 << 20,
+            line_bytes: 64 << 20,
+            depth: 64,
+            columns: 100_000,
+            log_files: 5_000_000,
+        }
+    }
+}
+
+/// Names one field of [`Limits`], so that every refusal reads alike.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Limit {
+    Memory,
+    Rows,
+    DecodedBytes,
+    FooterBytes,
+    PageBytes,
+    LineBytes,
+    Depth,
+    Columns,
+    LogFiles,
+}
+
+impl Limits {
+    /// The allowance, its field and its flag.
+    fn describe(&self, limit: Limit) -> (u64, &'static str, &'static str) {
+        match limit {
+            Limit::Memory => (self.memory, "memory", "--memory-limit"),
+            Limit::Rows => (self.rows, "rows", "--max-rows"),
+            Limit::DecodedBytes => (self.decoded_bytes, "decoded_bytes", "--max-decoded-bytes"),
+            Limit::FooterBytes => (self.footer_bytes, "footer_bytes", "--max-footer-bytes"),
+            Limit::PageBytes => (self.page_bytes, "page_bytes", "--max-page-bytes"),
+            Limit::LineBytes => (self.line_bytes, "line_bytes", "--max-line-bytes"),
+            Limit::Depth => (self.depth.min(MAX_DEPTH as u64), "depth", "--max-depth"),
+            Limit::Columns => (self.columns, "columns", "--max-columns"),
+            Limit::LogFiles => (self.log_files, "log_files", "--max-log-files"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, limit: Limit, needed: u64) -> Result<(), Error> {
+        if needed <= self.describe(limit).0 { Ok(()) } else { Err(self.exceeded(limit, needed)) }
+    }
+
+    #[cold]
+    fn exceeded(&self, limit: Limit, needed: u64) -> Error {
+        let (allowed, field, flag) = self.describe(limit);
+        let name = field.replace('_', " ");
+        error!(
+            LimitExceeded,
+            "the {name} limit of {allowed} is exceeded (at least {needed} needed); raise it with {flag} or Limits::{field}"
+        )
+    }
+}
+
+/// Stops running operations from another thread. Clones share one switch.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// A switch that has not been thrown.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes every operation that holds this switch end with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,168 @@
+//! Dense runs of non-null values of one physical kind.
+
+use super::budget::{Budget, Buffer, Charge};
+use crate::error::{Result, bail, error};
+
+/// Pages decode to the first six kinds; `Int128` and `Text` are made from them once the logical type is known.
+#[derive(Debug)]
+pub(crate) enum Values {
+    Boolean(Buffer<bool>),
+    Int32(Buffer<i32>),
+    Int64(Buffer<i64>),
+    Float(Buffer<f32>),
+    Double(Buffer<f64>),
+    Bytes(ByteArrays),
+    Int128(Buffer<i128>),
+    Text(Strings),
+}
+
+impl Values {
+    pub fn len(&self) -> usize {
+        match self {
+            Values::Boolean(values) => values.len(),
+            Values::Int32(values) => values.len(),
+            Values::Int64(values) => values.len(),
+            Values::Float(values) => values.len(),
+            Values::Double(values) => values.len(),
+            Values::Int128(values) => values.len(),
+            Values::Bytes(values) => values.view().len(),
+            Values::Text(values) => values.view().len(),
+        }
+    }
+
+    /// Binary and text values alike, as bytes.
+    #[inline]
+    pub fn byte_view(&self) -> Option<ByteView<'_>> {
+        match self {
+            Values::Bytes(values) => Some(values.view()),
+            Values::Text(values) => Some(values.view()),
+            _ => None,
+        }
+    }
+
+    /// The bytes that the values occupy.
+    pub fn weight(&self) -> usize {
+        match self {
+            Values::Boolean(values) => values.len(),
+            Values::Int32(_) | Values::Float(_) => self.len() * 4,
+            Values::Int64(_) | Values::Double(_) => self.len() * 8,
+            Values::Int128(values) => values.len() * 16,
+            Values::Bytes(_) | Values::Text(_) => self.len() * 4 + self.byte_view().map_or(0, |view| view.data.len()),
+        }
+    }
+}
+
+/// Byte strings laid end to end: value `i` is `data[offsets[i]..offsets[i + 1]]`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ByteView<'a> {
+    pub offsets: &'a [u32],
+    pub data: &'a [u8],
+}
+
+impl<'a> ByteView<'a> {
+    #[inline]
+    pub fn len(self) -> usize {
+        self.offsets.len().saturating_sub(1)
+    }
+
+    #[inline]
+    pub fn get(self, index: usize) -> &'a [u8] {
+        &self.data[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        self.offsets.windows(2).map(move |pair| &self.data[pair[0] as usize..pair[1] as usize])
+    }
+}
+
+/// The growable form of a [`ByteView`].
+#[derive(Debug)]
+pub(crate) struct ByteArrays {
+    /// Empty, or one longer than the number of values.
+    offsets: Buffer<u32>,
+    data: Buffer<u8>,
+}
+
+impl ByteArrays {
+    pub fn new(budget: &Budget) -> Self {
+        ByteArrays { offsets: Buffer::new(budget), data: Buffer::new(budget) }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        self.data.budget()
+    }
+
+    #[inline]
+    pub fn view(&self) -> ByteView<'_> {
+        ByteView { offsets: &self.offsets, data: &self.data }
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: &[u8]) -> Result<()> {
+        let (offsets, data) = self.room(1, value.len())?;
+        data.extend_from_slice(value);
+        offsets.push(data.len() as u32);
+        Ok(())
+    }
+
+    /// The end offsets and the data, for a tight loop that adds at most `count` values of `bytes` in all.
+    #[inline]
+    pub fn room(&mut self, count: usize, bytes: usize) -> Result<(&mut Vec<u32>, &mut Vec<u8>)> {
+        if self.data.len().saturating_add(bytes) > u32::MAX as usize {
+            bail!(LimitExceeded, "one batch of a column holds more than 4 GiB of text");
+        }
+        if self.offsets.is_empty() {
+            self.offsets.reserve(count.saturating_add(1))?;
+            self.offsets.push(0)?;
+        }
+        Ok((self.offsets.room(count)?, self.data.room(bytes)?))
+    }
+
+    pub fn clear(&mut self) {
+        self.offsets.clear();
+        self.data.clear();
+    }
+
+    /// Removes and returns the first `count` values.
+    pub fn take_front(&mut self, count: usize) -> Result<Self> {
+        if count >= self.view().len() {
+            return Ok(ByteArrays { offsets: self.offsets.take(), data: self.data.take() });
+        }
+        let cut = self.offsets[count];
+        let mut offsets = self.offsets.take_front(count)?;
+        offsets.push(cut)?;
+        self.offsets.iter_mut().for_each(|offset| *offset -= cut);
+        Ok(ByteArrays { offsets, data: self.data.take_front(cut as usize)? })
+    }
+
+    /// Checks the whole buffer at once, which is much faster than value by value.
+    pub fn into_strings(self) -> Result<Strings> {
+        let (data, _charge) = self.data.into_parts();
+        String::from_utf8(data)
+            .ok()
+            .filter(|text| self.offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)))
+            .map(|text| Strings { offsets: self.offsets, text, _charge })
+            .ok_or_else(|| error!(Corrupt, "a string is not valid UTF-8"))
+    }
+}
+
+/// Byte arrays that are known to be UTF-8.
+#[derive(Debug)]
+pub(crate) struct Strings {
+    offsets: Buffer<u32>,
+    text: String,
+    _charge: Charge,
+}
+
+impl Strings {
+    #[inline]
+    pub fn view(&self) -> ByteView<'_> {
+        ByteView { offsets: &self.offsets, data: self.text.as_bytes() }
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        &self.text[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+}

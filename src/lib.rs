@@ -1,0 +1,20 @@
+//! Delta Lake tables on their own Parquet engine: no Arrow, no async runtime, no JVM.
+
+#![warn(missing_docs)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)]
+
+mod delta;
+mod dremel;
+mod error;
+mod format;
+
+pub use delta::options::Options;
+pub use dremel::batch::Batch;
+pub use dremel::decimal::Decimal;
+pub use dremel::types::{DataType, Field, Schema};
+pub use dremel::value::{Row, Value};
+pub use dremel::variant::{Variant, VariantRef};
+pub use dremel::view::{ArrayRef, MapRef, RowRef, ValueRef};
+pub use error::{Error, ErrorKind, Printable, Result};
+pub use format::limits::{Cancel, Limits};
+pub use format::source::ReadAt;
