@@ -1,11 +1,18 @@
 //! Slots to and from rows. No threads, no file system, no Delta.
 
+pub(crate) mod assemble;
 pub(crate) mod batch;
 pub(crate) mod bounds;
 pub(crate) mod builder;
 pub(crate) mod calendar;
 pub(crate) mod column;
+pub(crate) mod convert;
 pub(crate) mod decimal;
+pub(crate) mod file;
+pub(crate) mod row_group;
+pub(crate) mod shape;
+pub(crate) mod statistics;
+pub(crate) mod stored;
 pub(crate) mod text;
 pub(crate) mod types;
 pub(crate) mod value;

@@ -73,7 +73,7 @@ pub(crate) fn scalar<'a>(values: &'a Values, key: usize, data_type: &DataType) -
 }
 
 #[inline]
-fn nested<'a>(entries: &'a Entries, key: usize, data_type: &'a DataType) -> ValueRef<'a> {
+pub(super) fn nested<'a>(entries: &'a Entries, key: usize, data_type: &'a DataType) -> ValueRef<'a> {
     match (entries, data_type) {
         (Entries::Struct(columns), DataType::Struct(schema)) => ValueRef::Struct(RowRef::new(schema, columns, key)),
         (Entries::Struct(parts), DataType::Variant) => {

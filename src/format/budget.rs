@@ -235,6 +235,14 @@ impl<T: Copy> Buffer<T> {
     }
 }
 
+impl Buffer<u8> {
+    /// The first `len` bytes, to be overwritten. The buffer never shrinks, so that it is zeroed only once.
+    pub fn scratch(&mut self, len: usize) -> Result<&mut [u8]> {
+        self.extend_filled(0, len.saturating_sub(self.len()))?;
+        Ok(&mut self[..len])
+    }
+}
+
 impl<T> Deref for Buffer<T> {
     type Target = [T];
 

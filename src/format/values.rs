@@ -40,6 +40,19 @@ impl Values {
         }
     }
 
+    /// Removes and returns the first `count` values, of a kind that pages decode to.
+    pub fn take_front(&mut self, count: usize) -> Result<Values> {
+        Ok(match self {
+            Values::Boolean(values) => Values::Boolean(values.take_front(count)?),
+            Values::Int32(values) => Values::Int32(values.take_front(count)?),
+            Values::Int64(values) => Values::Int64(values.take_front(count)?),
+            Values::Float(values) => Values::Float(values.take_front(count)?),
+            Values::Double(values) => Values::Double(values.take_front(count)?),
+            Values::Bytes(values) => Values::Bytes(values.take_front(count)?),
+            Values::Int128(_) | Values::Text(_) => bail!(Unsupported, "converted values cannot be split"),
+        })
+    }
+
     /// The bytes that the values occupy.
     pub fn weight(&self) -> usize {
         match self {
@@ -49,6 +62,19 @@ impl Values {
             Values::Int128(values) => values.len() * 16,
             Values::Bytes(_) | Values::Text(_) => self.len() * 4 + self.byte_view().map_or(0, |view| view.data.len()),
         }
+    }
+}
+
+/// Appends `source[..len]`. Up to `N` bytes are moved at a fixed width and cut back, which is faster than a call.
+#[inline(always)]
+pub(crate) fn append_short<const N: usize>(out: &mut Vec<u8>, source: &[u8], len: usize) {
+    match source.first_chunk::<N>() {
+        Some(wide) if len <= N => {
+            let end = out.len() + len;
+            out.extend_from_slice(wide);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&source[..len]),
     }
 }
 

@@ -2,4 +2,5 @@
 
 pub(crate) mod parse;
 pub(crate) mod plain;
+pub(crate) mod render;
 pub(crate) mod scalar;

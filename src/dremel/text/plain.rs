@@ -63,15 +63,19 @@ fn write_map(out: &mut Vec<u8>, entries: &[(Value, Value)], data_type: Option<&D
     };
     let is_object = key_type.is_none_or(|key| *key == DataType::String)
         && entries.iter().all(|(key, _)| matches!(key, Value::String(_)));
-    let (brackets, [before, between, after]) =
-        if is_object { (*b"{}", ["", ":", ""]) } else { (*b"[]", ["{\"key\":", ",\"value\":", "}"]) };
+    let (brackets, [before, between, after]) = map_punctuation(is_object);
     write_sequence(out, brackets, entries, |out, (key, value)| {
-        out.extend_from_slice(before.as_bytes());
+        out.extend_from_slice(before);
         write_json(out, key, key_type);
-        out.extend_from_slice(between.as_bytes());
+        out.extend_from_slice(between);
         write_json(out, value, value_type);
-        out.extend_from_slice(after.as_bytes());
+        out.extend_from_slice(after);
     });
+}
+
+/// A map's brackets, and what goes before, between and after each key and value.
+pub(super) fn map_punctuation(is_object: bool) -> ([u8; 2], [&'static [u8]; 3]) {
+    if is_object { (*b"{}", [b"", b":", b""]) } else { (*b"[]", [b"{\"key\":", b",\"value\":", b"}"]) }
 }
 
 fn write_sequence<T>(

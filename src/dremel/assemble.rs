@@ -1,0 +1,172 @@
+//! From the slots of a shape's leaves to its columns.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::column::{Column, Entries, Keys, NULL, item_range};
+use super::shape::Part;
+use super::stored::Levels;
+use crate::error::{Error, Result, error};
+use crate::format::budget::{Budget, Buffer};
+use crate::format::slots::count_level;
+use crate::format::values::Values;
+
+/// The levels of one leaf, and its values converted to the wanted type.
+pub(crate) struct LeafSlots {
+    pub len: usize,
+    /// Empty when every slot holds a value.
+    pub def: Buffer<u8>,
+    pub rep: Buffer<u8>,
+    /// A row for each slot that holds a value.
+    pub values: Column,
+}
+
+#[cold]
+fn inconsistent() -> Error {
+    error!(Corrupt, "the levels of a nested column contradict each other")
+}
+
+/// `len` is how many rows the parent has for this part.
+pub(crate) fn assemble(part: &Part, len: usize, leaves: &[LeafSlots], budget: &Budget) -> Result<Column> {
+    let assemble_all =
+        |parts: &[Part], len| parts.iter().map(|part| assemble(part, len, leaves, budget)).collect::<Result<_>>();
+    let column = match part {
+        Part::Constant(column) => column.repeat_first(len),
+        Part::Leaf { leaf, levels } => {
+            leaves[*leaf].values.select(&presence(&leaves[*leaf], *levels, budget)?.0, budget)?
+        }
+        Part::Struct { guide, levels, fields } => {
+            let (keys, present) = presence(&leaves[*guide], *levels, budget)?;
+            Column { keys, entries: Arc::new(Entries::Struct(assemble_all(fields, present)?)) }
+        }
+        Part::Repeated { guide, levels, parts } => {
+            let (keys, present) = presence(&leaves[*guide], *levels, budget)?;
+            let offsets = offsets(&leaves[*guide], *levels, present, budget)?;
+            let parts = assemble_all(parts, offsets[present] as usize)?;
+            Column { keys, entries: Arc::new(without_duplicate_keys(Entries::repeated(offsets, parts), budget)?) }
+        }
+        Part::Variant { .. } => return Err(error!(Unsupported, "variant values are not supported")),
+    };
+    if column.len() == len { Ok(column) } else { Err(inconsistent()) }
+}
+
+/// Numbers the node's values that are not null, and counts them.
+fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys, usize)> {
+    let count = |level: u8| match (&*slots.def, &*slots.rep) {
+        ([], []) => slots.len,
+        ([], rep) => count_pairs(rep, rep, |_, rep| rep <= levels.rep),
+        (def, []) => count_pairs(def, def, |def, _| def >= level),
+        (def, rep) => count_pairs(def, rep, |def, rep| (def >= level) & (rep <= levels.rep)),
+    };
+    let len = count(levels.exists);
+    let present = if levels.present == levels.exists { len } else { count(levels.present) };
+    if present == len {
+        return Ok((Keys::Identity(len), present));
+    } else if present == 0 {
+        return Ok((Keys::Repeated { key: NULL, len }, 0));
+    }
+    // Every slot writes, and only those that count move on: no branch depends on the data.
+    let mut keys = Buffer::new(budget);
+    let out = keys.extend_filled(0, len + 1)?;
+    let (mut row, mut next) = (0, 0);
+    let mut visit = |def: u8, starts: bool| {
+        let is_present = starts & (def >= levels.present);
+        out[row] = next | u32::from(is_present).wrapping_sub(1);
+        next += u32::from(is_present);
+        row += usize::from(starts & (def >= levels.exists));
+    };
+    match &*slots.rep {
+        [] => slots.def.iter().for_each(|&def| visit(def, true)),
+        rep => slots.def.iter().zip(rep).for_each(|(&def, &rep)| visit(def, rep <= levels.rep)),
+    }
+    keys.truncate(len);
+    Ok((Keys::listed(keys), present))
+}
+
+#[inline]
+fn count_pairs(def: &[u8], rep: &[u8], counts: impl Fn(u8, u8) -> bool) -> usize {
+    // Sums that fit a byte are what the compiler vectorises well.
+    let block =
+        |(def, rep): (&[u8], &[u8])| def.iter().zip(rep).fold(0u8, |sum, (&d, &r)| sum + u8::from(counts(d, r)));
+    def.chunks(224).zip(rep.chunks(224)).map(|pair| usize::from(block(pair))).sum()
+}
+
+/// Where the items of each of the `lists` lists start, and where the last ends.
+fn offsets(slots: &LeafSlots, levels: Levels, lists: usize, budget: &Budget) -> Result<Buffer<u32>> {
+    let (item_rep, item_def) = (levels.rep + 1, levels.present + 1);
+    let mut offsets = Buffer::new(budget);
+    let out = offsets.extend_filled(0, lists + 1)?;
+    let (mut list, mut items, mut in_items, mut is_sound) = (0, 0, false, true);
+    let mut visit = |def: u8, rep: u8| {
+        let is_item = def >= item_def;
+        // Only an item can continue a list, and only after another.
+        is_sound &= (rep < item_rep) | (is_item & in_items);
+        in_items = is_item;
+        out[list] = items;
+        list += usize::from((rep < item_rep) & (def >= levels.present));
+        items += u32::from((rep <= item_rep) & is_item);
+    };
+    match &*slots.def {
+        [] => slots.rep.iter().for_each(|&rep| visit(u8::MAX, rep)),
+        def if lists == 0 && count_level(&slots.rep, 0) == def.len() => {}
+        def => def.iter().zip(&*slots.rep).for_each(|(&def, &rep)| visit(def, rep)),
+    }
+    out[lists] = items;
+    if is_sound { Ok(offsets) } else { Err(inconsistent()) }
+}
+
+/// Of the pairs in one map that have the same scalar key, the last counts.
+fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> {
+    let Entries::Map { offsets, keys, values } = &entries else { return Ok(entries) };
+    if (0..keys.len()).any(|pair| keys.keys.get(pair) == NULL) {
+        return Err(error!(Corrupt, "a map has a null key"));
+    }
+    let Some(scalars) = keys.values() else { return Ok(entries) };
+    let key = |pair: usize| MapKey::of(scalars, keys.keys.get(pair) as usize);
+    let mut shadowed = Buffer::new(budget);
+    for pairs in (1..offsets.len()).map(|next| item_range(offsets, next - 1)).filter(|pairs| pairs.len() > 1) {
+        if pairs.len() <= 12 {
+            let is_shadowed = |pair: &usize| (pair + 1..pairs.end).any(|later| key(later) == key(*pair));
+            pairs.clone().filter(is_shadowed).try_for_each(|pair| shadowed.push(pair as u32))?;
+        } else {
+            let _set = budget.charge(pairs.len() * 3 * size_of::<MapKey>())?;
+            let mut seen = HashSet::with_capacity(pairs.len());
+            pairs.rev().filter(|pair| !seen.insert(key(*pair))).try_for_each(|pair| shadowed.push(pair as u32))?;
+        }
+    }
+    if shadowed.is_empty() {
+        return Ok(entries);
+    }
+    shadowed.sort_unstable();
+    let mut kept = Buffer::new(budget);
+    (0..keys.len() as u32).filter(|pair| shadowed.binary_search(pair).is_err()).try_for_each(|pair| kept.push(pair))?;
+    let kept = Keys::listed(kept);
+    let closed_up = offsets.iter().map(|&offset| offset - shadowed.partition_point(|&pair| pair < offset) as u32);
+    Ok(Entries::Map {
+        offsets: Buffer::collect(budget, closed_up)?,
+        keys: keys.select(&kept, budget)?,
+        values: values.select(&kept, budget)?,
+    })
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum MapKey<'a> {
+    Number(i128),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> MapKey<'a> {
+    #[inline]
+    fn of(values: &'a Values, index: usize) -> Self {
+        match values {
+            Values::Boolean(values) => MapKey::Number(values[index].into()),
+            Values::Int32(values) => MapKey::Number(values[index].into()),
+            Values::Int64(values) => MapKey::Number(values[index].into()),
+            Values::Int128(values) => MapKey::Number(values[index]),
+            Values::Float(values) => MapKey::Number(values[index].to_bits().into()),
+            Values::Double(values) => MapKey::Number(values[index].to_bits().into()),
+            Values::Bytes(values) => MapKey::Bytes(values.view().get(index)),
+            Values::Text(values) => MapKey::Bytes(values.view().get(index)),
+        }
+    }
+}

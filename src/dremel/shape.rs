@@ -1,0 +1,221 @@
+//! Binds the schema that is wanted to one file. Column mapping, widening and missing columns end here.
+
+use std::collections::HashMap;
+
+use super::column::Column;
+use super::convert::Conversion;
+use super::stored::{Kind, Levels, Stored};
+use super::types::{DataType, Field, Schema};
+use crate::error::{Context, Result, bail};
+use crate::format::footer::Footer;
+use crate::format::schema::{Annotation, Physical};
+
+/// How to make each column of a schema from one file.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    pub schema: Schema,
+    pub columns: Vec<Part>,
+    /// The leaves to decode. Parts refer to them by their position here.
+    pub leaves: Vec<BoundLeaf>,
+}
+
+#[derive(Debug)]
+pub(crate) struct BoundLeaf {
+    /// The position among the file's leaves.
+    pub index: usize,
+    /// Absent where only the levels are needed.
+    pub conversion: Option<Conversion>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Part {
+    /// One row that every row repeats: null for a missing column, or a partition value.
+    Constant(Column),
+    Leaf {
+        leaf: usize,
+        levels: Levels,
+    },
+    /// `guide` is a leaf below, whose levels give the structure.
+    Struct {
+        guide: usize,
+        levels: Levels,
+        fields: Vec<Part>,
+    },
+    /// A list's element, or a map's key and value.
+    Repeated {
+        guide: usize,
+        levels: Levels,
+        parts: Vec<Part>,
+    },
+    /// The variant's group read as a plain struct of this schema.
+    Variant {
+        group: Box<Part>,
+        schema: Schema,
+    },
+}
+
+/// How wanted fields are found in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Matching {
+    ByName,
+    /// By field id; fields that have none, by name.
+    ById,
+}
+
+impl Shape {
+    /// `constant` gives the one-row column for a top-level field that is not to be read from the file.
+    pub fn bind(
+        footer: &Footer,
+        root: &Stored,
+        schema: &Schema,
+        matching: Matching,
+        constant: &dyn Fn(&Field) -> Result<Option<Column>>,
+    ) -> Result<Shape> {
+        if matching == Matching::ById
+            && !root.children.is_empty()
+            && root.children.iter().all(|child| child.id.is_none())
+        {
+            bail!(Corrupt, "the table maps columns by id, but the file has no field ids");
+        }
+        let mut binder = Binder { footer, matching, leaves: Vec::new() };
+        let columns = binder.fields(schema, root, constant)?;
+        Ok(Shape { schema: schema.clone(), columns, leaves: binder.leaves })
+    }
+
+    /// The part at a path of field positions through structs; a constant on the way stands for all below it.
+    pub fn part_at(&self, path: &[usize]) -> Option<&Part> {
+        let (top, nested) = path.split_first()?;
+        nested.iter().try_fold(self.columns.get(*top)?, |part, &index| match part {
+            Part::Struct { fields, .. } => fields.get(index),
+            Part::Constant(_) => Some(part),
+            _ => None,
+        })
+    }
+}
+
+struct Binder<'a> {
+    footer: &'a Footer,
+    matching: Matching,
+    leaves: Vec<BoundLeaf>,
+}
+
+impl Binder<'_> {
+    fn fields(
+        &mut self,
+        schema: &Schema,
+        group: &Stored,
+        constant: &dyn Fn(&Field) -> Result<Option<Column>>,
+    ) -> Result<Vec<Part>> {
+        let mut finder = Finder { children: &group.children, matching: self.matching, next: 0, index: None };
+        let bind = |field: &Field| match constant(field)? {
+            Some(column) => Ok(Part::Constant(column)),
+            None => self.part(&field.data_type, finder.find(field)).at(|| format!("column `{}`", field.name)),
+        };
+        schema.fields().iter().map(bind).collect()
+    }
+
+    fn part(&mut self, wanted: &DataType, stored: Option<&Stored>) -> Result<Part> {
+        let Some((stored, first_leaf)) = stored.and_then(|stored| Some((stored, stored.first_leaf?))) else {
+            return Ok(Part::Constant(Column::nulls(1)));
+        };
+        let (levels, guide) = (stored.levels, self.leaves.len());
+        let part = match (wanted, stored.kind) {
+            (DataType::Void, _) | (_, Kind::Leaf(_, Annotation::AlwaysNull)) => {
+                return Ok(Part::Constant(Column::nulls(1)));
+            }
+            (_, Kind::Leaf(physical, annotation)) => {
+                let conversion = Some(Conversion::new(physical, annotation, wanted, self.footer)?);
+                self.leaves.push(BoundLeaf { index: first_leaf, conversion });
+                Part::Leaf { leaf: guide, levels }
+            }
+            (DataType::Struct(schema), Kind::Struct | Kind::Variant) => {
+                Part::Struct { guide, levels, fields: self.fields(schema, stored, &|_| Ok(None))? }
+            }
+            (DataType::Variant, Kind::Struct | Kind::Variant) => {
+                let schema = shredded_schema(stored)?;
+                Part::Variant { group: Box::new(self.part(&DataType::Struct(schema.clone()), Some(stored))?), schema }
+            }
+            (DataType::Array { element, .. }, Kind::List) => {
+                Part::Repeated { guide, levels, parts: vec![self.part(element, stored.children.first())?] }
+            }
+            (DataType::Map { key, value, .. }, Kind::Map) => {
+                let parts = vec![self.part(key, stored.children.first())?, self.part(value, stored.children.get(1))?];
+                Part::Repeated { guide, levels, parts }
+            }
+            _ => bail!(Corrupt, "the file has {} values where the table has {wanted}", stored.data_type()?),
+        };
+        if self.leaves.len() == guide {
+            // None of the wanted leaves is in the file, but it still tells nulls and lengths.
+            self.leaves.push(BoundLeaf { index: first_leaf, conversion: None });
+        }
+        Ok(part)
+    }
+}
+
+/// Finds fields among a group's children in time linear in both.
+struct Finder<'a> {
+    children: &'a [Stored],
+    matching: Matching,
+    /// Fields mostly come in the file's order.
+    next: usize,
+    index: Option<HashMap<Key, usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Id(i32),
+    Name(String),
+    FoldedName(String),
+}
+
+impl<'a> Finder<'a> {
+    fn find(&mut self, field: &Field) -> Option<&'a Stored> {
+        let (id, name) = (field.stored_id.filter(|_| self.matching == Matching::ById), field.stored_name());
+        let is_next = self
+            .children
+            .get(self.next)
+            .is_some_and(|next| if id.is_some() { next.id == id } else { next.name == name });
+        let position = if is_next { self.next } else { self.look_up(id, name)? };
+        self.next = position + 1;
+        self.children.get(position)
+    }
+
+    fn look_up(&mut self, id: Option<i32>, name: &str) -> Option<usize> {
+        let keys = |(position, child): (usize, &Stored)| {
+            let names = [Key::Name(child.name.clone()), Key::FoldedName(child.name.to_lowercase())];
+            names.into_iter().chain(child.id.map(Key::Id)).map(move |key| (key, position))
+        };
+        let index = self.index.get_or_insert_with(|| self.children.iter().enumerate().rev().flat_map(keys).collect());
+        match id {
+            Some(id) => index.get(&Key::Id(id)).copied(),
+            None => index
+                .get(&Key::Name(name.to_owned()))
+                .or_else(|| index.get(&Key::FoldedName(name.to_lowercase())))
+                .copied(),
+        }
+    }
+}
+
+/// A variant's group as it is stored, with UUIDs left as bytes and marked, since no type of ours stands for them.
+fn shredded_schema(group: &Stored) -> Result<Schema> {
+    let field = |child: &Stored| {
+        let mut field = Field::new(&child.name, DataType::Binary);
+        match (child.kind, &child.children[..]) {
+            (Kind::Leaf(Physical::Fixed(16), Annotation::Uuid), _) => {
+                drop(field.metadata.insert("uuid".into(), "true".into()))
+            }
+            (
+                Kind::Leaf(_, Annotation::Integer { is_signed: false, .. })
+                | Kind::Leaf(Physical::Fixed(_), Annotation::None),
+                _,
+            ) => {
+                bail!(Corrupt, "a variant cannot be shredded to the type of `{}`", child.name)
+            }
+            (Kind::Struct, _) => field.data_type = DataType::Struct(shredded_schema(child)?),
+            (Kind::List, [element]) => field.data_type = DataType::array(DataType::Struct(shredded_schema(element)?)),
+            _ => field.data_type = child.data_type()?,
+        }
+        Ok(field)
+    };
+    group.children.iter().map(field).collect::<Result<Vec<_>>>().map(Schema::new)
+}

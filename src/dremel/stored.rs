@@ -1,0 +1,162 @@
+//! What a file's groups and leaves mean: structs, lists and maps in all their historical spellings.
+
+use super::convert::natural_type;
+use super::types::{DataType, Field, Schema};
+use crate::error::{Context, Result, bail};
+use crate::format::limits::{Limit, Limits};
+use crate::format::schema::{Annotation, Node, Physical, Repetition};
+
+/// The levels that tell a node's state from the slots of any leaf below it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Levels {
+    /// A slot with a higher repetition level continues the node's current value.
+    pub rep: u8,
+    /// Below this definition level an ancestor is null or empty, and the node has no row.
+    pub exists: u8,
+    /// From this definition level on the node is not null.
+    pub present: u8,
+}
+
+#[derive(Debug)]
+pub(crate) struct Stored {
+    pub name: String,
+    pub id: Option<i32>,
+    pub levels: Levels,
+    /// The first leaf at or below this node. A group with no leaves has none.
+    pub first_leaf: Option<usize>,
+    pub kind: Kind,
+    /// A struct's fields, a list's element, or a map's key and value. A map may lack the value.
+    pub children: Vec<Stored>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Leaf(Physical, Annotation),
+    Struct,
+    Variant,
+    List,
+    Map,
+}
+
+impl Stored {
+    pub fn from_schema(root: &Node, limits: &Limits) -> Result<Stored> {
+        let mut walk = Walk { limits, next_leaf: 0, depth: 0 };
+        let children = root.children.iter().map(|child| walk.field(child, 0, 0)).collect::<Result<_>>()?;
+        Ok(Stored {
+            name: String::new(),
+            id: None,
+            levels: Levels::default(),
+            first_leaf: None,
+            kind: Kind::Struct,
+            children,
+        })
+    }
+
+    pub fn is_nullable(&self) -> bool {
+        self.levels.present > self.levels.exists
+    }
+
+    /// The type that the file alone implies.
+    pub fn data_type(&self) -> Result<DataType> {
+        let part = |index: usize| self.children.get(index).map_or(Ok(DataType::Void), Stored::data_type).map(Box::new);
+        let is_nullable = |index: usize| self.children.get(index).is_none_or(Stored::is_nullable);
+        Ok(match self.kind {
+            Kind::Leaf(physical, annotation) => natural_type(physical, annotation)?,
+            Kind::Struct => DataType::Struct(self.schema()?),
+            Kind::Variant => DataType::Variant,
+            Kind::List => DataType::Array { element: part(0)?, contains_null: is_nullable(0) },
+            Kind::Map => DataType::Map { key: part(0)?, value: part(1)?, value_contains_null: is_nullable(1) },
+        })
+    }
+
+    /// The children as fields.
+    pub fn schema(&self) -> Result<Schema> {
+        let field = |child: &Stored| {
+            let data_type = child.data_type().at(|| format!("column `{}`", child.name))?;
+            Ok(Field { nullable: child.is_nullable(), ..Field::new(&child.name, data_type) })
+        };
+        self.children.iter().map(field).collect::<Result<Vec<_>>>().map(Schema::new)
+    }
+}
+
+/// Visits the nodes in file order, which numbers the leaves.
+struct Walk<'a> {
+    limits: &'a Limits,
+    next_leaf: usize,
+    depth: u64,
+}
+
+impl Walk<'_> {
+    /// A child of a group that is present at the level `def`.
+    fn field(&mut self, node: &Node, def: u8, rep: u8) -> Result<Stored> {
+        let levels = Levels { rep, exists: def, present: def + u8::from(node.repetition == Repetition::Optional) };
+        if node.repetition != Repetition::Repeated {
+            return self.value(node, levels);
+        }
+        // A repeated field outside a list is a list that is never null, of items that are never null.
+        self.group(node, levels, Kind::List, |walk| Ok(vec![walk.item(node, levels)?]))
+    }
+
+    /// A repeated node that is itself the element of the list with these levels.
+    fn item(&mut self, node: &Node, list: Levels) -> Result<Stored> {
+        self.value(node, Levels { rep: list.rep + 1, exists: list.present + 1, present: list.present + 1 })
+    }
+
+    fn value(&mut self, node: &Node, levels: Levels) -> Result<Stored> {
+        if let Some(physical) = node.physical {
+            let (kind, first_leaf) = (Kind::Leaf(physical, node.annotation), Some(self.next_leaf));
+            self.next_leaf += 1;
+            return Ok(Stored { name: node.name.clone(), id: node.id, levels, first_leaf, kind, children: Vec::new() });
+        }
+        let fields = |walk: &mut Self, group: &Node, def, rep| {
+            group.children.iter().map(|child| walk.field(child, def, rep)).collect()
+        };
+        let repeated = match &node.children[..] {
+            [only] if only.repetition == Repetition::Repeated => Some(only),
+            _ => None,
+        };
+        match (node.annotation, repeated) {
+            (Annotation::List, Some(repeated)) if is_element(repeated, &node.name) => {
+                self.group(node, levels, Kind::List, |walk| Ok(vec![walk.item(repeated, levels)?]))
+            }
+            (Annotation::List, Some(repeated)) => {
+                self.group(node, levels, Kind::List, |walk| fields(walk, repeated, levels.present + 1, levels.rep + 1))
+            }
+            (Annotation::Map, Some(pairs)) if matches!(pairs.children.len(), 1 | 2) => {
+                self.group(node, levels, Kind::Map, |walk| fields(walk, pairs, levels.present + 1, levels.rep + 1))
+            }
+            (Annotation::List | Annotation::Map, _) if node.repetition != Repetition::Repeated => {
+                bail!(Corrupt, "column `{}` is marked as a list or map but is not shaped like one", node.name)
+            }
+            (annotation, _) => {
+                let kind = if annotation == Annotation::Variant { Kind::Variant } else { Kind::Struct };
+                self.group(node, levels, kind, |walk| fields(walk, node, levels.present, levels.rep))
+            }
+        }
+    }
+
+    fn group(
+        &mut self,
+        node: &Node,
+        levels: Levels,
+        kind: Kind,
+        children: impl FnOnce(&mut Self) -> Result<Vec<Stored>>,
+    ) -> Result<Stored> {
+        self.depth += 1;
+        self.limits.check(Limit::Depth, self.depth)?;
+        let children = children(self)?;
+        self.depth -= 1;
+        let first_leaf = children.iter().find_map(|child| child.first_leaf);
+        Ok(Stored { name: node.name.clone(), id: node.id, levels, first_leaf, kind, children })
+    }
+}
+
+/// The format's rules for lists from before the three-level form.
+fn is_element(repeated: &Node, list_name: &str) -> bool {
+    match &repeated.children[..] {
+        [only] if only.repetition != Repetition::Repeated => {
+            repeated.name == "array" || repeated.name.strip_suffix("_tuple") == Some(list_name)
+        }
+        _ => true,
+    }
+}

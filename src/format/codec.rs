@@ -1,0 +1,160 @@
+//! Page decompression. Every codec decodes into a buffer of the declared size, so none can be made to expand further.
+
+use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::budget::Budget;
+use crate::error::{Result, bail};
+
+/// A codec, by its number in the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Codec(pub i64);
+
+impl Codec {
+    pub const UNCOMPRESSED: Self = Codec(0);
+    pub const SNAPPY: Self = Codec(1);
+    const GZIP: Self = Codec(2);
+    const BROTLI: Self = Codec(4);
+    const LZ4: Self = Codec(5);
+    const ZSTD: Self = Codec(6);
+    const LZ4_RAW: Self = Codec(7);
+
+    /// Fills exactly all of `out`.
+    pub fn decompress(self, input: &[u8], out: &mut [u8], budget: &Budget) -> Result<()> {
+        if input.is_empty() && out.is_empty() {
+            return Ok(());
+        }
+        // The most that a decoder keeps beside the output: its window and its tables.
+        let working_bytes = match self {
+            Codec::ZSTD => out.len().saturating_mul(2).max(ZSTD_WINDOW),
+            Codec::BROTLI => 20 << 20,
+            _ => 0,
+        };
+        let _working = budget.charge(working_bytes)?;
+        let decode: fn(&[u8], &mut [u8]) -> Option<usize> = match self {
+            Codec::UNCOMPRESSED => copy,
+            Codec::SNAPPY => |input, out| snap::raw::Decoder::new().decompress(input, out).ok(),
+            #[cfg(feature = "gzip")]
+            Codec::GZIP => gzip,
+            #[cfg(feature = "brotli")]
+            Codec::BROTLI => brotli,
+            #[cfg(feature = "lz4")]
+            Codec::LZ4 => |input, out| hadoop_lz4(input, out).or_else(|| lz4(input, out)),
+            #[cfg(feature = "lz4")]
+            Codec::LZ4_RAW => lz4,
+            #[cfg(feature = "zstd")]
+            Codec::ZSTD => zstd,
+            _ => match self.feature() {
+                Some(feature) => {
+                    bail!(Unsupported, "the codec {self} needs picodelta built with the feature `{feature}`")
+                }
+                None => bail!(Unsupported, "the codec {self} is not supported"),
+            },
+        };
+        // The codecs are other people's code, and some of it asserts.
+        if catch_unwind(AssertUnwindSafe(|| decode(input, out))).ok().flatten() != Some(out.len()) {
+            bail!(Corrupt, "the {self} data is damaged, or does not hold the {} bytes declared", out.len());
+        }
+        Ok(())
+    }
+
+    fn feature(self) -> Option<&'static str> {
+        match self {
+            Codec::GZIP => Some("gzip"),
+            Codec::BROTLI => Some("brotli"),
+            Codec::LZ4 | Codec::LZ4_RAW => Some("lz4"),
+            Codec::ZSTD => Some("zstd"),
+            _ => None,
+        }
+    }
+}
+
+impl Display for Codec {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = ["UNCOMPRESSED", "SNAPPY", "GZIP", "LZO", "BROTLI", "LZ4", "ZSTD", "LZ4_RAW"];
+        match usize::try_from(self.0).ok().and_then(|number| names.get(number)) {
+            Some(name) => out.write_str(name),
+            None => write!(out, "number {}", self.0),
+        }
+    }
+}
+
+/// What ZSTD's ordinary levels use.
+const ZSTD_WINDOW: usize = 8 << 20;
+
+fn copy(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    out.get_mut(..input.len())?.copy_from_slice(input);
+    Some(input.len())
+}
+
+#[cfg(feature = "zstd")]
+fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    ruzstd::decoding::FrameDecoder::new().decode_all(input, out).ok()
+}
+
+#[cfg(feature = "lz4")]
+fn lz4(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    lz4_flex::block::decompress_into(input, out).ok()
+}
+
+/// Blocks, each led by its raw size and made of parts that are led by their compressed sizes.
+#[cfg(feature = "lz4")]
+fn hadoop_lz4(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
+    let size = |input: &mut &[u8]| Some(u32::from_be_bytes(input.split_off(..4)?.try_into().ok()?) as usize);
+    let mut done = 0usize;
+    while !input.is_empty() {
+        let end = done.checked_add(size(&mut input)?)?;
+        while done < end {
+            let len = size(&mut input)?;
+            done += lz4(input.split_off(..len)?, out.get_mut(done..end)?)?;
+        }
+    }
+    (done == out.len()).then_some(done)
+}
+
+#[cfg(feature = "brotli")]
+fn brotli(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    use brotli_decompressor::{BrotliDecompressStream, BrotliResult, BrotliState, StandardAlloc};
+    let mut state =
+        BrotliState::new_strict(StandardAlloc::default(), StandardAlloc::default(), StandardAlloc::default());
+    let (mut unread, mut room, mut written) = (input.len(), out.len(), 0);
+    let result = BrotliDecompressStream(&mut unread, &mut 0, input, &mut room, &mut written, out, &mut 0, &mut state);
+    matches!(result, BrotliResult::ResultSuccess).then_some(written)
+}
+
+/// One or more members.
+#[cfg(feature = "gzip")]
+fn gzip(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
+    use miniz_oxide::inflate::TINFLStatus;
+    use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
+    let (mut state, mut done) = (Box::<DecompressorOxide>::default(), 0);
+    while !input.is_empty() {
+        input = after_gzip_header(input)?;
+        state.init();
+        let flags = inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
+        let (TINFLStatus::Done, read, written) = decompress(&mut state, input, &mut out[done..], 0, flags) else {
+            return None;
+        };
+        let (trailer, rest) = input.get(read..)?.split_first_chunk::<8>()?;
+        (trailer[..4] == crc32fast::hash(&out[done..done + written]).to_le_bytes()).then_some(())?;
+        (input, done) = (rest, done + written);
+    }
+    Some(done)
+}
+
+#[cfg(feature = "gzip")]
+fn after_gzip_header(input: &[u8]) -> Option<&[u8]> {
+    const HAS_CRC: u8 = 2;
+    const HAS_EXTRA: u8 = 4;
+    const HAS_NAME: u8 = 8;
+    const HAS_COMMENT: u8 = 16;
+    let (&[0x1f, 0x8b, 8, flags, ..], mut rest) = input.split_first_chunk::<10>()? else { return None };
+    if flags & HAS_EXTRA != 0 {
+        let (len, after) = rest.split_first_chunk()?;
+        rest = after.get(usize::from(u16::from_le_bytes(*len))..)?;
+    }
+    for _ in 0..(flags & (HAS_NAME | HAS_COMMENT)).count_ones() {
+        rest = &rest[memchr::memchr(0, rest)? + 1..];
+    }
+    rest.get(if flags & HAS_CRC != 0 { 2 } else { 0 }..)
+}

@@ -1,0 +1,158 @@
+//! Decodes the levels and values of one data page into slots.
+
+use std::ops::Range;
+
+use super::budget::{Budget, Buffer};
+use super::encoding::rle::RleDecoder;
+use super::encoding::{Encoding, ValueDecoder, bits, cut_short};
+use super::page::{PageHeader, PageKind, PageReader};
+use super::schema::LeafColumn;
+use super::slots::{IN_PLACE, Slots, count_level};
+use crate::error::{Result, bail};
+
+/// The most slots that are decoded in one go.
+pub(crate) const BLOCK: usize = 4096;
+
+pub(crate) struct DataPage {
+    leaf: LeafColumn,
+    /// The page, and whatever a longer one left after it.
+    bytes: Buffer<u8>,
+    /// Slots whose definition level has not been read.
+    pub left: usize,
+    def: RleDecoder,
+    rep: RleDecoder,
+    values: ValueDecoder,
+    skipped_levels: Buffer<u8>,
+}
+
+impl DataPage {
+    pub fn empty(leaf: LeafColumn, budget: &Budget) -> Self {
+        let (def, rep, values) = (RleDecoder::default(), RleDecoder::default(), ValueDecoder::Plain(0..0));
+        DataPage { leaf, bytes: Buffer::new(budget), left: 0, def, rep, values, skipped_levels: Buffer::new(budget) }
+    }
+
+    pub fn load(&mut self, pages: &mut PageReader, header: &PageHeader) -> Result<()> {
+        let mut rest = 0..pages.read_body(header, &mut self.bytes)?;
+        self.left = header.slots as usize;
+        let LeafColumn { max_def, max_rep, physical } = self.leaf;
+        match header.kind {
+            PageKind::DataV1 { def_encoding, rep_encoding } => {
+                self.rep = self.levels_v1(&mut rest, rep_encoding, max_rep)?;
+                self.def = self.levels_v1(&mut rest, def_encoding, max_def)?;
+            }
+            PageKind::DataV2 { rep_len, def_len, .. } => {
+                rest.start = (rep_len + def_len) as usize;
+                self.rep = RleDecoder::new(0..rep_len as usize, bits::width_of(max_rep.into()));
+                self.def = RleDecoder::new(rep_len as usize..rest.start, bits::width_of(max_def.into()));
+            }
+            PageKind::Dictionary | PageKind::Other => {}
+        }
+        self.values = ValueDecoder::new(&self.bytes, rest, header.encoding, physical, self.bytes.budget())?;
+        Ok(())
+    }
+
+    fn levels_v1(&mut self, rest: &mut Range<usize>, encoding: Encoding, max: u8) -> Result<RleDecoder> {
+        let width = bits::width_of(max.into());
+        match encoding {
+            _ if max == 0 => Ok(RleDecoder::default()),
+            Encoding::RLE => RleDecoder::length_prefixed(&self.bytes, rest, width),
+            Encoding::BIT_PACKED => {
+                let (start, len) = (rest.start, (self.left as u64 * u64::from(width)).div_ceil(8) as usize);
+                repack_low_bit_first(self.bytes[rest.clone()].get_mut(..len).ok_or_else(cut_short)?, width);
+                rest.start += len;
+                Ok(RleDecoder::packed(start, self.left as u64, width))
+            }
+            other => bail!(Corrupt, "levels cannot have the encoding {other}"),
+        }
+    }
+
+    pub fn has_keys(&self) -> bool {
+        matches!(self.values, ValueDecoder::Keys(_))
+    }
+
+    /// Whether a few bytes of the page can decode to many.
+    pub fn repeats_prefixes(&self) -> bool {
+        matches!(&self.values, ValueDecoder::DeltaByteArrays(arrays) if arrays.expands())
+    }
+
+    pub fn read_rep(&mut self, out: &mut [u8]) -> Result<()> {
+        self.rep.read(&self.bytes, out)?;
+        check_levels(out, self.leaf.max_rep)
+    }
+
+    /// Appends all of `count` slots but their repetition levels. Returns the keys among them, unchecked.
+    pub fn read<'a>(&mut self, count: usize, out: &'a mut Slots) -> Result<&'a [u32]> {
+        let max_def = self.leaf.max_def;
+        let present = if self.skip_if_all_present(count)? {
+            out.def.extend_filled(max_def, if out.def.is_empty() { 0 } else { count })?;
+            count
+        } else {
+            out.def.extend_filled(max_def, out.len - out.def.len())?;
+            let levels = out.def.extend_filled(0, count)?;
+            self.def.read(&self.bytes, levels)?;
+            check_levels(levels, max_def)?;
+            count_level(levels, max_def)
+        };
+        out.len += count;
+        match &mut self.values {
+            _ if present == 0 => {}
+            ValueDecoder::Keys(runs) => {
+                out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { out.values.len() } else { 0 })?;
+                let keys = out.keys.extend_filled(0, present)?;
+                runs.read(&self.bytes, keys)?;
+                return Ok(keys);
+            }
+            values => {
+                values.read(&self.bytes, self.leaf.physical, present, &mut out.values)?;
+                out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { 0 } else { present })?;
+            }
+        }
+        Ok(&[])
+    }
+
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        let present = if self.skip_if_all_present(count)? {
+            count
+        } else {
+            let levels = self.skipped_levels.scratch(count)?;
+            self.def.read(&self.bytes, levels)?;
+            count_level(levels, self.leaf.max_def)
+        };
+        self.values.skip(&self.bytes, self.leaf.physical, present)
+    }
+
+    #[inline]
+    fn skip_if_all_present(&mut self, count: usize) -> Result<bool> {
+        self.left -= count;
+        Ok(self.leaf.max_def == 0 || self.def.skip_run_of(&self.bytes, self.leaf.max_def, count)?)
+    }
+}
+
+#[inline]
+fn check_levels(levels: &[u8], max: u8) -> Result<()> {
+    match levels.iter().fold(0, |highest, &level| level.max(highest)) {
+        highest if highest > max => bail!(Corrupt, "a level is {highest} where the schema allows {max}"),
+        _ => Ok(()),
+    }
+}
+
+/// The old BIT_PACKED encoding fills bytes from the high bit. Eight levels take `width` bytes in either order.
+fn repack_low_bit_first(bytes: &mut [u8], width: u32) {
+    for group in bytes.chunks_mut(width as usize) {
+        let mut word = [0; 8];
+        word[..group.len()].copy_from_slice(group);
+        let level = |index: u32| u64::from_be_bytes(word) << (index * width) >> (64 - width);
+        let repacked = (0..8).fold(0, |repacked, index| repacked | level(index) << (index * width));
+        group.copy_from_slice(&repacked.to_le_bytes()[..group.len()]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_two_packings_of_the_specification_agree() {
+        let mut bytes = [0b0000_0101, 0b0011_1001, 0b0111_0111];
+        super::repack_low_bit_first(&mut bytes, 3);
+        assert_eq!(bytes, [0b1000_1000, 0b1100_0110, 0b1111_1010]);
+    }
+}

@@ -1,0 +1,278 @@
+//! The metadata at the end of a file. Column chunks are parsed only when they are asked for.
+
+use std::ops::Range;
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use super::budget::{Budget, Buffer, Charge};
+use super::codec::Codec;
+use super::encoding::Encoding;
+use super::limits::Limit;
+use super::schema::{LeafColumn, Node};
+use super::source::{ReadAt, read_range};
+use super::thrift::{Reader, required};
+use crate::error::{Context, Result, bail, error};
+
+pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
+const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
+
+#[derive(Debug)]
+pub(crate) struct Footer {
+    pub schema: Node,
+    pub leaves: Vec<LeafColumn>,
+    pub row_groups: Buffer<RowGroup>,
+    pub created_by: String,
+    /// Where pages must end.
+    pub data_end: u64,
+    bytes: Buffer<u8>,
+    /// Where each column chunk starts in `bytes`, row group by row group.
+    chunk_starts: Buffer<u32>,
+    /// Where the keys and values lie in `bytes`.
+    properties: Buffer<[Range<usize>; 2]>,
+    /// The tag of each leaf's sort order.
+    column_orders: Buffer<i16>,
+    _schema_charge: Charge,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowGroup {
+    /// The position of the group's first row in the file.
+    pub first_row: u64,
+    pub rows: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Chunk<'a> {
+    pub codec: Codec,
+    /// A bit for each encoding that the chunk lists.
+    encodings: u32,
+    /// Values and nulls.
+    pub slots: u64,
+    /// Old writers understate the end.
+    pub bytes: Range<u64>,
+    pub uncompressed_bytes: u64,
+    pub statistics: Statistics<'a>,
+    pub offset_index: Option<Range<u64>>,
+    pub column_index: Option<Range<u64>>,
+}
+
+/// Bounds are plain-encoded, without a length.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Statistics<'a> {
+    pub min: Option<&'a [u8]>,
+    pub max: Option<&'a [u8]>,
+    /// The bounds are in the type's own order, and not in the signed order of old writers.
+    pub in_type_order: bool,
+    pub nulls: Option<u64>,
+    pub nans: Option<u64>,
+}
+
+/// Whether the file starts as Parquet does.
+pub(crate) fn has_magic(source: &dyn ReadAt) -> Result<bool> {
+    let mut start = [0; 4];
+    if source.size() >= 4 {
+        source.read_at(0, &mut start)?;
+    }
+    Ok(start == *MAGIC || start == *ENCRYPTED_MAGIC)
+}
+
+impl Footer {
+    pub fn read(source: &dyn ReadAt, budget: &Budget) -> Result<Footer> {
+        let size = source.size();
+        let mut tail = [0; 8];
+        if size >= 12 {
+            source.read_at(size - 8, &mut tail)?;
+        }
+        match &tail[4..] {
+            magic if magic == MAGIC => {}
+            magic if magic == ENCRYPTED_MAGIC => bail!(Unsupported, "the file is encrypted, which is not supported"),
+            _ if size == 0 => bail!(Corrupt, "the file is empty"),
+            _ if has_magic(source)? => bail!(Corrupt, "the Parquet file is truncated: it has no footer at byte {size}"),
+            _ => bail!(Corrupt, "this is not a Parquet file"),
+        }
+        let len = u64::from(LittleEndian::read_u32(&tail));
+        let data_end = (size - 8).checked_sub(len).filter(|end| *end >= 4);
+        let data_end =
+            data_end.ok_or_else(|| error!(Corrupt, "a footer of {len} bytes cannot fit in a file of {size}"))?;
+        budget.check(Limit::FooterBytes, len)?;
+        Footer::parse(read_range(source, data_end, len, budget)?, data_end).at(|| "footer")
+    }
+
+    fn parse(bytes: Buffer<u8>, data_end: u64) -> Result<Footer> {
+        let budget = bytes.budget();
+        let (mut schema, mut schema_charge, mut created_by) = (None, Charge::new(budget), String::new());
+        let (mut row_groups, mut chunk_starts) = (None, Buffer::new(budget));
+        let (mut properties, mut column_orders) = (Buffer::new(budget), Buffer::new(budget));
+        Reader::new(&bytes).fields(|reader, field| {
+            match field {
+                2 => schema = Some(Node::read_tree(reader, &mut schema_charge)?),
+                4 => row_groups = Some(read_row_groups(reader, &mut chunk_starts)?),
+                5 => reader.items(|reader| properties.push(read_property(reader)?))?,
+                6 => created_by = String::from_utf8_lossy(reader.binary()?).into_owned(),
+                7 => reader.items(|reader| column_orders.push(reader.tag()?))?,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let (schema, row_groups) = (required(schema, "schema")?, required(row_groups, "row_groups")?);
+        let mut leaves = Vec::new();
+        schema.for_each_leaf(&mut |_, leaf| leaves.push(leaf));
+        if row_groups.len().checked_mul(leaves.len()) != Some(chunk_starts.len()) {
+            bail!(Corrupt, "the row groups do not have the schema's {} columns", leaves.len());
+        }
+        Ok(Footer {
+            schema,
+            leaves,
+            row_groups,
+            created_by,
+            data_end,
+            bytes,
+            chunk_starts,
+            properties,
+            column_orders,
+            _schema_charge: schema_charge,
+        })
+    }
+
+    /// The row groups' total. The footer's own can be wrong.
+    pub fn rows(&self) -> u64 {
+        self.row_groups.last().map_or(0, |last| last.first_row + last.rows)
+    }
+
+    pub fn property(&self, key: &str) -> Option<&[u8]> {
+        let found = self.properties.iter().find(|[name, _]| self.bytes[name.clone()] == *key.as_bytes());
+        found.map(|[_, value]| &self.bytes[value.clone()])
+    }
+
+    /// Whether the leaf's bounds are in its type's order, or in IEEE 754's, which agrees wherever there is no NaN.
+    pub fn has_known_order(&self, leaf: usize) -> bool {
+        self.column_orders.len() == self.leaves.len() && matches!(self.column_orders[leaf], 1 | 2)
+    }
+
+    /// The dotted path of a leaf, for a message.
+    pub fn leaf_name(&self, leaf: usize) -> String {
+        let (mut index, mut name) = (0, String::new());
+        self.schema.for_each_leaf(&mut |path, _| {
+            if index == leaf {
+                name = path.join(".");
+            }
+            index += 1;
+        });
+        name
+    }
+
+    pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<Chunk<'_>> {
+        let start = self.chunk_starts[row_group * self.leaves.len() + leaf];
+        let (mut chunk, mut indexes) = (None, [None; 4]);
+        Reader::new(&self.bytes[start as usize..]).fields(|reader, field| {
+            match field {
+                1 if !reader.binary()?.is_empty() => {
+                    bail!(Unsupported, "columns kept in another file are not supported")
+                }
+                3 => chunk = Some(self.read_chunk_metadata(reader, leaf)?),
+                4..=7 => indexes[field as usize - 4] = reader.known_size()?,
+                8 | 9 => bail!(Unsupported, "the column is encrypted, which is not supported"),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let range = |at: usize| {
+            indexes[at].zip(indexes[at + 1]).filter(|(_, len)| *len > 0).map(|(start, len)| start..start + len)
+        };
+        Ok(Chunk { offset_index: range(0), column_index: range(2), ..required(chunk, "meta_data")? })
+    }
+
+    fn read_chunk_metadata<'a>(&self, reader: &mut Reader<'a>, leaf: usize) -> Result<Chunk<'a>> {
+        let (mut codec, mut slots, mut len, mut data_start, mut dictionary_start) = (None, None, None, None, None);
+        let (mut encodings, mut uncompressed_bytes, mut statistics) = (0, 0, Statistics::default());
+        reader.fields(|reader, field| {
+            match field {
+                1 if reader.integer()? != self.leaves[leaf].physical.code() => {
+                    bail!(Corrupt, "the chunk's type is not the schema's")
+                }
+                2 => reader.items(|reader| reader.size().map(|code| encodings |= 1 << code.min(31)))?,
+                4 => codec = Some(Codec(reader.integer()?)),
+                5 => slots = Some(reader.size()?),
+                6 => uncompressed_bytes = reader.known_size()?.unwrap_or(0),
+                7 => len = Some(reader.size()?),
+                9 => data_start = reader.known_size()?,
+                11 => dictionary_start = reader.known_size()?,
+                12 => statistics = read_statistics(reader, self.has_known_order(leaf))?,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        // Either offset can be 0 where there is no such page.
+        let start = [data_start, dictionary_start].into_iter().flatten().filter(|start| *start > 0).min().unwrap_or(0);
+        Ok(Chunk {
+            codec: required(codec, "codec")?,
+            encodings,
+            slots: required(slots, "num_values")?,
+            bytes: start..start + required(len, "total_compressed_size")?,
+            uncompressed_bytes,
+            statistics,
+            offset_index: None,
+            column_index: None,
+        })
+    }
+}
+
+impl Chunk<'_> {
+    pub fn encodings(&self) -> impl Iterator<Item = Encoding> {
+        (0..32).filter(|code| self.encodings >> code & 1 == 1).map(Encoding)
+    }
+}
+
+fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Result<Buffer<RowGroup>> {
+    let (mut groups, mut first_row, mut width) = (Buffer::new(chunk_starts.budget()), 0u64, None);
+    chunk_starts.clear();
+    reader.items(|reader| {
+        let (mut rows, before) = (None, chunk_starts.len());
+        reader.fields(|reader, field| match field {
+            1 => reader.items(|reader| chunk_starts.push(reader.position() as u32)),
+            3 => reader.size().map(|count| rows = Some(count)),
+            _ => Ok(()),
+        })?;
+        if *width.get_or_insert(chunk_starts.len() - before) != chunk_starts.len() - before {
+            bail!(Corrupt, "the row groups differ in their number of columns");
+        }
+        let rows = required(rows, "num_rows")?;
+        groups.push(RowGroup { first_row, rows })?;
+        first_row += rows;
+        if i64::try_from(first_row).is_err() {
+            bail!(Corrupt, "the row counts overflow");
+        }
+        Ok(())
+    })?;
+    Ok(groups)
+}
+
+fn read_property(reader: &mut Reader) -> Result<[Range<usize>; 2]> {
+    let mut parts = [0..0, 0..0];
+    reader.fields(|reader, field| {
+        if let 1 | 2 = field {
+            let len = reader.binary()?.len();
+            parts[field as usize - 1] = reader.position() - len..reader.position();
+        }
+        Ok(())
+    })?;
+    Ok(parts)
+}
+
+fn read_statistics<'a>(reader: &mut Reader<'a>, has_known_order: bool) -> Result<Statistics<'a>> {
+    let (mut old, mut new) = (Statistics::default(), Statistics::default());
+    reader.fields(|reader, field| {
+        match field {
+            1 => old.max = Some(reader.binary()?),
+            2 => old.min = Some(reader.binary()?),
+            3 => old.nulls = reader.known_size()?,
+            5 => new.max = Some(reader.binary()?),
+            6 => new.min = Some(reader.binary()?),
+            9 => old.nans = reader.known_size()?,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    let use_new = has_known_order && (new.min.is_some() || new.max.is_some());
+    Ok(if use_new { Statistics { min: new.min, max: new.max, in_type_order: true, ..old } } else { old })
+}

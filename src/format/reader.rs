@@ -1,0 +1,332 @@
+//! Reads chosen rows of one column chunk as slots.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::budget::{Budget, Buffer};
+use super::data_page::{BLOCK, DataPage};
+use super::encoding::{Encoding, ValueDecoder};
+use super::footer::Footer;
+use super::index::{PageLocation, read_locations};
+use super::page::{PageHeader, PageKind, PageReader};
+use super::schema::LeafColumn;
+use super::slots::{Slots, count_level};
+use super::source::ReadAt;
+use super::values::Values;
+use crate::error::{Error, Result, bail, error};
+
+/// Dictionary entries up to this long are all counted as the longest of them.
+const SHORT_ENTRY: usize = 128;
+
+pub(crate) struct ChunkReader {
+    leaf: LeafColumn,
+    budget: Budget,
+    pages: PageReader,
+    page: DataPage,
+    /// Slots in the pages after the current one.
+    slots_ahead: u64,
+    rows: u64,
+    /// The next row to start.
+    position: u64,
+    /// Repetition levels are decoded ahead, since only the next one tells that a row has ended.
+    rep: Buffer<u8>,
+    rep_used: usize,
+    /// Known only for a column in a list, where nothing else tells how many rows a page has.
+    locations: Buffer<PageLocation>,
+    /// Read when a page first needs it.
+    dictionary_page: Option<PageHeader>,
+    dictionary: Option<Values>,
+    entries: EntrySizes,
+    pending: Slots,
+    pending_rows: usize,
+    /// Reading stops at the first row boundary past this many bytes.
+    byte_target: usize,
+}
+
+/// What is kept of a dictionary once it has been handed on.
+struct EntrySizes {
+    count: usize,
+    longest: usize,
+    /// Only where some entry is long.
+    lengths: Buffer<u32>,
+}
+
+impl EntrySizes {
+    fn weigh(&self, keys: &[u32]) -> usize {
+        if self.lengths.is_empty() {
+            return keys.len() * self.longest;
+        }
+        keys.iter()
+            .filter_map(|&key| self.lengths.get(key as usize))
+            .fold(0, |sum, &len| sum.saturating_add(len as usize))
+    }
+}
+
+impl ChunkReader {
+    /// `will_skip` says that the page index is worth reading.
+    pub fn new(
+        source: &Arc<dyn ReadAt>,
+        footer: &Footer,
+        (row_group, leaf): (usize, usize),
+        will_skip: bool,
+        byte_target: usize,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let (chunk, rows, leaf) =
+            (footer.chunk(row_group, leaf)?, footer.row_groups[row_group].rows, footer.leaves[leaf]);
+        if chunk.slots < rows || (leaf.max_rep == 0 && chunk.slots > rows) {
+            bail!(Corrupt, "the column has {} values for {rows} rows", chunk.slots);
+        }
+        let needs_index = will_skip && leaf.max_rep > 0;
+        Ok(ChunkReader {
+            leaf,
+            budget: budget.clone(),
+            pages: PageReader::new(source.clone(), chunk.codec, chunk.bytes.clone(), footer.data_end, budget),
+            page: DataPage::empty(leaf, budget),
+            slots_ahead: chunk.slots,
+            rows,
+            position: 0,
+            rep: Buffer::new(budget),
+            rep_used: 0,
+            locations: if needs_index { read_locations(&**source, &chunk, rows, budget)? } else { Buffer::new(budget) },
+            dictionary_page: None,
+            dictionary: None,
+            entries: EntrySizes { count: 0, longest: 0, lengths: Buffer::new(budget) },
+            pending: Slots::new(leaf, budget),
+            pending_rows: 0,
+            byte_target,
+        })
+    }
+
+    /// Decodes further rows of `ranges`, which ascend, until `wanted` are pending or they weigh enough.
+    /// Returns how many are pending.
+    pub fn fill(&mut self, ranges: &[Range<u64>], wanted: usize) -> Result<usize> {
+        let first = ranges.partition_point(|range| range.end <= self.position);
+        for range in &ranges[first..] {
+            if self.pending_rows >= wanted || self.is_heavy() {
+                break;
+            }
+            self.advance(range.start.saturating_sub(self.position), false)?;
+            let before = self.position;
+            self.advance((range.end - before).min((wanted - self.pending_rows) as u64), true)?;
+            self.pending_rows += (self.position - before) as usize;
+        }
+        Ok(self.pending_rows)
+    }
+
+    /// Removes the first `rows` pending rows.
+    pub fn take(&mut self, rows: usize) -> Result<Slots> {
+        self.pending_rows -= rows;
+        if self.pending_rows == 0 {
+            return Ok(std::mem::replace(&mut self.pending, Slots::new(self.leaf, &self.budget)));
+        }
+        self.pending.take_front(rows, self.leaf.max_def, |keys| self.entries.weigh(keys))
+    }
+
+    /// The dictionary, once: it is there before the first slots that have keys.
+    pub fn take_dictionary(&mut self) -> Option<Values> {
+        self.dictionary.take()
+    }
+
+    fn is_heavy(&self) -> bool {
+        self.pending.weight() > self.byte_target
+    }
+
+    /// Keeps or skips up to `rows` rows; fewer only if those kept are heavy.
+    fn advance(&mut self, rows: u64, keep: bool) -> Result<()> {
+        let end = self.position + rows;
+        match rows {
+            0 => Ok(()),
+            _ if self.leaf.max_rep == 0 => self.advance_flat(end, keep),
+            _ => self.advance_repeated(end, keep),
+        }
+    }
+
+    fn advance_flat(&mut self, end: u64, keep: bool) -> Result<()> {
+        while self.position < end {
+            if self.page.left == 0 {
+                self.next_page(if keep { self.position } else { end })?;
+                continue;
+            }
+            let count = (end - self.position).min(self.page.left.min(self.step(keep)) as u64);
+            self.consume(count as usize, keep)?;
+            self.position += count;
+            if keep && self.is_heavy() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance_repeated(&mut self, mut end: u64, keep: bool) -> Result<()> {
+        let start = self.position;
+        loop {
+            if self.page.left == 0 {
+                let ends_row = self.slots_ahead == 0 || !self.locations.is_empty();
+                if ends_row && self.position == end {
+                    break;
+                }
+                self.next_page(if keep { self.position } else { end })?;
+                continue;
+            }
+            if self.rep_used == self.rep.len() {
+                self.refill_rep()?;
+            }
+            let ahead = &self.rep[self.rep_used..];
+            let (count, started) = take_rows(&ahead[..ahead.len().min(self.step(keep))], end - self.position);
+            if count == 0 {
+                break;
+            }
+            if self.position == start && ahead[0] != 0 {
+                bail!(Corrupt, "a page starts inside a row that has not begun");
+            }
+            if keep {
+                self.pending.rep.extend_from_slice(&ahead[..count])?;
+            }
+            self.rep_used += count;
+            self.consume(count, keep)?;
+            self.position += started;
+            if keep && self.is_heavy() {
+                end = self.position;
+            }
+        }
+        if self.position == self.rows && (self.page.left > 0 || self.slots_ahead > 0) {
+            bail!(Corrupt, "the column has more than the row group's {} rows", self.rows);
+        }
+        Ok(())
+    }
+
+    fn refill_rep(&mut self) -> Result<()> {
+        self.rep.clear();
+        self.rep_used = 0;
+        self.page.read_rep(self.rep.extend_filled(0, self.page.left.min(BLOCK))?)
+    }
+
+    /// How many slots can be taken before the weight is looked at again.
+    fn step(&self, keep: bool) -> usize {
+        match keep {
+            true if self.page.has_keys() => (self.byte_target / self.entries.longest.max(1)).clamp(1, BLOCK),
+            true if self.page.repeats_prefixes() => 32,
+            _ => BLOCK,
+        }
+    }
+
+    fn consume(&mut self, count: usize, keep: bool) -> Result<()> {
+        if !keep {
+            self.budget.check_cancelled()?;
+            return self.page.skip(count);
+        }
+        let keys = self.page.read(count, &mut self.pending)?;
+        // Signed comparisons vectorise on every processor.
+        let limit = (self.entries.count as i32) ^ i32::MIN;
+        if keys.iter().fold(false, |found, &key| found | ((key as i32) ^ i32::MIN >= limit)) {
+            bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
+        }
+        let bytes = self.entries.weigh(keys);
+        self.pending.keyed_bytes = self.pending.keyed_bytes.saturating_add(bytes);
+        Ok(())
+    }
+
+    /// Moves on by one page. A data page that ends at or before the row `skip_to` is passed without being read.
+    fn next_page(&mut self, skip_to: u64) -> Result<()> {
+        if self.slots_ahead == 0 {
+            bail!(Corrupt, "the column ends after {} of {} rows", self.position, self.rows);
+        }
+        self.budget.check_cancelled()?;
+        let header = self.pages.next_header()?;
+        match header.kind {
+            PageKind::Dictionary if self.dictionary_page.is_some() || self.entries.count > 0 => {
+                bail!(Corrupt, "the column has a second dictionary at byte {}", header.offset)
+            }
+            PageKind::Dictionary => self.dictionary_page = Some(header),
+            _ if header.slots == 0 => {}
+            _ => {
+                self.slots_ahead =
+                    self.slots_ahead.checked_sub(header.slots).ok_or_else(|| too_many_values(&header))?;
+                match self.end_row(&header)? {
+                    Some(end) if end <= skip_to => self.position = end,
+                    _ => self.load(&header)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The row after a page's last, where that is known without reading the page.
+    fn end_row(&mut self, header: &PageHeader) -> Result<Option<u64>> {
+        if self.leaf.max_rep == 0 {
+            return Ok(Some(self.position + header.slots));
+        }
+        if self.locations.is_empty() {
+            return Ok(None);
+        }
+        match self.locations.binary_search_by_key(&header.offset, |page| page.offset).map(|at| &self.locations[at].rows)
+        {
+            Ok(rows) if rows.start == self.position && !rows.is_empty() => Ok(Some(rows.end)),
+            _ => bail!(Corrupt, "the page index disagrees with the page at byte {}", header.offset),
+        }
+    }
+
+    fn load(&mut self, header: &PageHeader) -> Result<()> {
+        if matches!(header.encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
+            && let Some(dictionary) = self.dictionary_page.take()
+        {
+            self.load_dictionary(&dictionary)?;
+        }
+        // Levels expand too: a few bytes can hold two billion.
+        self.budget.count_decoded(header.slots as usize)?;
+        self.page.load(&mut self.pages, header)?;
+        if !self.locations.is_empty() {
+            self.refill_rep()?;
+            if self.rep[0] != 0 {
+                bail!(Corrupt, "the page at byte {} starts inside a row, which its index rules out", header.offset);
+            }
+        }
+        Ok(())
+    }
+
+    fn load_dictionary(&mut self, header: &PageHeader) -> Result<()> {
+        if !matches!(header.encoding, Encoding::PLAIN | Encoding::PLAIN_DICTIONARY) {
+            bail!(Unsupported, "a dictionary with the encoding {} is not supported", header.encoding);
+        }
+        let (physical, count) = (self.leaf.physical, header.slots as usize);
+        let (mut bytes, mut values) = (Buffer::new(&self.budget), physical.empty_values(&self.budget));
+        let len = self.pages.read_body(header, &mut bytes)?;
+        if count > 0 {
+            ValueDecoder::new(&bytes, 0..len, Encoding::PLAIN, physical, &self.budget)?.read(
+                &bytes,
+                physical,
+                count,
+                &mut values,
+            )?;
+        }
+        self.entries.count = count;
+        if let Some(entries) = values.byte_view() {
+            self.entries.longest = entries.iter().map(<[u8]>::len).max().unwrap_or(0);
+            if self.entries.longest > SHORT_ENTRY {
+                self.entries.lengths.extend(entries.iter().map(|entry| entry.len() as u32))?;
+            }
+        }
+        self.dictionary = Some(values);
+        Ok(())
+    }
+}
+
+#[cold]
+fn too_many_values(header: &PageHeader) -> Error {
+    error!(Corrupt, "the page at byte {} has more values than its column", header.offset)
+}
+
+/// How many of the levels finish the current row and make up to `rows` more, and how many rows they start.
+fn take_rows(rep: &[u8], rows: u64) -> (usize, u64) {
+    let (mut taken, mut started) = (0, 0);
+    for block in rep.chunks(64) {
+        let starts = count_level(block, 0) as u64;
+        if started + starts > rows {
+            let mut starts = block.iter().enumerate().filter(|(_, level)| **level == 0);
+            return (taken + starts.nth((rows - started) as usize).map_or(0, |(at, _)| at), rows);
+        }
+        (taken, started) = (taken + block.len(), started + starts);
+    }
+    (taken, started)
+}

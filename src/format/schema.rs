@@ -1,0 +1,305 @@
+//! A file's schema as it is stored: a tree of groups and leaves.
+
+use std::fmt::{self, Display};
+
+use super::budget::{Budget, Buffer, Charge};
+use super::limits::{Limit, MAX_DEPTH};
+use super::thrift::{Reader, required};
+use super::values::{ByteArrays, Values};
+use crate::error::{Result, bail, error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Physical {
+    Boolean,
+    Int32,
+    Int64,
+    Int96,
+    Float,
+    Double,
+    ByteArray,
+    Fixed(u32),
+}
+
+impl Physical {
+    /// The bytes of one plain value, where that is fixed.
+    #[inline]
+    pub fn width(self) -> Option<usize> {
+        match self {
+            Physical::Int32 | Physical::Float => Some(4),
+            Physical::Int64 | Physical::Double => Some(8),
+            Physical::Int96 => Some(12),
+            Physical::Fixed(width) => Some(width as usize),
+            Physical::Boolean | Physical::ByteArray => None,
+        }
+    }
+
+    /// No values, of the kind that this type decodes to.
+    pub fn empty_values(self, budget: &Budget) -> Values {
+        match self {
+            Physical::Boolean => Values::Boolean(Buffer::new(budget)),
+            Physical::Int32 => Values::Int32(Buffer::new(budget)),
+            Physical::Int64 => Values::Int64(Buffer::new(budget)),
+            Physical::Float => Values::Float(Buffer::new(budget)),
+            Physical::Double => Values::Double(Buffer::new(budget)),
+            Physical::Int96 | Physical::ByteArray | Physical::Fixed(_) => Values::Bytes(ByteArrays::new(budget)),
+        }
+    }
+
+    /// The type's number in the format.
+    pub fn code(self) -> i64 {
+        match self {
+            Physical::Boolean => 0,
+            Physical::Int32 => 1,
+            Physical::Int64 => 2,
+            Physical::Int96 => 3,
+            Physical::Float => 4,
+            Physical::Double => 5,
+            Physical::ByteArray => 6,
+            Physical::Fixed(_) => 7,
+        }
+    }
+
+    fn from_code(code: i64, width: i64) -> Result<Self> {
+        use Physical::*;
+        let fixed = u32::try_from(width).ok().filter(|width| *width > 0).map(Fixed);
+        let mut known = [Boolean, Int32, Int64, Int96, Float, Double, ByteArray].into_iter().chain(fixed);
+        known.find(|known| known.code() == code).ok_or_else(|| error!(Corrupt, "a column has no valid physical type"))
+    }
+}
+
+impl Display for Physical {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = ["BOOLEAN", "INT32", "INT64", "INT96", "FLOAT", "DOUBLE", "BYTE_ARRAY"];
+        match self {
+            Physical::Fixed(width) => write!(out, "FIXED_LEN_BYTE_ARRAY({width})"),
+            other => out.write_str(names[other.code() as usize]),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repetition {
+    Required,
+    Optional,
+    Repeated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TimeUnit {
+    Millis,
+    Micros,
+    Nanos,
+}
+
+/// The logical type, or the converted type of a file that has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Annotation {
+    None,
+    /// A string, an enum or JSON.
+    String,
+    Map,
+    List,
+    Decimal {
+        precision: i64,
+        scale: i64,
+    },
+    Date,
+    Time(TimeUnit),
+    Timestamp {
+        unit: TimeUnit,
+        is_utc: bool,
+    },
+    Integer {
+        bits: i64,
+        is_signed: bool,
+    },
+    AlwaysNull,
+    Uuid,
+    Float16,
+    Variant,
+    /// One that is read as its physical type, and whose sort order is unknown: BSON, intervals, geometry, and the new.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub name: String,
+    pub id: Option<i32>,
+    pub repetition: Repetition,
+    pub annotation: Annotation,
+    /// A leaf has a type, and a group children.
+    pub physical: Option<Physical>,
+    pub children: Vec<Node>,
+}
+
+/// What the reader of one leaf column needs to know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LeafColumn {
+    pub physical: Physical,
+    pub max_def: u8,
+    pub max_rep: u8,
+}
+
+impl Node {
+    /// Reads the footer's list of schema elements, which is the tree in depth-first order.
+    pub fn read_tree(reader: &mut Reader, charge: &mut Charge) -> Result<Node> {
+        // The groups that still lack children, and how many.
+        let mut open: Vec<(Node, u64)> = Vec::new();
+        let (mut root, mut leaves) = (None, 0);
+        reader.items(|reader| {
+            let (mut node, children) = read_element(reader)?;
+            // The tree is held again as types and as shapes.
+            charge.grow(4 * (size_of::<Node>() + node.name.len()))?;
+            if root.is_some() {
+                bail!(Corrupt, "the schema has elements outside its root");
+            }
+            if children > 0 || open.is_empty() {
+                node.physical = None;
+            } else {
+                leaves += 1;
+                charge.budget().check(Limit::Columns, leaves)?;
+            }
+            // A list takes two levels here for one in a type.
+            if open.len() > 2 * MAX_DEPTH + 1 {
+                charge.budget().check(Limit::Depth, open.len() as u64 / 2)?;
+            }
+            open.push((node, children));
+            while let Some((done, _)) = open.pop_if(|(_, lacking)| *lacking == 0) {
+                match open.last_mut() {
+                    Some((parent, lacking)) => {
+                        parent.children.push(done);
+                        *lacking -= 1;
+                    }
+                    None => root = Some(done),
+                }
+            }
+            Ok(())
+        })?;
+        root.ok_or_else(|| error!(Corrupt, "the schema ends inside a group"))
+    }
+
+    /// Calls `visit` for each leaf below this root, in file order, with the names that lead to it.
+    pub fn for_each_leaf<'a>(&'a self, visit: &mut dyn FnMut(&[&'a str], LeafColumn)) {
+        self.walk(&mut Vec::new(), 0, 0, visit);
+    }
+
+    fn walk<'a>(&'a self, path: &mut Vec<&'a str>, def: u8, rep: u8, visit: &mut dyn FnMut(&[&'a str], LeafColumn)) {
+        for child in &self.children {
+            let max_def = def + u8::from(child.repetition != Repetition::Required);
+            let max_rep = rep + u8::from(child.repetition == Repetition::Repeated);
+            path.push(&child.name);
+            match child.physical {
+                Some(physical) => visit(path, LeafColumn { physical, max_def, max_rep }),
+                None => child.walk(path, max_def, max_rep, visit),
+            }
+            path.pop();
+        }
+    }
+}
+
+/// One element, and how many children follow it.
+fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
+    let (mut physical, mut name, mut converted, mut id, mut logical) = (None, None, None, None, None);
+    let (mut width, mut repetition, mut children, mut scale, mut precision) = (0, 0, 0, 0, 0);
+    reader.fields(|reader, field| {
+        match field {
+            1 => physical = Some(reader.integer()?),
+            2 => width = reader.integer()?,
+            3 => repetition = reader.integer()?,
+            4 => name = Some(reader.binary()?),
+            5 => children = reader.size()?,
+            6 => converted = Some(reader.integer()?),
+            7 => scale = reader.integer()?,
+            8 => precision = reader.integer()?,
+            9 => id = i32::try_from(reader.integer()?).ok(),
+            10 => logical = read_logical_type(reader)?,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    let name = str::from_utf8(required(name, "name")?).map_err(|_| error!(Corrupt, "a column's name is not UTF-8"))?;
+    let repetition = match repetition {
+        0 => Repetition::Required,
+        1 => Repetition::Optional,
+        2 => Repetition::Repeated,
+        other => bail!(Corrupt, "column `{name}` has the unknown repetition {other}"),
+    };
+    let converted = converted.map(|code| converted_type(code, precision, scale));
+    // A type too new for this reader may have an older equivalent.
+    let annotation =
+        logical.filter(|known| *known != Annotation::Other).or(converted).or(logical).unwrap_or(Annotation::None);
+    let physical = physical.filter(|_| children == 0).map(|code| Physical::from_code(code, width)).transpose()?;
+    Ok((Node { name: name.to_owned(), id, repetition, annotation, physical, children: Vec::new() }, children))
+}
+
+fn converted_type(code: i64, precision: i64, scale: i64) -> Annotation {
+    match code {
+        0 | 4 | 19 => Annotation::String,
+        1 | 2 => Annotation::Map,
+        3 => Annotation::List,
+        5 => Annotation::Decimal { precision, scale },
+        6 => Annotation::Date,
+        7 => Annotation::Time(TimeUnit::Millis),
+        8 => Annotation::Time(TimeUnit::Micros),
+        9 => Annotation::Timestamp { unit: TimeUnit::Millis, is_utc: true },
+        10 => Annotation::Timestamp { unit: TimeUnit::Micros, is_utc: true },
+        11..=14 => Annotation::Integer { bits: 8 << (code - 11), is_signed: false },
+        15..=18 => Annotation::Integer { bits: 8 << (code - 15), is_signed: true },
+        _ => Annotation::Other,
+    }
+}
+
+fn read_logical_type(reader: &mut Reader) -> Result<Option<Annotation>> {
+    let mut annotation = None;
+    reader.fields(|reader, tag| {
+        annotation = Some(match tag {
+            1 | 4 | 12 => Annotation::String,
+            2 => Annotation::Map,
+            3 => Annotation::List,
+            5 => {
+                let (scale, precision) = read_pair(reader, Reader::integer, Reader::integer)?;
+                Annotation::Decimal { precision, scale }
+            }
+            6 => Annotation::Date,
+            7 | 8 => {
+                let (is_utc, unit) = read_pair(reader, Reader::bool, Reader::tag)?;
+                let unit = match unit {
+                    1 => TimeUnit::Millis,
+                    2 => TimeUnit::Micros,
+                    3 => TimeUnit::Nanos,
+                    other => bail!(Unsupported, "the time unit number {other} is not supported"),
+                };
+                if tag == 7 { Annotation::Time(unit) } else { Annotation::Timestamp { unit, is_utc } }
+            }
+            10 => {
+                let (bits, is_signed) = read_pair(reader, Reader::integer, Reader::bool)?;
+                Annotation::Integer { bits, is_signed }
+            }
+            11 => Annotation::AlwaysNull,
+            14 => Annotation::Uuid,
+            15 => Annotation::Float16,
+            16 => Annotation::Variant,
+            _ => Annotation::Other,
+        });
+        Ok(())
+    })?;
+    Ok(annotation)
+}
+
+/// A struct of two required fields.
+fn read_pair<'a, A, B>(
+    reader: &mut Reader<'a>,
+    read_first: fn(&mut Reader<'a>) -> Result<A>,
+    read_second: fn(&mut Reader<'a>) -> Result<B>,
+) -> Result<(A, B)> {
+    let (mut first, mut second) = (None, None);
+    reader.fields(|reader, field| {
+        match field {
+            1 => first = Some(read_first(reader)?),
+            2 => second = Some(read_second(reader)?),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    required(first.zip(second), "logicalType")
+}

@@ -1,0 +1,56 @@
+use super::budget::{Budget, Buffer};
+use super::schema::LeafColumn;
+use super::values::Values;
+use crate::error::Result;
+
+/// One leaf column for a run of whole rows. A slot is a value, a null, or an empty list, at some level.
+#[derive(Debug)]
+pub(crate) struct Slots {
+    pub len: usize,
+    /// Empty when every slot holds a value.
+    pub def: Buffer<u8>,
+    /// Empty when the column is in no list.
+    pub rep: Buffer<u8>,
+    /// The values that are stored in place.
+    pub values: Values,
+    /// Empty when all values are stored in place. Otherwise one for each value: a key into the dictionary, or `IN_PLACE`.
+    pub keys: Buffer<u32>,
+    /// The bytes that the keys stand for.
+    pub keyed_bytes: usize,
+}
+
+/// Stands for the next of the values in place, where a chunk has given up its dictionary midway.
+pub(crate) const IN_PLACE: u32 = u32::MAX;
+
+impl Slots {
+    pub fn new(leaf: LeafColumn, budget: &Budget) -> Self {
+        let (def, rep, keys) = (Buffer::new(budget), Buffer::new(budget), Buffer::new(budget));
+        Slots { len: 0, def, rep, values: leaf.physical.empty_values(budget), keys, keyed_bytes: 0 }
+    }
+
+    /// The bytes that the rows would take with every value copied out.
+    pub fn weight(&self) -> usize {
+        (self.def.len() + self.rep.len() + 4 * self.keys.len() + self.values.weight()).saturating_add(self.keyed_bytes)
+    }
+
+    /// Removes and returns the first `rows` rows, which are not all. `weigh` gives the bytes that keys stand for.
+    pub fn take_front(&mut self, rows: usize, max_def: u8, weigh: impl Fn(&[u32]) -> usize) -> Result<Slots> {
+        let mut row_starts = self.rep.iter().enumerate().filter(|(_, rep)| **rep == 0);
+        let len = row_starts.nth(rows).map_or(rows, |(slot, _)| slot);
+        let (def, rep) = (self.def.take_front(len)?, self.rep.take_front(len)?);
+        let present = if def.is_empty() { len } else { count_level(&def, max_def) };
+        let keys = self.keys.take_front(present)?;
+        let in_place = if keys.is_empty() { present } else { keys.iter().filter(|key| **key == IN_PLACE).count() };
+        let keyed_bytes = weigh(&keys);
+        self.len -= len;
+        self.keyed_bytes = self.keyed_bytes.saturating_sub(keyed_bytes);
+        Ok(Slots { len, def, rep, values: self.values.take_front(in_place)?, keys, keyed_bytes })
+    }
+}
+
+#[inline]
+pub(crate) fn count_level(levels: &[u8], level: u8) -> usize {
+    // Sums that fit a byte are what the compiler vectorises well.
+    let count = |block: &[u8]| usize::from(block.iter().fold(0u8, |sum, &found| sum + u8::from(found == level)));
+    levels.chunks(224).map(count).sum()
+}
