@@ -2,3 +2,4 @@
 
 pub(crate) mod options;
 pub(crate) mod parallel;
+pub(crate) mod parquet_writer;

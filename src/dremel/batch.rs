@@ -68,6 +68,11 @@ impl Batch {
         self.with_rows(&Keys::listed(rows), &budget)
     }
 
+    /// About the bytes that the batch keeps alive.
+    pub(crate) fn weight(&self) -> usize {
+        self.columns.iter().map(Column::weight).sum()
+    }
+
     /// The first `len` rows.
     pub(crate) fn head(&self, len: usize, budget: &Budget) -> Result<Batch> {
         self.with_rows(&Keys::Identity(len.min(self.len)), budget)

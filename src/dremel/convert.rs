@@ -93,7 +93,7 @@ pub(crate) struct Conversion {
 
 impl Conversion {
     /// Allows what type widening allows, and the loose annotations that real writers have used.
-    pub fn new(physical: Physical, annotation: Annotation, wanted: &DataType, footer: &Footer) -> Result<Self> {
+    pub fn new(physical: Physical, annotation: Annotation, wanted: &DataType, calendar: Calendar) -> Result<Self> {
         use DataType::*;
         let natural = natural_type(physical, annotation)?;
         let is_readable = match (&natural, wanted) {
@@ -110,7 +110,7 @@ impl Conversion {
             bail!(Corrupt, "the file has {natural} values where the table has {wanted}");
         }
         let has_calendar = matches!(wanted, Date | Timestamp) || natural == Date;
-        let calendar = if has_calendar { Calendar::of(footer, physical) } else { Calendar::Proleptic };
+        let calendar = if has_calendar { calendar } else { Calendar::Proleptic };
         Ok(Conversion { physical, annotation, calendar, natural, wanted: wanted.clone() })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::column::Column;
-use super::convert::Conversion;
+use super::convert::{Calendar, Conversion};
 use super::stored::{Kind, Levels, Stored};
 use super::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
@@ -77,7 +77,8 @@ impl Shape {
         {
             bail!(Corrupt, "the table maps columns by id, but the file has no field ids");
         }
-        let mut binder = Binder { footer, matching, leaves: Vec::new() };
+        let calendars = [Physical::Int64, Physical::Int96].map(|physical| Calendar::of(footer, physical));
+        let mut binder = Binder { calendars, matching, leaves: Vec::new() };
         let columns = binder.fields(schema, root, constant)?;
         Ok(Shape { schema: schema.clone(), columns, leaves: binder.leaves })
     }
@@ -93,13 +94,14 @@ impl Shape {
     }
 }
 
-struct Binder<'a> {
-    footer: &'a Footer,
+struct Binder {
+    /// Of other columns, and of INT96 ones.
+    calendars: [Calendar; 2],
     matching: Matching,
     leaves: Vec<BoundLeaf>,
 }
 
-impl Binder<'_> {
+impl Binder {
     fn fields(
         &mut self,
         schema: &Schema,
@@ -124,7 +126,8 @@ impl Binder<'_> {
                 return Ok(Part::Constant(Column::nulls(1)));
             }
             (_, Kind::Leaf(physical, annotation)) => {
-                let conversion = Some(Conversion::new(physical, annotation, wanted, self.footer)?);
+                let calendar = self.calendars[usize::from(physical == Physical::Int96)];
+                let conversion = Some(Conversion::new(physical, annotation, wanted, calendar)?);
                 self.leaves.push(BoundLeaf { index: first_leaf, conversion });
                 Part::Leaf { leaf: guide, levels }
             }

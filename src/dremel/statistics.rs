@@ -47,7 +47,8 @@ fn has_trusted_order(conversion: &Conversion, in_type_order: bool, created_by: &
     }
 }
 
-fn bound(bytes: &[u8], conversion: &Conversion, budget: &Budget) -> Option<Value> {
+/// The value of a plain-encoded bound, if it has one.
+pub(crate) fn bound(bytes: &[u8], conversion: &Conversion, budget: &Budget) -> Option<Value> {
     let physical = conversion.physical;
     let mut values = physical.empty_values(budget);
     match &mut values {

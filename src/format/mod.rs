@@ -14,3 +14,4 @@ pub(crate) mod slots;
 pub(crate) mod source;
 mod thrift;
 pub(crate) mod values;
+pub(crate) mod writer;

@@ -1,0 +1,156 @@
+//! How a schema is stored: its Parquet tree, and the way from a column down to each leaf.
+
+use super::decimal::power_of_ten;
+use super::types::{DataType, Field, Schema};
+use crate::error::{Result, bail};
+use crate::format::limits::{Limit, Limits};
+use crate::format::schema::{Annotation, LeafColumn, Node, Physical, Repetition, TimeUnit};
+
+pub(crate) struct Layout {
+    pub root: Node,
+    pub leaves: Vec<LeafPath>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LeafPath {
+    pub steps: Vec<Step>,
+    pub column: LeafColumn,
+    pub annotation: Annotation,
+    pub data_type: DataType,
+    pub is_in_variant: bool,
+}
+
+/// One node on the way to a leaf.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    /// The position among the parent's columns: a field, a list's items, or a map's keys or values.
+    pub child: usize,
+    /// The parent is a list or a map.
+    pub is_repeated: bool,
+    pub is_nullable: bool,
+    /// The name that users know.
+    pub name: String,
+}
+
+impl Layout {
+    pub fn new(schema: &Schema, limits: &Limits) -> Result<Layout> {
+        let mut walk = Walk { limits, steps: Vec::new(), leaves: Vec::new() };
+        let root = group("schema", Repetition::Required, Annotation::None, walk.fields(schema.fields(), false)?);
+        Ok(Layout { root, leaves: walk.leaves })
+    }
+}
+
+/// The dotted name of the node that the steps lead to.
+pub(crate) fn path_name(steps: &[Step]) -> String {
+    steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(".")
+}
+
+fn group(name: &str, repetition: Repetition, annotation: Annotation, children: Vec<Node>) -> Node {
+    Node { name: name.to_owned(), id: None, repetition, annotation, physical: None, children }
+}
+
+struct Walk<'a> {
+    limits: &'a Limits,
+    steps: Vec<Step>,
+    leaves: Vec<LeafPath>,
+}
+
+impl Walk<'_> {
+    fn fields(&mut self, fields: &[Field], is_repeated: bool) -> Result<Vec<Node>> {
+        self.limits.check(Limit::Depth, self.steps.len() as u64)?;
+        match fields {
+            [] if self.steps.is_empty() => bail!(InvalidInput, "a Parquet file needs at least one column"),
+            [] => bail!(
+                InvalidInput,
+                "column `{}` is a struct with no fields, which Parquet cannot hold",
+                path_name(&self.steps)
+            ),
+            _ => {}
+        }
+        let nodes = fields.iter().enumerate().map(|(child, field)| {
+            self.steps.push(Step { child, is_repeated, is_nullable: field.nullable, name: field.name.clone() });
+            let node = self.node(field);
+            self.steps.pop();
+            node
+        });
+        nodes.collect()
+    }
+
+    fn node(&mut self, field: &Field) -> Result<Node> {
+        let part = |name: &str, data_type: &DataType, nullable: bool| Field {
+            nullable,
+            ..Field::new(name, data_type.clone())
+        };
+        let repeated = |name: &str, children| vec![group(name, Repetition::Repeated, Annotation::None, children)];
+        let (physical, annotation, children) = match &field.data_type {
+            DataType::Struct(schema) => (None, Annotation::None, self.fields(schema.fields(), false)?),
+            DataType::Variant => {
+                let parts = ["metadata", "value"].map(|name| part(name, &DataType::Binary, false));
+                let children = self.fields(&parts, false)?;
+                self.leaves.iter_mut().rev().take(2).for_each(|leaf| leaf.is_in_variant = true);
+                (None, Annotation::Variant, children)
+            }
+            DataType::Array { element, contains_null } => (
+                None,
+                Annotation::List,
+                repeated("list", self.fields(&[part("element", element, *contains_null)], true)?),
+            ),
+            DataType::Map { key, value, value_contains_null } => {
+                let parts = [part("key", key, false), part("value", value, *value_contains_null)];
+                (None, Annotation::Map, repeated("key_value", self.fields(&parts, true)?))
+            }
+            scalar => {
+                let (physical, annotation) = storage_of(scalar);
+                self.add_leaf(physical, annotation, scalar)?;
+                (Some(physical), annotation, Vec::new())
+            }
+        };
+        let repetition = if field.nullable { Repetition::Optional } else { Repetition::Required };
+        Ok(Node { id: field.stored_id, physical, ..group(field.stored_name(), repetition, annotation, children) })
+    }
+
+    fn add_leaf(&mut self, physical: Physical, annotation: Annotation, data_type: &DataType) -> Result<()> {
+        let max_rep = self.steps.iter().filter(|step| step.is_repeated).count() as u8;
+        let max_def = max_rep + self.steps.iter().filter(|step| step.is_nullable).count() as u8;
+        let column = LeafColumn { physical, max_def, max_rep };
+        self.leaves.push(LeafPath {
+            steps: self.steps.clone(),
+            column,
+            annotation,
+            data_type: data_type.clone(),
+            is_in_variant: false,
+        });
+        self.limits.check(Limit::Columns, self.leaves.len() as u64)
+    }
+}
+
+fn storage_of(scalar: &DataType) -> (Physical, Annotation) {
+    let timestamp = |unit, is_utc| (Physical::Int64, Annotation::Timestamp { unit, is_utc });
+    match *scalar {
+        DataType::Boolean => (Physical::Boolean, Annotation::None),
+        DataType::Byte => (Physical::Int32, Annotation::Integer { bits: 8, is_signed: true }),
+        DataType::Short => (Physical::Int32, Annotation::Integer { bits: 16, is_signed: true }),
+        DataType::Integer => (Physical::Int32, Annotation::None),
+        DataType::Long => (Physical::Int64, Annotation::None),
+        DataType::Float => (Physical::Float, Annotation::None),
+        DataType::Double => (Physical::Double, Annotation::None),
+        DataType::Decimal { precision, scale } => {
+            let physical = match precision {
+                ..=9 => Physical::Int32,
+                10..=18 => Physical::Int64,
+                // The bits of the largest value, and one for the sign.
+                _ => Physical::Fixed(power_of_ten(precision).map_or(16, |bound| (bound.ilog2() + 2).div_ceil(8))),
+            };
+            (physical, Annotation::Decimal { precision: precision.into(), scale: scale.into() })
+        }
+        DataType::String => (Physical::ByteArray, Annotation::String),
+        DataType::Binary => (Physical::ByteArray, Annotation::None),
+        DataType::Date => (Physical::Int32, Annotation::Date),
+        DataType::Timestamp => timestamp(TimeUnit::Micros, true),
+        DataType::TimestampNtz => timestamp(TimeUnit::Micros, false),
+        DataType::TimestampNanos => timestamp(TimeUnit::Nanos, true),
+        DataType::TimestampNtzNanos => timestamp(TimeUnit::Nanos, false),
+        DataType::Time => (Physical::Int64, Annotation::Time(TimeUnit::Nanos)),
+        _ => (Physical::Int32, Annotation::AlwaysNull),
+    }
+}

@@ -1,0 +1,159 @@
+//! From columns to the slots of one leaf.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::batch::Batch;
+use super::column::{Column, Entries, Keys, NULL, item_range};
+use super::layout::{LeafPath, Step, path_name};
+use super::types::DataType;
+use crate::error::{Result, bail};
+use crate::format::budget::{Budget, Buffer};
+use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
+
+/// The most rows that are handed to the chunk at once, and so the finest place where a page can end.
+const ROWS_PER_RUN: usize = 2048;
+
+/// Encodes one leaf of a row group. Each leaf walks down from the top on its own, so that leaves can run in parallel.
+pub(crate) struct LeafWriter {
+    chunk: ChunkWriter,
+    slots: Shredder,
+    /// The dictionary that the last values came from.
+    dictionary: Option<Arc<Entries>>,
+}
+
+impl LeafWriter {
+    pub fn new(path: &LeafPath, share: usize, budget: &Budget) -> Result<Self> {
+        let chunk = ChunkWriter::new(path.column, path.data_type == DataType::String, share, budget)?;
+        Ok(LeafWriter { chunk, slots: Shredder::new(budget), dictionary: None })
+    }
+
+    pub fn write(&mut self, path: &LeafPath, batch: &Batch) -> Result<()> {
+        let nothing = path.column.physical.empty_values(self.slots.keys.budget());
+        for start in (0..batch.len).step_by(ROWS_PER_RUN) {
+            let rows = start..batch.len.min(start + ROWS_PER_RUN);
+            let leaf = self.slots.shred(&path.steps, &batch.columns, rows.clone())?;
+            let (values, origin) = match leaf.map(|entries| (entries, &**entries)) {
+                Some((entries, Entries::Leaf(leaf))) if leaf.is_dictionary => {
+                    let is_same =
+                        self.dictionary.replace(entries.clone()).is_some_and(|last| Arc::ptr_eq(&last, entries));
+                    (&leaf.values, if is_same { Origin::SameDictionary } else { Origin::NewDictionary })
+                }
+                Some((_, Entries::Leaf(leaf))) => (&leaf.values, Origin::Rows),
+                _ => (&nothing, Origin::Rows),
+            };
+            let Shredder { keys, def, rep } = &self.slots;
+            self.chunk.write(SlotRun { rows: rows.len(), def, rep, keys, values, origin })?;
+        }
+        Ok(())
+    }
+
+    pub fn encoded_len(&self) -> usize {
+        self.chunk.encoded_len()
+    }
+
+    pub fn finish(self) -> Result<EncodedChunk> {
+        self.chunk.finish()
+    }
+}
+
+/// Slots on their way down a path.
+struct Shredder {
+    /// For each slot, its row or entry at the current node; `NULL` once it has ended at a null or an empty list.
+    keys: Buffer<u32>,
+    /// For a slot that has not ended, the leaf's own level.
+    def: Buffer<u8>,
+    rep: Buffer<u8>,
+}
+
+impl Shredder {
+    fn new(budget: &Budget) -> Self {
+        Shredder { keys: Buffer::new(budget), def: Buffer::new(budget), rep: Buffer::new(budget) }
+    }
+
+    /// Leaves the levels of every slot, and the keys of those that hold a value. Returns what the keys are into.
+    fn shred<'a>(
+        &mut self,
+        steps: &[Step],
+        columns: &'a [Column],
+        rows: Range<usize>,
+    ) -> Result<Option<&'a Arc<Entries>>> {
+        let max_def = steps.iter().map(|step| u8::from(step.is_nullable) + u8::from(step.is_repeated)).sum();
+        self.keys.clear();
+        self.def.clear();
+        self.rep.clear();
+        self.keys.extend(rows.start as u32..rows.end as u32)?;
+        self.def.extend_filled(max_def, rows.len())?;
+
+        let (mut def, mut rep, mut entries) = (0, 0, None::<&Arc<Entries>>);
+        for (depth, step) in steps.iter().enumerate() {
+            let (offsets, column) = match entries.map(|entries| &**entries) {
+                _ if depth == 0 => (&[][..], columns.get(step.child)),
+                Some(Entries::Struct(fields)) => (&[][..], fields.get(step.child)),
+                Some(Entries::List { offsets, items }) => (&offsets[..], Some(items)),
+                Some(Entries::Map { offsets, keys, values }) => (&offsets[..], Some([keys, values][step.child])),
+                _ => (&[][..], None),
+            };
+            if step.is_repeated {
+                rep += 1;
+                self.expand(offsets, def, rep)?;
+                def += 1;
+            }
+            if column.is_some_and(|column| self.follow(&column.keys, def)) && !step.is_nullable {
+                bail!(InvalidInput, "column `{}` must not be null", path_name(&steps[..=depth]));
+            }
+            def += u8::from(step.is_nullable);
+            entries = column.map(|column| &column.entries);
+        }
+        self.drop_ended_keys();
+        Ok(entries)
+    }
+
+    /// Turns rows into entries, and ends the slots of nulls at the level `def`. Returns whether there was one.
+    fn follow(&mut self, keys: &Keys, def: u8) -> bool {
+        if matches!(keys, Keys::Identity(_)) {
+            return false;
+        }
+        let mut saw_null = false;
+        for (key, level) in self.keys.iter_mut().zip(&mut *self.def).filter(|(key, _)| **key != NULL) {
+            *key = keys.get(*key as usize);
+            *level = if *key == NULL { def } else { *level };
+            saw_null |= *key == NULL;
+        }
+        saw_null
+    }
+
+    /// Gives each item of each list a slot, and ends the slots of empty lists at the level `def`.
+    fn expand(&mut self, offsets: &[u32], def: u8, item_rep: u8) -> Result<()> {
+        let budget = self.keys.budget().clone();
+        let lists = std::mem::replace(self, Shredder::new(&budget));
+        let items = |key: u32| if key == NULL { 0..0 } else { item_range(offsets, key as usize) };
+        let len = lists.keys.iter().map(|&key| items(key).len().max(1)).sum();
+        let (keys, defs, reps) = (self.keys.room(len)?, self.def.room(len)?, self.rep.room(len)?);
+        for (slot, (&key, &level)) in lists.keys.iter().zip(&*lists.def).enumerate() {
+            let mut items = items(key);
+            let first = items.next();
+            keys.push(first.map_or(NULL, |item| item as u32));
+            defs.push(if key != NULL && first.is_none() { def } else { level });
+            reps.push(lists.rep.get(slot).copied().unwrap_or(0));
+            for item in items {
+                keys.push(item as u32);
+                defs.push(level);
+                reps.push(item_rep);
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_ended_keys(&mut self) {
+        if !self.keys.contains(&NULL) {
+            return;
+        }
+        let (keys, mut kept) = (&mut *self.keys, 0);
+        for slot in 0..keys.len() {
+            keys[kept] = keys[slot];
+            kept += usize::from(keys[slot] != NULL);
+        }
+        self.keys.truncate(kept);
+    }
+}

@@ -1,0 +1,230 @@
+//! Lays encoded chunks out as a file, and ends it with the page index and the footer.
+
+use std::ops::Range;
+
+use thrift::protocol::TType;
+
+use super::chunk::{DataPage, EncodedChunk};
+use super::extremes::Extremes;
+use super::schema::write_tree;
+use super::thrift::{Writer, write_struct};
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::codec::Codec;
+use crate::format::encoding::Encoding;
+use crate::format::footer::MAGIC;
+use crate::format::limits::Limit;
+use crate::format::schema::{Node, Physical};
+
+/// Parquet's Java reader discards statistics unless the writer is named in this shape.
+const CREATED_BY: &str = concat!("picodelta version ", env!("CARGO_PKG_VERSION"), " (build picodelta)");
+
+/// Takes the bytes of a file, in order.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+pub(crate) struct FileLayout {
+    schema: Node,
+    physicals: Vec<Physical>,
+    len: u64,
+    row_groups: Vec<(u64, Vec<ChunkRecord>)>,
+    column_indexes: Buffer<u8>,
+    offset_indexes: Buffer<u8>,
+    records: Charge,
+}
+
+/// What the footer says of one chunk.
+struct ChunkRecord {
+    bytes: Range<u64>,
+    data_start: u64,
+    uncompressed_len: u64,
+    slots: u64,
+    extremes: Extremes,
+    /// Within the indexes of their kind.
+    column_index: Range<usize>,
+    offset_index: Range<usize>,
+}
+
+impl FileLayout {
+    pub fn new(schema: Node, budget: &Budget) -> Self {
+        let mut physicals = Vec::new();
+        schema.for_each_leaf(&mut |_, leaf| physicals.push(leaf.physical));
+        let (column_indexes, offset_indexes, records) = (Buffer::new(budget), Buffer::new(budget), Charge::new(budget));
+        FileLayout { schema, physicals, len: 0, row_groups: Vec::new(), column_indexes, offset_indexes, records }
+    }
+
+    /// The bytes written so far.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    fn put(&mut self, bytes: &[u8], sink: Sink) -> Result<()> {
+        self.len += bytes.len() as u64;
+        sink(bytes)
+    }
+
+    fn start(&mut self, sink: Sink) -> Result<()> {
+        if self.len == 0 { self.put(MAGIC, sink) } else { Ok(()) }
+    }
+
+    /// Writes one chunk for each leaf.
+    pub fn write_row_group(&mut self, rows: u64, chunks: Vec<EncodedChunk>, sink: Sink) -> Result<()> {
+        self.start(sink)?;
+        self.records.grow(chunks.len() * (size_of::<ChunkRecord>() + 256))?;
+        let records =
+            chunks.into_iter().enumerate().map(|(leaf, chunk)| self.write_chunk(chunk, self.physicals[leaf], sink));
+        let records = records.collect::<Result<_>>()?;
+        self.row_groups.push((rows, records));
+        Ok(())
+    }
+
+    fn write_chunk(&mut self, chunk: EncodedChunk, physical: Physical, sink: Sink) -> Result<ChunkRecord> {
+        let EncodedChunk { dictionary, pages } = chunk;
+        let (start, mut uncompressed_len) = (self.len, 0);
+        let data_start = start + dictionary.as_ref().map_or(0, |page| page.bytes.len() as u64);
+        for page in dictionary.iter().chain(pages.iter().map(|data| &data.page)) {
+            self.put(&page.bytes, sink)?;
+            uncompressed_len += page.uncompressed_len as u64;
+        }
+        let mut extremes = Extremes::default();
+        pages.iter().for_each(|page| extremes.merge(&page.extremes, physical));
+        let starts = (self.column_indexes.len(), self.offset_indexes.len());
+        write_column_index(self.column_indexes.room(64 + 192 * pages.len())?, &pages, physical)?;
+        write_offset_index(self.offset_indexes.room(64 + 32 * pages.len())?, &pages, data_start)?;
+        Ok(ChunkRecord {
+            bytes: start..self.len,
+            data_start,
+            uncompressed_len,
+            slots: pages.iter().map(|page| page.slots as u64).sum(),
+            extremes,
+            column_index: starts.0..self.column_indexes.len(),
+            offset_index: starts.1..self.offset_indexes.len(),
+        })
+    }
+
+    /// Ends the file. Returns its size and the statistics of each leaf.
+    pub fn finish(mut self, sink: Sink) -> Result<(u64, Vec<Extremes>)> {
+        self.start(sink)?;
+        let index_starts = [self.len, self.len + self.column_indexes.len() as u64];
+        for index in [self.column_indexes.take(), self.offset_indexes.take()] {
+            self.put(&index, sink)?;
+        }
+        let mut footer = Vec::new();
+        write_struct(&mut footer, |out| self.write_footer(out, index_starts))?;
+        self.records.budget().check(Limit::FooterBytes, footer.len() as u64)?;
+        footer.extend((footer.len() as u32).to_le_bytes().iter().chain(MAGIC));
+        self.put(&footer, sink)?;
+
+        let mut totals = vec![Extremes::default(); self.physicals.len()];
+        for (_, chunks) in &self.row_groups {
+            totals
+                .iter_mut()
+                .zip(chunks)
+                .zip(&self.physicals)
+                .for_each(|((total, chunk), physical)| total.merge(&chunk.extremes, *physical));
+        }
+        Ok((self.len, totals))
+    }
+
+    fn write_footer(&self, out: &mut Writer, index_starts: [u64; 2]) -> Result<()> {
+        let mut paths = Vec::new();
+        self.schema.for_each_leaf(&mut |path, leaf| paths.push((path.to_vec(), leaf.physical)));
+        out.i32(1, 1)?;
+        write_tree(out, 2, &self.schema)?;
+        out.i64(3, self.row_groups.iter().map(|(rows, _)| rows).sum())?;
+        out.structs(4, self.row_groups.iter(), |out, (rows, chunks)| {
+            out.structs(1, chunks.iter().zip(&paths), |out, (chunk, (path, physical))| {
+                chunk.write(out, path, *physical, index_starts)
+            })?;
+            out.i64(2, chunks.iter().map(|chunk| chunk.uncompressed_len).sum())?;
+            out.i64(3, *rows)?;
+            out.i64(5, chunks.first().map_or(0, |chunk| chunk.bytes.start))?;
+            out.i64(6, chunks.iter().map(|chunk| chunk.bytes.end - chunk.bytes.start).sum())
+        })?;
+        out.binary(6, CREATED_BY.as_bytes())?;
+        out.structs(7, paths.iter(), |out, _| out.tag(1))
+    }
+}
+
+fn is_float(physical: Physical) -> bool {
+    matches!(physical, Physical::Float | Physical::Double)
+}
+
+impl ChunkRecord {
+    fn write(
+        &self,
+        out: &mut Writer,
+        path: &[&str],
+        physical: Physical,
+        [column_indexes, offset_indexes]: [u64; 2],
+    ) -> Result<()> {
+        let has_dictionary = self.data_start > self.bytes.start;
+        let encodings = &[Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY][..2 + usize::from(has_dictionary)];
+        out.i64(2, 0)?;
+        out.structure(3, |out| {
+            out.i32(1, physical.code())?;
+            out.list(2, TType::I32, encodings.iter(), |out, encoding| out.i32_item(encoding.0))?;
+            out.list(3, TType::String, path.iter(), |out, name| out.binary_item(name.as_bytes()))?;
+            out.i32(4, Codec::SNAPPY.0)?;
+            out.i64(5, self.slots)?;
+            out.i64(6, self.uncompressed_len)?;
+            out.i64(7, self.bytes.end - self.bytes.start)?;
+            out.i64(9, self.data_start)?;
+            if has_dictionary {
+                out.i64(11, self.bytes.start)?;
+            }
+            out.structure(12, |out| write_statistics(out, &self.extremes, physical))
+        })?;
+        for (id, start, index) in [(4, offset_indexes, &self.offset_index), (6, column_indexes, &self.column_index)] {
+            if !index.is_empty() {
+                out.i64(id, start + index.start as u64)?;
+                out.i32(id + 1, index.len() as i64)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_statistics(out: &mut Writer, extremes: &Extremes, physical: Physical) -> Result<()> {
+    out.i64(3, extremes.nulls)?;
+    // Engines that rank NaN highest and do not know the NaN count would skip such a chunk wrongly.
+    if let (Some(min), Some(max), 0) = (&extremes.min, &extremes.max, extremes.nans) {
+        out.binary(5, max)?;
+        out.binary(6, min)?;
+        out.bool(7, !extremes.is_cut)?;
+        out.bool(8, !extremes.is_cut)?;
+    }
+    if is_float(physical) { out.i64(9, extremes.nans) } else { Ok(()) }
+}
+
+/// Writes nothing if a page has values that its bounds do not cover.
+fn write_column_index(out: &mut Vec<u8>, pages: &[DataPage], physical: Physical) -> Result<()> {
+    let extremes = || pages.iter().map(|page| &page.extremes);
+    if extremes().any(|page| page.nans > 0 || page.min.is_some() != page.max.is_some()) {
+        return Ok(());
+    }
+    write_struct(out, |out| {
+        out.list(1, TType::Bool, extremes(), |out, page| out.bool_item(page.min.is_none()))?;
+        out.list(2, TType::String, extremes(), |out, page| out.binary_item(page.min.as_deref().unwrap_or_default()))?;
+        out.list(3, TType::String, extremes(), |out, page| out.binary_item(page.max.as_deref().unwrap_or_default()))?;
+        out.i32(4, 0)?;
+        out.list(5, TType::I64, extremes(), |out, page| out.i64_item(page.nulls))?;
+        if is_float(physical) {
+            out.list(8, TType::I64, extremes(), |out, page| out.i64_item(page.nans))
+        } else {
+            Ok(())
+        }
+    })
+}
+
+fn write_offset_index(out: &mut Vec<u8>, pages: &[DataPage], mut offset: u64) -> Result<()> {
+    let mut first_row = 0;
+    write_struct(out, |out| {
+        out.structs(1, pages.iter(), |out, DataPage { page, rows, .. }| {
+            out.i64(1, offset)?;
+            out.i32(2, page.bytes.len() as i64)?;
+            out.i64(3, first_row)?;
+            (offset, first_row) = (offset + page.bytes.len() as u64, first_row + *rows as u64);
+            Ok(())
+        })
+    })
+}
