@@ -9,6 +9,7 @@ pub(crate) mod column;
 pub(crate) mod convert;
 pub(crate) mod decimal;
 pub(crate) mod file;
+pub(crate) mod input;
 pub(crate) mod layout;
 pub(crate) mod row_group;
 pub(crate) mod shape;

@@ -1,13 +1,28 @@
 //! The variant binary encoding.
 
 mod decode;
+pub(crate) mod encode;
+mod layout;
+#[cfg(test)]
+mod tests;
+pub(crate) mod unshred;
+mod writer;
 
 use std::fmt::{self, Display};
+use std::str::FromStr;
 
+use super::input::scanner::Scanner;
 use super::text::scalar;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::format::budget::Budget;
 
-/// A semi-structured value in the Parquet variant encoding. It displays as JSON.
+/// A semi-structured value in the Parquet variant encoding. It parses from JSON and displays as JSON.
+///
+/// ```
+/// let variant: picodelta::Variant = r#"{"price": 12.50, "id": 7}"#.parse()?;
+/// assert_eq!(variant.to_string(), r#"{"id":7,"price":12.50}"#);
+/// # Ok::<(), picodelta::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Variant {
     /// The metadata, then the value.
@@ -44,10 +59,31 @@ impl Variant {
     }
 }
 
+/// Numbers keep their exact digits where a decimal can hold them.
+impl FromStr for Variant {
+    type Err = Error;
+
+    fn from_str(json: &str) -> Result<Variant> {
+        let mut json = Scanner::new(json.as_bytes());
+        let variant = encode::VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
+        json.end().map(|()| variant)
+    }
+}
+
 impl<'a> VariantRef<'a> {
     /// Every variant in a column was validated on its way in.
     pub(crate) fn from_valid(metadata: &'a [u8], value: &'a [u8]) -> Self {
         VariantRef { metadata, value }
+    }
+
+    /// The encoded dictionary of field names.
+    pub fn metadata(self) -> &'a [u8] {
+        self.metadata
+    }
+
+    /// The encoded value.
+    pub fn value(self) -> &'a [u8] {
+        self.value
     }
 
     /// An owned copy.

@@ -1,0 +1,3 @@
+//! Text to batches.
+
+pub(crate) mod scanner;
