@@ -8,7 +8,12 @@ mod dremel;
 mod error;
 mod format;
 
+pub use delta::history::{History, HistoryEntry};
 pub use delta::options::Options;
+pub use delta::snapshot::Snapshot;
+pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage};
+pub use delta::summary::Summary;
+pub use delta::table::{At, Table};
 pub use dremel::batch::Batch;
 pub use dremel::decimal::Decimal;
 pub use dremel::types::{DataType, Field, Schema};

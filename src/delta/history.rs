@@ -1,0 +1,87 @@
+//! What each commit says about itself.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::action::CommitInfo;
+use super::log::timeline::{Timeline, read_commit_info};
+use super::path::Root;
+use crate::error::Result;
+use crate::format::budget::Budget;
+
+/// The commits of a table, newest first. See [`Table::history`](crate::Table::history).
+pub struct History {
+    root: Arc<Root>,
+    timeline: Timeline,
+    budget: Budget,
+    remaining: usize,
+}
+
+/// One commit in a table's [`History`]. All but its version and time is whatever its writer chose to record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HistoryEntry {
+    version: u64,
+    timestamp: i64,
+    info: CommitInfo,
+}
+
+impl History {
+    pub(crate) fn new(root: Arc<Root>, timeline: Timeline, budget: Budget) -> Self {
+        History { root, remaining: timeline.listing.commits.len(), timeline, budget }
+    }
+}
+
+impl Iterator for History {
+    type Item = Result<HistoryEntry>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        let commit = self.timeline.listing.commits[self.remaining];
+        Some(read_commit_info(&self.root, commit.version, &self.budget).and_then(|info| {
+            let timestamp = self.timeline.time_with(&self.root, commit, &info)?;
+            Ok(HistoryEntry { version: commit.version, timestamp, info })
+        }))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl fmt::Debug for History {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("History").field("table", &self.root.name).field("remaining", &self.remaining).finish()
+    }
+}
+
+impl HistoryEntry {
+    /// The version that the commit made.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The time that time travel goes by, in microseconds since 1970-01-01T00:00:00Z.
+    pub fn timestamp(&self) -> i64 {
+        self.timestamp
+    }
+
+    /// The kind of change, such as `WRITE` or `DELETE`.
+    pub fn operation(&self) -> Option<&str> {
+        self.info.operation.as_deref()
+    }
+
+    /// The operation's parameters, as JSON text.
+    pub fn parameters(&self) -> Option<&str> {
+        self.info.parameters.as_deref()
+    }
+
+    /// The operation's metrics, as JSON text.
+    pub fn metrics(&self) -> Option<&str> {
+        self.info.metrics.as_deref()
+    }
+
+    /// The id that the writer gave the commit: the `txnId` of its `commitInfo`.
+    pub fn commit_id(&self) -> Option<&str> {
+        self.info.txn_id.as_deref()
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads the files of a checkpoint, decoding no more columns than are asked for.
+
+use std::sync::Arc;
+
+use super::SIDECAR_DIRECTORY;
+use super::lines::{JsonFile, Lines};
+use crate::delta::action::{Action, Sink, StatsText};
+use crate::delta::json::write_sparse;
+use crate::delta::partition::serialize_value;
+use crate::delta::path::Root;
+use crate::delta::stats::{NameTree, SECTIONS};
+use crate::dremel::batch::Batch;
+use crate::dremel::column::{Keys, NULL};
+use crate::dremel::file::FileReader;
+use crate::dremel::text::scalar::to_text;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::view::RowRef;
+use crate::error::{Context, ErrorKind, Result};
+use crate::format::budget::Budget;
+use crate::format::source::ReadAt;
+
+const TYPED_STATS: &str = "stats_parsed";
+const TYPED_PARTITION: &str = "partitionValues_parsed";
+
+/// How much of each add a caller needs. What it does not ask for may be absent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Detail<'a> {
+    /// The path, partition values, size, time and deletion vector.
+    Files,
+    /// Those, the number of records and the statistics of these columns.
+    Stats(&'a NameTree),
+    Full,
+}
+
+/// The actions to read, by key, and how much of each add.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub keys: &'a [&'a str],
+    pub detail: Detail<'a>,
+}
+
+/// A share of one file that a thread can turn into actions.
+pub(crate) enum Piece {
+    Lines(Lines),
+    /// With the file's name, for messages.
+    Rows(Batch, Arc<str>),
+}
+
+pub(crate) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+
+pub(crate) fn open_json(root: &Root, path: &str, budget: &Budget) -> Result<Pieces> {
+    Ok(Box::new(JsonFile::open(root, path, budget)?.pieces_backwards().map(|lines| lines.map(Piece::Lines))))
+}
+
+pub(crate) fn open_part(root: &Root, path: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+    if path.ends_with(".json") {
+        return open_json(root, path, budget);
+    }
+    open_parquet(root.open(path)?, root.describe(path).into(), wanted, budget)
+}
+
+pub(crate) fn open_sidecar(root: &Root, uri: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+    let source = root.open_uri(SIDECAR_DIRECTORY, uri).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => error.with_kind(ErrorKind::Corrupt).note("the checkpoint needs this sidecar"),
+        _ => error,
+    })?;
+    open_parquet(source, format!("sidecar {uri}").into(), wanted, budget)
+}
+
+fn open_parquet(source: Arc<dyn ReadAt>, name: Arc<str>, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+    let file = FileReader::open(source, budget).at(|| &name)?;
+    let batches = file.batches(&wanted.columns_of(&file)).at(|| &name)?;
+    Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.at(|| &name)?, name.clone())))))
+}
+
+impl Wanted<'_> {
+    fn columns_of(self, file: &FileReader) -> Schema {
+        let columns = Action::schema(self.keys);
+        Schema::new(columns.fields().iter().map(|column| match &column.data_type {
+            DataType::Struct(all) if column.name == "add" => column.with_type(DataType::Struct(self.add(all, file))),
+            _ => column.clone(),
+        }))
+    }
+
+    /// The typed fields are read with the file's own types, since the table's may have changed since.
+    fn add(self, all: &Schema, file: &FileReader) -> Schema {
+        let is_wanted = |field: &&Field| match field.name() {
+            "path" | "partitionValues" | "size" | "modificationTime" | "deletionVector" => true,
+            "stats" => !matches!(self.detail, Detail::Files),
+            _ => matches!(self.detail, Detail::Full),
+        };
+        let own = file.schema().ok().and_then(|own| inner(&own, "add").cloned()).unwrap_or_default();
+        let stats = inner(&own, TYPED_STATS).and_then(|stats| self.stats(stats)).map(|stats| (TYPED_STATS, stats));
+        let partition = inner(&own, TYPED_PARTITION).filter(|_| own.index_of("partitionValues").is_none());
+        let typed = stats.into_iter().chain(partition.map(|values| (TYPED_PARTITION, values.clone())));
+        let typed = typed.map(|(name, schema)| Field::new(name, DataType::Struct(schema)));
+        Schema::new(all.fields().iter().filter(is_wanted).cloned().chain(typed))
+    }
+
+    fn stats(self, own: &Schema) -> Option<Schema> {
+        let names = match self.detail {
+            Detail::Files => return None,
+            Detail::Stats(names) => Some(names),
+            Detail::Full => None,
+        };
+        keep(own, &|field| if SECTIONS.contains(&field.name()) { narrow(field, names) } else { narrow(field, None) })
+    }
+}
+
+fn inner<'a>(schema: &'a Schema, name: &str) -> Option<&'a Schema> {
+    if let DataType::Struct(inner) = &schema.fields()[schema.index_of(name)?].data_type { Some(inner) } else { None }
+}
+
+fn keep(schema: &Schema, pick: &dyn Fn(&Field) -> Option<Field>) -> Option<Schema> {
+    Some(Schema::new(schema.fields().iter().filter_map(pick))).filter(|kept| !kept.fields().is_empty())
+}
+
+/// The part of a field that `names` picks, or all of it, less the types whose bounds have no agreed JSON.
+fn narrow(field: &Field, names: Option<&NameTree>) -> Option<Field> {
+    let data_type = match &field.data_type {
+        DataType::Struct(schema) => DataType::Struct(keep(schema, &|child| match names {
+            Some(names) => narrow(child, Some(names.children.get(child.name())?)),
+            None => narrow(child, None),
+        })?),
+        DataType::Binary => return None,
+        other if other.is_nested() => return None,
+        DataType::TimestampNanos => DataType::Timestamp,
+        other => other.clone(),
+    };
+    Some(Field::new(field.name(), data_type))
+}
+
+impl Piece {
+    /// Visits every action. A JSON file gives them last to first, and gives those that were not asked for too.
+    pub fn visit<'a>(&'a self, sink: Sink<'_, 'a>) -> Result<()> {
+        match self {
+            Piece::Lines(lines) => lines.visit_backwards(&|_| true, sink),
+            Piece::Rows(batch, name) => visit_rows(batch, sink).at(|| name),
+        }
+    }
+}
+
+fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
+    for (field, column) in batch.schema.fields().iter().zip(&batch.columns) {
+        let DataType::Struct(fields) = &field.data_type else { continue };
+        if matches!(column.keys, Keys::Repeated { key: NULL, .. }) {
+            continue;
+        }
+        let typed = [TYPED_STATS, TYPED_PARTITION].map(|name| fields.index_of(name));
+        for row in (0..batch.len()).filter(|&row| column.keys.get(row) != NULL) {
+            let value = column.get(row, &field.data_type);
+            let Some(mut action) = Action::from_value(field.name(), value) else { continue };
+            if let (Some(record), true) = (value.as_struct(), typed != [None; 2]) {
+                fill_from_typed(&mut action, record, typed)?;
+            }
+            action.check()?;
+            sink(action)?;
+        }
+    }
+    Ok(())
+}
+
+/// Turns typed statistics and partition values into the text of a commit, so that one set of rules reads both.
+fn fill_from_typed(action: &mut Action<'_>, record: RowRef<'_>, [stats, partition]: [Option<usize>; 2]) -> Result<()> {
+    let Action::Add(add) = action else { return Ok(()) };
+    if let Some(typed) = stats.filter(|_| add.stats.is_none()).map(|at| record.at(at)).filter(|typed| !typed.is_null())
+    {
+        add.stats = Some(StatsText::new(to_text(|out| write_sparse(out, &typed.to_value()))));
+    }
+    if let Some(typed) = partition.and_then(|at| record.at(at).as_struct()) {
+        for (field, value) in typed.schema().fields().iter().zip(typed.values()) {
+            let text = serialize_value(&value.to_value())?;
+            add.partition_values.0.push((field.name.clone().into(), text.map(Into::into)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! Finds the protocol and metadata of a version without parsing its files.
+
+use memchr::memmem::Finder;
+
+use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_json, open_part};
+use super::commit_path;
+use super::lines::JsonFile;
+use super::segment::Segment;
+use crate::delta::action::{Action, Metadata, Protocol};
+use crate::delta::path::Root;
+use crate::error::{Result, bail};
+use crate::format::budget::Budget;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Head {
+    pub version: u64,
+    pub protocol: Protocol,
+    pub metadata: Metadata<'static>,
+    /// A checksum of the end of this version's commit, if it was read. It tells the table from one made in its place.
+    fingerprint: Option<u32>,
+}
+
+/// The newest of each that has been met.
+#[derive(Default)]
+struct Found {
+    protocol: Option<Protocol>,
+    metadata: Option<Metadata<'static>>,
+    fingerprint: Option<u32>,
+}
+
+impl Head {
+    /// `older` spares reading the commits up to its version.
+    pub fn read(root: &Root, segment: &Segment, older: Option<&Head>, budget: &Budget) -> Result<Head> {
+        let mut commits = segment.commits();
+        let older = older.filter(|older| commits.contains(&older.version) && older.is_still_in(root, budget));
+        let mut found = Found::default();
+        commits.start = older.map_or(commits.start, |older| older.version + 1);
+        let has_commits = !commits.is_empty();
+        found.search(root, &mut commits.rev().map(|version| open_json(root, &commit_path(version), budget)), budget)?;
+        let fingerprint = if has_commits { found.fingerprint } else { older.and_then(|older| older.fingerprint) };
+        if let Some(older) = older {
+            found.protocol.get_or_insert_with(|| older.protocol.clone());
+            found.metadata.get_or_insert_with(|| older.metadata.clone());
+        }
+        if let Some(checkpoint) = segment.checkpoint.as_ref().filter(|_| !found.is_complete()) {
+            let wanted = Wanted { keys: &["protocol", "metaData"], detail: Detail::Files };
+            found.search(
+                root,
+                &mut checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget)),
+                budget,
+            )?;
+        }
+        let version = segment.version;
+        match (found.protocol, found.metadata) {
+            (Some(protocol), Some(metadata)) => Ok(Head { version, protocol, metadata, fingerprint }),
+            (protocol, _) => {
+                let missing = if protocol.is_none() { "protocol" } else { "metaData" };
+                bail!(Corrupt, "the log of `{}` has no `{missing}` action for version {version}", root.name)
+            }
+        }
+    }
+
+    fn is_still_in(&self, root: &Root, budget: &Budget) -> bool {
+        let end = || JsonFile::open(root, &commit_path(self.version), budget).ok()?.pieces_backwards().next()?.ok();
+        self.fingerprint.is_some_and(|own| end().is_some_and(|lines| fingerprint(lines.bytes()) == own))
+    }
+}
+
+fn fingerprint(lines: &[u8]) -> u32 {
+    crc32fast::hash(lines)
+}
+
+impl Found {
+    fn is_complete(&self) -> bool {
+        self.protocol.is_some() && self.metadata.is_some()
+    }
+
+    fn search(
+        &mut self,
+        root: &Root,
+        files: &mut (dyn Iterator<Item = Result<Pieces>> + Send),
+        budget: &Budget,
+    ) -> Result<()> {
+        // A key is either spelled out or has a letter written as an escape, so no other line can hold one.
+        let signs = ["protocol", "metaData", r"\u00"].map(Finder::new);
+        let may_hold = |text: &[u8]| signs.iter().any(|sign| sign.find(text).is_some());
+        let search_piece = |piece: Piece| {
+            let mut found = Found::default();
+            match &piece {
+                Piece::Lines(lines) => {
+                    found.fingerprint = Some(fingerprint(lines.bytes()));
+                    if may_hold(lines.bytes()) {
+                        lines.visit_backwards(&may_hold, &mut |action| found.note(action))?;
+                    }
+                }
+                Piece::Rows(..) => piece.visit(&mut |action| found.note(action))?,
+            }
+            let bytes = found.metadata.as_ref().map_or(0, |metadata| metadata.schema_string.len());
+            Ok((found, bytes))
+        };
+        root.workers(budget).map_streams(files, search_piece, |older| {
+            self.protocol = self.protocol.take().or(older.protocol);
+            self.metadata = self.metadata.take().or(older.metadata);
+            self.fingerprint = self.fingerprint.or(older.fingerprint);
+            Ok(!self.is_complete())
+        })
+    }
+
+    fn note(&mut self, action: Action<'_>) -> Result<()> {
+        match action {
+            Action::Protocol(protocol) => drop(self.protocol.get_or_insert(protocol)),
+            Action::Metadata(metadata) => drop(self.metadata.get_or_insert_with(|| metadata.into_owned())),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! The JSON files of the log, in pieces of whole lines.
+
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+
+use super::commit_path;
+use crate::delta::action::{Action, Sink};
+use crate::delta::path::Root;
+use crate::error::{Context, Error, Result, bail, error};
+use crate::format::budget::{Budget, Buffer};
+use crate::format::limits::Limit;
+use crate::format::source::{ReadAt, read_range};
+
+const PIECE_BYTES: u64 = 256 << 10;
+/// The most that a line grows by when it is parsed, as one made of tiny map entries does.
+const PARSED_GROWTH: usize = 10;
+
+/// A commit or a JSON checkpoint.
+pub(crate) struct JsonFile {
+    source: Arc<dyn ReadAt>,
+    /// For messages.
+    name: String,
+    budget: Budget,
+}
+
+/// Whole lines of one file.
+pub(crate) struct Lines {
+    file: Arc<JsonFile>,
+    window: Buffer<u8>,
+    /// Where the lines start in `window`, and where that starts in the file.
+    start: usize,
+    offset: u64,
+}
+
+impl JsonFile {
+    pub fn open(root: &Root, path: &str, budget: &Budget) -> Result<Arc<JsonFile>> {
+        let (source, name) = (root.open(path)?, root.describe(path));
+        if source.size() == 0 {
+            bail!(Corrupt, "{name}: the file is empty");
+        }
+        Ok(Arc::new(JsonFile { source, name, budget: budget.clone() }))
+    }
+
+    /// The pieces from the end of the file to its start, so that a replay meets the newest of everything first.
+    pub fn pieces_backwards(self: Arc<Self>) -> impl Iterator<Item = Result<Lines>> + Send {
+        let mut end = self.source.size();
+        std::iter::from_fn(move || {
+            let piece = (end > 0).then(|| self.piece_before(end).at(|| &self.name))?;
+            end = piece.as_ref().map_or(0, |lines| lines.offset + lines.start as u64);
+            Some(piece)
+        })
+    }
+
+    /// Visits the actions in the file's order, until `sink` returns false.
+    pub fn visit(self: &Arc<Self>, sink: &mut dyn FnMut(Action<'_>) -> Result<bool>) -> Result<()> {
+        let (mut offset, mut wants_more) = (0, true);
+        while offset < self.source.size() {
+            let lines = self.piece_from(offset).at(|| &self.name)?;
+            let mut start = 0;
+            for end in memchr_iter(b'\n', lines.bytes()).chain([lines.bytes().len()]) {
+                // The sink's own errors are no fault of the line.
+                let mut outcome = Ok(());
+                lines.parse(start, end, &mut |action| {
+                    if wants_more {
+                        outcome = sink(action).map(|more| wants_more = more);
+                        wants_more &= outcome.is_ok();
+                    }
+                    Ok(())
+                })?;
+                if !wants_more {
+                    return outcome;
+                }
+                start = end + 1;
+            }
+            offset += lines.bytes().len() as u64;
+        }
+        Ok(())
+    }
+
+    fn piece_before(self: &Arc<Self>, end: u64) -> Result<Lines> {
+        let mut len = PIECE_BYTES;
+        loop {
+            let offset = end.saturating_sub(len);
+            let window = self.window(offset, end)?;
+            let after_break = memchr(b'\n', &window[..window.len() - 1]).map(|at| at + 1);
+            if let Some(start) = if offset == 0 { Some(0) } else { after_break } {
+                return Ok(Lines { file: self.clone(), window, start, offset });
+            }
+            len = self.widen(len)?;
+        }
+    }
+
+    fn piece_from(self: &Arc<Self>, offset: u64) -> Result<Lines> {
+        let mut len = PIECE_BYTES;
+        loop {
+            let end = offset.saturating_add(len).min(self.source.size());
+            let mut window = self.window(offset, end)?;
+            let whole = if end == self.source.size() { Some(window.len() - 1) } else { memrchr(b'\n', &window) };
+            if let Some(last) = whole {
+                window.truncate(last + 1);
+                return Ok(Lines { file: self.clone(), window, start: 0, offset });
+            }
+            len = self.widen(len)?;
+        }
+    }
+
+    fn window(&self, start: u64, end: u64) -> Result<Buffer<u8>> {
+        self.budget.check_cancelled()?;
+        read_range(&*self.source, start, end - start, &self.budget)
+    }
+
+    /// A longer window, for a line that did not fit in `len` bytes.
+    fn widen(&self, len: u64) -> Result<u64> {
+        self.budget.check(Limit::LineBytes, len - 1)?;
+        Ok(len.saturating_mul(2))
+    }
+
+    /// Lines are counted only when one is at fault.
+    #[cold]
+    fn blame(&self, offset: u64, error: Error) -> Error {
+        let breaks = (0..offset).step_by(PIECE_BYTES as usize).map(|start| {
+            self.window(start, offset.min(start + PIECE_BYTES)).map(|window| memchr_iter(b'\n', &window).count())
+        });
+        match breaks.sum::<Result<usize>>() {
+            Ok(breaks) => error.at(format_args!("{} line {}", self.name, breaks + 1)),
+            Err(_) => error.at(&self.name),
+        }
+    }
+}
+
+impl Lines {
+    pub fn bytes(&self) -> &[u8] {
+        &self.window[self.start..]
+    }
+
+    /// Visits the actions of the lines that `is_wanted` picks, the last line first.
+    pub fn visit_backwards<'a>(&'a self, is_wanted: &dyn Fn(&[u8]) -> bool, sink: Sink<'_, 'a>) -> Result<()> {
+        let mut end = self.bytes().len();
+        for start in memrchr_iter(b'\n', self.bytes()).map(|at| at + 1).chain([0]) {
+            if is_wanted(&self.bytes()[start..end]) {
+                self.parse(start, end, sink)?;
+            }
+            end = start.saturating_sub(1);
+        }
+        Ok(())
+    }
+
+    fn parse<'a>(&'a self, start: usize, end: usize, sink: Sink<'_, 'a>) -> Result<()> {
+        let (line, budget) = (self.bytes()[start..end].trim_ascii_end(), &self.file.budget);
+        if line.is_empty() {
+            return Ok(());
+        }
+        let parsed = budget.check(Limit::LineBytes, line.len() as u64).and_then(|()| {
+            let is_long = line.len() as u64 > PIECE_BYTES;
+            let _parsed = is_long.then(|| budget.charge(line.len().saturating_mul(PARSED_GROWTH))).transpose()?;
+            Action::parse_line(str::from_utf8(line).map_err(|_| error!(Corrupt, "the line is not UTF-8"))?, sink)
+        });
+        parsed.map_err(|error| self.file.blame(self.offset + (self.start + start) as u64, error))
+    }
+}
+
+/// Visits the actions of one commit in their order, until `sink` returns false. A missing commit is `NotFound`.
+pub(crate) fn visit_commit(
+    root: &Root,
+    version: u64,
+    budget: &Budget,
+    sink: &mut dyn FnMut(Action<'_>) -> Result<bool>,
+) -> Result<()> {
+    JsonFile::open(root, &commit_path(version), budget)?.visit(sink)
+}

@@ -1,0 +1,157 @@
+//! The commits and complete checkpoints that the log directory holds.
+
+use std::collections::BTreeMap;
+
+use super::{LAST_CHECKPOINT, LOG_DIRECTORY};
+use crate::delta::json::Walker;
+use crate::delta::path::Root;
+use crate::error::{Context, Result};
+use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::limits::Limit;
+use crate::format::source::read_range;
+
+/// What a name in the log directory stands for, after its version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LogFile {
+    Commit,
+    /// A checkpoint in one file, under the classic name or with a UUID.
+    Checkpoint,
+    CheckpointPart {
+        part: u64,
+        parts: u64,
+    },
+}
+
+impl LogFile {
+    pub fn parse(name: &str) -> Option<(u64, LogFile)> {
+        let (version, rest) = name.split_once('.')?;
+        let version = number(version, 20)?;
+        if rest == "json" {
+            return Some((version, LogFile::Commit));
+        }
+        let rest = rest.strip_prefix("checkpoint.")?;
+        let kind = match rest.split_once('.') {
+            None if rest == "parquet" => LogFile::Checkpoint,
+            Some((uuid, "json" | "parquet")) if uuid.len() == 36 => LogFile::Checkpoint,
+            split => {
+                let (part, parts) = (number(split?.0, 10)?, number(split?.1.strip_suffix(".parquet")?, 10)?);
+                (1..=parts).contains(&part).then_some(LogFile::CheckpointPart { part, parts })?
+            }
+        };
+        Some((version, kind))
+    }
+}
+
+/// The protocol's numbers are signed, which leaves room to add to any of them.
+fn number(text: &str, digits: usize) -> Option<u64> {
+    let is_padded = text.len() == digits && text.bytes().all(|byte| byte.is_ascii_digit());
+    text.parse::<i64>().ok().filter(|_| is_padded).map(i64::unsigned_abs)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Checkpoint {
+    pub version: u64,
+    /// The path of each part. Sidecars are named inside.
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Commit {
+    pub version: u64,
+    /// The file's time in milliseconds, if the listing was asked for times.
+    pub modified: i64,
+}
+
+pub(crate) struct Listing {
+    /// Ascending.
+    pub commits: Buffer<Commit>,
+    /// Ascending, and at most one for each version.
+    pub checkpoints: Vec<Checkpoint>,
+    _names: Charge,
+}
+
+impl Listing {
+    /// Lists the versions from `first` on.
+    pub fn read(root: &Root, first: u64, with_times: bool, budget: &Budget) -> Result<Listing> {
+        let (mut commits, mut names, mut count) = (Buffer::new(budget), Charge::new(budget), 0);
+        // By version and number of parts, since several attempts can lie side by side.
+        let mut attempts: BTreeMap<(u64, u64), BTreeMap<u64, String>> = BTreeMap::new();
+        let listed = root.storage.list(LOG_DIRECTORY, &format!("{first:020}"), &mut |entry| {
+            count += 1;
+            budget.check(Limit::LogFiles, count)?;
+            budget.check_cancelled()?;
+            let Some((version, kind)) = LogFile::parse(entry.name()).filter(|_| !entry.is_directory()) else {
+                return Ok(());
+            };
+            let (part, parts) = match kind {
+                LogFile::Commit if !with_times => return commits.push(Commit { version, modified: 0 }),
+                LogFile::Commit => {
+                    let commit = entry.details()?.map(|details| Commit { version, modified: details.modified });
+                    return commits.extend(commit.into_iter());
+                }
+                LogFile::Checkpoint => (1, 1),
+                LogFile::CheckpointPart { part, parts } => (part, parts),
+            };
+            // An empty file is what a failed writer leaves on some stores.
+            if entry.details()?.is_some_and(|details| details.size > 0) {
+                names.grow(512)?;
+                let path = attempts.entry((version, parts)).or_default().entry(part).or_default();
+                // The choice among equals must not depend on the order of the listing.
+                *path = format!("{LOG_DIRECTORY}/{}", entry.name()).max(std::mem::take(path));
+            }
+            Ok(())
+        });
+        listed.at(|| root.describe(LOG_DIRECTORY))?;
+        commits.sort_unstable_by_key(|commit| commit.version);
+        let complete = attempts.into_iter().filter(|((_, parts), found)| found.len() as u64 == *parts);
+        let mut checkpoints: Vec<_> = complete
+            .map(|((version, _), found)| Checkpoint { version, paths: found.into_values().collect() })
+            .collect();
+        checkpoints.dedup_by_key(|checkpoint| checkpoint.version);
+        Ok(Listing { commits, checkpoints, _names: names })
+    }
+
+    /// Lists enough to build the version `wanted`, or the latest. `_last_checkpoint` only ever shortens the listing.
+    pub fn read_for(root: &Root, wanted: Option<u64>, budget: &Budget) -> Result<Listing> {
+        let wanted = wanted.unwrap_or(u64::MAX);
+        if let Some(hint) = read_hint(root, budget).filter(|hint| *hint <= wanted) {
+            let tail = Listing::read(root, hint, false, budget)?;
+            if tail.checkpoint_for(wanted).is_some() {
+                return Ok(tail);
+            }
+        }
+        Listing::read(root, 0, false, budget)
+    }
+
+    pub fn latest(&self) -> Option<u64> {
+        self.commits.last().map(|commit| commit.version).max(self.checkpoints.last().map(|last| last.version))
+    }
+
+    /// The oldest version that can be rebuilt, if the whole log was listed.
+    pub fn earliest(&self) -> Option<u64> {
+        let from_the_start = self.commits.first().filter(|commit| commit.version == 0).map(|_| 0);
+        from_the_start.or(self.checkpoints.first().map(|checkpoint| checkpoint.version))
+    }
+
+    pub fn checkpoint_for(&self, version: u64) -> Option<&Checkpoint> {
+        self.checkpoints.iter().rfind(|checkpoint| checkpoint.version <= version)
+    }
+
+    pub fn position(&self, version: u64) -> Option<usize> {
+        self.commits.binary_search_by_key(&version, |commit| commit.version).ok()
+    }
+}
+
+fn read_hint(root: &Root, budget: &Budget) -> Option<u64> {
+    const ENOUGH: u64 = 4096;
+    let file = root.storage.open(LAST_CHECKPOINT).ok()?;
+    let start = read_range(&*file, 0, file.size().min(ENOUGH), budget).ok()?;
+    let mut version = None;
+    // The version comes first, and the rest may be a whole schema, so an error after it is expected.
+    let _ = Walker::new(start.utf8_chunks().next()?.valid()).object(&mut |key, walker| {
+        let raw = walker.raw()?;
+        version = if key == "version" { raw.parse().ok() } else { version };
+        Ok(())
+    });
+    version
+}

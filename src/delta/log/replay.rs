@@ -1,0 +1,185 @@
+//! Reconciles a segment, newest first: the first action met for a file, an application or a domain is the one that counts.
+//!
+//! Only the keys from commits are remembered. A checkpoint is reconciled already, so it streams past them.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use super::checkpoint::{Piece, Pieces, Wanted, open_json, open_part, open_sidecar};
+use super::commit_path;
+use super::segment::Segment;
+use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::path::{Place, Root};
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer, Charge};
+
+/// What a key costs in a hash set beyond its text, with the table's slack and its growth.
+const KEY_OVERHEAD: usize = 80;
+
+/// Makes something of an action, on any thread, and gives the bytes that it holds on the heap.
+///
+/// It is also called for actions that turn out to be superseded; their results, errors too, are dropped.
+/// `S` is scratch space that one thread uses at a time.
+pub(crate) type Mapper<'m, S, T> = &'m (dyn Fn(&mut S, Action<'_>) -> Result<Option<(T, usize)>> + Sync);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Commit,
+    Checkpoint,
+}
+
+/// A charge that grows ahead of its use, since the budget's counter is shared between threads.
+pub(crate) struct Meter {
+    charge: Charge,
+    used: usize,
+}
+
+impl Meter {
+    pub fn new(budget: &Budget) -> Self {
+        Meter { charge: Charge::new(budget), used: 0 }
+    }
+
+    #[inline]
+    pub fn add(&mut self, bytes: usize) -> Result<()> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used <= self.charge.bytes() {
+            Ok(())
+        } else {
+            self.charge.set(self.used.saturating_add(self.used / 16))
+        }
+    }
+}
+
+/// What one piece gave.
+struct Outputs<T> {
+    items: Buffer<Option<Result<T>>>,
+    /// For a commit, the key of each item.
+    keys: Buffer<Option<Box<str>>>,
+    sidecars: Vec<String>,
+    meter: Meter,
+}
+
+/// Hands `consume` what `map` makes of each action that counts, in an order that does not depend on threads.
+///
+/// Actions without a key (all but add, remove, txn and domainMetadata) are passed on whenever they occur in a commit.
+pub(crate) fn replay<S: Default + Send, T: Send>(
+    root: &Root,
+    segment: &Segment,
+    wanted: Wanted<'_>,
+    budget: &Budget,
+    map: Mapper<'_, S, T>,
+    consume: &mut dyn FnMut(T, Origin) -> Result<()>,
+) -> Result<()> {
+    let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
+    let (mut seen, mut held) = (HashSet::new(), Meter::new(budget));
+    let mut commits = segment.commits().rev().map(|version| open_json(root, &commit_path(version), budget));
+    run.read(&mut commits, None, &mut |outputs| {
+        for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
+            let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
+            if key.take().is_none_or(|key| seen.insert(key)) {
+                held.add(bytes)?;
+                item.take().map_or(Ok(()), |item| consume(item?, Origin::Commit))?;
+            }
+        }
+        Ok(())
+    })?;
+
+    let Some(checkpoint) = &segment.checkpoint else { return Ok(()) };
+    let mut pass_on = |outputs: &mut Outputs<T>| {
+        outputs.items.iter_mut().filter_map(Option::take).try_for_each(|item| consume(item?, Origin::Checkpoint))
+    };
+    let keys = [wanted.keys, &["sidecar"]].concat();
+    let mut parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
+    let (mut sidecars, mut distinct) = (Vec::new(), HashSet::new());
+    run.read(&mut parts, Some(&seen), &mut |outputs| {
+        for uri in outputs.sidecars.drain(..) {
+            held.add(2 * (uri.len() + KEY_OVERHEAD))?;
+            // A sidecar that is named twice must not give its files twice.
+            if distinct.insert(Box::<str>::from(root.locate(super::SIDECAR_DIRECTORY, &uri)?.as_str())) {
+                sidecars.push(uri);
+            }
+        }
+        pass_on(outputs)
+    })?;
+    run.read(&mut sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget)), Some(&seen), &mut pass_on)
+}
+
+struct Run<'a, S, T> {
+    root: &'a Root,
+    budget: &'a Budget,
+    map: Mapper<'a, S, T>,
+    scratch: Mutex<Vec<S>>,
+}
+
+impl<S: Default + Send, T: Send> Run<'_, S, T> {
+    /// `newer` holds the keys of all commits when a checkpoint is read. For commits, only `consume` can know them.
+    fn read(
+        &self,
+        files: &mut (dyn Iterator<Item = Result<Pieces>> + Send),
+        newer: Option<&HashSet<Box<str>>>,
+        consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
+    ) -> Result<()> {
+        let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let transform = |piece: Piece| {
+            let mut scratch = pool().pop().unwrap_or_default();
+            let outputs = self.map_piece(&piece, newer, &mut scratch)?;
+            pool().push(scratch);
+            let bytes = outputs.meter.used + size_of_val(&*outputs.items);
+            Ok((outputs, bytes))
+        };
+        self.root.workers(self.budget).map_streams(files, transform, |mut outputs| consume(&mut outputs).map(|()| true))
+    }
+
+    fn map_piece(&self, piece: &Piece, newer: Option<&HashSet<Box<str>>>, scratch: &mut S) -> Result<Outputs<T>> {
+        let (items, keys) = (Buffer::new(self.budget), Buffer::new(self.budget));
+        let mut outputs = Outputs { items, keys, sidecars: Vec::new(), meter: Meter::new(self.budget) };
+        piece.visit(&mut |action| {
+            match (newer, &action) {
+                (None, _) => {
+                    let key = key(self.root, &action);
+                    outputs.meter.add(key.as_ref().map_or(0, |key| key.len()))?;
+                    outputs.keys.push(key.map(Into::into))?;
+                }
+                (Some(_), Action::Sidecar(sidecar)) => {
+                    outputs.sidecars.push(sidecar.path.clone());
+                    return outputs.meter.add(sidecar.path.len() + KEY_OVERHEAD);
+                }
+                (Some(newer), _) if newer.is_empty() => {}
+                (Some(newer), _) if key(self.root, &action).is_some_and(|key| newer.contains(&*key)) => return Ok(()),
+                (Some(_), _) => {}
+            }
+            let item = (self.map)(scratch, action).transpose();
+            outputs.meter.add(item.as_ref().map_or(0, |item| item.as_ref().map_or(512, |(_, bytes)| *bytes)))?;
+            outputs.items.push(item.map(|item| item.map(|(item, _)| item)))
+        })?;
+        Ok(outputs)
+    }
+}
+
+/// What an action is about. No path holds a NUL, so the kinds of key cannot collide.
+fn key<'a>(root: &Root, action: &'a Action<'_>) -> Option<Cow<'a, str>> {
+    match action {
+        Action::Add(add) => Some(file_key(root, &add.path, add.deletion_vector.as_ref())),
+        Action::Remove(remove) => Some(file_key(root, &remove.path, remove.deletion_vector.as_ref())),
+        Action::Txn(txn) => Some(format!("\0txn {}", txn.app_id).into()),
+        Action::Domain(domain) => Some(format!("\0domain {}", domain.domain).into()),
+        _ => None,
+    }
+}
+
+/// Identifies a logical file, however its writer spelled the path.
+pub(crate) fn file_key<'a>(root: &Root, uri: &'a str, vector: Option<&VectorDescriptor>) -> Cow<'a, str> {
+    let path = match root.locate("", uri) {
+        Ok(Place::Inside(path)) => path,
+        Ok(Place::Outside(location)) => location.into(),
+        // Such a path is an error only if its file is still live, and that is raised where it is used.
+        Err(_) => format!("\0path {uri}").into(),
+    };
+    match vector {
+        None => path,
+        Some(VectorDescriptor { storage_type, path_or_inline, offset, .. }) => {
+            format!("{path}\0{storage_type}{path_or_inline}\0{offset:?}").into()
+        }
+    }
+}

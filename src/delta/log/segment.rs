@@ -1,0 +1,79 @@
+//! The files that make up one version.
+
+use std::ops::Range;
+
+use super::listing::{Checkpoint, Listing};
+use super::{LOG_DIRECTORY, commit_path};
+use crate::delta::path::Root;
+use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::format::budget::Budget;
+
+/// A checkpoint, if there is one, and every commit after it up to `version`.
+#[derive(Clone, Debug)]
+pub(crate) struct Segment {
+    pub version: u64,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+impl Segment {
+    /// The segment of the version `wanted`, or of the latest.
+    pub fn find(root: &Root, wanted: Option<u64>, budget: &Budget) -> Result<Segment> {
+        let listing = Listing::read_for(root, wanted, budget)?;
+        let latest = listing.latest().ok_or_else(|| no_table(root))?;
+        let version = wanted.unwrap_or(latest);
+        let segment = Segment { version, checkpoint: listing.checkpoint_for(version).cloned() };
+        if version > latest {
+            return Err(no_version(root, &format!("version {version} yet"), budget));
+        }
+        if segment.checkpoint.is_none() && listing.earliest().is_some_and(|earliest| version < earliest) {
+            return Err(no_version(root, &format!("version {version} any more"), budget));
+        }
+        for needed in segment.commits() {
+            // A listing that runs beside a writer can miss one new commit and show the next.
+            if listing.position(needed).is_none() && !exists(root, &commit_path(needed))? {
+                let path = root.describe(&commit_path(needed));
+                bail!(Corrupt, "the log has a gap: {path} is missing, and version {version} needs it");
+            }
+        }
+        Ok(segment)
+    }
+
+    pub fn commits(&self) -> Range<u64> {
+        self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.version + 1)..self.version + 1
+    }
+}
+
+fn exists(root: &Root, path: &str) -> Result<bool> {
+    match root.open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        opened => opened.map(|_| true),
+    }
+}
+
+/// Says what is at a location whose log has no commit.
+#[cold]
+pub(crate) fn no_table(root: &Root) -> Error {
+    let (mut has_files, mut has_log) = (false, false);
+    let listed = root.storage.list("", "", &mut |entry| {
+        (has_files, has_log) = (true, has_log || entry.name() == LOG_DIRECTORY);
+        Ok(())
+    });
+    let name = &root.name;
+    match listed {
+        Err(error) => error.at(name),
+        Ok(()) if has_log => error!(NotFound, "`{name}` is not a Delta table: its {LOG_DIRECTORY} has no commit"),
+        Ok(()) if has_files => error!(NotFound, "`{name}` is not a Delta table: it has no {LOG_DIRECTORY} directory"),
+        Ok(()) => error!(NotFound, "there is no table at `{name}`: no such directory, or an empty one"),
+    }
+}
+
+/// Says that the table has no `what`, and which versions it does have.
+#[cold]
+pub(crate) fn no_version(root: &Root, what: &str, budget: &Budget) -> Error {
+    let missing = error!(NotFound, "`{}` has no {what}", root.name);
+    match Listing::read(root, 0, false, budget).ok().and_then(|all| all.earliest().zip(all.latest())) {
+        Some((earliest, latest)) if earliest == latest => missing.note(format_args!("its only version is {latest}")),
+        Some((earliest, latest)) => missing.note(format_args!("its versions are {earliest} to {latest}")),
+        None => missing,
+    }
+}

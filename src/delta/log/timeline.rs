@@ -1,0 +1,83 @@
+//! When each commit was made.
+
+use super::commit_path;
+use super::head::Head;
+use super::lines::visit_commit;
+use super::listing::{Commit, Listing};
+use crate::delta::action::{Action, CommitInfo};
+use crate::delta::path::Root;
+use crate::delta::properties::Properties;
+use crate::dremel::value::Value;
+use crate::error::{Result, bail, error};
+use crate::format::budget::Budget;
+
+pub(crate) struct Timeline {
+    /// The whole log, with file times forced to increase.
+    pub listing: Listing,
+    /// The first version whose time is inside its commit.
+    in_commit_from: u64,
+}
+
+impl Timeline {
+    /// `head` decides which commits carry their own time, so it must be no older than any that is asked about.
+    pub fn read(root: &Root, head: &Head, budget: &Budget) -> Result<Timeline> {
+        let mut listing = Listing::read(root, 0, true, budget)?;
+        listing.commits.truncate(listing.commits.partition_point(|commit| commit.version <= head.version));
+        let mut previous = i64::MIN;
+        for commit in listing.commits.iter_mut() {
+            commit.modified = commit.modified.max(previous.saturating_add(1));
+            previous = commit.modified;
+        }
+        let in_commit_from = Properties::new(&head.metadata.configuration).in_commit_timestamps_from(&head.protocol)?;
+        Ok(Timeline { listing, in_commit_from: in_commit_from.unwrap_or(u64::MAX) })
+    }
+
+    /// The time of one of the listing's commits in microseconds, reading it only if the time is inside.
+    pub fn time_of(&self, root: &Root, commit: Commit, budget: &Budget) -> Result<i64> {
+        let is_inside = commit.version >= self.in_commit_from;
+        let info = if is_inside { read_commit_info(root, commit.version, budget)? } else { CommitInfo::default() };
+        self.time_with(root, commit, &info)
+    }
+
+    pub fn time_with(&self, root: &Root, commit: Commit, info: &CommitInfo) -> Result<i64> {
+        let millis =
+            if commit.version < self.in_commit_from { Some(commit.modified) } else { info.in_commit_timestamp };
+        millis.map(|millis| millis.saturating_mul(1000)).ok_or_else(|| {
+            error!(Corrupt, "{}: the commit has no `inCommitTimestamp`", root.describe(&commit_path(commit.version)))
+        })
+    }
+
+    /// The last version that can be rebuilt and was committed at or before `micros`.
+    pub fn version_at(&self, root: &Root, micros: i64, budget: &Budget) -> Result<u64> {
+        let (all, earliest) = (&self.listing.commits, self.listing.earliest().unwrap_or(0));
+        let usable = &all[all.partition_point(|commit| commit.version < earliest)..];
+        // The two clocks need not agree, so each era is searched alone, the later first.
+        let (by_file, by_commit) =
+            usable.split_at(usable.partition_point(|commit| commit.version < self.in_commit_from));
+        for era in [by_commit, by_file] {
+            let (mut low, mut high) = (0, era.len());
+            while low < high {
+                let middle = low.midpoint(high);
+                if self.time_of(root, era[middle], budget)? <= micros { low = middle + 1 } else { high = middle }
+            }
+            if let Some(commit) = era[..low].last() {
+                return Ok(commit.version);
+            }
+        }
+        let (name, wanted) = (&root.name, Value::Timestamp(micros));
+        let Some(&first) = usable.first() else { bail!(NotFound, "`{name}` has no commit left to tell the time by") };
+        let (version, time) = (first.version, Value::Timestamp(self.time_of(root, first, budget)?));
+        bail!(NotFound, "`{name}` has no version as early as {wanted}; the earliest is {version}, from {time}")
+    }
+}
+
+/// The default if the commit has none.
+pub(crate) fn read_commit_info(root: &Root, version: u64, budget: &Budget) -> Result<CommitInfo> {
+    let mut info = CommitInfo::default();
+    visit_commit(root, version, budget, &mut |action| {
+        let Action::CommitInfo(json) = action else { return Ok(true) };
+        info = CommitInfo::parse(&json);
+        Ok(false)
+    })?;
+    Ok(info)
+}

@@ -1,0 +1,183 @@
+//! Partition values to and from their text in the log.
+
+use std::collections::HashMap;
+
+use super::action::TextMap;
+use crate::dremel::calendar::MICROS_PER_SECOND;
+use crate::dremel::decimal::Decimal;
+use crate::dremel::text::parse::{Moment, parse_date};
+use crate::dremel::types::{DataType, Schema};
+use crate::dremel::value::{Row, Value};
+use crate::error::{Result, bail, error, excerpt};
+
+/// The columns that a table is partitioned by.
+#[derive(Debug)]
+pub(crate) struct Partitioning {
+    /// In the order of `partitionColumns`.
+    pub schema: Schema,
+    /// The position of each in the table's schema.
+    pub positions: Vec<usize>,
+    /// From a stored name in lower case to its place in `schema`.
+    places: HashMap<String, usize>,
+}
+
+impl Partitioning {
+    pub fn new(table: &Schema, names: &[String]) -> Result<Self> {
+        let fields = table.fields().iter().enumerate().filter(|_| !names.is_empty());
+        let by_name: HashMap<String, usize> = fields.map(|(index, field)| (field.name.to_lowercase(), index)).collect();
+        let (mut positions, mut places) = (Vec::new(), HashMap::new());
+        for name in names {
+            let Some(&position) = by_name.get(&name.to_lowercase()) else {
+                bail!(Corrupt, "the partition column `{}` is not in the schema", excerpt(name));
+            };
+            let field = &table.fields()[position];
+            if field.data_type.is_nested() {
+                bail!(Corrupt, "the partition column `{}` has a nested type", excerpt(name));
+            }
+            if places.insert(field.stored_name().to_lowercase(), positions.len()).is_some() {
+                bail!(Corrupt, "the partition column `{}` is listed twice", excerpt(name));
+            }
+            positions.push(position);
+        }
+        let schema = Schema::new(positions.iter().map(|&position| table.fields()[position].clone()));
+        Ok(Partitioning { schema, positions, places })
+    }
+
+    /// The values of an action's `partitionValues`. A column that it leaves out is null.
+    pub fn parse(&self, texts: &TextMap<'_>) -> Result<Row> {
+        let mut values = vec![Value::Null; self.positions.len()];
+        for (key, text) in texts.iter() {
+            let Some(&place) = self.places.get(&key.to_lowercase()) else { continue };
+            let (field, text) = (&self.schema.fields()[place], text.unwrap_or_default());
+            values[place] = parse_value(text, &field.data_type).ok_or_else(|| {
+                let (text, name) = (excerpt(text), excerpt(&field.name));
+                error!(Corrupt, "the value \"{text}\" of the partition column `{name}` is no {}", field.data_type)
+            })?;
+        }
+        Row::new(&self.schema, values)
+    }
+}
+
+/// The empty string is null for every type. A time without a zone is UTC.
+pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Option<Value> {
+    let bytes = text.as_bytes();
+    Some(match data_type {
+        _ if text.is_empty() => Value::Null,
+        DataType::Void => Value::Null,
+        DataType::String => Value::from(text),
+        DataType::Binary => Value::Binary(unescape_bytes(bytes).unwrap_or_else(|| bytes.to_vec())),
+        DataType::Boolean => Value::Boolean(text.to_ascii_lowercase().parse().ok()?),
+        DataType::Float => Value::Float(text.parse().ok()?),
+        DataType::Double => Value::Double(text.parse().ok()?),
+        DataType::Decimal { precision, scale } => Value::Decimal(Decimal::parse(bytes)?.fit(*precision, *scale)?),
+        DataType::Date => Value::Date(parse_date(bytes)?),
+        DataType::Timestamp => Value::Timestamp(Moment::parse(bytes)?.floor_micros()?),
+        DataType::TimestampNtz => Value::TimestampNtz(Moment::parse(bytes)?.floor_micros()?),
+        _ => {
+            let (lowest, highest) = data_type.integer_range()?;
+            Value::Integer(text.parse().ok().filter(|number| (lowest..=highest).contains(number))?)
+        }
+    })
+}
+
+/// Spark stores the bytes themselves, but delta-rs the six characters `\u00XX` for each.
+fn unescape_bytes(text: &[u8]) -> Option<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let byte = |escape: &[u8]| match *escape {
+        [b'\\', b'u', b'0', b'0', high, low] => Some((digit(high)? * 16 + digit(low)?) as u8),
+        _ => None,
+    };
+    text.chunks(6).map(byte).collect()
+}
+
+/// The text of a partition value, or nothing for null. Empty text and bytes become null, as the protocol has it.
+pub(crate) fn serialize_value(value: &Value) -> Result<Option<String>> {
+    let text = match value {
+        Value::Null => return Ok(None),
+        Value::Binary(bytes) => match str::from_utf8(bytes) {
+            Ok(text) if text.is_empty() || unescape_bytes(bytes).is_none() => text.to_owned(),
+            _ => bail!(InvalidInput, "a binary partition value must be plain UTF-8, or engines read it differently"),
+        },
+        Value::Float(number) if number.is_finite() => java_number(format!("{number:E}")),
+        Value::Double(number) if number.is_finite() => java_number(format!("{number:E}")),
+        Value::Timestamp(micros) => format!("{}Z", to_the_microsecond(*micros)),
+        Value::TimestampNtz(micros) => to_the_microsecond(*micros).replace('T', " "),
+        Value::Variant(_) | Value::Struct(_) | Value::Array(_) | Value::Map(_) => {
+            bail!(InvalidInput, "a nested value cannot be a partition value")
+        }
+        _ => value.to_string(),
+    };
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}
+
+fn to_the_microsecond(micros: i64) -> String {
+    let text = Value::TimestampNtz(micros).to_string();
+    format!("{}.{:06}", text.split('.').next().unwrap_or_default(), micros.rem_euclid(MICROS_PER_SECOND))
+}
+
+/// Respells `1.5E3` as Java would: always with a fraction, and without the exponent from 0.001 up to 10 million.
+fn java_number(scientific: String) -> String {
+    let Some((mantissa, exponent)) = scientific.split_once('E') else { return scientific };
+    let (sign, digits) = (if mantissa.starts_with('-') { "-" } else { "" }, mantissa.replace(['-', '.'], ""));
+    let with_point_after = |whole: usize| {
+        let padded = format!("{digits:0<width$}", width = whole + 1);
+        format!("{sign}{}.{}", &padded[..whole], &padded[whole..])
+    };
+    match exponent.parse::<isize>() {
+        Ok(exponent @ 0..7) => with_point_after(exponent.unsigned_abs() + 1),
+        Ok(exponent @ -3..0) => format!("{sign}0.{}{digits}", "0".repeat(exponent.unsigned_abs() - 1)),
+        _ => format!("{}E{exponent}", with_point_after(1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dremel::types::Field;
+
+    const PRICE: DataType = DataType::Decimal { precision: 5, scale: 2 };
+
+    #[test]
+    fn every_type_has_the_spelling_of_the_protocol_or_of_java() {
+        for (text, data_type, value) in [
+            ("true", DataType::Boolean, Value::Boolean(true)),
+            ("-128", DataType::Byte, Value::Integer(-128)),
+            ("1.0E10", DataType::Double, Value::Double(1e10)),
+            ("-1.25E-4", DataType::Double, Value::Double(-0.000125)),
+            ("0.001", DataType::Double, Value::Double(0.001)),
+            ("1200.0", DataType::Double, Value::Double(1200.0)),
+            ("0.0", DataType::Double, Value::Double(0.0)),
+            ("1.1", DataType::Float, Value::Float(1.1)),
+            ("-Infinity", DataType::Float, Value::Float(f32::NEG_INFINITY)),
+            ("-0.50", PRICE, Value::Decimal(Decimal::new(-50, 2))),
+            ("a%20b", DataType::String, Value::from("a%20b")),
+            ("\u{1}é", DataType::Binary, Value::Binary(vec![1, 0xc3, 0xa9])),
+            ("1970-01-02", DataType::Date, Value::Date(1)),
+            ("1969-12-31T23:59:59.999000Z", DataType::Timestamp, Value::Timestamp(-1000)),
+            ("1970-01-01 00:00:01.000000", DataType::TimestampNtz, Value::TimestampNtz(1_000_000)),
+        ] {
+            assert_eq!(serialize_value(&value).unwrap().as_deref(), Some(text));
+            assert_eq!(parse_value(text, &data_type), Some(value));
+            assert_eq!(parse_value("", &data_type), Some(Value::Null));
+        }
+    }
+
+    #[test]
+    fn other_writers_spellings_are_read_and_what_does_not_fit_is_not() {
+        assert_eq!(parse_value("1970-01-01 00:00:01", &DataType::Timestamp), Some(Value::Timestamp(1_000_000)));
+        assert_eq!(parse_value("1.5", &PRICE), Some(Value::Decimal(Decimal::new(150, 2))));
+        assert_eq!(parse_value(r"\u0001\u00FF", &DataType::Binary), Some(Value::Binary(vec![1, 255])));
+        assert_eq!([parse_value("128", &DataType::Byte), parse_value("1.234", &PRICE)], [None, None]);
+        assert!(serialize_value(&Value::Binary(vec![255])).is_err());
+    }
+
+    #[test]
+    fn values_are_matched_by_stored_name_in_partition_order() {
+        let renamed = Field { stored_name: Some("col-1".into()), ..Field::new("a", DataType::Long) };
+        let table = Schema::new([renamed, Field::new("b", DataType::Long), Field::new("c", DataType::Long)]);
+        let partitioning = Partitioning::new(&table, &["c".into(), "A".into()]).unwrap();
+        let texts = TextMap(vec![("col-1".into(), Some("7".into())), ("a".into(), Some("8".into()))]);
+        assert_eq!(partitioning.parse(&texts).unwrap().values(), [Value::Null, Value::Integer(7)]);
+        assert!(Partitioning::new(&table, &["d".into()]).is_err());
+    }
+}

@@ -1,0 +1,131 @@
+//! A table's configuration, with the types and defaults of the protocol.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::action::{Protocol, TextMap};
+use crate::error::{Result, bail, error, excerpt};
+
+const DAY: u64 = 86_400;
+
+/// A `delta.*` key, how its value reads, and what holds without one.
+pub(crate) struct Property<T> {
+    pub key: &'static str,
+    default: T,
+    parse: fn(&str) -> Option<T>,
+}
+
+const fn flag(key: &'static str, default: bool) -> Property<bool> {
+    Property { key, default, parse: |text| text.to_ascii_lowercase().parse().ok() }
+}
+
+const fn count(key: &'static str, default: u64) -> Property<u64> {
+    Property { key, default, parse: |text| text.parse().ok() }
+}
+
+const fn span(key: &'static str, days: u64) -> Property<Duration> {
+    Property { key, default: Duration::from_secs(days * DAY), parse: parse_interval }
+}
+
+pub(crate) const APPEND_ONLY: Property<bool> = flag("delta.appendOnly", false);
+pub(crate) const CHANGE_DATA_FEED: Property<bool> = flag("delta.enableChangeDataFeed", false);
+pub(crate) const CHECKPOINT_INTERVAL: Property<u64> = count("delta.checkpointInterval", 10);
+pub(crate) const DELETED_FILE_RETENTION: Property<Duration> = span("delta.deletedFileRetentionDuration", 7);
+pub(crate) const DELETION_VECTORS: Property<bool> = flag("delta.enableDeletionVectors", false);
+pub(crate) const IN_COMMIT_TIMESTAMPS: Property<bool> = flag("delta.enableInCommitTimestamps", false);
+pub(crate) const IN_COMMIT_TIMESTAMPS_FROM: Property<u64> = count("delta.inCommitTimestampEnablementVersion", 0);
+pub(crate) const LOG_RETENTION: Property<Duration> = span("delta.logRetentionDuration", 30);
+pub(crate) const MAPPING_MODE: &str = "delta.columnMapping.mode";
+
+/// How the columns of the schema are found in data files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mapping {
+    None,
+    Name,
+    Id,
+}
+
+/// Values are checked when they are asked for, so a bad one stops only what depends on it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Properties(pub BTreeMap<String, String>);
+
+impl Properties {
+    pub fn new(configuration: &TextMap<'_>) -> Self {
+        let mut properties = BTreeMap::new();
+        for (key, value) in configuration.iter() {
+            if let Some(value) = value {
+                properties.insert(key.to_owned(), value.to_owned());
+            }
+        }
+        Properties(properties)
+    }
+
+    pub fn get<T: Copy>(&self, property: &Property<T>) -> Result<T> {
+        let Some(text) = self.0.get(property.key) else { return Ok(property.default) };
+        (property.parse)(text.trim())
+            .ok_or_else(|| error!(Corrupt, "the table property `{}` cannot be `{}`", property.key, excerpt(text)))
+    }
+
+    /// The property counts only where the protocol has the feature.
+    pub fn mapping(&self, protocol: &Protocol) -> Result<Mapping> {
+        let mode = self.0.get(MAPPING_MODE).filter(|_| protocol.supports("columnMapping"));
+        match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
+            None | Some("none") => Ok(Mapping::None),
+            Some("name") => Ok(Mapping::Name),
+            Some("id") => Ok(Mapping::Id),
+            Some(other) => bail!(Unsupported, "the column mapping mode `{}` is not supported", excerpt(other)),
+        }
+    }
+
+    /// The first version whose time is inside its commit, if any is.
+    pub fn in_commit_timestamps_from(&self, protocol: &Protocol) -> Result<Option<u64>> {
+        let is_on = protocol.supports("inCommitTimestamp") && self.get(&IN_COMMIT_TIMESTAMPS)?;
+        is_on.then(|| self.get(&IN_COMMIT_TIMESTAMPS_FROM)).transpose()
+    }
+}
+
+/// Reads `[interval] 1 week 2 days`. Months and years have no fixed length, and Spark refuses them too.
+pub(crate) fn parse_interval(text: &str) -> Option<Duration> {
+    let text = text.to_ascii_lowercase();
+    let mut words = text.split_whitespace().peekable();
+    words.next_if_eq(&"interval");
+    words.peek()?;
+    let mut total = Duration::ZERO;
+    while let Some(number) = words.next() {
+        let unit = words.next()?;
+        let unit = match unit.strip_suffix('s').unwrap_or(unit) {
+            "nanosecond" => Duration::from_nanos(1),
+            "microsecond" => Duration::from_micros(1),
+            "millisecond" => Duration::from_millis(1),
+            "second" => Duration::from_secs(1),
+            "minute" => Duration::from_secs(60),
+            "hour" => Duration::from_secs(3600),
+            "day" => Duration::from_secs(DAY),
+            "week" => Duration::from_secs(7 * DAY),
+            _ => return None,
+        };
+        total = total.checked_add(unit.checked_mul(number.parse().ok()?)?)?;
+    }
+    Some(total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_sums_its_parts_and_has_no_months() {
+        assert_eq!(parse_interval("INTERVAL 1 week 2 hours"), Some(Duration::from_secs(612_000)));
+        assert_eq!(parse_interval("30 days"), Some(Duration::from_secs(2_592_000)));
+        for text in ["", "interval", "1 month", "-1 day", "7"] {
+            assert_eq!(parse_interval(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_an_error_and_not_the_default() {
+        let properties = Properties([(APPEND_ONLY.key.to_owned(), "yes".to_owned())].into());
+        assert!(properties.get(&APPEND_ONLY).is_err());
+        assert_eq!(properties.get(&CHECKPOINT_INTERVAL).unwrap(), 10);
+    }
+}

@@ -1,0 +1,163 @@
+//! The files that a scan must read.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::Arc;
+
+use super::planner::{Choice, PartitionCache, Planner};
+use crate::delta::action::{Add, Part, VectorDescriptor};
+use crate::delta::expr::Expr;
+use crate::delta::log::replay::{Meter, Origin};
+use crate::delta::path::Root;
+use crate::delta::snapshot::{AddMapper, Snapshot};
+use crate::dremel::value::{Row, Value};
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer, Charge};
+
+/// The files that may hold rows that match a filter, found from the log alone.
+pub struct Plan {
+    files: Buffer<ScanFile>,
+    skipped_by_partition: u64,
+    skipped_by_stats: u64,
+    pushed: Option<Expr>,
+    residual: Option<Expr>,
+    _paths: Meter,
+    _partitions: Charge,
+}
+
+/// One data file of a [`Plan`].
+#[derive(Clone, Debug)]
+pub struct ScanFile {
+    /// Decoded, and relative to the table if it is inside.
+    path: Box<str>,
+    size: u64,
+    partition: Arc<Row>,
+    extras: Option<Box<Extras>>,
+    /// The rows in the file, deleted ones included, if they were asked for and the log has them.
+    pub(crate) records: Option<u64>,
+    /// The log proves the whole filter true for every row.
+    pub(crate) all_rows_match: bool,
+    /// These two order the plan.
+    modified: i64,
+    met_as: u32,
+}
+
+/// What few files have.
+#[derive(Clone, Debug)]
+struct Extras {
+    /// Where it differs from the path.
+    uri: Option<Box<str>>,
+    vector: Option<VectorDescriptor>,
+}
+
+impl Plan {
+    /// The selected files, oldest commit first. Those from a checkpoint go by the time they were written.
+    pub fn files(&self) -> &[ScanFile] {
+        &self.files
+    }
+
+    /// The files of the version, selected or not.
+    pub fn files_total(&self) -> u64 {
+        self.files.len() as u64 + self.skipped_by_partition + self.skipped_by_stats
+    }
+
+    /// The files that their partition values rule out.
+    pub fn skipped_by_partition(&self) -> u64 {
+        self.skipped_by_partition
+    }
+
+    /// The other files that their statistics rule out.
+    pub fn skipped_by_stats(&self) -> u64 {
+        self.skipped_by_stats
+    }
+
+    /// The size of the selected files.
+    pub fn bytes_selected(&self) -> u64 {
+        self.files.iter().fold(0, |total, file| total.saturating_add(file.size))
+    }
+
+    /// The conditions of the filter that were used to skip files.
+    pub fn pushed(&self) -> Option<&Expr> {
+        self.pushed.as_ref()
+    }
+
+    /// The conditions that rows must still be tested on: all but those on partition columns alone.
+    pub fn residual(&self) -> Option<&Expr> {
+        self.residual.as_ref()
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Plan").field("files", &self.files).field("residual", &self.residual).finish_non_exhaustive()
+    }
+}
+
+impl ScanFile {
+    /// Fails if the file lies where the table may not reach.
+    pub(crate) fn new(root: &Root, add: &Add<'_>, partition: Arc<Row>) -> Result<ScanFile> {
+        let path: Box<str> = root.resolve("", &add.path)?.as_str().into();
+        let (uri, vector) = ((*path != *add.path).then(|| add.path.as_ref().into()), add.deletion_vector.clone());
+        let extras = (uri.is_some() || vector.is_some()).then(|| Box::new(Extras { uri, vector }));
+        let (size, modified) = (add.size.unsigned_abs(), add.modification_time);
+        Ok(ScanFile { path, size, partition, extras, records: None, all_rows_match: false, modified, met_as: 0 })
+    }
+
+    /// The path from the table's directory, with no percent-encoding. A file outside the table has a URL instead.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The value of each of the [partition columns](Snapshot::partition_columns), in their order.
+    pub fn partition_values(&self) -> &[Value] {
+        self.partition.values()
+    }
+
+    /// The path as the log spells it.
+    pub(crate) fn uri(&self) -> &str {
+        self.extras.as_ref().and_then(|extras| extras.uri.as_deref()).unwrap_or(&self.path)
+    }
+
+    pub(crate) fn vector(&self) -> Option<&VectorDescriptor> {
+        self.extras.as_ref()?.vector.as_ref()
+    }
+
+    /// The bytes on the heap that are this file's alone.
+    pub(crate) fn weight(&self) -> usize {
+        let extras = |extras: &Extras| size_of::<Extras>() + self.uri().len() + extras.vector.weight();
+        self.path.len() + 16 + self.extras.as_deref().map_or(0, extras)
+    }
+}
+
+pub(crate) fn plan(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
+    let planner = Planner::new(snapshot, filter, with_row_counts, budget)?;
+    let (mut files, mut paths) = (Buffer::<ScanFile>::new(budget), Meter::new(budget));
+    let (mut skipped_by_partition, mut skipped_by_stats) = (0, 0);
+    let choose: AddMapper<'_, PartitionCache, Choice> = &|cache, add| {
+        let choice = planner.choose(cache, &add)?;
+        let weight = if let Choice::Selected(file) = &choice { file.weight() } else { 0 };
+        Ok(Some((choice, weight)))
+    };
+    snapshot.visit_adds(planner.detail(), budget, choose, &mut |choice, origin| {
+        match choice {
+            Choice::SkippedByPartition => skipped_by_partition += 1,
+            Choice::SkippedByStats => skipped_by_stats += 1,
+            Choice::Selected(file) => {
+                paths.add(file.weight())?;
+                // A checkpoint has forgotten its commits, and the files' times are the nearest thing.
+                let modified = if origin == Origin::Commit { i64::MAX } else { file.modified };
+                files.push(ScanFile { modified, met_as: files.len() as u32, ..file })?;
+            }
+        }
+        Ok(())
+    })?;
+    files.sort_unstable_by_key(|file| (file.modified, Reverse(file.met_as)));
+    let (pushed, residual) = (planner.pushed.clone(), planner.residual.clone());
+    let _partitions = planner.into_charge();
+    Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })
+}

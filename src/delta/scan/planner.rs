@@ -1,0 +1,144 @@
+//! Decides from one add whether its file can hold a row that matches a filter.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::plan::ScanFile;
+use crate::delta::action::{Add, TextMap};
+use crate::delta::expr::{Expr, Predicate, Verdict};
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::stats::{StatsColumns, count_records};
+use crate::dremel::bounds::Bounds;
+use crate::dremel::value::{Row, Value};
+use crate::error::{Context, Result, excerpt};
+use crate::format::budget::{Budget, Charge};
+
+pub(crate) enum Choice {
+    SkippedByPartition,
+    SkippedByStats,
+    Selected(ScanFile),
+}
+
+pub(crate) struct Planner<'a> {
+    snapshot: &'a Snapshot,
+    with_row_counts: bool,
+    pub pushed: Option<Expr>,
+    pub residual: Option<Expr>,
+    /// The conditions on partition columns alone, bound to those columns. They are evaluated exactly.
+    on_partition: Option<Predicate>,
+    /// The residual, if bounds can say anything about it.
+    on_bounds: Option<Predicate>,
+    sources: HashMap<Vec<usize>, Source>,
+    columns: StatsColumns,
+    partitions: Mutex<Charge>,
+}
+
+/// Where the bounds of a column come from.
+enum Source {
+    Partition(usize),
+    Stats(usize),
+}
+
+/// The partitions that one thread has met, by their text: their values, unless the filter rules them out.
+#[derive(Default)]
+pub(crate) struct PartitionCache {
+    known: HashMap<Box<[u8]>, Option<Arc<Row>>>,
+    key: Vec<u8>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(snapshot: &'a Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Self> {
+        let (schema, partitioning) = (snapshot.schema(), snapshot.partitioning());
+        let places: HashMap<usize, usize> = partitioning.positions.iter().copied().zip(0..).collect();
+        let partition_place = |path: &[usize]| places.get(path.first()?).copied();
+        let (mut exact, mut pushed, mut residual, mut can_prune) = (Vec::new(), Vec::new(), Vec::new(), false);
+        for condition in filter.map(Expr::conjuncts).unwrap_or_default() {
+            let bound = Predicate::new(&condition, schema)?;
+            let is_exact = bound.paths().iter().all(|path| partition_place(path).is_some());
+            if is_exact || bound.can_prune_with_statistics() {
+                can_prune |= !is_exact;
+                pushed.push(condition.clone());
+            }
+            if is_exact { exact.push(condition) } else { residual.push(condition) }
+        }
+        let (pushed, residual) = (Expr::all(pushed), Expr::all(residual));
+        let on_partition = Expr::all(exact).map(|exact| Predicate::new(&exact, &partitioning.schema)).transpose()?;
+        let on_bounds = residual.as_ref().filter(|_| can_prune).map(|rest| Predicate::new(rest, schema)).transpose()?;
+        let (mut sources, mut columns) = (HashMap::new(), StatsColumns::default());
+        for path in on_bounds.iter().flat_map(Predicate::paths) {
+            let source = partition_place(path).map(Source::Partition);
+            let source = source.or_else(|| columns.want(schema, path).map(Source::Stats));
+            sources.extend(source.map(|source| (path.clone(), source)));
+        }
+        let partitions = Mutex::new(Charge::new(budget));
+        Ok(Planner {
+            snapshot,
+            with_row_counts,
+            pushed,
+            residual,
+            on_partition,
+            on_bounds,
+            sources,
+            columns,
+            partitions,
+        })
+    }
+
+    /// The least that `choose` needs of an add.
+    pub fn detail(&self) -> Detail<'_> {
+        if self.with_row_counts || !self.columns.is_empty() {
+            Detail::Stats(&self.columns.names)
+        } else {
+            Detail::Files
+        }
+    }
+
+    pub fn choose(&self, cache: &mut PartitionCache, add: &Add<'_>) -> Result<Choice> {
+        let partition = self.partition(cache, &add.partition_values).at(|| format!("file `{}`", excerpt(&add.path)))?;
+        let Some(partition) = partition else { return Ok(Choice::SkippedByPartition) };
+        let all_rows_match = match self.on_bounds.as_ref().map(|predicate| self.verdict(predicate, &partition, add)) {
+            Some(Verdict::NoRows) => return Ok(Choice::SkippedByStats),
+            Some(verdict) => matches!(verdict, Verdict::AllRows),
+            None => self.residual.is_none(),
+        };
+        let mut file = ScanFile::new(self.snapshot.root(), add, partition)?;
+        file.all_rows_match = all_rows_match;
+        file.records = add.stats.as_ref().filter(|_| self.with_row_counts).and_then(count_records);
+        Ok(Choice::Selected(file))
+    }
+
+    /// The charge for the partition values that the chosen files share.
+    pub fn into_charge(self) -> Charge {
+        self.partitions.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn verdict(&self, predicate: &Predicate, partition: &Row, add: &Add<'_>) -> Verdict {
+        let json = add.stats.as_ref().filter(|_| !self.columns.is_empty()).map(|stats| stats.json());
+        let stats = json.as_deref().and_then(|json| self.columns.read(json));
+        predicate.verdict(&mut |path| match (self.sources.get(path), &stats) {
+            (Some(Source::Partition(place)), _) => Bounds::constant(partition[*place].clone()),
+            (Some(Source::Stats(slot)), Some(stats)) => stats.bounds(*slot),
+            _ => Bounds::default(),
+        })
+    }
+
+    fn partition(&self, cache: &mut PartitionCache, texts: &TextMap<'_>) -> Result<Option<Arc<Row>>> {
+        cache.key.clear();
+        for text in texts.iter().flat_map(|(key, value)| [key, value.unwrap_or_default()]) {
+            cache.key.extend_from_slice(text.as_bytes());
+            // No UTF-8 holds this byte.
+            cache.key.push(0xff);
+        }
+        if let Some(known) = cache.known.get(&*cache.key) {
+            return Ok(known.clone());
+        }
+        let values = self.snapshot.partitioning().parse(texts)?;
+        let weight = 160 + 2 * cache.key.len() + size_of::<Value>() * values.values().len();
+        self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(weight)?;
+        let matches = self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(&values))?;
+        let partition = matches.then(|| Arc::new(values));
+        cache.known.insert(cache.key.as_slice().into(), partition.clone());
+        Ok(partition)
+    }
+}

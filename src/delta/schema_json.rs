@@ -1,0 +1,320 @@
+//! Schemas to and from the JSON of `metaData.schemaString`.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::json::{Walker, unquote};
+use super::properties::Mapping;
+use crate::dremel::text::scalar::{to_text, write_boolean, write_json_string};
+use crate::dremel::types::{DataType, Field, MAX_PRECISION, Schema};
+use crate::error::{Context, Result, bail, error, excerpt};
+use crate::format::limits::{Limit, Limits};
+
+pub(crate) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+pub(crate) const COLUMN_ID: &str = "delta.columnMapping.id";
+pub(crate) const TYPE_CHANGES: &str = "delta.typeChanges";
+
+/// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
+pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
+    let mut walker = Walker::new(json);
+    let parsed = Parser { mapping, limits, leaves: 0 }.data_type(&mut walker, 0)?;
+    walker.end()?;
+    match parsed {
+        DataType::Struct(schema) => Ok(schema),
+        other => bail!(Corrupt, "it is {}, not a struct", excerpt(&other.to_string())),
+    }
+}
+
+struct Parser<'a> {
+    mapping: Mapping,
+    limits: &'a Limits,
+    leaves: u64,
+}
+
+impl Parser<'_> {
+    fn count_leaf(&mut self) -> Result<()> {
+        self.leaves += 1;
+        self.limits.check(Limit::Columns, self.leaves)
+    }
+
+    /// `depth` counts the nested types around this one, the table's own struct included.
+    fn data_type(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<DataType> {
+        if walker.peek() == Some(b'"') {
+            self.count_leaf()?;
+            return primitive(&walker.string()?);
+        }
+        self.limits.check(Limit::Depth, depth)?;
+        let (mut kind, mut fields, mut has_nulls) = (String::new(), None, true);
+        let [mut element, mut key, mut value] = [None, None, None];
+        walker.object(&mut |name, walker| {
+            match name {
+                "type" => kind = walker.string()?.into_owned(),
+                "fields" => fields = Some(self.fields(walker, depth + 1)?),
+                "elementType" => element = Some(Box::new(self.data_type(walker, depth + 1)?)),
+                "keyType" => key = Some(Box::new(self.data_type(walker, depth + 1)?)),
+                "valueType" => value = Some(Box::new(self.data_type(walker, depth + 1)?)),
+                "containsNull" | "valueContainsNull" => has_nulls = walker.raw()? != "false",
+                _ => drop(walker.raw()?),
+            }
+            Ok(())
+        })?;
+        Ok(match (&*kind, fields, element, key.zip(value)) {
+            ("struct", Some(schema), ..) => DataType::Struct(schema),
+            ("array", _, Some(element), _) => DataType::Array { element, contains_null: has_nulls },
+            ("map", .., Some((key, value))) => DataType::Map { key, value, value_contains_null: has_nulls },
+            ("struct" | "array" | "map" | "", ..) => bail!(Corrupt, "a nested type lacks its kind or its parts"),
+            _ => bail!(Unsupported, "the type `{}` is not supported", excerpt(&kind)),
+        })
+    }
+
+    fn fields(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<Schema> {
+        let mut fields = Vec::new();
+        walker.array(&mut |walker| self.field(walker, depth).map(|field| fields.push(field)))?;
+        if fields.is_empty() {
+            self.count_leaf()?;
+        }
+        let (mut names, mut stored_names, mut ids) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for field in &fields {
+            if !names.insert(field.name.to_lowercase()) {
+                bail!(Corrupt, "there are two columns named `{}`", excerpt(&field.name));
+            }
+            let repeats_name = field.stored_name.as_ref().is_some_and(|name| !stored_names.insert(name.to_lowercase()));
+            if repeats_name || (self.mapping == Mapping::Id && !ids.insert(field.stored_id)) {
+                bail!(Corrupt, "column `{}` has the physical name or id of another", excerpt(&field.name));
+            }
+        }
+        Ok(Schema::new(fields))
+    }
+
+    fn field(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<Field> {
+        let (mut name, mut data_type, mut nullable, mut metadata) = (None, None, true, BTreeMap::new());
+        walker.object(&mut |key, walker| {
+            match key {
+                "name" => name = Some(walker.string()?.into_owned()),
+                "type" => {
+                    // Only a leaf names its column, or a deep schema would give a message as deep.
+                    let leaf_name = name.as_deref().filter(|_| walker.peek() == Some(b'"'));
+                    data_type = Some(self.data_type(walker, depth).map_err(|error| match leaf_name {
+                        Some(name) => error.at(format_args!("column `{}`", excerpt(name))),
+                        None => error,
+                    })?);
+                }
+                "nullable" => nullable = walker.raw()? != "false",
+                "metadata" if walker.peek() == Some(b'{') => walker.object(&mut |key, walker| {
+                    metadata.insert(key.to_owned(), walker.raw()?.to_owned());
+                    Ok(())
+                })?,
+                _ => drop(walker.raw()?),
+            }
+            Ok(())
+        })?;
+        let Some((name, data_type)) = name.zip(data_type) else { bail!(Corrupt, "a field lacks its name or its type") };
+        let mut field = Field { nullable, metadata, ..Field::new(name, data_type) };
+        let checked = map_column(&mut field, self.mapping).and_then(|()| check_type_changes(&field));
+        checked.at(|| format!("column `{}`", excerpt(&field.name)))?;
+        Ok(field)
+    }
+}
+
+fn primitive(name: &str) -> Result<DataType> {
+    Ok(match name {
+        "void" | "null" => DataType::Void,
+        "boolean" => DataType::Boolean,
+        "byte" => DataType::Byte,
+        "short" => DataType::Short,
+        "integer" => DataType::Integer,
+        "long" => DataType::Long,
+        "float" => DataType::Float,
+        "double" => DataType::Double,
+        "string" => DataType::String,
+        "binary" => DataType::Binary,
+        "date" => DataType::Date,
+        "timestamp" => DataType::Timestamp,
+        "timestamp_ntz" => DataType::TimestampNtz,
+        "variant" => DataType::Variant,
+        "decimal" => DataType::Decimal { precision: 10, scale: 0 },
+        _ => match name.strip_prefix("decimal(") {
+            Some(rest) => decimal(rest).ok_or_else(|| error!(Corrupt, "`{}` is no valid type", excerpt(name)))?,
+            None => bail!(Unsupported, "the type `{}` is not supported", excerpt(name)),
+        },
+    })
+}
+
+fn decimal(arguments: &str) -> Option<DataType> {
+    let (precision, scale) = arguments.strip_suffix(')')?.split_once(',')?;
+    let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+    ((1..=MAX_PRECISION).contains(&precision) && scale <= precision).then_some(DataType::Decimal { precision, scale })
+}
+
+fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {
+    if mapping == Mapping::None {
+        return Ok(());
+    }
+    field.stored_name = field.metadata.get(PHYSICAL_NAME).and_then(|raw| unquote(raw)).map(Into::into);
+    field.stored_id = field.metadata.get(COLUMN_ID).and_then(|raw| raw.parse().ok());
+    if field.stored_name.is_none() {
+        bail!(Corrupt, "column mapping is on, but it has no `{PHYSICAL_NAME}`");
+    }
+    if field.stored_id.is_none() && mapping == Mapping::Id {
+        bail!(Corrupt, "columns are mapped by id, but it has no `{COLUMN_ID}`");
+    }
+    Ok(())
+}
+
+fn check_type_changes(field: &Field) -> Result<()> {
+    let Some(changes) = field.metadata.get(TYPE_CHANGES) else { return Ok(()) };
+    Walker::new(changes).array(&mut |walker| {
+        let (mut from, mut to) = ("", "");
+        walker.object(&mut |key, walker| {
+            let raw = walker.raw()?;
+            match key {
+                "fromType" => from = raw,
+                "toType" => to = raw,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let parse = |raw: &str| primitive(&unquote(raw)?).ok();
+        if !parse(from).zip(parse(to)).is_some_and(|(from, to)| from == to || is_widening(&from, &to)) {
+            let (from, to) = (excerpt(from), excerpt(to));
+            bail!(Unsupported, "its type was changed from {from} to {to}, which `typeWidening` does not allow");
+        }
+        Ok(())
+    })
+}
+
+/// Whether the protocol lets a column change between these types with no rewrite.
+pub(crate) fn is_widening(from: &DataType, to: &DataType) -> bool {
+    use DataType::*;
+    let holds = |precision: u8, scale: u8| match *to {
+        Decimal { precision: new_precision, scale: new_scale } => {
+            new_scale >= scale && new_precision.saturating_sub(new_scale) >= precision.saturating_sub(scale)
+        }
+        _ => false,
+    };
+    match (from, to) {
+        (Void, _) | (Byte, Short) | (Byte | Short, Integer) | (Byte | Short | Integer, Long) => true,
+        (Byte | Short | Integer | Float, Double) | (Date, TimestampNtz) => true,
+        (Byte | Short | Integer, _) => holds(10, 0),
+        (Long, _) => holds(20, 0),
+        (Decimal { precision, scale }, _) => holds(*precision, *scale),
+        _ => false,
+    }
+}
+
+/// The `schemaString` of a schema. Stored names and ids appear only as far as the fields' metadata has them.
+pub(crate) fn to_json(schema: &Schema) -> String {
+    to_text(|out| write_struct(out, schema))
+}
+
+fn write_struct(out: &mut Vec<u8>, schema: &Schema) {
+    out.extend_from_slice(br#"{"type":"struct","fields":["#);
+    for (index, field) in schema.fields().iter().enumerate() {
+        out.extend((index > 0).then_some(b','));
+        out.extend_from_slice(br#"{"name":"#);
+        write_json_string(out, field.name.as_bytes());
+        write_member(out, r#","type":"#, &field.data_type);
+        out.extend_from_slice(br#","nullable":"#);
+        write_boolean(out, field.nullable);
+        out.extend_from_slice(br#","metadata":{"#);
+        for (index, (key, json)) in field.metadata().enumerate() {
+            out.extend((index > 0).then_some(b','));
+            write_json_string(out, key.as_bytes());
+            out.push(b':');
+            out.extend_from_slice(json.as_bytes());
+        }
+        out.extend_from_slice(b"}}");
+    }
+    out.extend_from_slice(b"]}");
+}
+
+fn write_member(out: &mut Vec<u8>, lead: &str, data_type: &DataType) {
+    out.extend_from_slice(lead.as_bytes());
+    let (flag, has_nulls) = match data_type {
+        DataType::Struct(schema) => return write_struct(out, schema),
+        DataType::Array { element, contains_null } => {
+            write_member(out, r#"{"type":"array","elementType":"#, element);
+            (r#","containsNull":"#, contains_null)
+        }
+        DataType::Map { key, value, value_contains_null } => {
+            write_member(out, r#"{"type":"map","keyType":"#, key);
+            write_member(out, r#","valueType":"#, value);
+            (r#","valueContainsNull":"#, value_contains_null)
+        }
+        _ => return write_json_string(out, data_type.to_string().as_bytes()),
+    };
+    out.extend_from_slice(flag.as_bytes());
+    write_boolean(out, *has_nulls);
+    out.push(b'}');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    fn read(json: &str, mapping: Mapping) -> Result<Schema> {
+        parse(json, mapping, &Limits::default())
+    }
+
+    fn one_field(data_type: &str, metadata: &str) -> String {
+        format!(
+            r#"{{"type":"struct","fields":[{{"name":"a","type":{data_type},"nullable":false,"metadata":{metadata}}}]}}"#
+        )
+    }
+
+    #[test]
+    fn types_and_metadata_survive_digit_for_digit() {
+        let array = r#"{"type":"array","elementType":"decimal(38,2)","containsNull":false}"#;
+        let map = format!(r#"{{"type":"map","keyType":"string","valueType":{array},"valueContainsNull":true}}"#);
+        let json = one_field(&map, r#"{"big":12345678901234567890.10,"list":[{"x": null}]}"#);
+        let schema = read(&json, Mapping::None).unwrap();
+        assert_eq!(schema.to_string(), "a map<string, array<decimal(38,2)>> not null");
+        assert_eq!(to_json(&schema), json);
+    }
+
+    #[test]
+    fn structs_nest_to_the_depth_limit_and_no_further() {
+        let nested = |depth| (0..=depth).fold(r#""long""#.to_owned(), |inner, _| one_field(&inner, "{}"));
+        assert_eq!(to_json(&read(&nested(64), Mapping::None).unwrap()), nested(64));
+        for depth in [65, 2000] {
+            assert_eq!(read(&nested(depth), Mapping::None).unwrap_err().kind(), ErrorKind::LimitExceeded);
+        }
+        let two_leaves = one_field(r#"{"type":"map","keyType":"long","valueType":"long"}"#, "{}");
+        let refusal = parse(&two_leaves, Mapping::None, &Limits { columns: 1, ..Limits::default() }).unwrap_err();
+        assert!(refusal.to_string().contains("--max-columns"));
+    }
+
+    #[test]
+    fn mapping_reaches_fields_inside_arrays_and_must_be_complete() {
+        let mapped = |name: &str, id: u8| format!(r#"{{"{PHYSICAL_NAME}":"{name}","{COLUMN_ID}":{id}}}"#);
+        let array = |metadata: &str| format!(r#"{{"type":"array","elementType":{}}}"#, one_field("\"long\"", metadata));
+        let json = one_field(&array(&mapped("inner", 2)), &mapped("outer", 1));
+        let schema = read(&json, Mapping::Id).unwrap();
+        let DataType::Array { element, .. } = &schema.fields()[0].data_type else { panic!() };
+        let DataType::Struct(inner) = &**element else { panic!() };
+        assert_eq!((inner.fields()[0].stored_name(), inner.fields()[0].stored_id), ("inner", Some(2)));
+        assert_eq!(read(&json, Mapping::None).unwrap().fields()[0].stored_name(), "a");
+        let partly = one_field(&array("{}"), &mapped("outer", 1));
+        assert_eq!(read(&partly, Mapping::Name).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
+
+    #[test]
+    fn only_the_type_changes_of_the_protocol_are_read() {
+        let allows = |from: &str, to: &str| {
+            let changes = format!(r#"{{"{TYPE_CHANGES}":[{{"fromType":"{from}","toType":"{to}"}}]}}"#);
+            read(&one_field(&format!("\"{to}\""), &changes), Mapping::None).is_ok()
+        };
+        assert!(allows("byte", "long") && allows("integer", "double") && allows("date", "timestamp_ntz"));
+        assert!(allows("decimal(6, 2)", "decimal(10, 4)") && allows("long", "decimal(21,1)"));
+        assert!(!allows("long", "double") && !allows("long", "integer") && !allows("date", "timestamp"));
+        assert!(
+            !allows("decimal(6,2)", "decimal(7,4)") && !allows("byte", "decimal(9,0)") && !allows("long", "string")
+        );
+    }
+
+    #[test]
+    fn names_must_differ_in_more_than_case() {
+        let json = r#"{"type":"struct","fields":[{"name":"a","type":"long"},{"name":"A","type":"long"}]}"#;
+        assert!(read(json, Mapping::None).unwrap_err().to_string().contains("two columns"));
+    }
+}

@@ -1,0 +1,223 @@
+//! One version of a table.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::action::{Action, Add, Metadata, Protocol, VectorDescriptor};
+use super::deletion::RowSet;
+use super::log::checkpoint::{Detail, Wanted};
+use super::log::head::Head;
+use super::log::replay::{Mapper, Origin, replay};
+use super::log::segment::Segment;
+use super::log::timeline::Timeline;
+use super::options::Options;
+use super::partition::Partitioning;
+use super::path::Root;
+use super::properties::{Mapping, Properties};
+use super::schema_json;
+use crate::dremel::types::{Field, Schema};
+use crate::error::{Context, Result, bail, excerpt};
+use crate::format::budget::Budget;
+use crate::format::source::ReadAt;
+
+/// One version of a table, which later commits do not change. Cloning is cheap.
+///
+/// It holds the schema and properties. The list of files is streamed from the log by each call that needs it.
+#[derive(Clone)]
+pub struct Snapshot(Arc<State>);
+
+struct State {
+    root: Arc<Root>,
+    segment: Segment,
+    head: Head,
+    schema: Schema,
+    partitioning: Partitioning,
+    properties: Properties,
+    mapping: Mapping,
+}
+
+/// Like a `Mapper`, for adds alone.
+pub(crate) type AddMapper<'m, S, T> = &'m (dyn Fn(&mut S, Add<'_>) -> Result<Option<(T, usize)>> + Sync);
+
+impl Snapshot {
+    /// The version `wanted`, or the latest.
+    pub(crate) fn load(root: &Arc<Root>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
+        let budget = root.options.budget();
+        let segment = Segment::find(root, wanted, &budget)?;
+        let head = Head::read(root, &segment, older, &budget)?;
+        let Head { protocol, metadata, version, .. } = &head;
+        protocol.check_readable(&root.name)?;
+        let place = || format!("`{}` at version {version}", root.name);
+        let properties = Properties::new(&metadata.configuration);
+        let mapping = properties.mapping(protocol).at(place)?;
+        let schema = read_schema(metadata, mapping, &budget).at(place)?;
+        let partitioning = Partitioning::new(&schema, &metadata.partition_columns).at(place)?;
+        Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, schema, partitioning, properties, mapping })))
+    }
+
+    /// The latest version of the same table. Commits older than this snapshot's are not read again.
+    pub fn refresh(&self) -> Result<Snapshot> {
+        Snapshot::load(self.root(), None, Some(self.head()))
+    }
+
+    /// The number of the commit that made this version, counted from 0.
+    pub fn version(&self) -> u64 {
+        self.0.segment.version
+    }
+
+    /// When this version was committed, in microseconds since 1970-01-01T00:00:00Z. Each call lists the log.
+    ///
+    /// There is no time if only a checkpoint of the version is left.
+    pub fn timestamp(&self) -> Result<Option<i64>> {
+        let budget = self.options().budget();
+        let timeline = Timeline::read(self.root(), self.head(), &budget)?;
+        let commit = timeline.listing.commits.last().filter(|commit| commit.version == self.version());
+        commit.map(|&commit| timeline.time_of(self.root(), commit, &budget)).transpose()
+    }
+
+    /// The columns, partition columns included.
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// The columns that the table is partitioned by, in that order.
+    pub fn partition_columns(&self) -> &[Field] {
+        self.0.partitioning.schema.fields()
+    }
+
+    /// The table's properties, ordered by key.
+    pub fn properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.properties.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// What tells this table from every other, usually a UUID.
+    pub fn id(&self) -> &str {
+        &self.metadata().id
+    }
+
+    /// The name that the table's creator gave it, if any.
+    pub fn name(&self) -> Option<&str> {
+        self.metadata().name.as_deref()
+    }
+
+    /// The table's comment, if any.
+    pub fn description(&self) -> Option<&str> {
+        self.metadata().description.as_deref()
+    }
+
+    /// The version of the protocol that a reader must implement.
+    pub fn reader_version(&self) -> u32 {
+        self.protocol().min_reader_version.max(0).unsigned_abs()
+    }
+
+    /// The version of the protocol that a writer must implement.
+    pub fn writer_version(&self) -> u32 {
+        self.protocol().min_writer_version.max(0).unsigned_abs()
+    }
+
+    /// The features that a reader must implement, including those that the reader version implies.
+    pub fn reader_features(&self) -> Vec<&str> {
+        self.protocol().reader_feature_names()
+    }
+
+    /// The features that a writer must implement, including those that the writer version implies.
+    pub fn writer_features(&self) -> Vec<&str> {
+        self.protocol().writer_feature_names()
+    }
+
+    pub(crate) fn root(&self) -> &Arc<Root> {
+        &self.0.root
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.0.root.options
+    }
+
+    pub(crate) fn segment(&self) -> &Segment {
+        &self.0.segment
+    }
+
+    pub(crate) fn head(&self) -> &Head {
+        &self.0.head
+    }
+
+    pub(crate) fn protocol(&self) -> &Protocol {
+        &self.0.head.protocol
+    }
+
+    pub(crate) fn metadata(&self) -> &Metadata<'static> {
+        &self.0.head.metadata
+    }
+
+    pub(crate) fn typed_properties(&self) -> &Properties {
+        &self.0.properties
+    }
+
+    pub(crate) fn partitioning(&self) -> &Partitioning {
+        &self.0.partitioning
+    }
+
+    pub(crate) fn maps_by_id(&self) -> bool {
+        self.0.mapping == Mapping::Id
+    }
+
+    /// Opens a file that the log names. Errors name it.
+    pub(crate) fn open_file(&self, uri: &str) -> Result<Arc<dyn ReadAt>> {
+        self.root().open_uri("", uri)
+    }
+
+    pub(crate) fn load_vector(&self, descriptor: &VectorDescriptor, budget: &Budget) -> Result<RowSet> {
+        descriptor.load(self.root(), budget)
+    }
+
+    /// Maps the live files in parallel, and consumes them newest first: commits from their last line, then the checkpoint.
+    pub(crate) fn visit_adds<S: Default + Send, T: Send>(
+        &self,
+        detail: Detail<'_>,
+        budget: &Budget,
+        map: AddMapper<'_, S, T>,
+        consume: &mut dyn FnMut(T, Origin) -> Result<()>,
+    ) -> Result<()> {
+        let map: Mapper<'_, S, T> =
+            &|scratch, action| if let Action::Add(add) = action { map(scratch, add) } else { Ok(None) };
+        replay(self.root(), self.segment(), Wanted { keys: &["add"], detail }, budget, map, consume)
+    }
+
+    /// Visits the reconciled actions with the given keys, of `add`, `remove`, `txn` and `domainMetadata`, newest first.
+    ///
+    /// Every tombstone comes, expired or not. Removed domains do not.
+    pub(crate) fn visit_state(
+        &self,
+        keys: &[&str],
+        detail: Detail<'_>,
+        budget: &Budget,
+        consume: &mut dyn FnMut(Action<'static>) -> Result<()>,
+    ) -> Result<()> {
+        let map: Mapper<'_, (), Action<'static>> = &|(), action| {
+            let counts = keys.contains(&action.key()) && !matches!(&action, Action::Domain(domain) if domain.removed);
+            let weight = action.weight();
+            Ok(counts.then(|| (action.into_owned(), weight)))
+        };
+        replay(self.root(), self.segment(), Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
+    }
+}
+
+fn read_schema(metadata: &Metadata<'_>, mapping: Mapping, budget: &Budget) -> Result<Schema> {
+    /// The most that a schema grows by when it is parsed.
+    const GROWTH: usize = 16;
+    let provider = &metadata.format.provider;
+    if !provider.is_empty() && !provider.eq_ignore_ascii_case("parquet") {
+        bail!(Unsupported, "its data files are in the format `{}`, not Parquet", excerpt(provider));
+    }
+    if metadata.schema_string.is_empty() {
+        bail!(Corrupt, "it has no schema");
+    }
+    let _parsed = budget.charge(metadata.schema_string.len().saturating_mul(GROWTH))?;
+    schema_json::parse(&metadata.schema_string, mapping, budget.limits()).at(|| "schema")
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Snapshot").field("table", &self.root().name).field("version", &self.version()).finish()
+    }
+}

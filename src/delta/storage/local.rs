@@ -1,0 +1,289 @@
+//! A directory of the local file system.
+//!
+//! Links and file types are checked just before each use. That guards against whatever lies in the directory, but not
+//! against someone who swaps its entries between the check and the use.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Entry, Kind, NewFile, Storage};
+use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::format::source::{ReadAt, check_range};
+
+pub(crate) struct LocalStorage {
+    root: PathBuf,
+    location: String,
+    follows_links_out: bool,
+}
+
+impl LocalStorage {
+    /// The directory need not exist yet.
+    pub fn new(directory: &Path, follows_links_out: bool) -> Result<Self> {
+        let root = std::path::absolute(directory)?;
+        Ok(LocalStorage { location: location_of(&root), root, follows_links_out })
+    }
+
+    /// The location with links resolved, which is how another writer may have spelled it.
+    pub fn real_location(&self) -> Option<String> {
+        fs::canonicalize(&self.root).ok().map(|real| location_of(&real))
+    }
+
+    /// Opens a regular file anywhere. Its type is checked first, since opening a FIFO waits for a writer.
+    pub fn open_file(path: &Path) -> Result<Arc<dyn ReadAt>> {
+        open_regular(path, &fs::metadata(path)?)
+    }
+
+    /// The place of a path, and what is there, having checked every link on the way.
+    fn locate(&self, path: &str, may_leave: bool) -> Result<(PathBuf, Option<Metadata>)> {
+        let mut place = self.root.clone();
+        let (mut found, mut exists) = (None, true);
+        for part in path.split('/').filter(|_| !path.is_empty()) {
+            place.push(check_part(part)?);
+            found = if exists { self.inspect(&place, may_leave)? } else { None };
+            exists = found.is_some();
+        }
+        Ok((place, found))
+    }
+
+    fn inspect(&self, place: &Path, may_leave: bool) -> Result<Option<Metadata>> {
+        let found = unless_missing(fs::symlink_metadata(place))?;
+        if !found.as_ref().is_some_and(Metadata::is_symlink) {
+            return Ok(found);
+        }
+        let Some(target) = unless_missing(fs::canonicalize(place))? else { return Ok(None) };
+        if !may_leave && !target.starts_with(fs::canonicalize(&self.root)?) {
+            let remedy = if self.follows_links_out { "nothing there is deleted" } else { crate::delta::path::REMEDY };
+            bail!(LimitExceeded, "the symbolic link {} leads out of the table; {remedy}", place.display());
+        }
+        Ok(Some(fs::metadata(target)?))
+    }
+
+    /// Like `locate`, but a link in the last part is the file itself, and is not followed.
+    fn locate_name<'a>(&self, path: &'a str, may_leave: bool) -> Result<(PathBuf, &'a str)> {
+        let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok((self.locate(directory, may_leave)?.0, check_part(name)?))
+    }
+
+    fn draft(&self, path: &str) -> Result<Draft> {
+        let (directory, name) = self.locate_name(path, self.follows_links_out)?;
+        create_durably(&self.root)?;
+        fs::create_dir_all(&directory)?;
+        let unique = getrandom::u64().map_err(|cause| error!(Io, "the system gave no random bytes: {cause}"))?;
+        let temporary = directory.join(format!("{DRAFT_PREFIX}{unique:016x}.tmp"));
+        let file = File::create_new(&temporary)?;
+        Ok(Draft { file, temporary, target: directory.join(name), depth: path.split('/').count() })
+    }
+
+    /// Whether a name is that of an unfinished file, which a crash can leave behind.
+    pub fn is_draft(name: &str) -> bool {
+        name.starts_with(DRAFT_PREFIX) && name.ends_with(".tmp")
+    }
+}
+
+/// The dot hides a file from every Delta reader.
+const DRAFT_PREFIX: &str = ".picodelta-";
+
+impl Storage for LocalStorage {
+    fn location(&self) -> &str {
+        &self.location
+    }
+
+    fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
+        match self.locate(path, self.follows_links_out)? {
+            (place, Some(found)) => open_regular(&place, &found),
+            (_, None) => bail!(NotFound, "no such file"),
+        }
+    }
+
+    fn open_external(&self, location: &str) -> Result<Arc<dyn ReadAt>> {
+        Self::open_file(&crate::delta::path::local_path(location.trim_start_matches("file://")))
+    }
+
+    fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+        let (place, _) = self.locate(directory, self.follows_links_out)?;
+        for entry in unless_missing(fs::read_dir(place))?.into_iter().flatten() {
+            let entry = entry?;
+            let name = entry.file_name();
+            // No log can refer to a name that is not UTF-8.
+            let Some(name) = name.to_str().filter(|name| *name > after) else { continue };
+            if let Some(kind) = unless_missing(entry.file_type())? {
+                visit(Entry { name, kind: if kind.is_dir() { Kind::Directory } else { Kind::Local(&entry) } })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
+        Ok(Box::new(self.draft(path)?))
+    }
+
+    fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        // "Exists" must mean the file, not something in the way of its directory.
+        let mut draft = self.draft(path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => error.with_kind(ErrorKind::Io),
+            _ => error,
+        })?;
+        draft.write_all(bytes)?;
+        draft.publish(ErrorKind::CommitUnknown)
+    }
+
+    fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let mut draft = self.draft(path)?;
+        draft.write_all(bytes)?;
+        draft.file.sync_all()?;
+        fs::rename(&draft.temporary, &draft.target)?;
+        Ok(draft.sync_directories()?)
+    }
+
+    fn delete(&self, path: &str) -> Result<()> {
+        let (directory, name) = self.locate_name(path, false)?;
+        unless_missing(fs::remove_file(directory.join(name))).map(drop)
+    }
+}
+
+/// A file under a hidden name, which is removed however the write ends.
+struct Draft {
+    file: File,
+    temporary: PathBuf,
+    target: PathBuf,
+    /// The directories from the file's own up to the table's.
+    depth: usize,
+}
+
+impl Draft {
+    /// A link is the one portable call that gives a whole file a name only if the name is free.
+    fn publish(&self, when_unsure: ErrorKind) -> Result<()> {
+        use io::ErrorKind::*;
+        self.file.sync_all()?;
+        // NFS can make the link, lose the reply and report a failure of the repeated request.
+        if let Some(cause) = fs::hard_link(&self.temporary, &self.target).err().filter(|_| !self.is_linked()) {
+            return Err(match cause.kind() {
+                AlreadyExists => cause.into(),
+                PermissionDenied | Unsupported => {
+                    Error::from(cause).note("writing needs a file system that allows hard links")
+                }
+                NotFound | NotADirectory | StorageFull | QuotaExceeded | ReadOnlyFilesystem | InvalidFilename => {
+                    Error::from(cause).with_kind(ErrorKind::Io)
+                }
+                _ => Error::from(cause).with_kind(when_unsure),
+            });
+        }
+        // Removed first, so that one sync covers both changes to the directory.
+        drop(fs::remove_file(&self.temporary));
+        self.sync_directories().map_err(|cause| Error::from(cause).at("syncing its directory").with_kind(when_unsure))
+    }
+
+    #[cfg(unix)]
+    fn is_linked(&self) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let identity = |found: io::Result<Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
+        identity(self.file.metadata()).is_some_and(|own| Some(own) == identity(fs::symlink_metadata(&self.target)))
+    }
+
+    #[cfg(not(unix))]
+    fn is_linked(&self) -> bool {
+        false
+    }
+
+    /// Every level is synced, since whoever made a directory a moment ago may not have synced it yet.
+    fn sync_directories(&self) -> io::Result<()> {
+        self.target.ancestors().skip(1).take(self.depth).try_for_each(sync_directory)
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl NewFile for Draft {
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.publish(ErrorKind::Io)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        drop(fs::remove_file(&self.temporary));
+    }
+}
+
+fn create_durably(directory: &Path) -> io::Result<()> {
+    let missing = directory.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    if missing > 0 {
+        fs::create_dir_all(directory)?;
+    }
+    directory.ancestors().skip(1).take(missing).try_for_each(sync_directory)
+}
+
+/// Windows has no such call, and journals its directories.
+fn sync_directory(directory: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
+}
+
+fn check_part(part: &str) -> Result<&str> {
+    // Windows reads `\` and `:` as structure, and drops dots and spaces from the end of a name.
+    let steers_windows = || part.contains(['\\', ':']) || part.trim_end_matches(['.', ' ']).is_empty();
+    if matches!(part, "" | "." | "..") || part.contains('\0') || (cfg!(windows) && steers_windows()) {
+        bail!(LimitExceeded, "`{part}` cannot be part of a path inside the table");
+    }
+    Ok(part)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+fn location_of(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if cfg!(windows) {
+        format!("file:///{}", text.trim_start_matches(r"\\?\").replace('\\', "/"))
+    } else {
+        format!("file://{text}")
+    }
+}
+
+fn open_regular(path: &Path, found: &Metadata) -> Result<Arc<dyn ReadAt>> {
+    if !found.is_file() {
+        bail!(Corrupt, "it is not a regular file");
+    }
+    Ok(Arc::new(LocalFile { file: File::open(path)?, size: found.len() }))
+}
+
+struct LocalFile {
+    file: File,
+    size: u64,
+}
+
+impl ReadAt for LocalFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
+        check_range(self, offset, buffer.len() as u64)?;
+        while !buffer.is_empty() {
+            #[cfg(unix)]
+            let read = std::os::unix::fs::FileExt::read_at(&self.file, buffer, offset);
+            #[cfg(windows)]
+            let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset);
+            match read {
+                Ok(0) => bail!(Io, "the file shrank while it was being read"),
+                Ok(len) => (offset, buffer) = (offset + len as u64, &mut buffer[len..]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}
