@@ -6,6 +6,8 @@ pub(crate) mod lines;
 pub(crate) mod listing;
 pub(crate) mod replay;
 pub(crate) mod segment;
+#[cfg(test)]
+pub(crate) mod tests;
 pub(crate) mod timeline;
 
 pub(crate) const LOG_DIRECTORY: &str = "_delta_log";
