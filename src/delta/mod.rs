@@ -2,6 +2,7 @@
 
 pub(crate) mod action;
 pub(crate) mod deletion;
+pub(crate) mod expr;
 pub(crate) mod features;
 pub(crate) mod history;
 pub(crate) mod json;

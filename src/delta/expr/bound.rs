@@ -1,0 +1,116 @@
+//! An expression that is ready to run on rows of one schema.
+
+use std::borrow::Cow;
+
+use super::ast::{Expr, Op};
+use super::bind::Binder;
+use super::cast::CastMode;
+use super::coerce::{is_floating, is_number};
+use super::eval::{Inputs, Kind, Node, Scope};
+use crate::dremel::batch::Batch;
+use crate::dremel::builder::ColumnBuilder;
+use crate::dremel::column::Column;
+use crate::dremel::types::{DataType, Schema};
+use crate::dremel::value::{Row, Value};
+use crate::error::{Context, Result, excerpt};
+use crate::format::budget::Budget;
+
+/// Rows and batches given to it must have the fields of its schema at the same positions.
+#[derive(Clone, Debug)]
+pub(crate) struct Bound {
+    pub(super) root: Node,
+    /// The field positions and the type of each input.
+    pub(super) paths: Vec<Vec<usize>>,
+    pub(super) types: Vec<DataType>,
+}
+
+impl Bound {
+    pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
+        Bound::finished_by(expr, schema, &|_, root| Ok(root))
+    }
+
+    /// The expression as the value of a column of that type. A computed value is rounded as by `CAST`, but a number
+    /// that was written out must fit as it is.
+    pub fn with_type(expr: &Expr, schema: &Schema, data_type: &DataType) -> Result<Bound> {
+        Bound::finished_by(expr, schema, &|binder, root| {
+            let is_written = matches!(expr.op, Op::Literal(_));
+            let must_fit = is_written && is_number(data_type) && !is_floating(data_type);
+            binder.cast_as(root, data_type, if must_fit { CastMode::Lossless } else { CastMode::Assignment }, false)
+        })
+    }
+
+    pub(super) fn finished_by(
+        expr: &Expr,
+        schema: &Schema,
+        finish: &dyn Fn(&mut Binder<'_>, Node) -> Result<Node>,
+    ) -> Result<Bound> {
+        let mut binder = Binder::new(schema);
+        let root = binder.bind(expr).and_then(|root| finish(&mut binder, root));
+        let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
+        let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
+        Ok(Bound { root, paths: binder.paths, types })
+    }
+
+    pub fn data_type(&self) -> &DataType {
+        &self.root.data_type
+    }
+
+    pub fn eval_row(&self, row: &Row) -> Result<Value> {
+        self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row })).map(Cow::into_owned)
+    }
+
+    pub fn evaluate(&self, batch: &Batch, budget: &Budget) -> Result<Column> {
+        match &self.root.kind {
+            Kind::Literal(value) => return Column::constant(value, self.data_type(), batch.len(), budget),
+            Kind::Input(input) => return batch.column_at(&self.paths[*input], budget),
+            _ => {}
+        }
+        let columns = self.input_columns(batch, budget)?;
+        let mut builder = ColumnBuilder::new(self.data_type(), budget);
+        for row in 0..batch.len() {
+            budget.check_cancelled()?;
+            builder.push_value(&*self.root.eval(Scope::new(&ColumnInputs {
+                columns: &columns,
+                types: &self.types,
+                row,
+            }))?)?;
+        }
+        builder.finish()
+    }
+
+    pub(super) fn input_columns(&self, batch: &Batch, budget: &Budget) -> Result<Vec<Column>> {
+        self.paths.iter().map(|path| batch.column_at(path, budget)).collect()
+    }
+}
+
+fn type_at(schema: &Schema, path: &[usize]) -> DataType {
+    match (&schema.fields()[path[0]].data_type, &path[1..]) {
+        (DataType::Struct(inner), rest @ [_, ..]) => type_at(inner, rest),
+        (data_type, _) => data_type.clone(),
+    }
+}
+
+pub(super) struct OwnedInputs<'a> {
+    pub paths: &'a [Vec<usize>],
+    pub row: &'a Row,
+}
+
+impl Inputs for OwnedInputs<'_> {
+    fn get(&self, input: usize) -> Cow<'_, Value> {
+        let path = &self.paths[input];
+        let value = path[1..].iter().try_fold(&self.row[path[0]], |value, &field| Some(&value.as_struct()?[field]));
+        value.map_or(Cow::Owned(Value::Null), Cow::Borrowed)
+    }
+}
+
+pub(super) struct ColumnInputs<'a> {
+    pub columns: &'a [Column],
+    pub types: &'a [DataType],
+    pub row: usize,
+}
+
+impl Inputs for ColumnInputs<'_> {
+    fn get(&self, input: usize) -> Cow<'_, Value> {
+        Cow::Owned(self.columns[input].get(self.row, &self.types[input]).to_value())
+    }
+}
