@@ -6,6 +6,7 @@
 //! Results reach the consumer in order, on the caller's thread, and work runs ahead of it by a bounded number of bytes.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
@@ -50,8 +51,14 @@ impl Workers<'_> {
         let state =
             State { streams: Some(streams), lanes: VecDeque::new(), retired: 0, pending: 0, bytes: 0, stopped: false };
         let window = (WINDOW_PER_THREAD * threads as u64).min(self.budget.limits().memory / 8) as usize;
-        let run =
-            Run { state: Mutex::new(state), changed: Condvar::new(), transform, threads, window, budget: self.budget };
+        let run = Run {
+            state: Mutex::new(state),
+            changed: Signal::default(),
+            transform,
+            threads,
+            window,
+            budget: self.budget,
+        };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
             let mut pieces = 0;
@@ -94,11 +101,34 @@ impl Workers<'_> {
 
 struct Run<'a, I, S, R, F> {
     state: Mutex<State<I, S, R>>,
-    changed: Condvar,
+    changed: Signal,
     transform: F,
     threads: usize,
     window: usize,
     budget: &'a Budget,
+}
+
+/// A condition variable that makes no system call when nobody waits, which is most of the cost of a small piece.
+#[derive(Default)]
+struct Signal {
+    condition: Condvar,
+    /// Raised under the lock, so whoever changes the state after a thread has looked at it sees that thread here.
+    waiting: AtomicUsize,
+}
+
+impl Signal {
+    fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+        self.waiting.fetch_add(1, Relaxed);
+        let guard = self.condition.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        self.waiting.fetch_sub(1, Relaxed);
+        guard
+    }
+
+    fn notify_all(&self) {
+        if self.waiting.load(Relaxed) > 0 {
+            self.condition.notify_all();
+        }
+    }
 }
 
 struct State<I, S, R> {
@@ -196,7 +226,7 @@ where
         let may_open = state.lanes.is_empty() || (has_room && state.lanes.len() < LANES_PER_THREAD * self.threads);
         match state.streams.take_if(|_| may_open) {
             Some(streams) => self.open_lane(state, streams),
-            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+            None => self.changed.wait(state),
         }
     }
 

@@ -5,21 +5,18 @@ mod part;
 mod records;
 
 use std::borrow::Cow;
-use std::fmt;
 
 pub(crate) use commit_info::CommitInfo;
-use part::{Json, owned};
+use part::owned;
 pub(crate) use part::{Part, StatsText, TextMap};
 pub(crate) use records::*;
-use serde_core::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
-use super::json::write_sparse;
+use super::json::{Walker, write_sparse};
 use crate::dremel::text::scalar::write_json_string;
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::{Row, Value};
 use crate::dremel::view::ValueRef;
-use crate::error::{Error, Result, bail, error, excerpt};
+use crate::error::{Result, bail, excerpt};
 
 /// Receives actions one at a time.
 pub(crate) type Sink<'s, 'a> = &'s mut dyn FnMut(Action<'a>) -> Result<()>;
@@ -86,14 +83,12 @@ macro_rules! actions {
                 }
             }
 
-            fn from_member<A: MapAccess<'a>>(key: Cow<'a, str>, members: &mut A) -> Result<Option<Self>, A::Error> {
-                Ok(match &*key {
-                    $($key => members.next_value::<Option<Json<$type>>>()?.map(|Json(part)| Action::$variant(part)),)*
-                    "commitInfo" => {
-                        members.next_value::<Option<&RawValue>>()?.map(|raw| Action::CommitInfo(raw.get().into()))
-                    }
-                    _ => members.next_value::<Option<IgnoredAny>>()?.map(|_| Action::Unknown(key)),
-                })
+            fn from_member(key: Cow<'a, str>, json: &mut Walker<'a>) -> Result<Self> {
+                match &*key {
+                    $($key => Part::from_json(json).map(Action::$variant),)*
+                    "commitInfo" => json.raw().map(|raw| Action::CommitInfo(raw.into())),
+                    _ => json.raw().map(|_| Action::Unknown(key)),
+                }
             }
         }
     };
@@ -114,10 +109,16 @@ actions! {
 impl<'a> Action<'a> {
     /// Reads one line of a commit, which nearly always holds one action.
     pub fn parse_line(line: &'a str, sink: Sink<'_, 'a>) -> Result<()> {
-        let mut json = serde_json::Deserializer::from_str(line);
-        let mut failure = None;
-        let parsed = json.deserialize_map(Line { sink, failure: &mut failure }).and_then(|()| json.end());
-        parsed.map_err(|cause| failure.unwrap_or_else(|| malformed(&cause)))
+        let mut json = Walker::new(line);
+        json.members(&mut |key, json| {
+            if json.null() {
+                return Ok(());
+            }
+            let mut action = Action::from_member(key, json)?;
+            action.check()?;
+            sink(action)
+        })?;
+        json.end()
     }
 
     /// Refuses an action that lacks what identifies it, since skipping it would change the table's rows.
@@ -159,42 +160,6 @@ impl<'a> Action<'a> {
         }
         out.extend_from_slice(b"}\n");
     }
-}
-
-struct Line<'s, 'a> {
-    sink: Sink<'s, 'a>,
-    /// An error of ours, which serde's error type cannot carry.
-    failure: &'s mut Option<Error>,
-}
-
-impl<'a> Visitor<'a> for Line<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("an action")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
-        while let Some(Json(key)) = members.next_key()? {
-            let Some(mut action) = Action::from_member(key, &mut members)? else { continue };
-            if let Err(error) = action.check().and_then(|()| (self.sink)(action)) {
-                *self.failure = Some(error);
-                return Err(de::Error::custom(""));
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn malformed(cause: &serde_json::Error) -> Error {
-    if cause.is_eof() {
-        return error!(Corrupt, "the line is cut short");
-    }
-    // serde_json sees one line at a time, so its own line number would mislead.
-    let message = cause.to_string();
-    let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
-    error!(Corrupt, "not an action: {} at column {}", excerpt(reason), cause.column())
 }
 
 #[cfg(test)]

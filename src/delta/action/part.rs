@@ -1,19 +1,15 @@
 //! The types that actions are made of, each with its form in a commit and in a checkpoint.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::marker::PhantomData;
 
-use serde_core::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-use crate::delta::json::unquote;
+use crate::delta::json::{Walker, unquote};
 use crate::dremel::types::DataType;
 use crate::dremel::value::Value;
 use crate::dremel::view::ValueRef;
+use crate::error::Result;
 
 pub(crate) trait Part<'a>: Default {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error>;
+    fn from_json(json: &mut Walker<'a>) -> Result<Self>;
 
     /// The value has been read as `data_type` or a projection of it. Null gives the default.
     fn from_value(value: ValueRef<'a>) -> Self;
@@ -29,46 +25,10 @@ pub(crate) trait Part<'a>: Default {
     }
 }
 
-/// Lets serde read a part.
-pub(super) struct Json<T>(pub T);
-
-impl<'a, T: Part<'a>> Deserialize<'a> for Json<T> {
-    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        T::from_json(json).map(Json)
-    }
-}
-
-/// A part that is a JSON object.
-pub(super) trait Object<'a>: Default {
-    /// Takes the value of `key` from `members`.
-    fn read_member<A: MapAccess<'a>>(&mut self, key: Cow<'a, str>, members: &mut A) -> Result<(), A::Error>;
-}
-
-pub(super) fn read_object<'a, T: Object<'a>, D: Deserializer<'a>>(json: D) -> Result<T, D::Error> {
-    struct Members<T>(PhantomData<T>);
-
-    impl<'a, T: Object<'a>> Visitor<'a> for Members<T> {
-        type Value = T;
-
-        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-            out.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<T, A::Error> {
-            let mut object = T::default();
-            while let Some(Json(key)) = members.next_key()? {
-                object.read_member(key, &mut members)?;
-            }
-            Ok(object)
-        }
-    }
-
-    json.deserialize_map(Members(PhantomData))
-}
-
-/// The next value of an object, where null means the same as absent.
-pub(super) fn next_or_default<'a, T: Part<'a>, A: MapAccess<'a>>(members: &mut A) -> Result<T, A::Error> {
-    Ok(members.next_value::<Option<Json<T>>>()?.map_or_else(T::default, |Json(part)| part))
+/// The next value, where null means the same as absent.
+#[inline]
+pub(super) fn next_or_default<'a, T: Part<'a>>(json: &mut Walker<'a>) -> Result<T> {
+    if json.null() { Ok(T::default()) } else { T::from_json(json) }
 }
 
 /// Defines a struct of the protocol from one list of its fields and their keys.
@@ -80,19 +40,17 @@ macro_rules! record {
             $($(#[$note])* pub $field: $type,)*
         }
 
-        impl<'a> Object<'a> for $name $(<$life>)? {
-            fn read_member<A: MapAccess<'a>>(&mut self, key: Cow<'a, str>, members: &mut A) -> Result<(), A::Error> {
-                match &*key {
-                    $($key => self.$field = next_or_default(members)?,)*
-                    _ => drop(members.next_value::<IgnoredAny>()?),
-                }
-                Ok(())
-            }
-        }
-
         impl<'a> Part<'a> for $name $(<$life>)? {
-            fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-                read_object(json)
+            fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+                let mut record = Self::default();
+                json.members(&mut |key, json| {
+                    match &*key {
+                        $($key => record.$field = next_or_default(json)?,)*
+                        _ => drop(json.raw()?),
+                    }
+                    Ok(())
+                })?;
+                Ok(record)
             }
 
             fn from_value(value: ValueRef<'a>) -> Self {
@@ -130,10 +88,10 @@ macro_rules! record {
 pub(super) use record;
 
 macro_rules! scalar_part {
-    ($($type:ty, $data_type:ident, $read:expr;)*) => {$(
+    ($($type:ty, $data_type:ident, $what:literal, $read:expr;)*) => {$(
         impl<'a> Part<'a> for $type {
-            fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-                Self::deserialize(json)
+            fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+                json.scalar($what)
             }
 
             #[inline]
@@ -153,32 +111,14 @@ macro_rules! scalar_part {
 }
 
 scalar_part! {
-    bool, Boolean, ValueRef::as_bool;
-    i32, Integer, |value: ValueRef| value.as_i64().and_then(|wide| i32::try_from(wide).ok());
-    i64, Long, ValueRef::as_i64;
+    bool, Boolean, "true or false", ValueRef::as_bool;
+    i32, Integer, "a 32-bit integer", |value: ValueRef| value.as_i64().and_then(|wide| i32::try_from(wide).ok());
+    i64, Long, "an integer", ValueRef::as_i64;
 }
 
 impl<'a> Part<'a> for Cow<'a, str> {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        struct Text;
-
-        impl<'a> Visitor<'a> for Text {
-            type Value = Cow<'a, str>;
-
-            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.write_str("a string")
-            }
-
-            fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Self::Value, E> {
-                Ok(Cow::Borrowed(text))
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-                Ok(Cow::Owned(text.to_owned()))
-            }
-        }
-
-        json.deserialize_str(Text)
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+        json.string()
     }
 
     #[inline]
@@ -200,8 +140,8 @@ impl<'a> Part<'a> for Cow<'a, str> {
 }
 
 impl<'a> Part<'a> for String {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        Cow::from_json(json).map(Cow::into_owned)
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+        json.string().map(Cow::into_owned)
     }
 
     fn from_value(value: ValueRef<'a>) -> Self {
@@ -223,7 +163,7 @@ impl<'a> Part<'a> for String {
 
 impl<'a, T: Part<'a>> Part<'a> for Option<T> {
     /// Null never gets here: see `next_or_default`.
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
         T::from_json(json).map(Some)
     }
 
@@ -246,8 +186,10 @@ impl<'a, T: Part<'a>> Part<'a> for Option<T> {
 }
 
 impl<'a> Part<'a> for Vec<String> {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        Self::deserialize(json)
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+        let mut items = Vec::new();
+        json.array(&mut |json| String::from_json(json).map(|item| items.push(item)))?;
+        Ok(items)
     }
 
     fn from_value(value: ValueRef<'a>) -> Self {
@@ -285,22 +227,19 @@ pub(super) fn owned(text: Cow<'_, str>) -> Cow<'static, str> {
     Cow::Owned(text.into_owned())
 }
 
-impl<'a> Object<'a> for TextMap<'a> {
-    fn read_member<A: MapAccess<'a>>(&mut self, key: Cow<'a, str>, members: &mut A) -> Result<(), A::Error> {
-        // Spark reads a number or a boolean here as its text.
-        let value = match members.next_value::<&RawValue>()?.get() {
-            "null" => None,
-            raw if raw.starts_with('"') => Some(unquote(raw).ok_or_else(|| de::Error::custom("invalid escape"))?),
-            raw => Some(Cow::Borrowed(raw)),
-        };
-        self.0.push((key, value));
-        Ok(())
-    }
-}
-
 impl<'a> Part<'a> for TextMap<'a> {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        read_object(json)
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+        let mut entries = Vec::new();
+        json.members(&mut |key, json| {
+            // Spark reads a number or a boolean here as its text.
+            let value = match json.peek() {
+                Some(b'"') => Some(json.string()?),
+                _ => Some(json.raw()?).filter(|raw| *raw != "null").map(Cow::Borrowed),
+            };
+            entries.push((key, value));
+            Ok(())
+        })?;
+        Ok(TextMap(entries))
     }
 
     #[inline]
@@ -356,8 +295,8 @@ impl PartialEq for StatsText<'_> {
 }
 
 impl<'a> Part<'a> for StatsText<'a> {
-    fn from_json<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        let raw = <&RawValue>::deserialize(json)?.get();
+    fn from_json(json: &mut Walker<'a>) -> Result<Self> {
+        let raw = json.raw()?;
         Ok(StatsText { text: Cow::Borrowed(raw), is_quoted: raw.starts_with('"') })
     }
 

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde_core::de::{Deserializer, IgnoredAny, MapAccess};
-
-use super::part::{Object, Part, StatsText, TextMap, next_or_default, owned, read_object, record};
+use super::part::{Part, StatsText, TextMap, next_or_default, owned, record};
+use crate::delta::json::Walker;
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::{Row, Value};
 use crate::dremel::view::ValueRef;
+use crate::error::Result;
 
 record! {
     Add<'a> {

@@ -66,7 +66,10 @@ fn a_damaged_commit_is_an_error_that_names_its_file_and_line() {
     let log = Log::up_to(0);
     let many: Vec<String> = (0..20_000).map(|file| add(&file.to_string())).collect();
     log.commit(1, &[&many.join("\r\n"), r#"{"add":{"path":"#]);
-    assert_fails(log.files(At::Latest), ErrorKind::Corrupt, "00001.json line 20001: the line is cut short");
+    assert_fails(log.files(At::Latest), ErrorKind::Corrupt, "00001.json line 20001: the JSON is cut short");
+    // Zeros where the end of one line and the start of the next were.
+    log.commit(1, &[&add_with("a", ",\"stats\":\"{\0\0\0\0}\"")]);
+    assert_fails(log.files(At::Latest), ErrorKind::Corrupt, "00001.json line 1");
     log.commit(1, &[]);
     assert_fails(log.files(At::Latest), ErrorKind::Corrupt, "00001.json: the file is empty");
     log.commit(0, &[PROTOCOL]);
