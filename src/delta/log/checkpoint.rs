@@ -1,9 +1,10 @@
-//! Reads the files of a checkpoint, decoding no more columns than are asked for.
+//! Commits and checkpoints as streams of pieces, with no more columns decoded than are asked for.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::SIDECAR_DIRECTORY;
-use super::lines::{JsonFile, Lines};
+use super::lines::{JsonFile, Lines, PIECE_BYTES};
+use super::{SIDECAR_DIRECTORY, commit_path};
 use crate::delta::action::{Action, Sink, StatsText};
 use crate::delta::json::write_sparse;
 use crate::delta::partition::serialize_value;
@@ -39,27 +40,65 @@ pub(crate) struct Wanted<'a> {
     pub detail: Detail<'a>,
 }
 
-/// A share of one file that a thread can turn into actions.
+/// A share of the log that a thread can turn into actions.
 pub(crate) enum Piece {
-    Lines(Lines),
+    /// Newest first.
+    Lines(Vec<Lines>),
     /// With the file's name, for messages.
     Rows(Batch, Arc<str>),
 }
 
-pub(crate) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+pub(crate) type Pieces<'a> = Box<dyn Iterator<Item = Result<Piece>> + Send + 'a>;
 
-pub(crate) fn open_json(root: &Root, path: &str, budget: &Budget) -> Result<Pieces> {
-    Ok(Box::new(JsonFile::open(root, path, budget)?.pieces_backwards().map(|lines| lines.map(Piece::Lines))))
+/// The commits, newest first. Small ones share a piece, as handing one between threads costs as much as parsing it.
+pub(crate) fn open_commits<'a>(
+    root: &'a Root,
+    mut versions: Range<u64>,
+    budget: &'a Budget,
+) -> impl Iterator<Item = Result<Pieces<'a>>> + Send {
+    let per_stream = ((versions.end - versions.start) / 16).clamp(1, 32);
+    std::iter::from_fn(move || {
+        let newest = versions.end.saturating_sub(per_stream).max(versions.start)..versions.end;
+        versions.end = newest.start;
+        let paths = Some(newest).filter(|newest| !newest.is_empty())?.rev().map(commit_path);
+        Some(Ok(gather(paths.flat_map(|path| read_backwards(root, &path, budget)))))
+    })
 }
 
-pub(crate) fn open_part(root: &Root, path: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+fn read_backwards(root: &Root, path: &str, budget: &Budget) -> Box<dyn Iterator<Item = Result<Lines>> + Send> {
+    match JsonFile::open(root, path, budget) {
+        Ok(file) => Box::new(file.pieces_backwards()),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    }
+}
+
+/// An error waits until the lines before it have been given, which may be all that the reader needs.
+fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Pieces<'a> {
+    let mut failure = None;
+    Box::new(std::iter::from_fn(move || {
+        let (mut piece, mut bytes) = (Vec::new(), 0);
+        while failure.is_none() && bytes < PIECE_BYTES / 2 {
+            match all.next() {
+                Some(Ok(lines)) => {
+                    bytes += lines.bytes().len() as u64;
+                    piece.push(lines);
+                }
+                Some(Err(error)) => failure = Some(error),
+                None => break,
+            }
+        }
+        if piece.is_empty() { failure.take().map(Err) } else { Some(Ok(Piece::Lines(piece))) }
+    }))
+}
+
+pub(crate) fn open_part(root: &Root, path: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces<'static>> {
     if path.ends_with(".json") {
-        return open_json(root, path, budget);
+        return Ok(gather(read_backwards(root, path, budget)));
     }
     open_parquet(root.open(path)?, root.describe(path).into(), wanted, budget)
 }
 
-pub(crate) fn open_sidecar(root: &Root, uri: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+pub(crate) fn open_sidecar(root: &Root, uri: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces<'static>> {
     let source = root.open_uri(SIDECAR_DIRECTORY, uri).map_err(|error| match error.kind() {
         ErrorKind::NotFound => error.with_kind(ErrorKind::Corrupt).note("the checkpoint needs this sidecar"),
         _ => error,
@@ -67,7 +106,12 @@ pub(crate) fn open_sidecar(root: &Root, uri: &str, wanted: Wanted<'_>, budget: &
     open_parquet(source, format!("sidecar {uri}").into(), wanted, budget)
 }
 
-fn open_parquet(source: Arc<dyn ReadAt>, name: Arc<str>, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces> {
+fn open_parquet(
+    source: Arc<dyn ReadAt>,
+    name: Arc<str>,
+    wanted: Wanted<'_>,
+    budget: &Budget,
+) -> Result<Pieces<'static>> {
     let file = FileReader::open(source, budget).at(|| &name)?;
     let batches = file.batches(&wanted.columns_of(&file)).at(|| &name)?;
     Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.at(|| &name)?, name.clone())))))
@@ -134,7 +178,7 @@ impl Piece {
     /// Visits every action. A JSON file gives them last to first, and gives those that were not asked for too.
     pub fn visit<'a>(&'a self, sink: Sink<'_, 'a>) -> Result<()> {
         match self {
-            Piece::Lines(lines) => lines.visit_backwards(&|_| true, sink),
+            Piece::Lines(all) => all.iter().try_for_each(|lines| lines.visit_backwards(&|_| true, sink)),
             Piece::Rows(batch, name) => visit_rows(batch, sink).at(|| name),
         }
     }

@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_json, open_part};
+use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_commits, open_part};
 use super::commit_path;
 use super::lines::JsonFile;
 use super::segment::Segment;
@@ -36,7 +36,7 @@ impl Head {
         let mut found = Found::default();
         commits.start = older.map_or(commits.start, |older| older.version + 1);
         let has_commits = !commits.is_empty();
-        found.search(root, &mut commits.rev().map(|version| open_json(root, &commit_path(version), budget)), budget)?;
+        found.search(root, &mut open_commits(root, commits, budget), budget)?;
         let fingerprint = if has_commits { found.fingerprint } else { older.and_then(|older| older.fingerprint) };
         if let Some(older) = older {
             found.protocol.get_or_insert_with(|| older.protocol.clone());
@@ -62,12 +62,8 @@ impl Head {
 
     fn is_still_in(&self, root: &Root, budget: &Budget) -> bool {
         let end = || JsonFile::open(root, &commit_path(self.version), budget).ok()?.pieces_backwards().next()?.ok();
-        self.fingerprint.is_some_and(|own| end().is_some_and(|lines| fingerprint(lines.bytes()) == own))
+        self.fingerprint.is_some_and(|own| end().is_some_and(|lines| crc32fast::hash(lines.bytes()) == own))
     }
-}
-
-fn fingerprint(lines: &[u8]) -> u32 {
-    crc32fast::hash(lines)
 }
 
 impl Found {
@@ -75,10 +71,10 @@ impl Found {
         self.protocol.is_some() && self.metadata.is_some()
     }
 
-    fn search(
+    fn search<'a>(
         &mut self,
         root: &Root,
-        files: &mut (dyn Iterator<Item = Result<Pieces>> + Send),
+        files: &mut (dyn Iterator<Item = Result<Pieces<'a>>> + Send),
         budget: &Budget,
     ) -> Result<()> {
         // A key is either spelled out or has a letter written as an escape, so no other line can hold one.
@@ -87,10 +83,12 @@ impl Found {
         let search_piece = |piece: Piece| {
             let mut found = Found::default();
             match &piece {
-                Piece::Lines(lines) => {
-                    found.fingerprint = Some(fingerprint(lines.bytes()));
-                    if may_hold(lines.bytes()) {
-                        lines.visit_backwards(&may_hold, &mut |action| found.note(action))?;
+                Piece::Lines(all) => {
+                    found.fingerprint = all.first().map(|lines| crc32fast::hash(lines.bytes()));
+                    for lines in all {
+                        if !found.is_complete() && may_hold(lines.bytes()) {
+                            lines.visit_backwards(&may_hold, &mut |action| found.note(action))?;
+                        }
                     }
                 }
                 Piece::Rows(..) => piece.visit(&mut |action| found.note(action))?,

@@ -12,7 +12,7 @@ use crate::format::budget::{Budget, Buffer};
 use crate::format::limits::Limit;
 use crate::format::source::{ReadAt, read_range};
 
-const PIECE_BYTES: u64 = 256 << 10;
+pub(super) const PIECE_BYTES: u64 = 256 << 10;
 /// The most that a line grows by when it is parsed, as one made of tiny map entries does.
 const PARSED_GROWTH: usize = 10;
 

@@ -6,8 +6,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use super::checkpoint::{Piece, Pieces, Wanted, open_json, open_part, open_sidecar};
-use super::commit_path;
+use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sidecar};
 use super::segment::Segment;
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::path::{Place, Root};
@@ -73,8 +72,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
     let (mut seen, mut held) = (HashSet::new(), Meter::new(budget));
-    let mut commits = segment.commits().rev().map(|version| open_json(root, &commit_path(version), budget));
-    run.read(&mut commits, None, &mut |outputs| {
+    run.read(&mut open_commits(root, segment.commits(), budget), None, &mut |outputs| {
         for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
             let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
             if key.take().is_none_or(|key| seen.insert(key)) {
@@ -114,9 +112,9 @@ struct Run<'a, S, T> {
 
 impl<S: Default + Send, T: Send> Run<'_, S, T> {
     /// `newer` holds the keys of all commits when a checkpoint is read. For commits, only `consume` can know them.
-    fn read(
+    fn read<'a>(
         &self,
-        files: &mut (dyn Iterator<Item = Result<Pieces>> + Send),
+        files: &mut (dyn Iterator<Item = Result<Pieces<'a>>> + Send),
         newer: Option<&HashSet<Box<str>>>,
         consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
     ) -> Result<()> {

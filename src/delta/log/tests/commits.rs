@@ -106,3 +106,13 @@ fn the_limits_on_lines_log_files_and_memory_hold() {
     assert_fails(summary(Limits { log_files: 3, ..Limits::default() }), ErrorKind::LimitExceeded, "--max-log-files");
     assert_fails(summary(Limits { memory: 1 << 20, ..Limits::default() }), ErrorKind::LimitExceeded, "--memory-limit");
 }
+
+#[test]
+fn many_small_commits_keep_their_order_and_older_damage_does_not_hide_newer_metadata() {
+    let log = Log::up_to(100);
+    let expected: Vec<_> = (0..=100).rev().flat_map(|version| parse(&[&add(&version.to_string())])).collect();
+    assert_eq!(state(&log.at(At::Latest).unwrap(), &["add"]).unwrap(), expected);
+    log.commit(100, &[PROTOCOL, &metadata("", "")]);
+    log.commit(99, &[]);
+    assert_fails(log.at(At::Latest).unwrap().summary(), ErrorKind::Corrupt, "00099.json");
+}
