@@ -11,6 +11,7 @@ mod format;
 pub use delta::expr::{Expr, col, lit};
 pub use delta::history::{History, HistoryEntry};
 pub use delta::options::Options;
+pub use delta::scan::plan::{Plan, ScanFile};
 pub use delta::snapshot::Snapshot;
 pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage};
 pub use delta::summary::Summary;

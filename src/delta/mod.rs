@@ -13,6 +13,7 @@ pub(crate) mod parquet_writer;
 pub(crate) mod partition;
 pub(crate) mod path;
 pub(crate) mod properties;
+pub(crate) mod scan;
 pub(crate) mod schema_json;
 pub(crate) mod snapshot;
 pub(crate) mod stats;

@@ -19,7 +19,7 @@ fn stored(bitmap: &str) -> Vec<u8> {
 
 fn set_of(rows: impl IntoIterator<Item = u64>) -> RowSet {
     let mut set = RowSet::new(&Budget::default());
-    rows.into_iter().for_each(|row| drop(set.insert(row).unwrap()));
+    rows.into_iter().for_each(|row| assert!(set.insert(row).unwrap()));
     set
 }
 

@@ -10,7 +10,7 @@ use crate::delta::log::checkpoint::Detail;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::{StatsColumns, count_records};
 use crate::dremel::bounds::Bounds;
-use crate::dremel::value::{Row, Value};
+use crate::dremel::value::Row;
 use crate::error::{Context, Result, excerpt};
 use crate::format::budget::{Budget, Charge};
 
@@ -134,7 +134,7 @@ impl<'a> Planner<'a> {
             return Ok(known.clone());
         }
         let values = self.snapshot.partitioning().parse(texts)?;
-        let weight = 160 + 2 * cache.key.len() + size_of::<Value>() * values.values().len();
+        let weight = 160 + 2 * cache.key.len() + size_of_val(values.values());
         self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(weight)?;
         let matches = self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(&values))?;
         let partition = matches.then(|| Arc::new(values));

@@ -1,0 +1,6 @@
+//! From a snapshot to its files and rows.
+
+pub(crate) mod plan;
+#[cfg(test)]
+mod plan_tests;
+pub(crate) mod planner;
