@@ -76,6 +76,11 @@ impl Error {
         self.0.kind = kind;
         self
     }
+
+    /// Like `with_kind`, for an error of one kind only.
+    pub(crate) fn reclassify(self, from: ErrorKind, to: ErrorKind) -> Self {
+        if self.kind() == from { self.with_kind(to) } else { self }
+    }
 }
 
 impl From<io::Error> for Error {

@@ -15,15 +15,15 @@ pub(crate) struct Property<T> {
     parse: fn(&str) -> Option<T>,
 }
 
-const fn flag(key: &'static str, default: bool) -> Property<bool> {
+pub(crate) const fn flag(key: &'static str, default: bool) -> Property<bool> {
     Property { key, default, parse: |text| text.to_ascii_lowercase().parse().ok() }
 }
 
-const fn count(key: &'static str, default: u64) -> Property<u64> {
+pub(crate) const fn count(key: &'static str, default: u64) -> Property<u64> {
     Property { key, default, parse: |text| text.parse().ok() }
 }
 
-const fn span(key: &'static str, days: u64) -> Property<Duration> {
+pub(crate) const fn span(key: &'static str, days: u64) -> Property<Duration> {
     Property { key, default: Duration::from_secs(days * DAY), parse: parse_interval }
 }
 

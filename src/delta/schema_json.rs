@@ -6,12 +6,26 @@ use super::json::{Walker, unquote};
 use super::properties::Mapping;
 use crate::dremel::text::scalar::{to_text, write_boolean, write_json_string};
 use crate::dremel::types::{DataType, Field, MAX_PRECISION, Schema};
-use crate::error::{Context, Result, bail, error, excerpt};
+use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
 use crate::format::limits::{Limit, Limits};
 
 pub(crate) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 pub(crate) const COLUMN_ID: &str = "delta.columnMapping.id";
 pub(crate) const TYPE_CHANGES: &str = "delta.typeChanges";
+
+impl Schema {
+    /// Reads a schema in the JSON of the Delta protocol, with any metadata of its fields.
+    pub fn from_json(json: &str) -> Result<Schema> {
+        let limits = Limits { depth: u64::MAX, columns: u64::MAX, ..Limits::default() };
+        parse(json, Mapping::None, &limits)
+            .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput))
+    }
+
+    /// The schema in the JSON of the Delta protocol.
+    pub fn to_json(&self) -> String {
+        to_json(self)
+    }
+}
 
 /// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
 pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {

@@ -45,6 +45,10 @@ impl FileReader {
         &self.0.footer
     }
 
+    pub fn root(&self) -> &Stored {
+        &self.0.root
+    }
+
     pub fn budget(&self) -> &Budget {
         &self.0.budget
     }

@@ -32,9 +32,16 @@ pub(crate) struct Step {
     pub name: String,
 }
 
+/// Whether a void field gets a leaf of nulls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Voids {
+    Store,
+    Omit,
+}
+
 impl Layout {
-    pub fn new(schema: &Schema, limits: &Limits) -> Result<Layout> {
-        let mut walk = Walk { limits, steps: Vec::new(), leaves: Vec::new() };
+    pub fn new(schema: &Schema, voids: Voids, limits: &Limits) -> Result<Layout> {
+        let mut walk = Walk { limits, voids, steps: Vec::new(), leaves: Vec::new() };
         let root = group("schema", Repetition::Required, Annotation::None, walk.fields(schema.fields(), false)?);
         Ok(Layout { root, leaves: walk.leaves })
     }
@@ -51,6 +58,7 @@ fn group(name: &str, repetition: Repetition, annotation: Annotation, children: V
 
 struct Walk<'a> {
     limits: &'a Limits,
+    voids: Voids,
     steps: Vec<Step>,
     leaves: Vec<LeafPath>,
 }
@@ -67,7 +75,9 @@ impl Walk<'_> {
             ),
             _ => {}
         }
-        let nodes = fields.iter().enumerate().map(|(child, field)| {
+        let omitted = (self.voids == Voids::Omit).then_some(&DataType::Void);
+        let stored = fields.iter().enumerate().filter(|(_, field)| Some(&field.data_type) != omitted);
+        let nodes = stored.map(|(child, field)| {
             self.steps.push(Step { child, is_repeated, is_nullable: field.nullable, name: field.name.clone() });
             let node = self.node(field);
             self.steps.pop();

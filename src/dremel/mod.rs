@@ -11,6 +11,7 @@ pub(crate) mod decimal;
 pub(crate) mod file;
 pub(crate) mod input;
 pub(crate) mod layout;
+pub(crate) mod packed;
 pub(crate) mod row_group;
 pub(crate) mod shape;
 pub(crate) mod shred;

@@ -74,6 +74,20 @@ impl DataType {
         matches!(self, DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. } | DataType::Variant)
     }
 
+    fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> DataType {
+        let mut inner = |part: &DataType| Box::new(part.map_fields(change));
+        match self {
+            DataType::Array { element, contains_null } => {
+                DataType::Array { element: inner(element), contains_null: *contains_null }
+            }
+            DataType::Map { key, value, value_contains_null } => {
+                DataType::Map { key: inner(key), value: inner(value), value_contains_null: *value_contains_null }
+            }
+            DataType::Struct(schema) => DataType::Struct(schema.map_fields(change)),
+            scalar => scalar.clone(),
+        }
+    }
+
     /// The smallest and largest value of an integer type.
     pub(crate) fn integer_range(&self) -> Option<(i64, i64)> {
         match self {
@@ -209,6 +223,20 @@ impl Schema {
                 }
             }
         })
+    }
+
+    /// Changes every field at every depth, the innermost first.
+    pub(crate) fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> Schema {
+        let changed = self.0.iter().map(|field| {
+            let data_type = field.data_type.map_fields(change);
+            change(field.with_type(data_type))
+        });
+        Schema::new(changed)
+    }
+
+    /// The same schema, stored under the names that users see.
+    pub(crate) fn without_mapping(&self) -> Schema {
+        self.map_fields(&mut |field| Field { stored_name: None, stored_id: None, ..field })
     }
 
     fn write_fields(&self, out: &mut fmt::Formatter<'_>, separator: &str) -> fmt::Result {

@@ -61,6 +61,20 @@ impl Value {
         matches!(self, Value::Null)
     }
 
+    /// About the bytes that it takes.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Value>()
+            + match self {
+                Value::String(text) => text.len(),
+                Value::Binary(bytes) => bytes.len(),
+                Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
+                Value::Struct(row) => row.values.iter().map(Value::weight).sum(),
+                Value::Array(items) => items.iter().map(Value::weight).sum(),
+                Value::Map(entries) => entries.iter().map(|(key, value)| key.weight() + value.weight()).sum(),
+                _ => 0,
+            }
+    }
+
     /// The value of a `boolean`.
     pub fn as_bool(&self) -> Option<bool> {
         if let Value::Boolean(value) = self { Some(*value) } else { None }

@@ -5,6 +5,7 @@ pub(crate) mod codec;
 mod data_page;
 pub(crate) mod encoding;
 pub(crate) mod footer;
+pub(crate) mod hash;
 pub(crate) mod index;
 pub(crate) mod limits;
 mod page;

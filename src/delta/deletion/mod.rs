@@ -16,7 +16,7 @@ use crate::error::{Context, Result, bail, error, excerpt};
 use crate::format::budget::Budget;
 use crate::format::source::{ReadAt, read_range};
 
-const FILE_VERSION: u8 = 1;
+pub(crate) const FILE_VERSION: u8 = 1;
 const UUID_CHARACTERS: usize = 20;
 
 impl VectorDescriptor {

@@ -137,6 +137,10 @@ impl fmt::Debug for Entry<'_> {
     }
 }
 
+pub(crate) fn now_millis() -> i64 {
+    millis_since_1970(SystemTime::now())
+}
+
 pub(crate) fn millis_since_1970(time: SystemTime) -> i64 {
     let millis = |span: std::time::Duration| i64::try_from(span.as_millis()).unwrap_or(i64::MAX);
     time.duration_since(UNIX_EPOCH).map_or_else(|before| -millis(before.duration()), millis)

@@ -86,6 +86,11 @@ impl<'a> VariantRef<'a> {
         self.value
     }
 
+    /// The metadata and the value.
+    pub(crate) fn parts(self) -> [&'a [u8]; 2] {
+        [self.metadata, self.value]
+    }
+
     /// An owned copy.
     pub fn to_variant(self) -> Variant {
         Variant { bytes: [self.metadata, self.value].concat().into(), metadata_len: self.metadata.len() as u32 }

@@ -1,11 +1,8 @@
 //! The distinct values of a chunk, kept as the body of its dictionary page.
 
-use std::hash::{BuildHasher, RandomState};
-
-use byteorder::{ByteOrder, LittleEndian};
-
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer};
+use crate::format::hash::KeyedHash;
 
 const VACANT: u32 = u32::MAX;
 
@@ -17,25 +14,17 @@ pub(super) struct Dictionary {
     marks: Buffer<u64>,
     /// Open addressing, at most a third full.
     table: Buffer<u32>,
-    /// Random, so that no input can be made to collide.
-    seeds: [u64; 2],
-}
-
-#[inline(always)]
-fn fold(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    product as u64 ^ (product >> 64) as u64
+    hash: KeyedHash,
 }
 
 impl Dictionary {
     pub fn new(budget: &Budget) -> Result<Self> {
-        let random = RandomState::new();
         Ok(Dictionary {
             plain: Buffer::new(budget),
             ends: Buffer::new(budget),
             marks: Buffer::new(budget),
             table: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
-            seeds: [random.hash_one(0), random.hash_one(1) | 1],
+            hash: KeyedHash::new(),
         })
     }
 
@@ -63,37 +52,17 @@ impl Dictionary {
     /// The key of bytes, which have their length before them unless it is fixed.
     #[inline]
     pub fn key_of_bytes(&mut self, bytes: &[u8], is_fixed: bool) -> Result<u32> {
-        let (hash, length) = (self.hash(bytes), (bytes.len() as u32).to_le_bytes());
+        let (hash, length) = (self.hash.of_bytes(bytes), (bytes.len() as u32).to_le_bytes());
         let prefix = if is_fixed { &[][..] } else { &length };
         let found = self.find(hash, |key| self.entry(key)[prefix.len()..] == *bytes);
         found.or_else(|place| self.insert(place, hash, prefix, bytes))
-    }
-
-    #[inline]
-    fn hash(&self, bytes: &[u8]) -> u64 {
-        let [first, second] = self.seeds;
-        let len = bytes.len();
-        let mut state = first.wrapping_add((len as u64).wrapping_mul(second));
-        let (low, high) = match len {
-            0 => (0, 0),
-            1..4 => (u64::from(bytes[0]), u64::from(bytes[len / 2]) << 8 | u64::from(bytes[len - 1])),
-            4..8 => (LittleEndian::read_u32(bytes).into(), LittleEndian::read_u32(&bytes[len - 4..]).into()),
-            _ => {
-                for block in bytes[..len - 1].as_chunks::<16>().0 {
-                    state = fold(state ^ LittleEndian::read_u64(block), second ^ LittleEndian::read_u64(&block[8..]));
-                }
-                (LittleEndian::read_u64(&bytes[len.saturating_sub(16)..]), LittleEndian::read_u64(&bytes[len - 8..]))
-            }
-        };
-        fold(state ^ low, second ^ high)
     }
 
     /// The entry's key, or the vacant place where it belongs.
     #[inline(always)]
     fn find(&self, mark: u64, is_same: impl Fn(u32) -> bool) -> Result<u32, usize> {
         let mask = self.table.len() - 1;
-        // One multiplication leaves some seeds clustering on consecutive numbers.
-        let mut place = (fold(mark ^ self.seeds[0], self.seeds[1]).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+        let mut place = self.hash.of_number(mark) as usize;
         loop {
             match self.table[place & mask] {
                 VACANT => return Err(place & mask),

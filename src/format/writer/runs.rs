@@ -1,5 +1,7 @@
 //! Encodes the hybrid of run-length encoding and bit packing.
 
+use crate::format::encoding::varint;
+
 /// The longest packed run whose header is one byte, which is all that some readers expect.
 const LONGEST_PACKED: usize = 63 * 8;
 
@@ -16,7 +18,7 @@ pub(super) fn write_runs<T: Copy + PartialEq + Into<u32>>(out: &mut Vec<u8>, mut
         let len = if groups.first().is_some_and(is_uniform) {
             let whole = 8 * groups.iter().take_while(|group| **group == [first; 8]).count();
             let len = whole + values[whole..].iter().take_while(|value| **value == first).count();
-            write_varint(out, (len as u64) << 1);
+            varint::write(out, (len as u64) << 1);
             out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
             len
         } else {
@@ -44,14 +46,6 @@ pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T],
     }
     out.extend_from_slice(&(word as u32).to_le_bytes());
     out.resize(end, 0);
-}
-
-fn write_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }
 
 #[cfg(test)]

@@ -1,0 +1,107 @@
+//! The commands and their dispatch.
+
+mod alter;
+mod arguments;
+mod change;
+mod create;
+mod failure;
+mod grid;
+mod history;
+mod inspect;
+mod maintain;
+mod output;
+mod read;
+mod report;
+mod rows;
+mod scan;
+mod target;
+mod writing;
+
+use std::process::ExitCode;
+
+use argh::FromArgs;
+use picodelta::Options;
+
+use self::failure::{Failure, Outcome};
+
+/// Read and write Delta Lake tables. TABLE is a directory or a file:// URL.
+#[derive(FromArgs)]
+#[argh(
+    help_triggers("-h", "--help"),
+    example = "{command_name} read sales --where \"region = 'eu'\" --columns id,price\n{command_name} read --help"
+)]
+struct Picodelta {
+    #[argh(subcommand)]
+    command: Command,
+}
+
+macro_rules! commands {
+    ($($name:ident($type:ty),)*) => {
+        #[derive(FromArgs)]
+        #[argh(subcommand)]
+        enum Command {
+            $($name($type),)*
+        }
+
+        impl Command {
+            fn run(self, options: Options) -> Outcome {
+                match self {
+                    $(Command::$name(command) => command.run(options),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Read(read::Read),
+    Count(read::Count),
+    Inspect(inspect::Inspect),
+    Scan(scan::Scan),
+    History(history::History),
+    Create(create::Create),
+    Delete(change::Delete),
+    Update(change::Update),
+    Alter(alter::Alter),
+    Restore(change::Restore),
+    Checkpoint(maintain::Checkpoint),
+    Optimize(maintain::Optimize),
+    Vacuum(maintain::Vacuum),
+    Version(Version),
+}
+
+/// Print the program's version.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "version", help_triggers("-h", "--help"), example = "{command_name}")]
+struct Version {
+    /// text (the default) or json
+    #[argh(option, default = "report::Style::Text")]
+    format: report::Style,
+}
+
+impl Version {
+    fn run(self, _: Options) -> Outcome {
+        let version = env!("CARGO_PKG_VERSION");
+        self.format.print_or(&report::object! { "version": version }, &format!("picodelta {version}"))
+    }
+}
+
+pub fn main() -> ExitCode {
+    run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Outcome {
+    let (words, options) = arguments::normalize(std::env::args_os().skip(1))?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    match Picodelta::from_args(&["picodelta"], &words) {
+        Ok(parsed) => parsed.command.run(options),
+        Err(help) if help.status.is_ok() => output::print(&format!("{}\n{}", help.output, arguments::COMMON_HELP)),
+        Err(misuse) => {
+            let problem = misuse.output.split_whitespace().collect::<Vec<_>>().join(" ");
+            let is_command =
+                |word: &&&str| <Command as argh::SubCommands>::COMMANDS.iter().any(|known| known.name == **word);
+            let command = words.first().filter(is_command).map_or(String::new(), |command| format!("{command} "));
+            Err(Failure::usage(format!("{}; see `picodelta {command}--help`", problem.trim_end_matches('.'))))
+        }
+    }
+}

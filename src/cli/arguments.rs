@@ -1,0 +1,150 @@
+//! Prepares the words of the command line for argh, and takes out the flags that every command has.
+
+use std::ffi::OsString;
+
+use picodelta::{Limits, Options};
+
+use super::failure::{Failure, Outcome};
+
+pub const COMMON_HELP: &str = "\
+Options of every command:
+  --threads N             how many threads to use (default: one for each core)
+  --memory-limit SIZE     the most memory to hold (default: 1G)
+  --max-rows N            the most rows to decode
+  --allow-external-paths  let the log name files outside the table
+  --max-decoded-bytes SIZE, --max-footer-bytes SIZE, --max-page-bytes SIZE, --max-line-bytes SIZE,
+  --max-depth N, --max-columns N, --max-log-files N
+                          further limits on what a table may demand
+";
+
+/// The flags that take no value.
+const SWITCHES: &[&str] = &[
+    "-h",
+    "--help",
+    "--all",
+    "--apply",
+    "--create",
+    "--dry-run",
+    "--force",
+    "--merge-schema",
+    "--no-header",
+    "--overwrite-schema",
+    "--rewrite",
+    "--rows",
+];
+
+/// Splits `--flag=value`, and moves the positional words behind `--`, so that `-` and `-5` can be among them.
+pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<String>, Options)> {
+    let not_text = |word: OsString| Failure::usage(format!("the argument {word:?} is not UTF-8"));
+    let mut words =
+        arguments.map(|word| word.into_string().map_err(not_text)).collect::<Outcome<Vec<_>>>()?.into_iter();
+    let (mut flags, mut positionals) = (Vec::new(), Vec::new());
+    let (mut options, mut limits) = (Options::new(), Limits::default());
+    while let Some(word) = words.next() {
+        let is_flag =
+            word.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c == '-' || c.is_ascii_alphabetic()));
+        if word == "--" {
+            positionals.extend(words.by_ref());
+        } else if !is_flag || (word.contains(' ') && !word.starts_with("--")) {
+            positionals.push(word);
+        } else if SWITCHES.contains(&word.as_str()) {
+            flags.push(word);
+        } else if word == "--allow-external-paths" {
+            options = options.allow_external_paths(true);
+        } else {
+            let (flag, value) = match word.split_once('=') {
+                Some((flag, value)) => (flag, Some(value.to_owned())),
+                None => (word.as_str(), words.next()),
+            };
+            let number = || {
+                parse_size(value.as_deref().unwrap_or(""))
+                    .map_err(|problem| Failure::usage(format!("{flag}: {problem}")))
+            };
+            match limit_of(&mut limits, flag) {
+                Some(limit) => *limit = number()?,
+                None if flag == "--threads" => options = options.threads(number()?.min(1024) as usize),
+                None if SWITCHES.contains(&flag) => return Err(Failure::usage(format!("{flag} takes no value"))),
+                None => flags.extend([flag.to_owned()].into_iter().chain(value)),
+            }
+        }
+    }
+    Ok((arrange(flags, positionals), options.limits(limits)))
+}
+
+fn arrange(flags: Vec<String>, positionals: Vec<String>) -> Vec<String> {
+    let mut positionals = positionals.into_iter();
+    match positionals.next() {
+        None if matches!(&flags[..], [flag] if flag == "--version" || flag == "-V") => vec!["version".to_owned()],
+        None => flags,
+        Some(help) if help == "help" => positionals.take(1).chain(["--help".to_owned()]).collect(),
+        Some(command) => {
+            let separator = (positionals.len() > 0).then(|| "--".to_owned());
+            [command].into_iter().chain(flags).chain(separator).chain(positionals).collect()
+        }
+    }
+}
+
+fn limit_of<'a>(limits: &'a mut Limits, flag: &str) -> Option<&'a mut u64> {
+    Some(match flag {
+        "--memory-limit" => &mut limits.memory,
+        "--max-rows" => &mut limits.rows,
+        "--max-decoded-bytes" => &mut limits.decoded_bytes,
+        "--max-footer-bytes" => &mut limits.footer_bytes,
+        "--max-page-bytes" => &mut limits.page_bytes,
+        "--max-line-bytes" => &mut limits.line_bytes,
+        "--max-depth" => &mut limits.depth,
+        "--max-columns" => &mut limits.columns,
+        "--max-log-files" => &mut limits.log_files,
+        _ => return None,
+    })
+}
+
+/// A number, optionally with K, M, G or T for powers of 1024.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim().to_ascii_lowercase();
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|known| unit.strip_prefix(known).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
+    let size = power.and_then(|power| match number.parse::<u64>() {
+        Ok(whole) => whole.checked_mul(1 << (10 * power)),
+        Err(_) => {
+            number.parse::<f64>().ok().filter(|_| power > 0).map(|part| (part * (1u64 << (10 * power)) as f64) as u64)
+        }
+    });
+    size.ok_or_else(|| format!("expected a number such as 4096, 256M or 2G, not {text:?}"))
+}
+
+/// Splits at the commas that are not between backquotes.
+pub fn split_names(list: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let names = list.split(|c| {
+        is_quoted ^= c == '`';
+        c == ',' && !is_quoted
+    });
+    names.map(|name| name.trim().to_owned()).collect()
+}
+
+/// Parses `key=value`.
+pub fn parse_pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("expected key=value")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_go_first_and_dashes_stay_positional() {
+        let words = ["--threads=2", "read", "-", "--where=a=1", "--version", "-1", "-5"];
+        let (words, _) = normalize(words.into_iter().map(OsString::from)).unwrap();
+        assert_eq!(words, ["read", "--where", "a=1", "--version", "-1", "--", "-", "-5"]);
+    }
+
+    #[test]
+    fn sizes_take_binary_units() {
+        assert_eq!(["7", "2K", "256MiB", "1.5g"].map(|text| parse_size(text).unwrap()), [7, 2048, 256 << 20, 3 << 29]);
+        assert!(["", "-1", "1.5", "3x", "99999999999T"].iter().all(|text| parse_size(text).is_err()));
+    }
+}

@@ -1,0 +1,80 @@
+//! Why a command ended early, and its exit code.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use picodelta::{Error, ErrorKind, Printable};
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// A check ran and has printed that its answer is no.
+    CheckSaidNo,
+    Usage(String),
+    Library(Error),
+}
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Failure::Usage(message.into())
+    }
+
+    /// A failure to use a file that the command line names.
+    pub fn file(path: &str, error: io::Error) -> Self {
+        let error = Error::from(error);
+        Failure::Library(Error::new(error.kind(), format!("`{path}`: {error}")))
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (code, message) = match self {
+            Failure::CheckSaidNo => return ExitCode::from(1),
+            Failure::Library(error) if is_closed_pipe(&error) => return ExitCode::SUCCESS,
+            Failure::Library(error) => (exit_code(error.kind()), error.to_string()),
+            Failure::Usage(message) => (2, message),
+        };
+        tell(&format!("error: {message}"));
+        ExitCode::from(code)
+    }
+}
+
+/// Prints a line on standard error. If that is closed, there is nobody left to tell.
+pub fn tell(message: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", Printable(message)).as_bytes());
+}
+
+/// Only standard output's own failure counts: a store's connection can break too.
+fn is_closed_pipe(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.and_then(io::Error::get_ref).is_some_and(|inner| inner.is::<ReaderLeft>())
+}
+
+/// The reader of standard output has closed it.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output was closed")]
+pub struct ReaderLeft;
+
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::NotFound | ErrorKind::AlreadyExists => 3,
+        ErrorKind::InvalidInput => 4,
+        ErrorKind::Corrupt => 5,
+        ErrorKind::Unsupported => 6,
+        ErrorKind::LimitExceeded => 7,
+        ErrorKind::Conflict => 8,
+        ErrorKind::CommitUnknown => 10,
+        _ => 9,
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Library(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Failure::Library(error.into())
+    }
+}

@@ -1,0 +1,71 @@
+//! Where data goes: standard output, or a file that appears only when it is whole.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, StdoutLock, Write};
+use std::path::{Path, PathBuf};
+
+use picodelta::Printable;
+
+use super::failure::{Failure, Outcome, ReaderLeft};
+
+/// Standard output. On a terminal it escapes control characters, so each write must be whole characters.
+pub struct Stdout {
+    inner: StdoutLock<'static>,
+    pub is_terminal: bool,
+}
+
+impl Stdout {
+    pub fn new() -> Self {
+        Stdout { inner: io::stdout().lock(), is_terminal: io::stdout().is_terminal() }
+    }
+
+    fn write_escaped(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut escaped = String::with_capacity(bytes.len());
+        for part in String::from_utf8_lossy(bytes).replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
+            let text = part.trim_end_matches(['\n', '\t']);
+            escaped += &Printable(text).to_string();
+            escaped += &part[text.len()..];
+        }
+        self.inner.write_all(escaped.as_bytes())
+    }
+}
+
+fn mark_closed_pipe(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::BrokenPipe { io::Error::other(ReaderLeft) } else { error }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = if self.is_terminal { self.write_escaped(bytes) } else { self.inner.write_all(bytes) };
+        written.map(|()| bytes.len()).map_err(mark_closed_pipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush().map_err(mark_closed_pipe)
+    }
+}
+
+pub fn print(text: &str) -> Outcome {
+    let mut out = Stdout::new();
+    Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+}
+
+/// Lets `write` fill the file. If it fails, what was at the path is still there.
+pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write) -> Outcome) -> Outcome {
+    let failure = |error| Failure::file(path, error);
+    // Renaming would replace a device, a pipe or a link, where the user means to write through it.
+    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+        return write(&mut File::create(path).map_err(failure)?);
+    }
+    let draft = draft_beside(Path::new(path));
+    let mut file = File::create_new(&draft).map_err(failure)?;
+    let keep_permissions = fs::metadata(path).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
+    let outcome = keep_permissions.map_err(failure).and_then(|()| write(&mut file));
+    drop(file);
+    outcome.and_then(|()| fs::rename(&draft, path).map_err(failure)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn draft_beside(path: &Path) -> PathBuf {
+    let moment = std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.subsec_nanos());
+    path.with_file_name(format!(".picodelta-{}-{moment}.tmp", std::process::id()))
+}

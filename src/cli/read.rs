@@ -1,0 +1,89 @@
+//! `read` and `count`.
+
+use argh::FromArgs;
+use picodelta::Options;
+
+use super::arguments::split_names;
+use super::failure::Outcome;
+use super::report::Style;
+use super::rows::{self, RowFormat};
+use super::target::{Target, at};
+
+/// Print the rows of a table or of one Parquet file.
+#[derive(FromArgs)]
+#[argh(
+    subcommand,
+    name = "read",
+    help_triggers("-h", "--help"),
+    example = "{command_name} sales --where \"region = 'eu' AND price > 10\" --columns id,price --output eu.csv"
+)]
+pub struct Read {
+    /// the table, or a Parquet file
+    #[argh(positional)]
+    table: String,
+    /// the version to read; -1 is the one before the latest
+    #[argh(option)]
+    version: Option<i64>,
+    /// read the table as it was at this date or ISO 8601 time
+    #[argh(option)]
+    timestamp: Option<String>,
+    /// the columns and nested fields to print, such as a,b.c
+    #[argh(option)]
+    columns: Option<String>,
+    /// print only the rows for which this expression is true
+    #[argh(option, long = "where", arg_name = "expr")]
+    filter: Option<String>,
+    /// print at most this many rows
+    #[argh(option)]
+    limit: Option<u64>,
+    /// table (the default on a terminal), jsonl (otherwise), csv, tsv, excel-csv or parquet
+    #[argh(option)]
+    format: Option<RowFormat>,
+    /// write to this file, in the format of its extension
+    #[argh(option, arg_name = "file")]
+    output: Option<String>,
+}
+
+impl Read {
+    pub fn run(self, options: Options) -> Outcome {
+        let mut scan = Target::open(&self.table, at(self.version, self.timestamp)?, options)?.scan(self.filter)?;
+        if let Some(columns) = &self.columns {
+            scan = scan.select(split_names(columns));
+        }
+        rows::print(scan, self.limit, self.format, self.output.as_deref())
+    }
+}
+
+/// Print the number of rows, from the log alone where the log settles it.
+#[derive(FromArgs)]
+#[argh(
+    subcommand,
+    name = "count",
+    help_triggers("-h", "--help"),
+    example = "{command_name} sales --where \"region = 'eu'\""
+)]
+pub struct Count {
+    /// the table, or a Parquet file
+    #[argh(positional)]
+    table: String,
+    /// the version to count; -1 is the one before the latest
+    #[argh(option)]
+    version: Option<i64>,
+    /// count the table as it was at this date or ISO 8601 time
+    #[argh(option)]
+    timestamp: Option<String>,
+    /// count only the rows for which this expression is true
+    #[argh(option, long = "where", arg_name = "expr")]
+    filter: Option<String>,
+    /// text (the default) or json
+    #[argh(option, default = "Style::Text")]
+    format: Style,
+}
+
+impl Count {
+    pub fn run(self, options: Options) -> Outcome {
+        let count =
+            Target::open(&self.table, at(self.version, self.timestamp)?, options)?.scan(self.filter)?.count()?;
+        self.format.print(&count.into())
+    }
+}

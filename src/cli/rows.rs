@@ -1,0 +1,94 @@
+//! Prints the rows of a scan in the format and to the place that the user chose.
+
+use std::io::Write;
+use std::path::Path;
+use std::str::FromStr;
+
+use picodelta::{DataType, Format, Scan};
+
+use super::failure::{Failure, Outcome};
+use super::grid::{self, Column};
+use super::output::{self, Stdout};
+
+/// The rows that the `table` format shows when no limit is given.
+const TABLE_ROWS: u64 = 40;
+/// The most that it shows when one is, since it holds them all to align them.
+const MOST_TABLE_CELLS: u64 = 200_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowFormat {
+    Table,
+    Data(Format),
+}
+
+impl FromStr for RowFormat {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Ok(RowFormat::Data(match name {
+            "table" => return Ok(RowFormat::Table),
+            "jsonl" | "ndjson" | "json" => Format::JsonLines,
+            "csv" => Format::Csv,
+            "tsv" => Format::Tsv,
+            "excel-csv" => Format::ExcelCsv,
+            "parquet" => Format::Parquet,
+            _ => return Err("expected table, jsonl, csv, tsv, excel-csv or parquet"),
+        }))
+    }
+}
+
+pub fn print(scan: Scan, limit: Option<u64>, format: Option<RowFormat>, file: Option<&str>) -> Outcome {
+    let write = |out: &mut dyn Write, format: RowFormat, screen: Option<usize>| match (format, limit) {
+        (RowFormat::Table, _) => write_table(scan, limit, screen, out),
+        (RowFormat::Data(format), Some(limit)) => Ok(scan.limit(limit).write_to(out, format).map(drop)?),
+        (RowFormat::Data(format), None) => Ok(scan.write_to(out, format).map(drop)?),
+    };
+    if let Some(file) = file.filter(|file| *file != "-") {
+        let format = format.map_or_else(|| format_of(file), Ok)?;
+        return output::write_file(file, |out| write(out, format, None));
+    }
+    let mut out = Stdout::new();
+    match format.unwrap_or(if out.is_terminal { RowFormat::Table } else { RowFormat::Data(Format::JsonLines) }) {
+        RowFormat::Data(Format::Parquet) if out.is_terminal => {
+            Err(Failure::usage("Parquet is not for a terminal; use --output"))
+        }
+        format => write(&mut out, format, grid::screen_width()),
+    }
+}
+
+fn format_of(file: &str) -> Outcome<RowFormat> {
+    let extension =
+        Path::new(file).extension().map_or("jsonl".into(), |extension| extension.to_string_lossy().to_lowercase());
+    extension
+        .parse()
+        .map_err(|_| Failure::usage(format!("the extension of `{file}` names no format; give one with --format")))
+}
+
+fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut dyn Write) -> Outcome {
+    let schema = scan.schema()?;
+    let heading = |field: &picodelta::Field| {
+        use DataType::*;
+        let mut column =
+            Column::new(matches!(field.data_type(), Byte | Short | Integer | Long | Float | Double | Decimal { .. }));
+        column.push(field.name());
+        column
+    };
+    let mut columns: Vec<Column> = schema.fields().iter().map(heading).collect();
+    let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.len().max(1) as u64));
+    // One more row tells whether there are more.
+    let mut rows = scan.limit(if limit == Some(most) { most } else { most + 1 }).rows()?;
+    let mut shown = 0;
+    for row in rows.by_ref().take(most as usize) {
+        columns.iter_mut().zip(row?.values()).for_each(|(column, value)| column.push(&value.to_string()));
+        shown += 1;
+    }
+    let (mut text, fitted) = grid::lay_out(&columns, 1, screen);
+    text += &match rows.next().transpose()? {
+        Some(_) => format!("first {shown} rows; use --limit or --format jsonl for more"),
+        None => format!("{shown} {}", if shown == 1 { "row" } else { "rows" }),
+    };
+    if fitted < columns.len() {
+        text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns.len());
+    }
+    Ok(out.write_all((text + "\n").as_bytes()).and_then(|()| out.flush())?)
+}

@@ -1,0 +1,113 @@
+use std::io::{BufWriter, Write};
+use std::str::FromStr;
+
+use argh::FromArgs;
+use picodelta::{Error, ErrorKind, Expr, Options, Plan, Printable, Snapshot, col};
+
+use super::arguments::parse_pair;
+use super::failure::Outcome;
+use super::output::Stdout;
+use super::report::{Item, Style, object};
+use super::target::{Target, at, snapshot};
+
+/// Show which files a read would open, without opening any.
+#[derive(FromArgs)]
+#[argh(
+    subcommand,
+    name = "scan",
+    help_triggers("-h", "--help"),
+    example = "{command_name} sales --partition region=eu --where \"price > 10\" --format paths"
+)]
+pub struct Scan {
+    /// the table
+    #[argh(positional)]
+    table: String,
+    /// the version to plan; -1 is the one before the latest
+    #[argh(option)]
+    version: Option<i64>,
+    /// plan the table as it was at this date or ISO 8601 time
+    #[argh(option)]
+    timestamp: Option<String>,
+    /// select the files that may have rows for which this expression is true
+    #[argh(option, long = "where", arg_name = "expr")]
+    filter: Option<String>,
+    /// select a partition, as column=value; an empty value is null, and several values of one column select each
+    #[argh(option, from_str_fn(parse_pair), arg_name = "k=v")]
+    partition: Vec<(String, String)>,
+    /// text (the default), json, or paths: one selected file a line
+    #[argh(option, default = "PlanFormat::Report(Style::Text)")]
+    format: PlanFormat,
+}
+
+enum PlanFormat {
+    Report(Style),
+    Paths,
+}
+
+impl FromStr for PlanFormat {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "paths" => Ok(PlanFormat::Paths),
+            _ => name.parse().map(PlanFormat::Report).map_err(|_| "expected text, json or paths"),
+        }
+    }
+}
+
+impl Scan {
+    pub fn run(self, options: Options) -> Outcome {
+        let snapshot = snapshot(&self.table, at(self.version, self.timestamp)?, options)?;
+        let partitions = partition_filters(&snapshot, &self.partition)?;
+        let scan = partitions.into_iter().fold(Target::Table(snapshot).scan(self.filter)?, picodelta::Scan::filter);
+        match self.format {
+            PlanFormat::Report(style) => style.print(&describe(&scan.plan()?)),
+            PlanFormat::Paths => print_paths(&self.table, &scan.plan()?),
+        }
+    }
+}
+
+fn partition_filters(snapshot: &Snapshot, pairs: &[(String, String)]) -> Outcome<Vec<Expr>> {
+    let columns = picodelta::Schema::new(snapshot.partition_columns().iter().cloned());
+    let mut filters: Vec<Option<Expr>> = vec![None; columns.fields().len()];
+    for (name, value) in pairs {
+        let Some(at) = columns.index_of(name) else {
+            let known =
+                if filters.is_empty() { "the table has none".to_owned() } else { format!("they are {columns}") };
+            return Err(
+                Error::new(ErrorKind::InvalidInput, format!("`{name}` is not a partition column; {known}")).into()
+            );
+        };
+        let column = col(format!("`{}`", columns.fields()[at].name().replace('`', "``")).as_str());
+        let test = if value.is_empty() { column.is_null() } else { column.eq(value.as_str()) };
+        filters[at] = filters[at].take().into_iter().chain([test]).reduce(Expr::or);
+    }
+    Ok(filters.into_iter().flatten().collect())
+}
+
+fn describe(plan: &Plan) -> Item {
+    object! {
+        "files_total": plan.files_total(),
+        "files_selected": plan.files().len(),
+        "skipped_by_partition": plan.skipped_by_partition(),
+        "skipped_by_stats": plan.skipped_by_stats(),
+        "bytes_selected": plan.bytes_selected(),
+        "pushed": plan.pushed().map(Item::text),
+        "residual": plan.residual().map(Item::text),
+    }
+}
+
+/// Each path starts as the table's did, so that it can be opened from here.
+fn print_paths(table: &str, plan: &Plan) -> Outcome {
+    let (mut out, prefix) =
+        (BufWriter::with_capacity(64 << 10, Stdout::new()), format!("{}/", table.trim_end_matches('/')));
+    for path in plan.files().iter().map(|file| file.path()) {
+        let is_outside = path.bytes().find(|byte| matches!(byte, b':' | b'/')) == Some(b':') && path.contains("://");
+        // A line break in a name must not pass for a second file.
+        let escaped =
+            path.bytes().fold(false, |found, byte| found | (byte < b' ')).then(|| Printable(path).to_string());
+        let line = [if is_outside { "" } else { &prefix }, escaped.as_deref().unwrap_or(path), "\n"];
+        line.iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
+    }
+    Ok(out.flush()?)
+}

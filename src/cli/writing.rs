@@ -1,0 +1,139 @@
+//! What every writing command shares: starting the transaction, showing progress, and reporting.
+
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use picodelta::{Options, Report, Schema, Table, Transaction};
+
+use super::failure::{Outcome, tell};
+use super::inspect::describe_schema;
+use super::report::{Item, Style, object};
+
+/// Declares a command that commits, adding the flags that all of them have. argh cannot share fields in another way.
+macro_rules! writing_command {
+    ($(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
+        #[derive(argh::FromArgs)]
+        $(#[$($about)*])*
+        pub struct $name {
+            /// the table
+            #[argh(positional)]
+            table: String,
+            $($fields)*
+            /// do nothing if the table has this application at this version or later
+            #[argh(option, from_str_fn($crate::cli::writing::parse_txn), arg_name = "app:n")]
+            txn: Option<(String, i64)>,
+            /// check and count everything, and change nothing
+            #[argh(switch)]
+            dry_run: bool,
+            /// text (the default) or json
+            #[argh(option, default = "crate::cli::report::Style::Text")]
+            format: $crate::cli::report::Style,
+        }
+
+        impl $name {
+            fn writing(&self) -> $crate::cli::writing::Writing<'_> {
+                $crate::cli::writing::Writing { table: &self.table, txn: &self.txn, dry_run: self.dry_run, format: self.format }
+            }
+        }
+    };
+}
+
+pub(crate) use writing_command;
+
+pub struct Writing<'a> {
+    pub table: &'a str,
+    pub txn: &'a Option<(String, i64)>,
+    pub dry_run: bool,
+    pub format: Style,
+}
+
+pub fn parse_txn(text: &str) -> Result<(String, i64), String> {
+    let parsed = text
+        .rsplit_once(':')
+        .filter(|(app, _)| !app.is_empty())
+        .and_then(|(app, version)| Some((app.to_owned(), version.parse().ok()?)));
+    parsed.ok_or_else(|| "expected an application and a number, such as nightly:42".to_owned())
+}
+
+impl Writing<'_> {
+    pub fn begin(&self, options: Options) -> picodelta::Result<Transaction> {
+        Table::open_with(self.table, options)?.snapshot()?.begin()
+    }
+
+    /// Runs one operation on the latest version and commits it.
+    pub fn change(&self, options: Options, operation: impl FnOnce(&mut Transaction) -> Outcome) -> Outcome {
+        self.run(self.begin(options)?, operation)
+    }
+
+    pub fn run(&self, mut txn: Transaction, operation: impl FnOnce(&mut Transaction) -> Outcome) -> Outcome {
+        if let Some((app, version)) = self.txn {
+            txn = txn.app_version(app, *version)?;
+        }
+        txn = if self.dry_run { txn.dry_run() } else { txn };
+        let before = txn.schema().to_string();
+        let mut txn = with_progress(txn);
+        operation(&mut txn)?;
+        let schema = Some(txn.schema().clone()).filter(|schema| schema.to_string() != before);
+        self.report(&txn.commit()?, schema)
+    }
+
+    fn report(&self, report: &Report, new_schema: Option<Schema>) -> Outcome {
+        report.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+        let mut item = object! {
+            "version": report.version,
+            "commit_id": report.commit_id.as_deref(),
+            "rows_added": report.rows_added,
+            "rows_removed": report.rows_removed,
+            "files_added": report.files_added,
+            "files_removed": report.files_removed,
+        };
+        let outcome = match report {
+            _ if !report.has_changes => "nothing changed, so no commit was made",
+            _ if self.dry_run => "dry run: nothing was written",
+            _ => "committed",
+        };
+        if self.format == Style::Json {
+            item.extend(object! { "committed": report.commit_id.is_some(), "dry_run": self.dry_run });
+        } else {
+            item.extend(object! { "outcome": outcome });
+        }
+        item.extend(Item::map(report.protocol_change.iter().map(|protocol| ("protocol_raised_to", protocol))));
+        item.extend(Item::map(new_schema.iter().map(|schema| ("schema", describe_schema(schema)))));
+        self.format.print(&item)
+    }
+}
+
+/// Once work has gone on for a moment, a terminal shows the rows written so far.
+pub fn with_progress(txn: Transaction) -> Transaction {
+    if !std::io::stderr().is_terminal() {
+        return txn;
+    }
+    let mut next = Instant::now() + Duration::from_millis(500);
+    let mut line = ProgressLine { is_shown: false };
+    txn.on_progress(move |rows| {
+        if Instant::now() >= next {
+            next = Instant::now() + Duration::from_millis(200);
+            line.show(&format!("{rows} rows written"));
+        }
+    })
+}
+
+/// Erases itself when the transaction ends.
+struct ProgressLine {
+    is_shown: bool,
+}
+
+impl ProgressLine {
+    fn show(&mut self, text: &str) {
+        self.is_shown = true;
+        let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.is_shown {
+            self.show("");
+        }
+    }
+}

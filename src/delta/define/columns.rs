@@ -1,0 +1,99 @@
+//! Finding, changing and reading the metadata of the fields of a schema.
+
+use crate::delta::json::unquote;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{Result, bail};
+
+pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
+pub(crate) const GENERATION: &str = "delta.generationExpression";
+pub(crate) const INVARIANTS: &str = "delta.invariants";
+pub(crate) const IDENTITY_START: &str = "delta.identity.start";
+pub(crate) const IDENTITY_STEP: &str = "delta.identity.step";
+pub(crate) const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
+pub(crate) const IDENTITY_EXPLICIT: &str = "delta.identity.allowExplicitInsert";
+
+/// The metadata under a key, without its quotes if it is a string.
+pub(crate) fn metadata_text(field: &Field, key: &str) -> Option<String> {
+    field.metadata.get(key).map(|json| unquote(json).map_or_else(|| json.clone(), Into::into))
+}
+
+pub(crate) fn json_string(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// Whether a type, or one that its arrays and maps hold, passes the test. Struct fields are not entered.
+pub(crate) fn unwraps_to(data_type: &DataType, test: &dyn Fn(&DataType) -> bool) -> bool {
+    match data_type {
+        DataType::Array { element, .. } => unwraps_to(element, test),
+        DataType::Map { key, value, .. } => unwraps_to(key, test) || unwraps_to(value, test),
+        other => test(other),
+    }
+}
+
+type Visit<'a, 'v> = &'v mut dyn FnMut(&[&'a str], &'a Field) -> Result<()>;
+
+/// Visits every field at any depth, parents first, with the names that lead to it.
+pub(crate) fn for_each_field<'a>(schema: &'a Schema, visit: Visit<'a, '_>) -> Result<()> {
+    walk_fields(schema, &mut Vec::new(), visit)
+}
+
+fn walk_fields<'a>(schema: &'a Schema, path: &mut Vec<&'a str>, visit: Visit<'a, '_>) -> Result<()> {
+    for field in schema.fields() {
+        path.push(&field.name);
+        visit(path, field)?;
+        walk_type(&field.data_type, path, visit)?;
+        path.pop();
+    }
+    Ok(())
+}
+
+fn walk_type<'a>(data_type: &'a DataType, path: &mut Vec<&'a str>, visit: Visit<'a, '_>) -> Result<()> {
+    match data_type {
+        DataType::Struct(schema) => walk_fields(schema, path, visit),
+        DataType::Array { element, .. } => walk_type(element, path, visit),
+        DataType::Map { key, value, .. } => walk_type(key, path, visit).and_then(|()| walk_type(value, path, visit)),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn any_field(schema: &Schema, test: impl Fn(&Field) -> bool) -> bool {
+    let mut found = false;
+    let _ = for_each_field(schema, &mut |_, field| {
+        found |= test(field);
+        Ok(())
+    });
+    found
+}
+
+type Edit<'e> = &'e mut dyn FnMut(&mut Vec<Field>) -> Result<()>;
+
+/// Lets `edit` change the fields of the struct at a path; the empty path is the table itself.
+///
+/// The path may name an array's `element` and a map's `key` or `value`, or pass over an element or value unnamed.
+pub(crate) fn edit_struct(schema: &Schema, path: &[String], edit: Edit) -> Result<Schema> {
+    let mut fields = schema.fields().to_vec();
+    match path.split_first() {
+        None => edit(&mut fields)?,
+        Some((name, rest)) => {
+            let field = &mut fields[schema.require(name)?];
+            edit_type(&mut field.data_type, rest, edit)
+                .map_err(|error| error.at(format_args!("in `{}`", field.name)))?;
+        }
+    }
+    Ok(Schema::new(fields))
+}
+
+fn edit_type(data_type: &mut DataType, path: &[String], edit: Edit) -> Result<()> {
+    let after =
+        |word: &str| path.split_first().filter(|(first, _)| first.eq_ignore_ascii_case(word)).map(|(_, rest)| rest);
+    match data_type {
+        DataType::Struct(schema) => *schema = edit_struct(schema, path, edit)?,
+        DataType::Array { element, .. } => edit_type(element, after("element").unwrap_or(path), edit)?,
+        DataType::Map { key, value, .. } => match after("key") {
+            Some(rest) => edit_type(key, rest, edit)?,
+            None => edit_type(value, after("value").unwrap_or(path), edit)?,
+        },
+        scalar => bail!(InvalidInput, "a {scalar} has no fields"),
+    }
+    Ok(())
+}

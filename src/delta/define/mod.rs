@@ -1,0 +1,156 @@
+//! What a table is, apart from its files, in a form that can be changed and then checked.
+
+pub(crate) mod columns;
+pub(crate) mod evolve;
+mod mapping;
+mod protocol;
+pub(crate) mod settings;
+
+use std::collections::HashSet;
+
+use super::action::{Format, Metadata, Protocol, TextMap};
+use super::partition::Partitioning;
+use super::properties::{Mapping, Properties, Property};
+use super::random::new_uuid;
+use super::schema_json;
+use super::snapshot::Snapshot;
+use super::storage::now_millis;
+use crate::dremel::types::{DataType, Schema, same_name};
+use crate::error::{ErrorKind, Result, bail};
+use crate::format::limits::Limits;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Definition {
+    pub protocol: Protocol,
+    pub schema: Schema,
+    pub partition_columns: Vec<String>,
+    pub properties: Properties,
+    /// The rest of the `metaData` action. Its copies of the fields above are not used.
+    identity: Metadata<'static>,
+}
+
+impl Definition {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let metadata = snapshot.metadata().clone();
+        Definition {
+            protocol: snapshot.protocol().clone(),
+            schema: snapshot.schema().clone(),
+            partition_columns: metadata.partition_columns.clone(),
+            properties: Properties::new(&metadata.configuration),
+            identity: metadata,
+        }
+    }
+
+    /// A table with no columns yet.
+    pub fn blank() -> Result<Self> {
+        let format = Format { provider: "parquet".to_owned(), ..Format::default() };
+        Ok(Definition {
+            protocol: Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() },
+            schema: Schema::default(),
+            partition_columns: Vec::new(),
+            properties: Properties::default(),
+            identity: Metadata {
+                id: new_uuid()?.to_string(),
+                format,
+                created_time: Some(now_millis()),
+                ..Metadata::default()
+            },
+        })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.identity.id
+    }
+
+    pub fn metadata(&self) -> Metadata<'static> {
+        let configuration =
+            self.properties.0.iter().map(|(key, value)| (key.clone().into(), Some(value.clone().into())));
+        Metadata {
+            schema_string: schema_json::to_json(&self.schema),
+            partition_columns: self.partition_columns.clone(),
+            configuration: TextMap(configuration.collect()),
+            ..self.identity.clone()
+        }
+    }
+
+    /// Whether files written for one are right for the other.
+    pub fn has_same_content(&self, other: &Definition) -> bool {
+        self.schema == other.schema
+            && self.partition_columns == other.partition_columns
+            && self.properties == other.properties
+    }
+
+    pub fn mapping(&self) -> Result<Mapping> {
+        self.properties.mapping(&self.protocol)
+    }
+
+    pub fn partitioning(&self) -> Result<Partitioning> {
+        Partitioning::new(&self.schema, &self.partition_columns)
+    }
+
+    /// Whether a feature is both listed and switched on.
+    pub fn is_active(&self, feature: &str, switch: &Property<bool>) -> Result<bool> {
+        Ok(self.protocol.supports(feature) && self.properties.get(switch)?)
+    }
+
+    /// Completes a change from `before`, or a new table: maps new columns, checks the whole, and raises the protocol.
+    pub fn settle(&mut self, before: Option<&Definition>, limits: &Limits) -> Result<()> {
+        self.check_types()?;
+        self.check_partition_columns()?;
+        self.take_protocol_requests()?;
+        self.raise_protocol(before)?;
+        self.assign_mapping(before)?;
+        self.name_row_tracking_columns()?;
+        // Reading the schema back applies a reader's checks and limits, so that no unreadable table is committed.
+        let read_back = schema_json::parse(&schema_json::to_json(&self.schema), self.mapping()?, limits);
+        self.schema = read_back.map_err(|error| match error.kind() {
+            ErrorKind::LimitExceeded => error,
+            _ => error.with_kind(ErrorKind::InvalidInput),
+        })?;
+        Ok(())
+    }
+
+    fn check_types(&self) -> Result<()> {
+        if self.schema.fields().is_empty() {
+            bail!(InvalidInput, "a table needs at least one column");
+        }
+        columns::for_each_field(&self.schema, &mut |path, field| {
+            let unfit = |part: &DataType| match part {
+                DataType::Struct(fields) => fields.fields().is_empty(),
+                part => matches!(part, DataType::Time | DataType::TimestampNanos | DataType::TimestampNtzNanos),
+            };
+            if field.name.is_empty() {
+                bail!(InvalidInput, "a column has no name");
+            } else if columns::unwraps_to(&field.data_type, &unfit) {
+                bail!(
+                    InvalidInput,
+                    "column `{}` has the type {}, which a Delta table cannot hold",
+                    path.join("."),
+                    field.data_type
+                );
+            }
+            Ok(())
+        })
+    }
+
+    fn check_partition_columns(&mut self) -> Result<()> {
+        let mut seen = HashSet::new();
+        for name in &mut self.partition_columns {
+            let field = &self.schema.fields()[self.schema.require(name).map_err(|error| error.at("partitioning"))?];
+            if field.data_type.is_nested() || field.data_type == DataType::Void {
+                bail!(InvalidInput, "a table cannot be partitioned by `{name}`, which is a {}", field.data_type);
+            } else if !seen.insert(&field.name) {
+                bail!(InvalidInput, "the partition column `{name}` is given twice");
+            }
+            name.clone_from(&field.name);
+        }
+        if seen.len() == self.schema.fields().len() {
+            bail!(InvalidInput, "a table cannot be partitioned by all of its columns");
+        }
+        Ok(())
+    }
+
+    pub fn is_partition_column(&self, name: &str) -> bool {
+        self.partition_columns.iter().any(|own| same_name(own, name))
+    }
+}

@@ -1,0 +1,156 @@
+//! The properties that writers act on, and the check of those that a user sets.
+
+use std::time::Duration;
+
+use crate::delta::properties::{
+    APPEND_ONLY, CHANGE_DATA_FEED, CHECKPOINT_INTERVAL, DELETED_FILE_RETENTION, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS,
+    IN_COMMIT_TIMESTAMPS_FROM, LOG_RETENTION, MAPPING_MODE, Property, count, flag, parse_interval, span,
+};
+use crate::dremel::types::nearest;
+use crate::error::{Result, bail, error, excerpt};
+
+pub(crate) const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
+pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(crate) const FEATURE_PREFIX: &str = "delta.feature.";
+pub(crate) const IN_COMMIT_TIMESTAMPS_SINCE: &str = "delta.inCommitTimestampEnablementTimestamp";
+pub(crate) const INDEXED_COLUMN_COUNT: &str = "delta.dataSkippingNumIndexedCols";
+pub(crate) const INDEXED_COLUMNS: &str = "delta.dataSkippingStatsColumns";
+pub(crate) const LOG_CLEANUP: Property<bool> = flag("delta.enableExpiredLogCleanup", true);
+pub(crate) const MAX_COLUMN_ID: Property<u64> = count("delta.columnMapping.maxColumnId", 0);
+pub(crate) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
+pub(crate) const ROW_TRACKING: Property<bool> = flag("delta.enableRowTracking", false);
+pub(crate) const ROW_TRACKING_SUSPENDED: Property<bool> = flag("delta.rowTrackingSuspended", false);
+pub(crate) const ROW_VERSION_COLUMN: &str = "delta.rowTracking.materializedRowCommitVersionColumnName";
+pub(crate) const STATS_AS_JSON: Property<bool> = flag("delta.checkpoint.writeStatsAsJson", true);
+pub(crate) const STATS_AS_STRUCT: Property<bool> = flag("delta.checkpoint.writeStatsAsStruct", false);
+pub(crate) const TARGET_FILE_SIZE: &str = "delta.targetFileSize";
+/// Without the property, transaction ids are kept for ever.
+pub(crate) const TRANSACTION_RETENTION: Property<Duration> = span("delta.setTransactionRetentionDuration", 1_000_000);
+pub(crate) const TYPE_WIDENING: Property<bool> = flag("delta.enableTypeWidening", false);
+
+/// The table keeps these up itself.
+pub(crate) const INTERNAL: [&str; 5] =
+    [MAX_COLUMN_ID.key, ROW_ID_COLUMN, ROW_VERSION_COLUMN, IN_COMMIT_TIMESTAMPS_FROM.key, IN_COMMIT_TIMESTAMPS_SINCE];
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Flag,
+    Integer(i64, i64),
+    Interval,
+    Size,
+    OneOf(&'static [&'static str]),
+    Text,
+}
+
+const MOST: i64 = i32::MAX as i64;
+const SETTABLE: &[(&str, Kind)] = &[
+    (APPEND_ONLY.key, Kind::Flag),
+    (CHANGE_DATA_FEED.key, Kind::Flag),
+    (CHECKPOINT_INTERVAL.key, Kind::Integer(1, MOST)),
+    (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
+    (DELETED_FILE_RETENTION.key, Kind::Interval),
+    (DELETION_VECTORS.key, Kind::Flag),
+    (IN_COMMIT_TIMESTAMPS.key, Kind::Flag),
+    (INDEXED_COLUMN_COUNT, Kind::Integer(-1, MOST)),
+    (INDEXED_COLUMNS, Kind::Text),
+    (LOG_CLEANUP.key, Kind::Flag),
+    (LOG_RETENTION.key, Kind::Interval),
+    (MAPPING_MODE, Kind::OneOf(&["none", "name", "id"])),
+    (ROW_TRACKING.key, Kind::Flag),
+    (STATS_AS_JSON.key, Kind::Flag),
+    (STATS_AS_STRUCT.key, Kind::Flag),
+    (TARGET_FILE_SIZE, Kind::Size),
+    (TRANSACTION_RETENTION.key, Kind::Interval),
+    (TYPE_WIDENING.key, Kind::Flag),
+    ("delta.minReaderVersion", Kind::Integer(1, 3)),
+    ("delta.minWriterVersion", Kind::Integer(1, 7)),
+    // These are hints to other engines.
+    ("delta.autoOptimize.autoCompact", Kind::OneOf(&["true", "false", "auto", "legacy"])),
+    ("delta.autoOptimize.optimizeWrite", Kind::Flag),
+    ("delta.checkpointRetentionDuration", Kind::Interval),
+    ("delta.compatibility.symlinkFormatManifest.enabled", Kind::Flag),
+    ("delta.isolationLevel", Kind::OneOf(&["Serializable", "WriteSerializable"])),
+    (
+        "delta.parquet.compression.codec",
+        Kind::OneOf(&["uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"]),
+    ),
+    ("delta.randomizeFilePrefixes", Kind::Flag),
+    ("delta.randomPrefixLength", Kind::Integer(1, MOST)),
+    ("delta.tuneFileSizesForRewrites", Kind::Flag),
+];
+
+/// Properties that ask for a feature which picodelta cannot write.
+const REFUSED: &[(&str, &str)] = &[
+    ("delta.enableIcebergCompatV1", "icebergCompatV1"),
+    ("delta.enableIcebergCompatV2", "icebergCompatV2"),
+    ("delta.enableIcebergCompatV3", "icebergCompatV3"),
+    ("delta.enableVariantShredding", "variantShredding"),
+    ("delta.universalFormat.enabledFormats", "icebergCompatV2"),
+];
+
+fn has_prefix(key: &str, prefix: &str) -> bool {
+    key.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// The key as the protocol spells it. Keys outside `delta.` are the user's own.
+pub(crate) fn canonical_key(key: &str) -> Result<String> {
+    let is_key = |known: &str| known.eq_ignore_ascii_case(key);
+    if key.is_empty() {
+        bail!(InvalidInput, "a property needs a name");
+    } else if !has_prefix(key, "delta.") {
+        return Ok(key.to_owned());
+    } else if has_prefix(key, CONSTRAINT_PREFIX) {
+        return Ok(key.to_lowercase());
+    } else if has_prefix(key, FEATURE_PREFIX) {
+        return Ok(format!("{FEATURE_PREFIX}{}", &key[FEATURE_PREFIX.len()..]));
+    } else if INTERNAL.into_iter().any(is_key) {
+        bail!(InvalidInput, "the table keeps the property `{key}` up itself");
+    } else if let Some((_, feature)) = REFUSED.iter().find(|(known, _)| is_key(known)) {
+        bail!(Unsupported, "`{key}` needs the writer feature `{feature}`, which picodelta does not support");
+    }
+    let known = || SETTABLE.iter().map(|(known, _)| *known);
+    known().find(|known| is_key(known)).map(str::to_owned).ok_or_else(|| {
+        let unknown = error!(InvalidInput, "`{}` is no Delta table property", excerpt(key));
+        match nearest(key, known()) {
+            Some(near) => unknown.note(format_args!("did you mean `{near}`?")),
+            None => unknown.note("give your own properties another prefix"),
+        }
+    })
+}
+
+/// The key and the value in the spelling that every engine reads.
+pub(crate) fn check_property(key: &str, value: &str) -> Result<(String, String)> {
+    let key = canonical_key(key)?;
+    let kind = match SETTABLE.iter().find(|(known, _)| *known == key) {
+        Some((_, kind)) => *kind,
+        None if key.starts_with(FEATURE_PREFIX) => Kind::OneOf(&["supported", "enabled"]),
+        None => Kind::Text,
+    };
+    let text = value.trim();
+    let one_of =
+        |words: &[&str]| words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| (*word).to_owned());
+    let (checked, expected) = match kind {
+        Kind::Text => (Some(value.to_owned()), String::new()),
+        Kind::Flag => (one_of(&["true", "false"]), "true or false".to_owned()),
+        Kind::OneOf(words) => (one_of(words), format!("one of {}", words.join(", "))),
+        Kind::Integer(least, most) => {
+            let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+            (number.map(|number: i64| number.to_string()), format!("a whole number from {least} to {most}"))
+        }
+        Kind::Size => (parse_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
+        Kind::Interval => {
+            let spelled = format!("interval {}", text.to_lowercase().trim_start_matches("interval").trim_start());
+            (parse_interval(text).map(|_| spelled), "a time such as `interval 7 days`".to_owned())
+        }
+    };
+    let value = checked.ok_or_else(|| error!(InvalidInput, "`{key}` must be {expected}, not `{}`", excerpt(value)))?;
+    Ok((key, value))
+}
+
+/// Bytes, or a number with Spark's binary units. Never zero.
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit.strip_suffix('b').unwrap_or(unit))?;
+    number.parse::<u64>().ok()?.checked_mul(1 << (10 * power)).filter(|bytes| *bytes > 0)
+}

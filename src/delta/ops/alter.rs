@@ -1,0 +1,263 @@
+//! Changes to the schema, the properties and the constraints.
+
+use super::rewrite::{Piece, Side, Targets};
+use crate::delta::action::Add;
+use crate::delta::define::Definition;
+use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_START, edit_struct, metadata_text};
+use crate::delta::define::settings::{
+    CONSTRAINT_PREFIX, INDEXED_COLUMNS, INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED, canonical_key, check_property,
+};
+use crate::delta::expr::{Expr, Predicate, parse_path};
+use crate::delta::properties::{MAPPING_MODE, Mapping};
+use crate::delta::scan::project::project_positions;
+use crate::delta::txn::{Operation, Transaction};
+use crate::delta::write::rules::{conditions, require_all};
+use crate::delta::write::statistics::named_columns;
+use crate::dremel::types::{DataType, Field, Schema, nearest, same_name};
+use crate::error::{Result, bail, error, excerpt};
+
+/// A column or nested field, as its parent's path and its own name.
+pub(super) fn split_path(path: &str) -> Result<(Vec<String>, String)> {
+    let mut names = parse_path(path)?;
+    let name = names.pop().ok_or_else(|| error!(InvalidInput, "a column's name is empty"))?;
+    Ok((names, name))
+}
+
+impl Transaction {
+    /// Adds a nullable column, or a field to the struct at the path `parent`. Existing rows have null in it.
+    pub fn add_column(&mut self, parent: Option<&str>, field: Field) -> Result<()> {
+        let shown =
+            format!("{}{}", parent.map_or(String::new(), |parent| format!("{parent}.")), Schema::new([field.clone()]));
+        self.run(Operation { name: "ADD COLUMNS", parameters: vec![("columns", shown)] }, |txn| {
+            if !field.nullable
+                || [DEFAULT, GENERATION, IDENTITY_START].iter().any(|key| field.metadata.contains_key(*key))
+            {
+                bail!(
+                    InvalidInput,
+                    "existing rows get null in `{}`, so it must be nullable and have no computed value",
+                    field.name
+                );
+            }
+            let (parent, fresh) =
+                (parent.map_or(Ok(Vec::new()), parse_path)?, Schema::new([field.clone()]).without_mapping());
+            txn.edit_fields(&parent, &mut |fields| {
+                require_free(fields, &field.name)?;
+                fields.extend_from_slice(fresh.fields());
+                Ok(())
+            })
+        })
+    }
+
+    /// Drops a column or nested field without rewriting files. The table must have column mapping.
+    pub fn drop_column(&mut self, path: &str) -> Result<()> {
+        self.run(Operation { name: "DROP COLUMNS", parameters: vec![("columns", path.to_owned())] }, |txn| {
+            let (parent, name) = txn.mapped_and_unused(path, "dropped")?;
+            if parent.is_empty() && txn.definition.is_partition_column(&name) {
+                bail!(InvalidInput, "`{name}` is a partition column, and cannot be dropped");
+            }
+            txn.require_unclustered(&[parent.clone(), vec![name.clone()]].concat())?;
+            txn.edit_fields(&parent, &mut |fields| {
+                Schema::new(fields.clone()).require(&name).map(|at| drop(fields.remove(at)))
+            })
+        })
+    }
+
+    /// Renames a column or nested field without rewriting files. The table must have column mapping.
+    pub fn rename_column(&mut self, path: &str, new_name: &str) -> Result<()> {
+        let parameters = vec![("oldColumnPath", path.to_owned()), ("newColumnPath", new_name.to_owned())];
+        self.run(Operation { name: "RENAME COLUMN", parameters }, |txn| {
+            let (parent, name) = txn.mapped_and_unused(path, "renamed")?;
+            // The new name may be given alone or with the same parents.
+            let new_name = match split_path(new_name) {
+                Ok((parents, name)) if parents.is_empty() || same_path(&parents, &parent) => name,
+                Ok(_) => bail!(
+                    InvalidInput,
+                    "a rename cannot move a field; put `{new_name}` in backquotes if it is one name"
+                ),
+                Err(_) => new_name.to_owned(),
+            };
+            let partition_columns = txn.definition.partition_columns.iter_mut();
+            partition_columns
+                .filter(|own| parent.is_empty() && same_name(own, &name))
+                .for_each(|own| own.clone_from(&new_name));
+            txn.edit_fields(&parent, &mut |fields| {
+                let at = Schema::new(fields.clone()).require(&name)?;
+                require_free(&[&fields[..at], &fields[at + 1..]].concat(), &new_name)?;
+                fields[at].name.clone_from(&new_name);
+                Ok(())
+            })
+        })
+    }
+
+    /// Sets a table property. One that starts with `delta.` must be known and valid, and may raise the protocol.
+    pub fn set_property(&mut self, key: &str, value: &str) -> Result<()> {
+        self.run(
+            Operation { name: "SET TBLPROPERTIES", parameters: vec![("properties", format!("{key}={value}"))] },
+            |txn| {
+                let (key, value) = check_property(key, value)?;
+                if let Some(name) = key.strip_prefix(CONSTRAINT_PREFIX) {
+                    return txn.constrain(name, &value.parse()?);
+                }
+                let starts_tracking = key == ROW_TRACKING.key
+                    && value == "true"
+                    && !txn.definition.is_active("rowTracking", &ROW_TRACKING)?;
+                txn.put_property(key, Some(value))?;
+                if starts_tracking { txn.give_rows_ids() } else { Ok(()) }
+            },
+        )
+    }
+
+    /// Removes a table property, if it is set. The protocol stays as it is.
+    pub fn unset_property(&mut self, key: &str) -> Result<()> {
+        self.run(Operation { name: "UNSET TBLPROPERTIES", parameters: vec![("properties", key.to_owned())] }, |txn| {
+            // A key that another engine left can be removed even if it is unknown here.
+            let key = match canonical_key(key) {
+                Err(_) if txn.definition.properties.0.contains_key(key) && !INTERNAL.contains(&key) => key.to_owned(),
+                checked => checked?,
+            };
+            txn.put_property(key, None)
+        })
+    }
+
+    /// Adds a condition that every row must make true, after checking the existing rows.
+    pub fn add_constraint(&mut self, name: &str, condition: Expr) -> Result<()> {
+        let parameters = vec![("name", name.to_owned()), ("expr", condition.to_string())];
+        self.run(Operation { name: "ADD CONSTRAINT", parameters }, |txn| txn.constrain(name, &condition))
+    }
+
+    /// Removes a constraint.
+    pub fn drop_constraint(&mut self, name: &str) -> Result<()> {
+        self.run(Operation { name: "DROP CONSTRAINT", parameters: vec![("name", name.to_owned())] }, |txn| {
+            let Some(key) = constraint_key(&txn.definition, name) else {
+                let known = txn.definition.properties.0.keys().filter_map(|key| key.strip_prefix(CONSTRAINT_PREFIX));
+                let hint = nearest(name, known).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+                bail!(InvalidInput, "there is no constraint `{}`{hint}", excerpt(name));
+            };
+            txn.put_property(key, None)
+        })
+    }
+
+    fn put_property(&mut self, key: String, value: Option<String>) -> Result<()> {
+        self.redefine(|definition| {
+            definition.properties.0.remove(&key);
+            definition.properties.0.extend(value.map(|value| (key, value)));
+            Ok(())
+        })
+    }
+
+    fn edit_fields(&mut self, parent: &[String], edit: &mut dyn FnMut(&mut Vec<Field>) -> Result<()>) -> Result<()> {
+        self.set_schema(edit_struct(self.schema(), parent, edit)?)
+    }
+
+    fn mapped_and_unused(&self, path: &str, verb: &str) -> Result<(Vec<String>, String)> {
+        let (parent, name) = split_path(path)?;
+        edit_struct(self.schema(), &parent, &mut |fields| Schema::new(fields.clone()).require(&name).map(drop))?;
+        if self.definition.mapping()? == Mapping::None {
+            let table = &self.root().name;
+            bail!(
+                InvalidInput,
+                "a column can be {verb} only with column mapping; turn that on with `picodelta alter {table} set-property {MAPPING_MODE}=name`"
+            );
+        }
+        let whole = [parent.clone(), vec![name.clone()]].concat();
+        self.require_unused(&whole, verb)?;
+        let indexed =
+            self.definition.properties.0.get(INDEXED_COLUMNS).map(|list| named_columns(list)).unwrap_or_default();
+        if indexed.iter().any(|other| other.len() >= whole.len() && overlaps(other, &whole)) {
+            bail!(InvalidInput, "`{path}` cannot be {verb} while the property `{INDEXED_COLUMNS}` names it");
+        }
+        Ok((parent, name))
+    }
+
+    /// No constraint, invariant or generated column may depend on the column at this path.
+    pub(super) fn require_unused(&self, path: &[String], verb: &str) -> Result<()> {
+        let generated =
+            |field: &Field| Some((format!("the generated column `{}`", field.name), metadata_text(field, GENERATION)?));
+        for (user, text) in
+            conditions(&self.definition)?.into_iter().chain(self.schema().fields().iter().filter_map(generated))
+        {
+            let parsed =
+                text.parse::<Expr>().map_err(|error| error.with_kind(crate::ErrorKind::Unsupported).at(&user))?;
+            if parsed.columns().iter().any(|used| overlaps(used, path)) {
+                bail!(InvalidInput, "`{}` cannot be {verb} while {user} uses it", path.join("."));
+            }
+        }
+        Ok(())
+    }
+
+    fn require_unclustered(&mut self, path: &[String]) -> Result<()> {
+        let (mut stored, mut fields) = (Vec::new(), self.schema().clone());
+        for name in path {
+            let Some(field) = fields.index_of(name).map(|at| fields.fields()[at].clone()) else { return Ok(()) };
+            stored.push(field.stored_name().to_owned());
+            fields = if let DataType::Struct(inner) = field.data_type { inner } else { Schema::default() };
+        }
+        if self.clustering_columns()?.iter().any(|column| overlaps(column, &stored)) {
+            bail!(InvalidInput, "the table is clustered by `{}`, so it cannot be dropped", path.join("."));
+        }
+        Ok(())
+    }
+
+    fn constrain(&mut self, name: &str, condition: &Expr) -> Result<()> {
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            bail!(InvalidInput, "a constraint's name must be letters, digits and underscores, not `{}`", excerpt(name));
+        } else if constraint_key(&self.definition, name).is_some() {
+            bail!(AlreadyExists, "there is a constraint `{name}` already");
+        }
+        let needed = project_positions(self.schema(), Predicate::new(condition, self.schema())?.paths())?;
+        if let Some(snapshot) = self.rows_to_change()? {
+            let (predicate, budget) = (Predicate::new(condition, &needed)?, self.budget.clone());
+            let targets = Targets::read_by(self, snapshot, None)?;
+            let rule = || format!("the new constraint `{name}` ({condition})");
+            let check = |piece: Piece| require_all(&predicate, &piece.batch, &budget, &rule).map(|()| ((), 0));
+            targets.read(
+                (&targets.indexes(|_| true), Side::Unmarked),
+                &targets.reading(needed, None)?,
+                &check,
+                &mut Ok,
+            )?;
+        } else if self.has_staged_files() {
+            bail!(InvalidInput, "a constraint must be added before rows in its transaction");
+        }
+        let key = format!("{CONSTRAINT_PREFIX}{}", name.to_lowercase());
+        self.put_property(key, Some(condition.to_string()))
+    }
+
+    /// Row tracking needs ids for the rows of every file. The commit gives them to any add that has none.
+    fn give_rows_ids(&mut self) -> Result<()> {
+        if self.definition.properties.get(&ROW_TRACKING_SUSPENDED)? {
+            bail!(InvalidInput, "row tracking cannot be turned on while `{}` is true", ROW_TRACKING_SUSPENDED.key);
+        }
+        let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
+        for file in Targets::read_by(self, snapshot.clone(), None)?
+            .files
+            .into_iter()
+            .filter(|file| file.add.base_row_id.is_none())
+        {
+            let rows = snapshot.open_added(&file.add, &self.budget)?.reader.rows();
+            self.stage_add(Add { data_change: false, ..file.add }.with_row_count(rows))?;
+        }
+        Ok(())
+    }
+}
+
+fn require_free(fields: &[Field], name: &str) -> Result<()> {
+    match fields.iter().find(|field| same_name(&field.name, name)) {
+        Some(taken) => bail!(InvalidInput, "there is a column `{}` already", taken.name),
+        None => Ok(()),
+    }
+}
+
+fn constraint_key(definition: &Definition, name: &str) -> Option<String> {
+    let is_it = |key: &&String| key.strip_prefix(CONSTRAINT_PREFIX).is_some_and(|own| same_name(own, name));
+    definition.properties.0.keys().find(is_it).cloned()
+}
+
+/// Whether one path leads to or through the other.
+fn overlaps(a: &[String], b: &[String]) -> bool {
+    a.iter().zip(b).all(|(a, b)| same_name(a, b))
+}
+
+fn same_path(a: &[String], b: &[String]) -> bool {
+    a.len() == b.len() && overlaps(a, b)
+}

@@ -1,0 +1,77 @@
+//! Appending and overwriting.
+
+use super::rewrite::Output;
+use crate::delta::expr::{Expr, Predicate};
+use crate::delta::txn::{Operation, SchemaPolicy, Transaction};
+use crate::delta::write::rules::require_all;
+use crate::delta::write::source::Source;
+use crate::dremel::types::Schema;
+use crate::error::{Result, bail};
+
+impl Transaction {
+    /// Adds rows: an iterator of [`Row`](crate::Row)s, an [`Input`](crate::Input), a [`Scan`](crate::Scan), or several.
+    ///
+    /// Columns are matched by name, ignoring letter case and order. A value must fit its column exactly. An omitted
+    /// column gets its default, its generated value or null.
+    pub fn append<'a>(&mut self, rows: impl Into<Source<'a>>) -> Result<()> {
+        self.append_source(rows.into())
+    }
+
+    /// Replaces all rows.
+    pub fn overwrite<'a>(&mut self, rows: impl Into<Source<'a>>) -> Result<()> {
+        self.replace(None, rows.into())
+    }
+
+    /// Replaces the rows for which `filter` is true. It must be true for the new rows too.
+    pub fn overwrite_where<'a>(&mut self, filter: Expr, rows: impl Into<Source<'a>>) -> Result<()> {
+        self.replace(Some(filter), rows.into())
+    }
+
+    fn append_source(&mut self, source: Source) -> Result<()> {
+        self.run(Operation { name: "WRITE", parameters: vec![("mode", "Append".to_owned())] }, |txn| {
+            txn.insert_all(source, None, false)
+        })
+    }
+
+    fn replace(&mut self, filter: Option<Expr>, source: Source) -> Result<()> {
+        let parameters = [("mode", "Overwrite".to_owned())]
+            .into_iter()
+            .chain(filter.iter().map(|filter| ("predicate", filter.to_string())));
+        self.run(Operation { name: "WRITE", parameters: parameters.collect() }, |txn| {
+            let replaces_schema = txn.schema_policy == SchemaPolicy::Overwrite;
+            if replaces_schema && filter.is_some() {
+                bail!(InvalidInput, "the schema can be overwritten only with all of the rows");
+            }
+            txn.delete_rows(filter.as_ref())?;
+            txn.insert_all(source, filter.as_ref(), replaces_schema)
+        })
+    }
+
+    fn insert_all(&mut self, mut source: Source, required: Option<&Expr>, replaces_schema: bool) -> Result<()> {
+        self.evolve_for(&mut source, replaces_schema)?;
+        let required = required
+            .map(|filter| Predicate::new(filter, self.schema()).map(|predicate| (filter, predicate)))
+            .transpose()?;
+        let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
+        let mut output = Output::new(self, &[])?;
+        let notes = source.read(&schema, root.workers(&budget), &mut |given, len| {
+            let rows = output.insert(given, len)?;
+            required.iter().try_for_each(|(filter, predicate)| {
+                require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))
+            })
+        })?;
+        output.finish()?;
+        notes.into_iter().for_each(|note| self.report.note(note));
+        Ok(())
+    }
+
+    /// Grows or replaces the schema for the rows, where that was asked for.
+    pub(super) fn evolve_for(&mut self, source: &mut Source, replaces_schema: bool) -> Result<()> {
+        if !replaces_schema && self.schema_policy != SchemaPolicy::Merge && !self.schema().fields().is_empty() {
+            return Ok(());
+        }
+        let known = if replaces_schema { Schema::default() } else { self.schema().clone() };
+        let schema = source.infer(known, self.root().workers(&self.budget))?;
+        if schema != *self.schema() || schema.fields().is_empty() { self.set_schema(schema) } else { Ok(()) }
+    }
+}

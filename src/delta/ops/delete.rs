@@ -1,0 +1,31 @@
+use super::rewrite::{Marks, Output, Side, Target, Targets};
+use crate::delta::expr::Expr;
+use crate::delta::txn::{Operation, Transaction};
+use crate::error::Result;
+
+impl Transaction {
+    /// Deletes the rows for which `filter` is true; `lit(true)` deletes them all.
+    pub fn delete(&mut self, filter: Expr) -> Result<()> {
+        let operation = Operation { name: "DELETE", parameters: vec![("predicate", filter.to_string())] };
+        self.run(operation, |txn| txn.delete_rows(Some(&filter)))
+    }
+
+    pub(super) fn delete_rows(&mut self, filter: Option<&Expr>) -> Result<()> {
+        let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
+        self.check_rows_may_go()?;
+        let mut targets = Targets::read_by(self, snapshot, filter)?;
+        targets.mark_matching(filter)?;
+        let mut output = Output::new(self, targets.tracking_fields())?;
+        // Where whole files go, their removes tell the change feed all that it needs.
+        if targets.files.iter().any(|file| matches!(file.marks, Marks::Some(_))) {
+            output.record_changes()?;
+        }
+        if output.records_changes() {
+            targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
+                output.record(&piece.batch, "delete")
+            })?;
+        }
+        output.remove_marked(&targets)?;
+        output.finish()
+    }
+}

@@ -1,0 +1,372 @@
+//! Merging: an upsert by key, and its variations.
+
+use std::cmp::Ordering;
+
+use super::join::{Incoming, Join, Joined, TargetRow, key_of};
+use super::rewrite::{Output, Piece, Side, Target, Targets};
+use crate::delta::deletion::RowSet;
+use crate::delta::expr::{Expr, compare, lit};
+use crate::delta::txn::{Operation, Transaction};
+use crate::delta::write::source::Source;
+use crate::dremel::batch::Batch;
+use crate::dremel::column::Column;
+use crate::dremel::packed::Unpacker;
+use crate::dremel::types::Schema;
+use crate::dremel::value::Value;
+use crate::error::{Result, bail, excerpt};
+use crate::format::budget::{Budget, Buffer};
+
+/// A key column with at most this many values is pruned by the values themselves, and otherwise by their range.
+const MOST_LISTED_VALUES: usize = 64;
+
+/// How [`Transaction::merge`] pairs rows up, and what it does with each kind. By default it is an upsert.
+///
+/// ```
+/// let mirror = picodelta::Merge::on(["id"]).delete_missing();
+/// ```
+#[derive(Clone, Debug)]
+pub struct Merge {
+    keys: Vec<String>,
+    matched: Matched,
+    inserts: bool,
+    deletes_missing: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Matched {
+    Update,
+    Delete,
+    Keep,
+}
+
+impl Merge {
+    /// Pairs rows whose values in these columns are equal. A null equals nothing.
+    pub fn on(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Merge {
+            keys: columns.into_iter().map(Into::into).collect(),
+            matched: Matched::Update,
+            inserts: true,
+            deletes_missing: false,
+        }
+    }
+
+    /// Deletes the table's rows that have a partner in the input, instead of updating them.
+    pub fn delete_matched(self) -> Self {
+        Merge { matched: Matched::Delete, ..self }
+    }
+
+    /// Leaves the table's rows that have a partner in the input as they are.
+    pub fn keep_matched(self) -> Self {
+        Merge { matched: Matched::Keep, ..self }
+    }
+
+    /// Ignores the input's rows that have no partner in the table, instead of inserting them.
+    pub fn skip_unmatched(self) -> Self {
+        Merge { inserts: false, ..self }
+    }
+
+    /// Deletes the table's rows that have no partner in the input.
+    pub fn delete_missing(self) -> Self {
+        Merge { deletes_missing: true, ..self }
+    }
+
+    fn describe(&self) -> Operation {
+        let parameters = vec![
+            ("on", self.keys.join(",")),
+            ("matched", format!("{:?}", self.matched).to_lowercase()),
+            ("unmatched", if self.inserts { "insert" } else { "skip" }.to_owned()),
+            ("missing", if self.deletes_missing { "delete" } else { "keep" }.to_owned()),
+        ];
+        Operation { name: "MERGE", parameters }
+    }
+}
+
+/// The values that the input has in one key column.
+#[derive(Default)]
+struct KeyValues {
+    listed: Vec<Value>,
+    range: Option<(Value, Value)>,
+}
+
+impl KeyValues {
+    fn add(&mut self, value: Value) {
+        let (min, max) = self.range.get_or_insert_with(|| (value.clone(), value.clone()));
+        if compare(&value, min) == Some(Ordering::Less) {
+            min.clone_from(&value);
+        } else if compare(&value, max) == Some(Ordering::Greater) {
+            max.clone_from(&value);
+        }
+        if self.listed.len() <= MOST_LISTED_VALUES && !self.listed.contains(&value) {
+            self.listed.push(value);
+        }
+    }
+
+    fn filter(self, column: Expr) -> Expr {
+        match self.range {
+            None => lit(false),
+            Some(_) if self.listed.len() <= MOST_LISTED_VALUES => column.is_in(self.listed),
+            Some((min, max)) => column.clone().ge(min).and(column.le(max)),
+        }
+    }
+}
+
+/// The input, read to its end.
+struct Input {
+    join: Join,
+    /// The positions in the table of the columns that it has.
+    given: Vec<usize>,
+    /// True for every row of the table that can have a partner.
+    filter: Option<Expr>,
+}
+
+impl Transaction {
+    /// Updates, inserts and deletes by comparing the table with an input, key by key.
+    ///
+    /// An update sets the columns that the input has, and is skipped if it would change nothing. Two input rows with
+    /// one key are an error. An input larger than memory is spilled to a temporary file.
+    pub fn merge<'a>(&mut self, rows: impl Into<Source<'a>>, how: Merge) -> Result<()> {
+        self.merge_source(rows.into(), &how)
+    }
+
+    fn merge_source(&mut self, mut source: Source, how: &Merge) -> Result<()> {
+        self.run(how.describe(), |txn| {
+            let Some(snapshot) = txn.rows_to_change()? else {
+                bail!(InvalidInput, "a merge needs a table that exists")
+            };
+            txn.evolve_for(&mut source, false)?;
+            let keys = key_positions(&how.keys, txn.schema())?;
+            let Input { mut join, given, filter } = txn.read_input(source, &keys)?;
+            let mut targets = Targets::read_by(txn, snapshot, filter.as_ref().filter(|_| !how.deletes_missing))?;
+            let mut output = Output::new(txn, targets.tracking_fields())?;
+            output.record_changes()?;
+
+            let rest: Vec<usize> =
+                (0..targets.schema.fields().len()).filter(|column| !given.contains(column)).collect();
+            let missing = gather_candidates(&mut targets, &mut join, (&keys, [&given, &rest]), how, &mut output)?;
+            let mut changes = Changes::new(&targets, output, missing, [given, rest], keys);
+            join.run(&mut |joined| changes.apply(joined, how))?;
+            let (mut output, marks) = changes.finish()?;
+            targets.set_marks(marks);
+            output.remove_marked(&targets)?;
+            output.finish()
+        })
+    }
+
+    fn read_input(&mut self, source: Source, keys: &[usize]) -> Result<Input> {
+        let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
+        let (mut incoming, mut key) = (Incoming::new(&budget), Buffer::new(&budget));
+        let mut values: Vec<KeyValues> = keys.iter().map(|_| KeyValues::default()).collect();
+        let mut given: Option<Vec<usize>> = None;
+        let notes = source.read(&schema, root.workers(&budget), &mut |columns, len| {
+            let present: Vec<usize> = (0..columns.len()).filter(|&column| columns[column].is_some()).collect();
+            if let Some(&lacking) = keys.iter().find(|key| !present.contains(key)) {
+                bail!(InvalidInput, "the input lacks the key column `{}`", schema.fields()[lacking].name);
+            } else if *given.get_or_insert_with(|| present.clone()) != present {
+                bail!(InvalidInput, "the inputs of a merge must all have the same columns");
+            }
+            let batch = Batch::new(
+                schema.clone(),
+                columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len))).collect(),
+                len,
+            );
+            batch.rows().try_for_each(|row| {
+                key_of(row, keys.iter().copied(), &mut key)?;
+                values
+                    .iter_mut()
+                    .zip(keys)
+                    .filter(|_| !key.is_empty())
+                    .for_each(|(values, &column)| values.add(row.at(column).to_value()));
+                incoming.push(&key, row, &present)
+            })
+        })?;
+        notes.into_iter().for_each(|note| self.report.note(note));
+        let column = |&position: &usize| Expr::column(vec![schema.fields()[position].name.clone()]);
+        let filter = Expr::all(values.into_iter().zip(keys).map(|(values, position)| values.filter(column(position))));
+        Ok(Input { join: incoming.finish()?, given: given.unwrap_or_default(), filter })
+    }
+}
+
+fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>> {
+    if names.is_empty() {
+        bail!(InvalidInput, "a merge needs at least one key column");
+    }
+    let position = |name: &String| match schema.require(name.trim_matches('`'))? {
+        position if schema.fields()[position].data_type.is_nested() => {
+            bail!(InvalidInput, "the key column `{name}` must not be nested")
+        }
+        position => Ok(position),
+    };
+    names.iter().map(position).collect()
+}
+
+/// Gives the join the table's rows that may have a partner. Returns those that have none and are to be deleted.
+fn gather_candidates(
+    targets: &mut Targets,
+    join: &mut Join,
+    (keys, parts): (&[usize], [&[usize]; 2]),
+    how: &Merge,
+    output: &mut Output,
+) -> Result<Vec<RowSet>> {
+    let (budget, every_file) = (targets.budget.clone(), targets.indexes(|_| true));
+    let reading = targets.reading(Schema::new(keys.iter().map(|&key| targets.schema.fields()[key].clone())), None)?;
+    let (mut candidates, mut missing) = (targets.no_marks(), targets.no_marks());
+    let shared = &*join;
+    let sift = |Piece { file, batch, positions }| {
+        let (mut key, mut sides) = (Buffer::new(&budget), [Buffer::new(&budget), Buffer::new(&budget)]);
+        for (row, &position) in batch.rows().zip(positions.iter()) {
+            key_of(row, 0..keys.len(), &mut key)?;
+            match shared.may_have(&key) {
+                true => sides[0].push(position)?,
+                false if how.deletes_missing => sides[1].push(position)?,
+                false => {}
+            }
+        }
+        let bytes = 8 * (sides[0].len() + sides[1].len());
+        Ok(((file, sides), bytes))
+    };
+    targets.read((&every_file, Side::Unmarked), &reading, &sift, &mut |(file, sides)| {
+        let mut sets = [&mut candidates[file], &mut missing[file]].into_iter().zip(&sides);
+        sets.try_for_each(|(set, rows)| rows.iter().try_for_each(|&row| set.insert(row).map(drop)))
+    })?;
+
+    if output.records_changes() {
+        let mut copies = targets.no_marks();
+        copies.iter_mut().zip(&missing).try_for_each(|(copy, rows)| copy.union_with(rows))?;
+        targets.set_marks(copies);
+        targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
+            output.record(&piece.batch, "delete")
+        })?;
+    }
+    targets.set_marks(candidates);
+    let mut key = Buffer::new(&budget);
+    targets.read_rows(
+        (&targets.indexes(Target::has_marks), Side::Marked),
+        &mut |Piece { file, batch, positions }| {
+            batch.rows().zip(positions.iter()).try_for_each(|(row, &position)| {
+                key_of(row, keys.iter().copied(), &mut key)?;
+                join.push_target(&key, (file, position), row, parts)
+            })
+        },
+    )?;
+    Ok(missing)
+}
+
+/// Turns joined records back into rows, and sends each kind where it belongs.
+struct Changes<'a> {
+    output: Output<'a>,
+    marks: Vec<RowSet>,
+    /// The table's columns and the tracking ones.
+    schema: Schema,
+    /// The columns that the input has, and the others.
+    parts: [Vec<usize>; 2],
+    keys: Vec<usize>,
+    /// By `Kind`.
+    pending: [Unpacker; 4],
+    record: Buffer<u8>,
+    budget: Budget,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Inserted,
+    Deleted,
+    BeforeUpdate,
+    AfterUpdate,
+}
+
+impl<'a> Changes<'a> {
+    fn new(
+        targets: &Targets,
+        output: Output<'a>,
+        marks: Vec<RowSet>,
+        parts: [Vec<usize>; 2],
+        keys: Vec<usize>,
+    ) -> Self {
+        let (schema, budget) = (targets.schema.clone(), targets.budget.clone());
+        let unpacker = |columns: &[usize]| {
+            Unpacker::new(&Schema::new(columns.iter().map(|&column| schema.fields()[column].clone())), &budget)
+        };
+        let both = parts.concat();
+        let pending = [unpacker(&parts[0]), unpacker(&both), unpacker(&both), unpacker(&both)];
+        Changes { output, marks, schema, parts, keys, pending, record: Buffer::new(&budget), budget }
+    }
+
+    fn apply(&mut self, joined: Joined, how: &Merge) -> Result<()> {
+        match joined {
+            Joined::Duplicate(row) => self.refuse_duplicate(row),
+            Joined::OnlyInSource(row) if how.inserts => self.push(Kind::Inserted, [row, &[]]),
+            Joined::OnlyInTarget(target) if how.deletes_missing => self.remove(&target, Kind::Deleted),
+            Joined::Matched(target, _) if how.matched == Matched::Delete => self.remove(&target, Kind::Deleted),
+            Joined::Matched(target, row) if how.matched == Matched::Update && row != target.given => {
+                self.remove(&target, Kind::BeforeUpdate)?;
+                self.push(Kind::AfterUpdate, [row, target.rest])
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn remove(&mut self, target: &TargetRow, kind: Kind) -> Result<()> {
+        self.marks[target.file].insert(target.position)?;
+        if self.output.records_changes() { self.push(kind, [target.given, target.rest]) } else { Ok(()) }
+    }
+
+    fn push(&mut self, kind: Kind, parts: [&[u8]; 2]) -> Result<()> {
+        self.record.clear();
+        parts.into_iter().try_for_each(|part| self.record.extend_from_slice(part))?;
+        self.pending[kind as usize].push(&mut &self.record[..])?.map_or(Ok(()), |full| self.send(kind, full))
+    }
+
+    fn send(&mut self, kind: Kind, packed: Batch) -> Result<()> {
+        let (len, mut columns) = (packed.len, vec![None; self.schema.fields().len()]);
+        self.parts
+            .iter()
+            .flatten()
+            .zip(packed.columns)
+            .for_each(|(&position, column)| columns[position] = Some(column));
+        if let Kind::AfterUpdate = kind {
+            self.parts[1]
+                .iter()
+                .filter(|&&position| self.output.rules.is_generated(position))
+                .for_each(|&position| columns[position] = None);
+        }
+        let whole = |columns: Vec<Option<Column>>| {
+            Batch::new(
+                self.schema.clone(),
+                columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len))).collect(),
+                len,
+            )
+        };
+        match kind {
+            Kind::Inserted => {
+                self.output.insert(columns[..self.output.txn.schema().fields().len()].to_vec(), len).map(drop)
+            }
+            Kind::Deleted => self.output.record(&whole(columns), "delete"),
+            Kind::BeforeUpdate => self.output.record(&whole(columns), "update_preimage"),
+            Kind::AfterUpdate => self.output.update(whole(columns)),
+        }
+    }
+
+    fn refuse_duplicate(&mut self, mut row: &[u8]) -> Result<()> {
+        let fields = self.schema.fields();
+        let mut alone =
+            Unpacker::new(&Schema::new(self.parts[0].iter().map(|&column| fields[column].clone())), &self.budget);
+        let Some(batch) = alone.push(&mut row)?.or(alone.flush()?) else { return Ok(()) };
+        let row = batch.row(0).to_row();
+        let key = self
+            .keys
+            .iter()
+            .map(|&key| format!("{} = {}", fields[key].name, excerpt(&row[fields[key].name()].to_string())));
+        bail!(
+            InvalidInput,
+            "the input has a duplicate key: more than one row has {}",
+            key.collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    fn finish(mut self) -> Result<(Output<'a>, Vec<RowSet>)> {
+        for kind in [Kind::Deleted, Kind::BeforeUpdate, Kind::AfterUpdate, Kind::Inserted] {
+            self.pending[kind as usize].flush()?.map_or(Ok(()), |rest| self.send(kind, rest))?;
+        }
+        Ok((self.output, self.marks))
+    }
+}

@@ -1,0 +1,13 @@
+//! The operations of a transaction. None of them writes the log.
+
+pub(crate) mod alter;
+mod append;
+mod delete;
+mod join;
+pub(crate) mod merge;
+pub(crate) mod optimize;
+mod restore;
+mod retype;
+mod rewrite;
+mod update;
+mod zorder;

@@ -1,0 +1,153 @@
+//! Rewrites files without changing rows: to compact them, to purge deletion vectors, and to cluster.
+
+use std::collections::HashMap;
+
+use super::rewrite::{Output, Side, Targets};
+use super::zorder;
+use crate::delta::action::Add;
+use crate::delta::define::columns::json_string;
+use crate::delta::expr::{Expr, Predicate, parse_path};
+use crate::delta::partition::Partitioning;
+use crate::delta::txn::{Operation, Transaction};
+use crate::dremel::types::{DataType, Field, Schema, same_name};
+use crate::error::{Result, bail, error};
+
+/// The mark of files that we clustered in a clustered table.
+const PROVIDER: &str = "picodelta-zorder";
+
+/// What [`Transaction::optimize`] works on. By default it compacts every partition.
+///
+/// ```
+/// let how = picodelta::Optimize::new().target_size(256 << 20).zorder(["city", "day"]);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Optimize {
+    filter: Option<Expr>,
+    target_size: Option<u64>,
+    zorder: Vec<String>,
+}
+
+impl Optimize {
+    /// Compacts small files, and files with deletion vectors, in every partition.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Works only on the partitions for which `filter` is true. It may name partition columns only.
+    pub fn filter(self, filter: Expr) -> Self {
+        Optimize { filter: Some(filter), ..self }
+    }
+
+    /// Aims at files of this many bytes, instead of `delta.targetFileSize` or 128 MiB.
+    pub fn target_size(self, bytes: u64) -> Self {
+        Optimize { target_size: Some(bytes), ..self }
+    }
+
+    /// Rewrites every file so that rows close in all these columns lie together, which lets filters skip more.
+    pub fn zorder(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Optimize { zorder: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+}
+
+impl Transaction {
+    /// Rewrites files for faster reading. No row changes, so it can run beside appends.
+    pub fn optimize(&mut self, how: Optimize) -> Result<()> {
+        let zorder = format!("[{}]", how.zorder.iter().map(|name| json_string(name)).collect::<Vec<_>>().join(","));
+        let parameters =
+            how.filter.iter().map(|filter| ("predicate", filter.to_string())).chain([("zOrderBy", zorder)]);
+        self.run(Operation { name: "OPTIMIZE", parameters: parameters.collect() }, |txn| txn.rearrange(&how))
+    }
+
+    fn rearrange(&mut self, how: &Optimize) -> Result<()> {
+        let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
+        let (partitioning, clustering) = (self.definition.partitioning()?, self.clustering_columns()?);
+        let order = order_columns(how, &clustering, self.schema(), &partitioning)?;
+        let target_size = how.target_size.unwrap_or_else(|| self.target_file_size());
+        if target_size == 0 {
+            bail!(InvalidInput, "the target size must be more than 0");
+        }
+        let is_small = |add: &Add| add.size.unsigned_abs() < target_size - target_size / 4;
+        let is_unordered =
+            |add: &Add| !how.zorder.is_empty() || (!clustering.is_empty() && add.clustering_provider.is_none());
+        let is_due = |add: &Add| add.deletion_vector.is_some() || is_unordered(add);
+        let is_ours = |add: &Add| add.clustering_provider.as_deref().is_none_or(|provider| provider == PROVIDER);
+        let targets =
+            Targets::find(self, snapshot, how.filter.as_ref(), &|add| is_ours(add) && (is_small(add) || is_due(add)))?;
+
+        let mut output = Output::new(self, targets.tracking_fields())?;
+        output.target_size = target_size;
+        for files in by_partition(&targets, &partitioning)? {
+            if files.len() == 1 && !is_due(&targets.files[files[0]].add) {
+                continue;
+            }
+            files.iter().try_for_each(|&file| output.txn.stage_remove(&targets.files[file].add, false))?;
+            match &order[..] {
+                [] => targets.read_rows((&files, Side::Unmarked), &mut |piece| output.copy(&piece.batch))?,
+                order => zorder::copy_sorted(&targets, &files, order, &mut |batch| output.copy(&batch))?,
+            }
+            output.end_files(&|add| {
+                add.data_change = false;
+                add.clustering_provider = (!clustering.is_empty()).then(|| PROVIDER.into());
+            })?;
+        }
+        output.finish()
+    }
+}
+
+fn by_partition(targets: &Targets, partitioning: &Partitioning) -> Result<Vec<Vec<usize>>> {
+    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    for (index, file) in targets.files.iter().enumerate() {
+        // Parsed first, since one value has several spellings.
+        let place = *places.entry(partitioning.parse(&file.add.partition_values)?.to_string()).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(index);
+    }
+    Ok(groups)
+}
+
+/// The paths of field positions to order by, after checking the request.
+fn order_columns(
+    how: &Optimize,
+    clustering: &[Vec<String>],
+    schema: &Schema,
+    partitioning: &Partitioning,
+) -> Result<Vec<Vec<usize>>> {
+    let is_partition = |path: &[usize]| path.first().is_some_and(|top| partitioning.positions.contains(top));
+    if let Some(filter) = &how.filter
+        && !Predicate::new(filter, schema)?.paths().iter().all(|path| is_partition(path))
+    {
+        bail!(InvalidInput, "optimize works on whole partitions, so its filter may name only partition columns");
+    }
+    if !clustering.is_empty() && !how.zorder.is_empty() {
+        bail!(InvalidInput, "a clustered table is ordered by its clustering columns; leave out the Z-order");
+    } else if how.zorder.len() > zorder::MOST_COLUMNS {
+        bail!(InvalidInput, "a Z-order can have at most {} columns", zorder::MOST_COLUMNS);
+    }
+    let by_stored_name = |fields: &Schema, name: &str| {
+        let found = fields.fields().iter().position(|field: &Field| same_name(field.stored_name(), name));
+        found.ok_or_else(|| error!(Corrupt, "the table is clustered by `{name}`, which is not in its schema"))
+    };
+    let clustered =
+        clustering.iter().take(zorder::MOST_COLUMNS).map(|names| scalar_path(schema, names, &by_stored_name));
+    let requested = how.zorder.iter().map(|name| match scalar_path(schema, &parse_path(name)?, &Schema::require)? {
+        path if is_partition(&path) => {
+            bail!(InvalidInput, "`{name}` is a partition column, so each file has one value of it already")
+        }
+        path => Ok(path),
+    });
+    clustered.chain(requested).collect()
+}
+
+fn scalar_path(schema: &Schema, names: &[String], find: &dyn Fn(&Schema, &str) -> Result<usize>) -> Result<Vec<usize>> {
+    let (mut path, mut data_type) = (Vec::new(), DataType::Struct(schema.clone()));
+    for name in names {
+        let DataType::Struct(fields) = data_type else { bail!(InvalidInput, "a {data_type} has no field `{name}`") };
+        let position = find(&fields, name)?;
+        path.push(position);
+        data_type = fields.fields()[position].data_type.clone();
+    }
+    if data_type.is_nested() {
+        bail!(InvalidInput, "rows cannot be ordered by `{}`, which is a {data_type}", names.join("."));
+    }
+    Ok(path)
+}

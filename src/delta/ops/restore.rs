@@ -1,0 +1,100 @@
+//! Brings back an earlier version as a new one.
+
+use std::collections::{HashMap, HashSet};
+
+use super::rewrite::{Targets, live_rows};
+use crate::delta::action::Add;
+use crate::delta::define::Definition;
+use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
+use crate::delta::define::settings::{INTERNAL, ROW_TRACKING};
+use crate::delta::properties::IN_COMMIT_TIMESTAMPS;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::table::{At, Table};
+use crate::delta::txn::{Operation, Transaction};
+use crate::dremel::types::Schema;
+use crate::error::{ErrorKind, Result, bail};
+
+impl Transaction {
+    /// Brings back the rows, schema and properties of an earlier version, after checking that its files still exist.
+    ///
+    /// The protocol is not lowered, and in-commit timestamps and row tracking stay as they are now.
+    pub fn restore(&mut self, at: At) -> Result<()> {
+        self.run(Operation { name: "RESTORE", parameters: Vec::new() }, |txn| {
+            let Some(now) = txn.rows_to_change()? else {
+                bail!(NotFound, "a table that is being created has no earlier version")
+            };
+            let then = Table { root: now.root().clone() }.snapshot_at(at)?;
+            txn.operation
+                .iter_mut()
+                .for_each(|operation| operation.parameters.push(("version", then.version().to_string())));
+            txn.restore_files(&now, &then)?;
+            txn.definition = restored(Definition::of(&then), &txn.definition)?;
+            txn.definition.protocol.check_writable(&txn.root().name)
+        })
+    }
+
+    fn restore_files(&mut self, now: &Snapshot, then: &Snapshot) -> Result<()> {
+        let (current, wanted) =
+            (Targets::read_by(self, now.clone(), None)?, Targets::find(self, then.clone(), None, &|_| true)?);
+        let root = self.root().clone();
+        let place = |add: &Add| root.locate("", &add.path).map(|place| place.as_str().to_owned());
+        let keys = |targets: &Targets| {
+            let key = |add: &Add| {
+                Ok((
+                    place(add)?,
+                    add.deletion_vector.as_ref().map(|vector| (vector.path_or_inline.clone(), vector.offset)),
+                ))
+            };
+            targets.files.iter().map(|file| key(&file.add)).collect::<Result<Vec<_>>>()
+        };
+        let (current_keys, wanted_keys) = (keys(&current)?, keys(&wanted)?);
+        let (is_current, is_wanted): (HashSet<_>, HashSet<_>) =
+            (current_keys.iter().collect(), wanted_keys.iter().collect());
+
+        // Rows gained by each file, where only its deletion vector may differ.
+        let mut gains: HashMap<&str, i128> = HashMap::new();
+        for (file, key) in current.files.iter().zip(&current_keys).filter(|(_, key)| !is_wanted.contains(key)) {
+            self.stage_remove(&file.add, true)?;
+            *gains.entry(&key.0).or_default() -= i128::from(live_rows(now, &file.add, &self.budget)?);
+        }
+        for (file, key) in wanted.files.iter().zip(&wanted_keys).filter(|(_, key)| !is_current.contains(key)) {
+            let opened = then.open_added(&file.add, &self.budget).map_err(|error| match error.kind() {
+                ErrorKind::NotFound => error.at(format_args!("version {} cannot be restored", then.version())),
+                _ => error,
+            })?;
+            *gains.entry(&key.0).or_default() += i128::from(opened.rows());
+            self.stage_add(Add { data_change: true, ..file.add.clone() }.with_row_count(opened.reader.rows()))?;
+        }
+        self.report.rows_added += gains.values().map(|gain| (*gain).max(0) as u64).sum::<u64>();
+        self.report.rows_removed += gains.values().map(|gain| (-gain).max(0) as u64).sum::<u64>();
+        Ok(())
+    }
+}
+
+/// The old definition, with everything that must never go back taken from the current one.
+fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
+    if let Some(dropped) = old
+        .protocol
+        .writer_feature_names()
+        .into_iter()
+        .find(|name| !current.protocol.has_feature(name) && old.uses(name))
+    {
+        bail!(Unsupported, "that version uses the feature `{dropped}`, which has since been dropped from the table");
+    }
+    old.protocol = current.protocol.clone();
+    for key in INTERNAL.into_iter().chain([IN_COMMIT_TIMESTAMPS.key, ROW_TRACKING.key]) {
+        old.properties.0.remove(key);
+        old.properties
+            .0
+            .extend(current.properties.0.get_key_value(key).map(|(key, value)| (key.clone(), value.clone())));
+    }
+    let fields = old.schema.fields().iter().cloned().map(|mut field| {
+        let same = current.schema.fields().iter().filter(|_| field.metadata.contains_key(IDENTITY_START));
+        let mark =
+            same.filter(|own| own.stored_name() == field.stored_name()).find_map(|own| own.metadata.get(IDENTITY_MARK));
+        field.metadata.extend(mark.map(|mark| (IDENTITY_MARK.to_owned(), mark.clone())));
+        field
+    });
+    old.schema = Schema::new(fields);
+    Ok(old)
+}

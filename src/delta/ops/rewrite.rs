@@ -1,0 +1,371 @@
+//! The one rewriter behind every operation that changes existing rows.
+//!
+//! An operation marks the rows that go and inserts the rows that come. Files with no marked row are left alone, files
+//! with only marked rows are dropped, and the rest are copied without them or given a deletion vector.
+
+use std::sync::Arc;
+
+use crate::delta::action::{Add, Part, StatsText};
+use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
+use crate::delta::deletion::RowSet;
+use crate::delta::expr::Expr;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::properties::DELETION_VECTORS;
+use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
+use crate::delta::scan::reading::{Reading, Visible, flatten};
+use crate::delta::snapshot::{AddMapper, Snapshot};
+use crate::delta::stats::count_records;
+use crate::delta::txn::{CHANGE_TYPE, Transaction};
+use crate::delta::write::files::FileWriter;
+use crate::delta::write::rules::Rules;
+use crate::delta::write::statistics::loosened;
+use crate::delta::write::vectors::VectorWriter;
+use crate::dremel::batch::Batch;
+use crate::dremel::builder::ColumnBuilder;
+use crate::dremel::column::Column;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{Context, Result, bail};
+use crate::format::budget::{Budget, Buffer, Charge};
+
+/// The files that an operation may touch.
+pub(super) struct Targets {
+    snapshot: Snapshot,
+    pub files: Vec<Target>,
+    /// The table's columns, then those that keep row ids and versions, if the table tracks rows.
+    pub schema: Schema,
+    pub budget: Budget,
+    _charge: Charge,
+}
+
+pub(super) struct Target {
+    pub add: Add<'static>,
+    /// The log shows that the filter holds for every row.
+    pub all_rows_match: bool,
+    pub marks: Marks,
+}
+
+pub(super) enum Marks {
+    None,
+    Some(Arc<RowSet>),
+    All,
+}
+
+/// Which rows of a target to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Marked,
+    Unmarked,
+}
+
+/// Some rows of one target.
+pub(super) struct Piece {
+    pub file: usize,
+    pub batch: Batch,
+    pub positions: Buffer<u64>,
+}
+
+impl Target {
+    pub fn has_marks(&self) -> bool {
+        !matches!(self.marks, Marks::None)
+    }
+}
+
+impl Targets {
+    /// The files that the filter does not rule out, and that `keep` accepts.
+    pub fn find(
+        txn: &mut Transaction,
+        snapshot: Snapshot,
+        filter: Option<&Expr>,
+        keep: &(dyn Fn(&Add) -> bool + Sync),
+    ) -> Result<Targets> {
+        let budget = txn.budget.clone();
+        let (planner, mut files, mut charge) =
+            (Planner::new(&snapshot, filter, false, &budget)?, Vec::new(), budget.charge(0)?);
+        let choose: AddMapper<PartitionCache, Target> = &|cache, add| {
+            let Some(Choice::Selected(file)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
+                return Ok(None);
+            };
+            let weight = add.weight();
+            Ok(Some((
+                Target { add: add.into_owned(), all_rows_match: file.all_rows_match, marks: Marks::None },
+                weight,
+            )))
+        };
+        snapshot.visit_adds(Detail::Full, &budget, choose, &mut |target, _| {
+            charge.grow(2 * size_of::<Target>() + target.add.weight()).map(|()| files.push(target))
+        })?;
+        // Oldest first, so that a rewrite keeps rows in the order of their arrival.
+        files.reverse();
+        files.sort_by_key(|file| file.add.modification_time);
+        let mut fields = snapshot.schema().fields().to_vec();
+        if txn.definition.is_active("rowTracking", &ROW_TRACKING)? {
+            for key in [ROW_ID_COLUMN, ROW_VERSION_COLUMN] {
+                let Some(name) = txn.definition.properties.0.get(key) else {
+                    bail!(Corrupt, "row tracking is on, but `{key}` is not set")
+                };
+                fields.push(Field::new(name, DataType::Long));
+            }
+        }
+        Ok(Targets { snapshot, files, schema: Schema::new(fields), budget, _charge: charge })
+    }
+
+    /// Like `find`, for an operation whose outcome depends on every row that passes the filter.
+    pub fn read_by(txn: &mut Transaction, snapshot: Snapshot, filter: Option<&Expr>) -> Result<Targets> {
+        let targets = Targets::find(txn, snapshot, filter, &|_| true)?;
+        txn.reads.filters.push(filter.cloned());
+        let root = txn.root().clone();
+        targets.files.iter().try_for_each(|file| txn.reads.add_file(root.locate("", &file.add.path)?.as_str()))?;
+        Ok(targets)
+    }
+
+    /// The columns past the table's own.
+    pub fn tracking_fields(&self) -> &[Field] {
+        &self.schema.fields()[self.snapshot.schema().fields().len()..]
+    }
+
+    /// Prepares to read some columns from the rows that pass a filter.
+    pub fn reading(&self, wanted: Schema, filter: Option<&Expr>) -> Result<Reading> {
+        Reading::new(self.snapshot.schema(), wanted, filter, self.snapshot.matching())
+    }
+
+    /// Reads one side of the given files in parallel, transforms the pieces, and consumes the results in order.
+    pub fn read<R: Send>(
+        &self,
+        (files, side): (&[usize], Side),
+        reading: &Reading,
+        transform: &(dyn Fn(Piece) -> Result<(R, usize)> + Sync),
+        consume: &mut dyn FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let open = |&file: &usize| {
+            let mut data = self.snapshot.open_added(&self.files[file].add, &self.budget)?;
+            match (&self.files[file].marks, side, &data.visible) {
+                (Marks::Some(marked), Side::Marked, _) => data.visible = Visible::Only(marked.clone()),
+                (Marks::Some(marked), Side::Unmarked, visible) => {
+                    data.visible = Visible::Except(Arc::new(self.hidden(visible, marked)?))
+                }
+                _ => {}
+            }
+            let pieces = move |(batch, positions)| Piece { file, batch, positions };
+            Ok(reading.file_streams(data)?.map(move |stream| stream.with_positions().map(move |rows| rows.map(pieces))))
+        };
+        let streams = flatten(files.iter().map(open));
+        self.snapshot
+            .root()
+            .workers(&self.budget)
+            .map_streams(streams, transform, |result| consume(result).map(|()| true))
+    }
+
+    /// Reads whole rows, with the ids and versions that they must keep.
+    pub fn read_rows(&self, chosen: (&[usize], Side), consume: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        let complete = |mut piece: Piece| {
+            if let ([.., ids, versions], [_, _]) = (&mut piece.batch.columns[..], self.tracking_fields()) {
+                let Add { base_row_id, default_row_commit_version, .. } = self.files[piece.file].add;
+                *ids = or_else(ids, &self.budget, |row| base_row_id?.checked_add_unsigned(piece.positions[row]))?;
+                *versions = or_else(versions, &self.budget, |_| default_row_commit_version)?;
+            }
+            let bytes = piece.batch.weight();
+            Ok((piece, bytes))
+        };
+        self.read(chosen, &self.reading(self.schema.clone(), None)?, &complete, consume)
+    }
+
+    /// The rows that are deleted already, and the marked ones.
+    fn hidden(&self, visible: &Visible, marked: &RowSet) -> Result<RowSet> {
+        let mut hidden = RowSet::new(&self.budget);
+        hidden.union_with(marked)?;
+        if let Visible::Except(deleted) = visible {
+            hidden.union_with(deleted)?;
+        }
+        Ok(hidden)
+    }
+
+    pub fn indexes(&self, test: impl Fn(&Target) -> bool) -> Vec<usize> {
+        (0..self.files.len()).filter(|&file| test(&self.files[file])).collect()
+    }
+
+    /// Marks the rows that pass the filter which the targets were found with.
+    pub fn mark_matching(&mut self, filter: Option<&Expr>) -> Result<()> {
+        let mut marks = self.no_marks();
+        let undecided = self.indexes(|file| !file.all_rows_match);
+        let positions = |piece: Piece| Ok(((piece.file, piece.positions), 32 << 10));
+        self.read(
+            (&undecided, Side::Unmarked),
+            &self.reading(Schema::default(), filter)?,
+            &positions,
+            &mut |(file, rows)| rows.iter().try_for_each(|&row| marks[file].insert(row).map(drop)),
+        )?;
+        self.set_marks(marks);
+        self.files.iter_mut().filter(|file| file.all_rows_match).for_each(|file| file.marks = Marks::All);
+        Ok(())
+    }
+
+    /// An empty set for each file.
+    pub fn no_marks(&self) -> Vec<RowSet> {
+        self.files.iter().map(|_| RowSet::new(&self.budget)).collect()
+    }
+
+    pub fn set_marks(&mut self, marks: Vec<RowSet>) {
+        for (file, rows) in self.files.iter_mut().zip(marks) {
+            file.marks = if rows.is_empty() { Marks::None } else { Marks::Some(Arc::new(rows)) };
+        }
+    }
+}
+
+fn or_else(stored: &Column, budget: &Budget, default: impl Fn(usize) -> Option<i64>) -> Result<Column> {
+    let mut values = ColumnBuilder::new(&DataType::Long, budget);
+    (0..stored.len()).try_for_each(|row| {
+        values.push_value(&stored.get(row, &DataType::Long).as_i64().or_else(|| default(row)).into())
+    })?;
+    values.finish()
+}
+
+/// Where the rows of one operation go.
+pub(super) struct Output<'a> {
+    pub txn: &'a mut Transaction,
+    pub rules: Rules,
+    /// The table's columns, then the tracking ones.
+    schema: Schema,
+    data: Option<FileWriter>,
+    /// Present if the change feed cannot be derived from the files added and removed.
+    changes: Option<FileWriter>,
+    pub target_size: u64,
+    rows_written: u64,
+}
+
+impl<'a> Output<'a> {
+    /// `tracking` is empty unless rows are copied in a table that tracks them.
+    pub fn new(txn: &'a mut Transaction, tracking: &[Field]) -> Result<Self> {
+        let schema = Schema::new(txn.schema().fields().iter().chain(tracking).cloned());
+        let changes = (!txn.staged.changes.is_empty()).then(|| txn.change_writer()).transpose()?;
+        Ok(Output {
+            rules: txn.rules()?,
+            schema,
+            data: None,
+            changes,
+            target_size: txn.target_file_size(),
+            rows_written: 0,
+            txn,
+        })
+    }
+
+    /// Every change from here on goes into the feed, if the table has one.
+    pub fn record_changes(&mut self) -> Result<()> {
+        if self.changes.is_none() && self.txn.has_change_feed()? {
+            self.changes = Some(self.txn.change_writer()?);
+        }
+        Ok(())
+    }
+
+    pub fn records_changes(&self) -> bool {
+        self.changes.is_some()
+    }
+
+    fn width(&self) -> usize {
+        self.txn.schema().fields().len()
+    }
+
+    pub fn record(&mut self, rows: &Batch, change_type: &str) -> Result<()> {
+        let (width, budget) = (self.width(), &self.txn.budget);
+        let Some(changes) = &mut self.changes else { return Ok(()) };
+        let fields = self.schema.fields()[..width].iter().cloned().chain([Field::new(CHANGE_TYPE, DataType::String)]);
+        let kind = Column::constant(&change_type.into(), &DataType::String, rows.len, budget)?;
+        changes.write(&Batch::new(
+            Schema::new(fields),
+            rows.columns[..width].iter().cloned().chain([kind]).collect(),
+            rows.len,
+        ))
+    }
+
+    /// Writes rows as they are.
+    pub fn copy(&mut self, rows: &Batch) -> Result<()> {
+        let data = match &mut self.data {
+            Some(data) => data,
+            None => {
+                let tracking = self.schema.fields()[self.txn.schema().fields().len()..].to_vec();
+                self.data.insert(self.txn.data_writer(tracking, self.target_size)?)
+            }
+        };
+        data.write(rows)?;
+        self.rows_written += rows.len as u64;
+        self.txn.progress.iter_mut().for_each(|report| report(self.rows_written));
+        Ok(())
+    }
+
+    /// Writes new rows from a column, or none, for each of the table's. Returns them completed.
+    pub fn insert(&mut self, given: Vec<Option<Column>>, len: usize) -> Result<Batch> {
+        let rows = self.rules.insert(given, len, &self.txn.budget)?;
+        let mut columns = rows.columns.clone();
+        columns.resize(self.schema.fields().len(), Column::nulls(len));
+        self.copy(&Batch::new(self.schema.clone(), columns, len))?;
+        self.record(&rows, "insert")?;
+        self.txn.report.rows_added += len as u64;
+        Ok(rows)
+    }
+
+    /// Writes the new state of marked rows. They keep their ids, and get this commit's version.
+    pub fn update(&mut self, mut rows: Batch) -> Result<()> {
+        if let ([_, version], true) = (&mut rows.columns[self.width()..], self.schema.fields().len() > self.width()) {
+            *version = Column::nulls(rows.len);
+        }
+        let rows = self.rules.update(rows, &self.txn.budget)?;
+        self.txn.report.rows_added += rows.len as u64;
+        self.copy(&rows)?;
+        self.record(&rows, "update_postimage")
+    }
+
+    /// Takes the marked rows out of the table.
+    pub fn remove_marked(&mut self, targets: &Targets) -> Result<()> {
+        let has_vectors = self.txn.definition.is_active("deletionVectors", &DELETION_VECTORS)?;
+        let (mut vectors, mut to_copy) = (VectorWriter::default(), Vec::new());
+        for (index, Target { add, marks, .. }) in targets.files.iter().enumerate().filter(|(_, file)| file.has_marks())
+        {
+            self.txn.stage_remove(add, true)?;
+            let Marks::Some(marked) = marks else {
+                self.txn.report.rows_removed += live_rows(&targets.snapshot, add, &targets.budget)?;
+                continue;
+            };
+            self.txn.report.rows_removed += marked.len();
+            let file = targets.snapshot.open_added(add, &targets.budget)?;
+            if marked.len() < file.rows() && has_vectors {
+                let vector = vectors
+                    .write(&targets.hidden(&file.visible, marked)?, &self.txn.staging, &targets.budget)
+                    .at(|| &add.path)?;
+                let stats =
+                    StatsText::new(loosened(add.stats.as_ref().map(StatsText::json).as_deref(), file.reader.rows()));
+                self.txn.stage_add(Add {
+                    deletion_vector: Some(vector),
+                    stats: Some(stats),
+                    data_change: true,
+                    ..add.clone()
+                })?;
+            } else if marked.len() < file.rows() {
+                to_copy.push(index);
+            }
+        }
+        vectors.finish()?;
+        targets.read_rows((&to_copy, Side::Unmarked), &mut |piece| self.copy(&piece.batch))
+    }
+
+    /// Ends the open data files and stages them, after `adjust`.
+    pub fn end_files(&mut self, adjust: &dyn Fn(&mut Add<'static>)) -> Result<()> {
+        self.data.take().map_or(Ok(Vec::new()), FileWriter::finish)?.into_iter().try_for_each(|mut add| {
+            adjust(&mut add);
+            self.txn.stage_add(add)
+        })
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.end_files(&|_| {})?;
+        self.txn.absorb(&self.rules);
+        self.changes.map_or(Ok(()), |changes| self.txn.stage_changes(changes))
+    }
+}
+
+/// The rows of a file less those deleted; from the log if it says.
+pub(super) fn live_rows(snapshot: &Snapshot, add: &Add, budget: &Budget) -> Result<u64> {
+    let deleted = add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
+    match add.stats.as_ref().and_then(count_records) {
+        Some(records) => Ok(records.saturating_sub(deleted)),
+        None => snapshot.open_added(add, budget).map(|file| file.rows()),
+    }
+}

@@ -1,0 +1,162 @@
+//! Sorts rows along a Z-order curve, on disk where they outgrow memory.
+//!
+//! Each value is replaced by its rank in a sample of its column, so every column weighs the same whatever its type and
+//! spread. The sample also cuts the curve into buckets that are sorted one at a time.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use super::rewrite::{Side, Targets};
+use crate::delta::expr::compare;
+use crate::delta::scan::project::project_positions;
+use crate::delta::spill::Spill;
+use crate::dremel::batch::Batch;
+use crate::dremel::packed::{Unpacker, pack_bytes, pack_row, unpack_bytes};
+use crate::dremel::types::Schema;
+use crate::dremel::value::Value;
+use crate::dremel::view::{RowRef, ValueRef};
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer};
+
+const RANK_BITS: u32 = 16;
+pub(super) const MOST_COLUMNS: usize = (u128::BITS / RANK_BITS) as usize;
+const MOST_SAMPLES: usize = 1 << 14;
+const BUCKETS: usize = 1024;
+/// Strings are ranked by this many bytes, which keeps the sample small.
+const RANKED_BYTES: usize = 64;
+
+pub(super) fn copy_sorted(
+    targets: &Targets,
+    files: &[usize],
+    paths: &[Vec<usize>],
+    write: &mut dyn FnMut(Batch) -> Result<()>,
+) -> Result<()> {
+    let budget = &targets.budget;
+    let _sample = budget.charge(2 * MOST_SAMPLES * paths.len() * (size_of::<Value>() + RANKED_BYTES))?;
+    let curve = Curve::new(sample(targets, files, paths)?, paths.len());
+    let memory = (budget.limits().memory / 6).min(96 << 20) as usize;
+    let (mut spill, mut packed) = (Spill::new(memory, budget), Buffer::new(budget));
+    targets.read_rows((files, Side::Unmarked), &mut |piece| {
+        piece.batch.rows().try_for_each(|row| {
+            let place = curve.place(paths.iter().map(|path| ranked_value(row, path)));
+            packed.clear();
+            packed.extend_from_slice(&place.to_be_bytes())?;
+            pack_row(&mut packed, row)?;
+            spill.push(curve.cuts.partition_point(|cut| *cut < place), |record| pack_bytes(record, &packed))
+        })
+    })?;
+    let mut run = Run::new(&targets.schema, budget);
+    for bucket in 0..spill.bucket_count() {
+        // A bucket too large for memory is sorted in parts, which only makes the clustering less tight.
+        spill.read(bucket, &mut |records| {
+            run.push(unpack_bytes(records)?)?;
+            if run.bytes.len() + 16 * run.records.len() > memory / 2 { run.drain(write) } else { Ok(()) }
+        })?;
+        run.drain(write)?;
+    }
+    run.rows.flush()?.map_or(Ok(()), write)
+}
+
+/// Rows spread evenly over the files, each as its values at the paths.
+fn sample(targets: &Targets, files: &[usize], paths: &[Vec<usize>]) -> Result<Vec<Vec<Value>>> {
+    // Each column is projected alone, so that its value is found by following first fields.
+    let columns = paths
+        .iter()
+        .map(|path| project_positions(&targets.schema, std::slice::from_ref(path)))
+        .collect::<Result<Vec<_>>>()?;
+    let reading = targets.reading(Schema::new(columns.iter().flat_map(Schema::fields).cloned()), None)?;
+    let paths: Vec<Vec<usize>> =
+        paths.iter().enumerate().map(|(at, path)| [vec![at], vec![0; path.len() - 1]].concat()).collect();
+    let (mut sample, mut stride, mut seen) = (Vec::new(), 1u64, 0u64);
+    // Scrambling the row number keeps the sample from falling in step with a pattern in the data.
+    let is_drawn = |number: u64, stride: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24).is_multiple_of(stride);
+    let whole = |piece: super::rewrite::Piece| Ok((piece.batch.clone(), piece.batch.weight()));
+    targets.read((files, Side::Unmarked), &reading, &whole, &mut |batch| {
+        for row in batch.rows() {
+            seen += 1;
+            if is_drawn(seen, stride) {
+                sample.push((seen, paths.iter().map(|path| ranked_value(row, path)).collect()));
+            }
+            if sample.len() > MOST_SAMPLES {
+                stride *= 2;
+                sample.retain(|(number, _)| is_drawn(*number, stride));
+            }
+        }
+        Ok(())
+    })?;
+    Ok(sample.into_iter().map(|(_, values)| values).collect())
+}
+
+fn ranked_value(row: RowRef, path: &[usize]) -> Value {
+    let value = path
+        .iter()
+        .fold(ValueRef::Struct(row), |value, &at| value.as_struct().map_or(ValueRef::Null, |row| row.at(at)));
+    match value.as_str().map(str::as_bytes).or(value.as_bytes()) {
+        Some(bytes) => Value::Binary(bytes[..bytes.len().min(RANKED_BYTES)].to_vec()),
+        None => value.to_value(),
+    }
+}
+
+fn nulls_first(a: &Value, b: &Value) -> Ordering {
+    compare(a, b).unwrap_or_else(|| b.is_null().cmp(&a.is_null()))
+}
+
+struct Curve {
+    /// Each column's sample, sorted.
+    columns: Vec<Vec<Value>>,
+    /// The places where one bucket ends and the next begins.
+    cuts: Vec<u128>,
+}
+
+impl Curve {
+    fn new(sample: Vec<Vec<Value>>, width: usize) -> Curve {
+        let mut columns: Vec<Vec<Value>> =
+            (0..width).map(|at| sample.iter().map(|row| row[at].clone()).collect()).collect();
+        columns.iter_mut().for_each(|column| column.sort_by(nulls_first));
+        let mut curve = Curve { columns, cuts: Vec::new() };
+        let mut places: Vec<u128> = sample.into_iter().map(|row| curve.place(row.into_iter())).collect();
+        places.sort_unstable();
+        curve.cuts = places.into_iter().step_by(MOST_SAMPLES / BUCKETS).collect();
+        curve
+    }
+
+    /// Interleaves the bits of the values' ranks.
+    fn place(&self, values: impl Iterator<Item = Value>) -> u128 {
+        let width = self.columns.len() as u32;
+        self.columns.iter().zip(values).fold(0, |place, (sorted, value)| {
+            let rank =
+                (sorted.partition_point(|other| nulls_first(other, &value).is_lt()) << RANK_BITS) / (sorted.len() + 1);
+            (0..RANK_BITS).fold(place << 1, |place, bit| place | (rank as u128 >> bit & 1) << (bit * width))
+        })
+    }
+}
+
+/// Records waiting to be sorted, each its place on the curve and then its row.
+struct Run {
+    bytes: Buffer<u8>,
+    records: Buffer<Range<usize>>,
+    rows: Unpacker,
+}
+
+impl Run {
+    fn new(schema: &Schema, budget: &Budget) -> Run {
+        Run { bytes: Buffer::new(budget), records: Buffer::new(budget), rows: Unpacker::new(schema, budget) }
+    }
+
+    fn push(&mut self, record: &[u8]) -> Result<()> {
+        self.records.push(self.bytes.len()..self.bytes.len() + record.len())?;
+        self.bytes.extend_from_slice(record)
+    }
+
+    fn drain(&mut self, write: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+        self.records.sort_unstable_by_key(|record| (&self.bytes[record.start..][..size_of::<u128>()], record.start));
+        for record in self.records.iter() {
+            self.rows
+                .push(&mut &self.bytes[record.start + size_of::<u128>()..record.end])?
+                .map_or(Ok(()), &mut *write)?;
+        }
+        self.bytes.clear();
+        self.records.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! One Parquet file, read without a table.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::options::Options;
+use super::path::local_location;
+use super::storage::LocalStorage;
+use crate::dremel::convert::{Calendar, Conversion, natural_type};
+use crate::dremel::file::FileReader;
+use crate::dremel::statistics;
+use crate::dremel::stored::{Kind, Stored};
+use crate::dremel::types::Schema;
+use crate::dremel::value::Value;
+use crate::error::{Context, Result, bail};
+use crate::format::budget::Budget;
+use crate::format::source::ReadAt;
+
+/// One Parquet file that need not belong to a table. Cloning is cheap.
+///
+/// ```
+/// let file = picodelta::ParquetFile::open("fixtures/parquet/split.parquet")?;
+/// assert_eq!(file.scan().filter("id < 10".parse()?).count()?, 10);
+/// # Ok::<(), picodelta::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ParquetFile {
+    source: Arc<dyn ReadAt>,
+    pub(crate) name: Arc<str>,
+    pub(crate) options: Options,
+    schema: Schema,
+    rows: u64,
+    created_by: Arc<str>,
+}
+
+/// What a file's footer says of one leaf column in one row group.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ColumnChunk {
+    /// The number of the row group, from 0.
+    pub row_group: usize,
+    /// The rows in that group.
+    pub rows: u64,
+    /// The leaf's names in the file, joined by dots.
+    pub column: String,
+    /// Such as `INT64`.
+    pub physical_type: String,
+    /// Such as `SNAPPY`.
+    pub codec: String,
+    /// Such as `RLE_DICTIONARY`.
+    pub encodings: Vec<String>,
+    /// The size in the file.
+    pub bytes: u64,
+    /// The size after decompression.
+    pub uncompressed_bytes: u64,
+    /// A lower bound of the values, if the file has one that can be trusted.
+    pub min: Option<Value>,
+    /// An upper bound, likewise.
+    pub max: Option<Value>,
+    /// The number of nulls, if the file says.
+    pub nulls: Option<u64>,
+}
+
+impl ParquetFile {
+    /// Opens the file at a path or a `file://` URL.
+    pub fn open(location: impl AsRef<Path>) -> Result<ParquetFile> {
+        ParquetFile::open_with(location, Options::new())
+    }
+
+    /// Like [`ParquetFile::open`], with other options than the defaults.
+    pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<ParquetFile> {
+        let name = location.as_ref().to_string_lossy();
+        let path = local_location(location.as_ref())?;
+        if path.is_dir() {
+            bail!(NotFound, "`{name}` is a directory, not a Parquet file");
+        }
+        ParquetFile::named(&name, LocalStorage::open_file(&path).at(|| &name)?, options)
+    }
+
+    /// Reads a file from anywhere, such as a `Vec<u8>`.
+    pub fn from_source(source: impl ReadAt + 'static, options: Options) -> Result<ParquetFile> {
+        ParquetFile::named("the Parquet file", Arc::new(source), options)
+    }
+
+    pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
+        let reader = FileReader::open(source.clone(), &options.budget()).at(|| name)?;
+        let (schema, created_by) = (reader.schema().at(|| name)?, reader.footer().created_by.as_str().into());
+        Ok(ParquetFile { source, name: name.into(), options, schema, rows: reader.rows(), created_by })
+    }
+
+    /// The columns, with the types nearest to the file's.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.source.size()
+    }
+
+    /// The program that wrote the file, in its own words.
+    pub fn created_by(&self) -> &str {
+        &self.created_by
+    }
+
+    /// Describes every leaf column of every row group.
+    pub fn column_chunks(&self) -> Result<Vec<ColumnChunk>> {
+        let budget = self.options.budget();
+        let reader = self.reader(&budget)?;
+        let (footer, mut names, mut kinds) = (reader.footer(), Vec::new(), Vec::new());
+        let mut held = budget.charge(0)?;
+        footer.schema.for_each_leaf(&mut |path, _| {
+            names.push(held.grow(path.iter().map(|name| name.len()).sum()).map(|()| path.join(".")))
+        });
+        let names = names.into_iter().collect::<Result<Vec<_>>>()?;
+        list_leaves(reader.root(), &mut kinds);
+        let mut chunks = Vec::new();
+        for (row_group, group) in footer.row_groups.iter().enumerate() {
+            for (leaf, (column, kind)) in names.iter().zip(&kinds).enumerate() {
+                let (Kind::Leaf(physical, annotation), chunk) =
+                    (*kind, footer.chunk(row_group, leaf).at(|| &self.name)?)
+                else {
+                    continue;
+                };
+                let conversion = Conversion::new(
+                    physical,
+                    annotation,
+                    &natural_type(physical, annotation)?,
+                    Calendar::of(footer, physical),
+                )?;
+                let bounds = statistics::bounds(chunk.statistics, group.rows, &conversion, footer, &budget);
+                held.grow(4 * (size_of::<ColumnChunk>() + column.len()))?;
+                chunks.push(ColumnChunk {
+                    row_group,
+                    rows: group.rows,
+                    column: column.clone(),
+                    physical_type: physical.to_string(),
+                    codec: chunk.codec.to_string(),
+                    encodings: chunk.encodings().map(|encoding| encoding.to_string()).collect(),
+                    bytes: chunk.bytes.end - chunk.bytes.start,
+                    uncompressed_bytes: chunk.uncompressed_bytes,
+                    min: bounds.min,
+                    max: bounds.max,
+                    nulls: chunk.statistics.nulls,
+                });
+            }
+        }
+        Ok(chunks)
+    }
+
+    /// The footer is read again for each operation, since it is charged to that operation's budget.
+    pub(crate) fn reader(&self, budget: &Budget) -> Result<FileReader> {
+        FileReader::open(self.source.clone(), budget).at(|| &self.name)
+    }
+}
+
+fn list_leaves(node: &Stored, kinds: &mut Vec<Kind>) {
+    kinds.extend(matches!(node.kind, Kind::Leaf(..)).then_some(node.kind));
+    node.children.iter().for_each(|child| list_leaves(child, kinds));
+}
+
+impl fmt::Debug for ParquetFile {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("ParquetFile").field(&self.name).finish()
+    }
+}

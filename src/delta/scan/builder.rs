@@ -1,0 +1,253 @@
+//! The description of a read, and the ways to run it.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::Arc;
+
+use super::output::{Batches, Format, RowSource, Rows, Stream};
+use super::plan::{Plan, ScanFile, plan};
+use super::project::{project, resolve};
+use super::reading::{DataFile, Reading};
+use crate::delta::expr::Expr;
+use crate::delta::options::Options;
+use crate::delta::parquet_file::ParquetFile;
+use crate::delta::snapshot::Snapshot;
+use crate::dremel::shape::Matching;
+use crate::dremel::types::Schema;
+use crate::error::{Result, bail};
+use crate::format::budget::Budget;
+
+/// Up to this many unfiltered rows are read on one thread, since others would only decode rows past the limit.
+const FEW_ROWS: u64 = 10_000;
+
+/// A description of rows to read: from where, which columns, which rows, and how many.
+///
+/// Nothing is read until one of the calls that return a `Result`, and each of those reads afresh. Rows come in the same
+/// order every time, for any number of threads.
+///
+/// ```
+/// use picodelta::{At, Format, Table, col};
+///
+/// let snapshot = Table::open("fixtures/sales")?.snapshot_at(At::Version(1))?;
+/// let scan = snapshot.scan().select(["id", "store.city"]).filter(col("region").eq("eu").and(col("price").gt(60)));
+/// assert_eq!(scan.plan()?.skipped_by_partition(), 4);
+///
+/// let mut text = Vec::new();
+/// scan.write_to(&mut text, Format::JsonLines)?;
+/// assert_eq!(text, b"{\"id\":9,\"store\":{\"city\":\"Oslo\"}}\n");
+/// # Ok::<(), picodelta::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "a scan reads nothing until it is run"]
+pub struct Scan {
+    origin: Origin,
+    columns: Option<Vec<String>>,
+    filter: Option<Expr>,
+    limit: Option<u64>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Table(Snapshot),
+    /// Some of a table's files.
+    Files(Snapshot, Arc<[ScanFile]>),
+    Parquet(ParquetFile),
+    Derived(Arc<dyn Derived>),
+}
+
+/// Rows that are computed from a table, and are not the rows of a version.
+pub(crate) trait Derived: Send + Sync {
+    fn schema(&self) -> &Schema;
+
+    fn options(&self) -> &Options;
+
+    /// The batches of `wanted`, a projection of the schema, for the rows that pass the filter.
+    fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams>;
+}
+
+pub(crate) type Streams = Box<dyn Iterator<Item = Result<Stream>> + Send>;
+
+impl Snapshot {
+    /// A scan of all rows and columns of this version.
+    pub fn scan(&self) -> Scan {
+        Scan::of(Origin::Table(self.clone()))
+    }
+}
+
+impl ParquetFile {
+    /// A scan of all rows and columns of the file.
+    pub fn scan(&self) -> Scan {
+        Scan::of(Origin::Parquet(self.clone()))
+    }
+}
+
+impl Scan {
+    fn of(origin: Origin) -> Scan {
+        Scan { origin, columns: None, filter: None, limit: None }
+    }
+
+    pub(crate) fn derived(rows: impl Derived + 'static) -> Scan {
+        Scan::of(Origin::Derived(Arc::new(rows)))
+    }
+
+    /// Reads only these columns, in this order. `a.b` keeps the struct `a` with only its field `b`.
+    pub fn select(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Scan {
+        Scan { columns: Some(columns.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Reads only the rows for which `filter` is true, and any earlier filter too. It may name any column.
+    pub fn filter(self, filter: Expr) -> Scan {
+        Scan { filter: Expr::all(self.filter.into_iter().chain([filter])), ..self }
+    }
+
+    /// Stops after this many rows.
+    pub fn limit(self, rows: u64) -> Scan {
+        Scan { limit: Some(rows), ..self }
+    }
+
+    /// Reads only this file of the scan's [`Plan`], with its partition values and deletion vector, and not the log.
+    pub fn file(&self, file: &ScanFile) -> Result<Scan> {
+        let origin = Origin::Files(self.snapshot()?.clone(), Arc::new([file.clone()]));
+        Ok(Scan { origin, ..self.clone() })
+    }
+
+    /// The columns of the rows.
+    pub fn schema(&self) -> Result<Schema> {
+        let Some(columns) = &self.columns else { return Ok(self.whole_schema().clone()) };
+        let paths: Vec<Vec<String>> = columns.iter().map(|column| resolve(self.whole_schema(), column)).collect();
+        project(self.whole_schema(), &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
+    /// The files that may hold matching rows, from the log alone. Only the scan of a snapshot has a plan.
+    pub fn plan(&self) -> Result<Plan> {
+        plan(self.snapshot()?, self.filter.as_ref(), false, &self.options().budget())
+    }
+
+    /// The number of rows. Only the files for which the log does not settle it are opened.
+    pub fn count(&self) -> Result<u64> {
+        let (budget, limit) = (self.options().budget(), self.limit.unwrap_or(u64::MAX));
+        let unsettled = |origin| Scan { origin, ..self.clone() }.source(Schema::default(), &budget)?.count();
+        let count = match &self.origin {
+            Origin::Parquet(file) if self.filter.is_none() => file.rows(),
+            Origin::Table(snapshot) => {
+                let (mut settled, mut rest) = (0u64, Vec::new());
+                for file in plan(snapshot, self.filter.as_ref(), true, &budget)?.files() {
+                    let deleted = file.vector().map_or(0, |vector| vector.cardinality.unsigned_abs());
+                    match file.records.and_then(|records| records.checked_sub(deleted)) {
+                        _ if !file.all_rows_match => rest.push(file.clone()),
+                        Some(rows) => settled = settled.saturating_add(rows),
+                        None => settled = settled.saturating_add(snapshot.open_planned(file, &budget)?.rows()),
+                    }
+                }
+                settled.saturating_add(unsettled(Origin::Files(snapshot.clone(), rest.into()))?)
+            }
+            other => unsettled(other.clone())?,
+        };
+        Ok(count.min(limit))
+    }
+
+    /// The rows as owned values.
+    pub fn rows(&self) -> Result<Rows> {
+        self.open().map(RowSource::rows)
+    }
+
+    /// The rows in batches, which lend them out without allocating.
+    pub fn batches(&self) -> Result<Batches> {
+        self.open().map(RowSource::batches)
+    }
+
+    /// Writes the rows out, decoding and formatting them in parallel. Returns their number.
+    ///
+    /// Writes are large, so `out` needs no buffer. After an error it may hold the rows before the fault.
+    pub fn write_to(&self, mut out: impl Write, format: Format) -> Result<u64> {
+        self.open()?.write_to(&mut out, format)
+    }
+
+    fn open(&self) -> Result<RowSource> {
+        self.source(self.schema()?, &self.options().budget())
+    }
+
+    pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {
+        let wants_few = self.filter.is_none() && self.limit.is_some_and(|limit| limit <= FEW_ROWS);
+        let threads = if wants_few { 1 } else { self.options().thread_count() };
+        let read =
+            |filter: Option<&Expr>, matching, count: usize, open: Box<dyn Fn(usize) -> Result<DataFile> + Send>| {
+                let mut reading = Reading::new(self.whole_schema(), schema.clone(), filter, matching)?;
+                reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
+                reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
+                let streams = reading.streams((0..count).map(open));
+                Ok::<Streams, crate::Error>(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+            };
+        let (filter, shared) = (self.filter.as_ref(), budget.clone());
+        let streams = match self.origin.clone() {
+            Origin::Table(snapshot) => {
+                let plan = plan(&snapshot, filter, false, budget)?;
+                let (residual, matching, count) = (plan.residual().cloned(), snapshot.matching(), plan.files().len());
+                read(
+                    residual.as_ref(),
+                    matching,
+                    count,
+                    Box::new(move |at| snapshot.open_planned(&plan.files()[at], &shared)),
+                )
+            }
+            Origin::Files(snapshot, files) => {
+                // The file may have been planned for another filter.
+                let (matching, count) = (snapshot.matching(), files.len());
+                let open = move |at| {
+                    snapshot.open_planned(&files[at], &shared).map(|file| DataFile { all_rows_match: false, ..file })
+                };
+                read(filter, matching, count, Box::new(open))
+            }
+            Origin::Parquet(file) => read(
+                filter,
+                Matching::ByName,
+                1,
+                Box::new(move |_| Ok(DataFile::standalone(file.reader(&shared)?, &file.name))),
+            ),
+            Origin::Derived(rows) => rows.streams(&schema, filter, budget),
+        };
+        Ok(RowSource { schema, streams: streams?, limit: self.limit, threads, budget: budget.clone() })
+    }
+
+    /// What is read, for a message.
+    pub(crate) fn name(&self) -> &str {
+        match &self.origin {
+            Origin::Table(snapshot) | Origin::Files(snapshot, _) => &snapshot.root().name,
+            Origin::Parquet(file) => &file.name,
+            Origin::Derived(_) => "the changed rows",
+        }
+    }
+
+    fn snapshot(&self) -> Result<&Snapshot> {
+        let Origin::Table(snapshot) = &self.origin else {
+            bail!(InvalidInput, "only the scan of a table's version has a plan")
+        };
+        Ok(snapshot)
+    }
+
+    fn whole_schema(&self) -> &Schema {
+        match &self.origin {
+            Origin::Table(snapshot) | Origin::Files(snapshot, _) => snapshot.schema(),
+            Origin::Parquet(file) => file.schema(),
+            Origin::Derived(rows) => rows.schema(),
+        }
+    }
+
+    fn options(&self) -> &Options {
+        match &self.origin {
+            Origin::Table(snapshot) | Origin::Files(snapshot, _) => snapshot.options(),
+            Origin::Parquet(file) => &file.options,
+            Origin::Derived(rows) => rows.options(),
+        }
+    }
+}
+
+impl fmt::Debug for Scan {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Scan")
+            .field("columns", &self.columns)
+            .field("filter", &self.filter)
+            .field("limit", &self.limit)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,169 @@
+//! What to read from each file of an operation, and how one file turns into streams of batches.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::project::project_positions;
+use super::prune::row_group_verdict;
+use super::stream::RowStream;
+use crate::delta::deletion::RowSet;
+use crate::delta::expr::{Expr, Predicate, Verdict};
+use crate::dremel::column::Column;
+use crate::dremel::file::FileReader;
+use crate::dremel::shape::{Matching, Shape};
+use crate::dremel::types::{Field, Schema};
+use crate::dremel::value::Value;
+use crate::error::{Context, Result};
+
+/// A row group is split only into parts of at least this many rows, since each part decodes the dictionaries again.
+const SHORTEST_PART: u64 = 100_000;
+
+/// The columns and the filter, prepared once for all files.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    pub schema: Schema,
+    /// With the schema of the columns that it needs.
+    filter: Option<(Arc<Predicate>, Schema)>,
+    matching: Matching,
+    /// The most rows in a batch.
+    pub batch_rows: u64,
+    /// The fewest streams to make of a filtered file, where it is large enough.
+    pub streams_per_file: u64,
+}
+
+/// One open file with what the log says of it.
+pub(crate) struct DataFile {
+    pub reader: FileReader,
+    /// For messages.
+    pub name: String,
+    /// Columns that are not read from the file, by their names in the schema.
+    pub constants: HashMap<String, Value>,
+    pub visible: Visible,
+    /// The filter is known to hold for every row.
+    pub all_rows_match: bool,
+}
+
+/// Which rows of a file count, by their positions in it.
+pub(crate) enum Visible {
+    All,
+    Except(Arc<RowSet>),
+    Only(Arc<RowSet>),
+}
+
+impl Visible {
+    #[inline]
+    pub fn shows(&self, position: u64) -> bool {
+        match self {
+            Visible::All => true,
+            Visible::Except(rows) => !rows.contains(position),
+            Visible::Only(rows) => rows.contains(position),
+        }
+    }
+}
+
+impl DataFile {
+    /// A file that is no part of a table.
+    pub fn standalone(reader: FileReader, name: &str) -> Self {
+        DataFile {
+            reader,
+            name: name.to_owned(),
+            constants: HashMap::new(),
+            visible: Visible::All,
+            all_rows_match: false,
+        }
+    }
+
+    /// How many rows are visible.
+    pub fn rows(&self) -> u64 {
+        match &self.visible {
+            Visible::All => self.reader.rows(),
+            Visible::Except(rows) => self.reader.rows().saturating_sub(rows.len()),
+            Visible::Only(rows) => rows.len(),
+        }
+    }
+}
+
+/// What the streams of one file share.
+pub(super) struct BoundFile {
+    pub reader: FileReader,
+    pub name: String,
+    pub visible: Visible,
+    pub shape: Arc<Shape>,
+    pub filter: Option<(Arc<Predicate>, Arc<Shape>)>,
+    pub batch_rows: u64,
+}
+
+impl Reading {
+    /// Reads the columns `wanted`, from rows that pass a filter on any columns of `whole`.
+    pub fn new(whole: &Schema, wanted: Schema, filter: Option<&Expr>, matching: Matching) -> Result<Reading> {
+        let bind = |filter| {
+            let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
+            Ok::<_, crate::Error>((Arc::new(Predicate::new(filter, &needed)?), needed))
+        };
+        Ok(Reading {
+            schema: wanted,
+            filter: filter.map(bind).transpose()?,
+            matching,
+            batch_rows: u64::MAX,
+            streams_per_file: 1,
+        })
+    }
+
+    pub fn has_filter(&self) -> bool {
+        self.filter.is_some()
+    }
+
+    /// The streams of the files, in order. A file is opened when its first stream is asked for.
+    pub fn streams<F>(&self, files: F) -> impl Iterator<Item = Result<RowStream>> + Send + use<F>
+    where
+        F: Iterator<Item = Result<DataFile>> + Send,
+    {
+        let reading = self.clone();
+        flatten(files.map(move |file| reading.file_streams(file?)))
+    }
+
+    /// The streams of one file, in order, leaving out row groups that cannot match.
+    pub fn file_streams(&self, file: DataFile) -> Result<impl Iterator<Item = RowStream> + Send + use<>> {
+        let DataFile { reader, name, constants, visible, all_rows_match } = file;
+        let constant = |field: &Field| {
+            constants
+                .get(&field.name)
+                .map(|value| Column::constant(value, &field.data_type, 1, reader.budget()))
+                .transpose()
+        };
+        let bind = |schema| reader.bind(schema, self.matching, &constant).at(|| &name);
+        let shape = bind(&self.schema)?;
+        let filter = match &self.filter {
+            Some((predicate, needed)) if !all_rows_match => Some((predicate.clone(), bind(needed)?)),
+            _ => None,
+        };
+        let groups = reader.footer().row_groups.len();
+        // Without a filter, most of the work comes after decoding, and threads share that within one stream.
+        let most_parts = if filter.is_some() { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
+        let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
+        Ok((0..groups).flat_map(move |group| {
+            let (file, rows) = (file.clone(), file.reader.footer().row_groups[group].rows);
+            let verdict =
+                file.filter.as_ref().map(|(predicate, shape)| row_group_verdict(&file.reader, shape, predicate, group));
+            let parts = if rows == 0 || verdict == Some(Verdict::NoRows) {
+                0
+            } else {
+                (rows / SHORTEST_PART).clamp(1, most_parts)
+            };
+            let part_start = move |part: u64| (part * rows.div_ceil(parts)).min(rows);
+            let needs_test = verdict == Some(Verdict::Unknown);
+            (0..parts).map(move |part| RowStream::new(&file, group, part_start(part)..part_start(part + 1), needs_test))
+        }))
+    }
+}
+
+/// Lays the streams of each file end to end. A file that failed to open stands as its error.
+pub(crate) fn flatten<S: Iterator>(files: impl Iterator<Item = Result<S>>) -> impl Iterator<Item = Result<S::Item>> {
+    files.flat_map(|file| {
+        let (streams, failure) = match file {
+            Ok(streams) => (Some(streams), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        streams.into_iter().flatten().map(Ok).chain(failure)
+    })
+}

@@ -1,0 +1,75 @@
+//! Opens a table's data files as the log describes them.
+
+use std::sync::Arc;
+
+use super::plan::{ScanFile, plan};
+use super::reading::{DataFile, Visible};
+use crate::delta::action::{Add, VectorDescriptor};
+use crate::delta::snapshot::Snapshot;
+use crate::dremel::file::FileReader;
+use crate::dremel::shape::Matching;
+use crate::dremel::value::Value;
+use crate::error::{Context, Error, ErrorKind, Result, bail};
+use crate::format::budget::Budget;
+
+impl Snapshot {
+    pub(crate) fn matching(&self) -> Matching {
+        if self.maps_by_id() { Matching::ById } else { Matching::ByName }
+    }
+
+    pub(crate) fn open_planned(&self, file: &ScanFile, budget: &Budget) -> Result<DataFile> {
+        let opened = self.open_data(file.uri(), file.partition_values(), file.vector(), budget)?;
+        Ok(DataFile { all_rows_match: file.all_rows_match, ..opened })
+    }
+
+    pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
+        let partition = self.partitioning().parse(&add.partition_values).at(|| &add.path)?;
+        self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)
+    }
+
+    /// `partition` has a value for each partition column, in their order.
+    pub(crate) fn open_data(
+        &self,
+        uri: &str,
+        partition: &[Value],
+        vector: Option<&VectorDescriptor>,
+        budget: &Budget,
+    ) -> Result<DataFile> {
+        let explain = |error| self.explain_missing(error, uri, vector, budget);
+        let place = self.root().resolve("", uri)?;
+        let name = if place.as_str().contains("://") {
+            place.as_str().to_owned()
+        } else {
+            self.root().describe(place.as_str())
+        };
+        let reader = FileReader::open(self.open_file(uri).map_err(explain)?, budget).at(|| &name)?;
+        let deleted =
+            vector.map(|vector| self.load_vector(vector, budget).map_err(explain)).transpose().at(|| &name)?;
+        if let Some(last) = deleted.as_ref().and_then(|rows| rows.last()).filter(|last| *last >= reader.rows()) {
+            bail!(Corrupt, "{name}: its deletion vector names row {last}, but it has {} rows", reader.rows());
+        }
+        let visible = deleted.map_or(Visible::All, |rows| Visible::Except(Arc::new(rows)));
+        let constants =
+            self.partition_columns().iter().map(|field| field.name.clone()).zip(partition.iter().cloned()).collect();
+        Ok(DataFile { reader, name, constants, visible, all_rows_match: false })
+    }
+
+    /// A missing file that the latest version has dropped was vacuumed. One that it still has was lost.
+    #[cold]
+    fn explain_missing(&self, error: Error, uri: &str, vector: Option<&VectorDescriptor>, budget: &Budget) -> Error {
+        if error.kind() != ErrorKind::NotFound {
+            return error;
+        }
+        let is_live = |latest: Snapshot| {
+            plan(&latest, None, false, budget)
+                .map(|plan| plan.files().iter().any(|file| file.uri() == uri && file.vector() == vector))
+        };
+        match self.refresh().and_then(is_live) {
+            Ok(false) => error.note(format_args!(
+                "a later version removed it and it was vacuumed, so version {} can no longer be read",
+                self.version()
+            )),
+            _ => error.note("the table's log needs it"),
+        }
+    }
+}

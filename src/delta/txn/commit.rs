@@ -1,0 +1,279 @@
+//! Turns what is staged into the next entry of the log.
+
+use std::time::Duration;
+
+use super::Transaction;
+use super::conflict::Rebased;
+use super::report::Report;
+use super::state::ROW_TRACKING_DOMAIN;
+use crate::delta::action::{Action, Domain, Protocol};
+use crate::delta::define::Definition;
+use crate::delta::define::columns::{any_field, json_string};
+use crate::delta::define::settings::{IN_COMMIT_TIMESTAMPS_SINCE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
+use crate::delta::log::commit_path;
+use crate::delta::log::listing::Listing;
+use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, Mapping};
+use crate::delta::random::random_bytes;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::stats::count_records;
+use crate::delta::storage::now_millis;
+use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::format::budget::Buffer;
+use crate::format::limits::Limit;
+
+/// Every lost attempt is another writer's success, so only a table under a flood of commits uses these up.
+const MOST_ATTEMPTS: u32 = 500;
+const LONGEST_PAUSE_MICROS: u64 = 200_000;
+
+impl Transaction {
+    /// Makes the changes the table's next version, atomically and durably. If nothing changed, no version is made.
+    ///
+    /// Commits that came first are checked for conflicts. After any error but
+    /// [`CommitUnknown`](ErrorKind::CommitUnknown) the table is as it was; after that one, look for
+    /// [`id`](Transaction::id) in the history.
+    pub fn commit(mut self) -> Result<Report> {
+        self.check_usable()?;
+        if self.definition.schema.fields().is_empty() {
+            bail!(InvalidInput, "the new table has no schema, since no rows with columns were appended");
+        }
+        let before = self.base.as_ref().map(Definition::of);
+        let is_redefined = before.as_ref() != Some(&self.definition);
+        let has_changes = is_redefined || self.has_staged_files() || !self.staged.domains.is_empty();
+        if self.is_repeat || !has_changes {
+            return Ok(self.unchanged());
+        }
+        self.describe_changes(before.as_ref())?;
+        if self.staging.is_dry_run() {
+            return Ok(Report { version: self.next_version(), ..self.report });
+        }
+        let version = match self.put_next_version() {
+            Ok(Some(version)) => version,
+            Ok(None) => return Ok(self.unchanged()),
+            Err(error) if error.kind() == ErrorKind::CommitUnknown => {
+                self.staging.keep();
+                return Err(error);
+            }
+            Err(error) => return Err(error.note("nothing was written")),
+        };
+        self.staging.keep();
+        if let Err(error) = self.checkpoint_if_due(version) {
+            self.report.note(format!(
+                "version {version} is committed, but its checkpoint or the log's clean-up failed: {error}"
+            ));
+        }
+        Ok(Report { version, commit_id: Some(self.id), ..self.report })
+    }
+
+    fn unchanged(self) -> Report {
+        let mut report =
+            Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() };
+        if let Some(app) = self.staged.app.filter(|_| self.is_repeat) {
+            report.note(format!("the table has version {} of the application `{}` already", app.version, app.app_id));
+        }
+        report
+    }
+
+    fn next_version(&self) -> u64 {
+        self.base.as_ref().map_or(0, |base| base.version() + 1)
+    }
+
+    fn describe_changes(&mut self, before: Option<&Definition>) -> Result<()> {
+        let lowest = Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() };
+        let (old, new) = (before.map_or(&lowest, |before| &before.protocol), &self.definition.protocol);
+        self.report.protocol_change = (old != new).then(|| new.describe_since(old));
+        self.report.has_changes = true;
+        self.report.files_added = self.staged.adds.len() as u64;
+        self.report.files_removed = self.staged.removes.len() as u64;
+        let is_odd = |definition: &Definition| {
+            any_field(&definition.schema, |field| field.name.contains(|c| " ,;{}()\n\t=".contains(c)))
+        };
+        if self.definition.mapping()? == Mapping::None && is_odd(&self.definition) && !before.is_some_and(is_odd) {
+            self.report.note("Spark accepts a column name with a space or one of ,;{}()= only with the property delta.columnMapping.mode=name");
+        }
+        Ok(())
+    }
+
+    /// The table as it is now, if there is one.
+    pub(super) fn latest(&self) -> Result<Option<Snapshot>> {
+        if self.base.is_none() && Listing::read_for(self.root(), None, &self.budget)?.latest().is_none() {
+            return Ok(None);
+        }
+        Snapshot::load(self.root(), None, None).map(Some)
+    }
+
+    /// Returns `None` if another writer has done this application's work.
+    fn put_next_version(&mut self) -> Result<Option<u64>> {
+        let read_version = self.base.as_ref().map(Snapshot::version);
+        self.staging.check_present()?;
+        for attempt in 0..MOST_ATTEMPTS {
+            self.budget.check_cancelled()?;
+            // Looking first matters: the version after a stale base may be free because the log was cleaned up.
+            match self.latest()?.map(|latest| self.rebase(latest)).transpose()? {
+                Some(Rebased::LandedAt(version)) => return Ok(Some(version)),
+                Some(Rebased::DoneByAnother) => {
+                    self.is_repeat = true;
+                    return Ok(None);
+                }
+                None | Some(Rebased::Proceed) => {}
+            }
+            let version = self.next_version();
+            let (path, entry) = (commit_path(version), self.entry(version, read_version)?);
+            match self.root().storage.put_if_absent(&path, &entry) {
+                Ok(()) => return Ok(Some(version)),
+                Err(error) if error.kind() == ErrorKind::CommitUnknown && self.is_taken_by_another(&path, &entry) => {}
+                Err(error) if error.kind() == ErrorKind::CommitUnknown => {
+                    return Err(self.unknown_outcome(version, error));
+                }
+                // A store that retried by itself may have collided with its own first request.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.holds(&path, &entry) {
+                    Ok(true) => return Ok(Some(version)),
+                    Ok(false) => {}
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) => return Err(self.unknown_outcome(version, error)),
+                },
+                Err(error) => return Err(error.at(self.root().describe(&path))),
+            }
+            let longest = (2000 << attempt.min(16)).min(LONGEST_PAUSE_MICROS);
+            std::thread::sleep(Duration::from_micros(u64::from_le_bytes(random_bytes()?) % longest));
+        }
+        bail!(Conflict, "other writers to `{}` won {MOST_ATTEMPTS} races in a row; run it again", self.root().name)
+    }
+
+    fn holds(&self, path: &str, entry: &[u8]) -> Result<bool> {
+        let file = self.root().open(path)?;
+        // The first line has the commit's id.
+        let first_line = entry.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let mut found = vec![0; first_line.len()];
+        Ok(file.size() == entry.len() as u64 && file.read_at(0, &mut found).map(|()| found == first_line)?)
+    }
+
+    fn is_taken_by_another(&self, path: &str, entry: &[u8]) -> bool {
+        matches!(self.holds(path, entry), Ok(false))
+    }
+
+    fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
+        let (name, id) = (&self.root().name, &self.id);
+        error!(
+            CommitUnknown,
+            "it is unknown whether commit {id} became version {version} of `{name}` ({cause}); `picodelta history {name} --commit-id {id}` tells"
+        )
+    }
+
+    /// The entry for one attempt. Times and row ids depend on the version before, so each attempt has its own.
+    fn entry(&mut self, version: u64, read_version: Option<u64>) -> Result<Buffer<u8>> {
+        let before = self.base.as_ref().map(Definition::of);
+        let timestamp = self.stamp(version, before.as_ref())?;
+        let mut last_row_id = self.last_row_id()?;
+        let first_mark = last_row_id;
+
+        let (mut entry, mut line) = (Buffer::new(&self.budget), Vec::new());
+        let mut write = |action: Action| {
+            line.clear();
+            action.write_line(&mut line);
+            self.budget.check(Limit::LineBytes, line.len() as u64)?;
+            entry.extend_from_slice(&line)
+        };
+        write(Action::CommitInfo(self.commit_info(timestamp, read_version)?.into()))?;
+        if before.as_ref().is_none_or(|before| before.protocol != self.definition.protocol) {
+            write(Action::Protocol(self.definition.protocol.clone()))?;
+        }
+        if before.as_ref().is_none_or(|before| before.metadata() != self.definition.metadata()) {
+            write(Action::Metadata(self.definition.metadata()))?;
+        }
+        self.staged.app.iter().try_for_each(|app| write(Action::Txn(app.clone())))?;
+        self.staged.domains.iter().try_for_each(|domain| write(Action::Domain(domain.clone())))?;
+        self.staged.removes.iter().try_for_each(|remove| write(Action::Remove(remove.clone())))?;
+        for mut add in self.staged.adds.iter().cloned() {
+            if let Some(last) = last_row_id.as_mut().filter(|_| add.base_row_id.is_none()) {
+                let rows = add.stats.as_ref().and_then(count_records).and_then(|rows| i64::try_from(rows).ok());
+                let end = rows.and_then(|rows| last.checked_add(rows)).filter(|end| *end < i64::MAX);
+                let end = end.ok_or_else(|| error!(Corrupt, "the rows of `{}` cannot be given ids", add.path))?;
+                (add.base_row_id, add.default_row_commit_version) =
+                    (Some(std::mem::replace(last, end) + 1), Some(version as i64));
+            }
+            write(Action::Add(add))?;
+        }
+        if let Some(mark) = last_row_id.filter(|_| last_row_id != first_mark) {
+            let configuration = format!("{{\"rowIdHighWaterMark\":{mark}}}");
+            write(Action::Domain(Domain { domain: ROW_TRACKING_DOMAIN.to_owned(), configuration, removed: false }))?;
+        }
+        self.staged.changes.iter().try_for_each(|change| write(Action::Cdc(change.clone())))?;
+        Ok(entry)
+    }
+
+    /// `None` where rows get no ids.
+    fn last_row_id(&mut self) -> Result<Option<i64>> {
+        let is_tracked = self.definition.protocol.supports("rowTracking")
+            && !self.definition.properties.get(&ROW_TRACKING_SUSPENDED)?;
+        is_tracked.then(|| self.side_state()?.last_row_id()).transpose()
+    }
+
+    /// The in-commit timestamp, where the table has them. The commit that turns them on records when that was.
+    fn stamp(&mut self, version: u64, before: Option<&Definition>) -> Result<Option<i64>> {
+        let is_on = |definition: &Definition| definition.is_active("inCommitTimestamp", &IN_COMMIT_TIMESTAMPS);
+        if !is_on(&self.definition)? {
+            return Ok(None);
+        }
+        let previous = self
+            .base
+            .as_ref()
+            .map(Snapshot::timestamp)
+            .transpose()?
+            .flatten()
+            .map_or(0, |micros| micros.div_euclid(1000));
+        let timestamp = now_millis().max(previous + 1);
+        if before.map(is_on).transpose()? == Some(false) {
+            let properties = &mut self.definition.properties.0;
+            properties.insert(IN_COMMIT_TIMESTAMPS_FROM.key.to_owned(), version.to_string());
+            properties.insert(IN_COMMIT_TIMESTAMPS_SINCE.to_owned(), timestamp.to_string());
+        }
+        Ok(Some(timestamp))
+    }
+
+    fn commit_info(&self, in_commit_timestamp: Option<i64>, read_version: Option<u64>) -> Result<String> {
+        let object = |members: &mut dyn Iterator<Item = (&str, String)>| {
+            format!("{{{}}}", members.map(|(key, json)| format!("\"{key}\":{json}")).collect::<Vec<_>>().join(","))
+        };
+        let (name, parameters) = self
+            .operation
+            .as_ref()
+            .map_or(("CREATE TABLE", &[][..]), |operation| (operation.name, &operation.parameters));
+        let Report { rows_added, rows_removed, files_added, files_removed, .. } = self.report;
+        let metrics = [
+            ("numAddedRows", rows_added),
+            ("numRemovedRows", rows_removed),
+            ("numAddedFiles", files_added),
+            ("numRemovedFiles", files_removed),
+        ];
+        let is_blind_append = self.reads.is_blind() && !self.staged.adds.is_empty();
+        let members = [
+            ("inCommitTimestamp", in_commit_timestamp.map(|millis| millis.to_string())),
+            ("timestamp", Some(in_commit_timestamp.unwrap_or_else(now_millis).to_string())),
+            ("operation", Some(json_string(name))),
+            ("operationParameters", Some(object(&mut parameters.iter().map(|(key, text)| (*key, json_string(text)))))),
+            ("readVersion", read_version.map(|version| version.to_string())),
+            ("isolationLevel", Some(json_string("Serializable"))),
+            ("isBlindAppend", Some(is_blind_append.to_string())),
+            (
+                "operationMetrics",
+                Some(object(&mut metrics.into_iter().map(|(key, count)| (key, format!("\"{count}\""))))),
+            ),
+            (
+                "tags",
+                self.definition
+                    .is_active("rowTracking", &ROW_TRACKING)?
+                    .then(|| r#"{"delta.rowTracking.preserved":"true"}"#.to_owned()),
+            ),
+            ("engineInfo", Some(json_string(concat!("picodelta/", env!("CARGO_PKG_VERSION"))))),
+            ("txnId", Some(json_string(&self.id))),
+        ];
+        Ok(object(&mut members.into_iter().filter_map(|(key, json)| Some((key, json?)))))
+    }
+
+    fn checkpoint_if_due(&self, version: u64) -> Result<()> {
+        if version == 0 || version.checked_rem(self.definition.properties.get(&CHECKPOINT_INTERVAL)?) != Some(0) {
+            return Ok(());
+        }
+        Snapshot::load(self.root(), Some(version), None)?.checkpoint().map(drop)
+    }
+}

@@ -1,0 +1,156 @@
+//! Decides whether commits that won the race leave a transaction as good as if it had run after them.
+
+use std::collections::HashSet;
+
+use super::Transaction;
+use crate::delta::action::{Action, CommitInfo};
+use crate::delta::define::Definition;
+use crate::delta::expr::Expr;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
+use crate::delta::snapshot::Snapshot;
+use crate::error::{ErrorKind, Result, error, excerpt};
+use crate::format::budget::{Budget, Charge};
+
+/// What a transaction's outcome depends on.
+pub(crate) struct ReadSet {
+    /// A new row that passes one of these would have been seen. `None` passes every row.
+    pub filters: Vec<Option<Expr>>,
+    /// The places of the files that were read or are removed.
+    files: HashSet<String>,
+    /// The places of files that someone else could add too.
+    pub shared_adds: HashSet<String>,
+    charge: Charge,
+}
+
+impl ReadSet {
+    pub fn new(budget: &Budget) -> Self {
+        ReadSet { filters: Vec::new(), files: HashSet::new(), shared_adds: HashSet::new(), charge: Charge::new(budget) }
+    }
+
+    pub fn add_file(&mut self, place: &str) -> Result<()> {
+        if self.files.insert(place.to_owned()) { self.charge.grow(64 + place.len()) } else { Ok(()) }
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.filters.is_empty() && self.files.is_empty()
+    }
+}
+
+/// What the winners mean for a transaction that they do not conflict with.
+#[derive(PartialEq, Eq)]
+pub(super) enum Rebased {
+    Proceed,
+    /// One of them recorded the same application's version.
+    DoneByAnother,
+    /// One of them is this very transaction, whose put only seemed to fail.
+    LandedAt(u64),
+}
+
+impl Transaction {
+    /// Checks the versions after the base, and makes `latest` the base.
+    pub(super) fn rebase(&mut self, latest: Snapshot) -> Result<Rebased> {
+        let first = self.base.as_ref().map_or(0, |base| base.version() + 1);
+        let name = self.root().name.clone();
+        if self
+            .base
+            .as_ref()
+            .is_some_and(|base| base.metadata().id != latest.metadata().id || latest.version() < base.version())
+        {
+            return Err(error!(Conflict, "`{name}` was replaced by another table in the meantime"));
+        }
+        let is_twin = self.adopt_if_twin(&latest);
+        let filters = self.base.iter().flat_map(|base| {
+            self.reads.filters.iter().map(|filter| Planner::new(base, filter.as_ref(), false, &self.budget))
+        });
+        let filters = filters.collect::<Result<Vec<_>>>()?;
+        let (mut collision, mut outcome) = (None, Rebased::Proceed);
+        for version in first..=latest.version() {
+            let (mut info, mut found) = (CommitInfo::default(), None);
+            let checked = visit_commit(self.root(), version, &self.budget, &mut |action| {
+                match (&action, &self.staged.app) {
+                    (Action::CommitInfo(json), _) => info = CommitInfo::parse(json),
+                    (Action::Txn(theirs), Some(ours))
+                        if theirs.app_id == ours.app_id && theirs.version >= ours.version =>
+                    {
+                        outcome = Rebased::DoneByAnother;
+                    }
+                    (Action::Metadata(_) | Action::Protocol(_), _) if is_twin && version == 0 => {}
+                    _ if found.is_none() => found = self.collision_with(&action, &filters)?,
+                    _ => {}
+                }
+                Ok(true)
+            });
+            checked.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => {
+                    error!(Conflict, "`{name}` has moved on so far that version {version} is no longer in its log")
+                }
+                _ => error,
+            })?;
+            if info.txn_id.as_deref() == Some(self.id()) {
+                return Ok(Rebased::LandedAt(version));
+            }
+            let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));
+            collision = collision.or(found.map(|what| format!("version {version}{operation} {what}")));
+        }
+        match collision.filter(|_| outcome == Rebased::Proceed) {
+            Some(_) if self.base.is_none() && !is_twin => {
+                Err(error!(AlreadyExists, "another writer created a table at `{name}` first"))
+            }
+            Some(collision) => Err(error!(
+                Conflict,
+                "a concurrent commit to `{name}` collides with this one: {collision}; run it again"
+            )),
+            None => {
+                self.side_state = self.side_state.take().filter(|_| first > latest.version());
+                self.base = Some(latest);
+                Ok(outcome)
+            }
+        }
+    }
+
+    /// Writers that race to create one table from like inputs can all append to the winner's.
+    fn adopt_if_twin(&mut self, latest: &Snapshot) -> bool {
+        let theirs = Definition::of(latest);
+        let is_twin = self.base.is_none()
+            && self.operation.is_some()
+            && self.reads.is_blind()
+            && theirs.has_same_content(&self.definition)
+            && theirs.protocol == self.definition.protocol;
+        if is_twin {
+            self.definition = theirs;
+        }
+        is_twin
+    }
+
+    fn collision_with(&self, action: &Action, filters: &[Planner]) -> Result<Option<String>> {
+        let is_among = |files: &HashSet<String>, uri: &str| {
+            Ok::<_, crate::Error>(!files.is_empty() && files.contains(self.root().locate("", uri)?.as_str()))
+        };
+        Ok(match action {
+            Action::Protocol(_) => Some("changed the protocol".to_owned()),
+            Action::Metadata(_) => Some("changed the schema or the properties".to_owned()),
+            Action::Add(add) if is_among(&self.reads.shared_adds, &add.path)? => {
+                Some(format!("added the same file, `{}`", excerpt(&add.path)))
+            }
+            Action::Add(add) if add.data_change => {
+                let choices = filters
+                    .iter()
+                    .map(|filter| filter.choose(&mut PartitionCache::default(), add))
+                    .collect::<Result<Vec<_>>>()?;
+                let may_match = choices.iter().any(|choice| matches!(choice, Choice::Selected(_)));
+                may_match.then(|| format!("added `{}`, whose rows this one should have seen", excerpt(&add.path)))
+            }
+            Action::Remove(remove) if is_among(&self.reads.files, &remove.path)? => {
+                Some(format!("removed or changed `{}`, which this one read", excerpt(&remove.path)))
+            }
+            Action::Txn(theirs) if self.staged.app.as_ref().is_some_and(|ours| ours.app_id == theirs.app_id) => {
+                Some(format!("is by the same application, `{}`", excerpt(&theirs.app_id)))
+            }
+            Action::Domain(theirs) if self.staged.domains.iter().any(|ours| ours.domain == theirs.domain) => {
+                Some(format!("changed the domain `{}`", excerpt(&theirs.domain)))
+            }
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,332 @@
+//! The one way to change a table. An operation stages actions and notes what it read; `commit` does the rest.
+
+mod commit;
+mod conflict;
+pub(crate) mod new_table;
+pub(crate) mod report;
+pub(crate) mod state;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::conflict::ReadSet;
+use self::report::Report;
+use self::state::SideState;
+use super::action::{Add, Cdc, Domain, Part, Remove, Txn};
+use super::define::Definition;
+use super::define::settings::{TARGET_FILE_SIZE, parse_size};
+use super::path::Root;
+use super::properties::{APPEND_ONLY, CHANGE_DATA_FEED};
+use super::random::new_uuid;
+use super::snapshot::Snapshot;
+use super::storage::now_millis;
+use super::write::files::{FileKind, FileWriter};
+use super::write::rules::Rules;
+use super::write::staging::Staging;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{ErrorKind, Result, bail};
+use crate::format::budget::{Budget, Charge};
+
+const DEFAULT_FILE_SIZE: u64 = 128 << 20;
+pub(crate) const CHANGE_TYPE: &str = "_change_type";
+
+/// Changes that become one new version of a table, or nothing.
+///
+/// Data files are written as operations are called, and no reader sees them before [`commit`](Transaction::commit).
+/// Dropping a transaction, or a failed operation, deletes them; after a failure the transaction cannot be committed.
+/// Appends can follow any operation, but one that reads or replaces the table's rows must come before other changes
+/// to rows.
+///
+/// ```
+/// use picodelta::{NewTable, Row, Schema, Table};
+/// # let folder = std::env::temp_dir().join(format!("picodelta-doc-txn-{}", std::process::id()));
+///
+/// let schema: Schema = "id long not null, city string".parse()?;
+/// let mut txn = NewTable::new(schema.clone()).partition_by(["city"]).begin(&folder)?;
+/// txn.append([Row::new(&schema, [1.into(), "Oslo".into()])?, Row::new(&schema, [2.into(), "Lima".into()])?])?;
+/// assert_eq!(txn.commit()?.version, 0);
+///
+/// let mut txn = Table::open(&folder)?.snapshot()?.begin()?;
+/// txn.delete("city = 'Oslo'".parse()?)?;
+/// assert_eq!(txn.commit()?.rows_removed, 1);
+/// # std::fs::remove_dir_all(folder)?;
+/// # Ok::<(), picodelta::Error>(())
+/// ```
+#[must_use = "nothing changes until the transaction is committed"]
+pub struct Transaction {
+    /// Absent for a new table.
+    pub(crate) base: Option<Snapshot>,
+    pub(crate) definition: Definition,
+    pub(crate) staging: Arc<Staging>,
+    pub(crate) budget: Budget,
+    pub(crate) staged: Staged,
+    pub(crate) reads: ReadSet,
+    pub(crate) report: Report,
+    pub(crate) schema_policy: SchemaPolicy,
+    /// The first operation names the commit.
+    pub(crate) operation: Option<Operation>,
+    pub(crate) progress: Option<Box<dyn FnMut(u64) + Send>>,
+    id: String,
+    side_state: Option<Arc<SideState>>,
+    /// The application's version is in the table already, so every operation does nothing.
+    is_repeat: bool,
+    has_failed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SchemaPolicy {
+    Enforce,
+    Merge,
+    Overwrite,
+}
+
+pub(crate) struct Operation {
+    pub name: &'static str,
+    pub parameters: Vec<(&'static str, String)>,
+}
+
+pub(crate) struct Staged {
+    pub adds: Vec<Add<'static>>,
+    pub removes: Vec<Remove<'static>>,
+    /// Once there is one, the change feed ignores the commit's adds and removes, so every change needs to be in one.
+    pub changes: Vec<Cdc<'static>>,
+    pub domains: Vec<Domain>,
+    pub app: Option<Txn>,
+    charge: Charge,
+}
+
+impl Snapshot {
+    /// Starts a transaction from this version. It fails if the table has a writer feature that is not supported.
+    pub fn begin(&self) -> Result<Transaction> {
+        self.protocol().check_writable(&self.root().name)?;
+        Transaction::new(self.root().clone(), Some(self.clone()), Definition::of(self))
+    }
+}
+
+impl Transaction {
+    fn new(root: Arc<Root>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
+        let budget = root.options.budget();
+        let (adds, removes, changes, domains) = Default::default();
+        Ok(Transaction {
+            base,
+            definition,
+            staging: Arc::new(Staging::new(root)),
+            staged: Staged { adds, removes, changes, domains, app: None, charge: Charge::new(&budget) },
+            reads: ReadSet::new(&budget),
+            budget,
+            report: Report::default(),
+            schema_policy: SchemaPolicy::Enforce,
+            operation: None,
+            progress: None,
+            id: new_uuid()?.to_string(),
+            side_state: None,
+            is_repeat: false,
+            has_failed: false,
+        })
+    }
+
+    /// Makes later operations and the commit do all their checks and counting, and store nothing.
+    pub fn dry_run(self) -> Self {
+        self.staging.start_dry_run();
+        self
+    }
+
+    /// Lets later operations add the columns and nested fields that their input has and the table lacks.
+    pub fn merge_schema(self) -> Self {
+        Transaction { schema_policy: SchemaPolicy::Merge, ..self }
+    }
+
+    /// Lets [`overwrite`](Transaction::overwrite) replace the schema with that of its input.
+    pub fn overwrite_schema(self) -> Self {
+        Transaction { schema_policy: SchemaPolicy::Overwrite, ..self }
+    }
+
+    /// Calls `report` now and then with the number of rows written so far.
+    pub fn on_progress(self, report: impl FnMut(u64) + Send + 'static) -> Self {
+        Transaction { progress: Some(Box::new(report)), ..self }
+    }
+
+    /// Records that an application has reached `version`, which makes a retry of this transaction harmless.
+    ///
+    /// If the table has that version or a later one for the application, operations and the commit do nothing.
+    pub fn app_version(mut self, application: &str, version: i64) -> Result<Self> {
+        self.is_repeat = self.side_state()?.apps.get(application).is_some_and(|reached| *reached >= version);
+        self.staged.app = Some(Txn { app_id: application.to_owned(), version, last_updated: Some(now_millis()) });
+        Ok(self)
+    }
+
+    /// The id that the commit will have in the table's history.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The table's schema, with the changes so far.
+    pub fn schema(&self) -> &Schema {
+        &self.definition.schema
+    }
+
+    /// Runs one operation. A failure may have staged half of it, so it ends the transaction.
+    pub(crate) fn run(&mut self, operation: Operation, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.check_usable()?;
+        self.operation.get_or_insert(operation);
+        let outcome = if self.is_repeat { Ok(()) } else { body(self) };
+        outcome.map_err(|error| {
+            self.has_failed = true;
+            self.staging.discard();
+            error.note("nothing was written")
+        })
+    }
+
+    fn check_usable(&self) -> Result<()> {
+        if self.has_failed {
+            bail!(InvalidInput, "an earlier operation of this transaction failed");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn root(&self) -> &Arc<Root> {
+        &self.staging.root
+    }
+
+    /// The version whose rows an operation reads, which would not show what the transaction has staged.
+    pub(crate) fn rows_to_change(&self) -> Result<Option<Snapshot>> {
+        let has_other_columns = self.base.as_ref().is_some_and(|base| *base.schema() != self.definition.schema);
+        if self.has_staged_files() || has_other_columns {
+            bail!(
+                InvalidInput,
+                "an operation that reads the table's rows must come before other changes in its transaction"
+            );
+        }
+        Ok(self.base.clone())
+    }
+
+    pub(crate) fn has_staged_files(&self) -> bool {
+        !self.staged.adds.is_empty() || !self.staged.removes.is_empty()
+    }
+
+    /// Changes the definition, and checks the result as a whole.
+    pub(crate) fn redefine(&mut self, change: impl FnOnce(&mut Definition) -> Result<()>) -> Result<()> {
+        let before = Some(self.definition.clone()).filter(|before| !before.schema.fields().is_empty());
+        change(&mut self.definition)?;
+        self.definition.settle(before.as_ref(), self.budget.limits())?;
+        self.check_change_feed_columns()
+    }
+
+    fn check_change_feed_columns(&self) -> Result<()> {
+        let reserved = [CHANGE_TYPE, "_commit_version", "_commit_timestamp"];
+        match reserved.iter().find(|name| self.schema().index_of(name).is_some()) {
+            Some(name) if self.has_change_feed()? => {
+                bail!(InvalidInput, "the change data feed needs the column name `{name}` for itself")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn side_state(&mut self) -> Result<Arc<SideState>> {
+        match (&self.side_state, &self.base) {
+            (Some(state), _) => Ok(state.clone()),
+            (None, Some(base)) => Ok(self.side_state.insert(Arc::new(SideState::of(base, &self.budget)?)).clone()),
+            (None, None) => Ok(Arc::default()),
+        }
+    }
+
+    /// The stored paths of the columns that the table is clustered by.
+    pub(crate) fn clustering_columns(&mut self) -> Result<Vec<Vec<String>>> {
+        if self.definition.protocol.supports("clustering") {
+            self.side_state()?.clustering_columns()
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    pub(crate) fn has_change_feed(&self) -> Result<bool> {
+        self.definition.is_active("changeDataFeed", &CHANGE_DATA_FEED)
+    }
+
+    pub(crate) fn rules(&self) -> Result<Rules> {
+        Rules::new(&self.definition, ErrorKind::Unsupported)
+    }
+
+    /// Keeps what the rules learned while rows passed through them.
+    pub(crate) fn absorb(&mut self, rules: &Rules) {
+        self.definition.schema = rules.schema_with_marks();
+        if rules.nulled_empty_partition_value {
+            self.report.note("empty partition values were stored as null, as the Delta protocol has it");
+        }
+    }
+
+    pub(crate) fn target_file_size(&self) -> u64 {
+        self.definition
+            .properties
+            .0
+            .get(TARGET_FILE_SIZE)
+            .and_then(|text| parse_size(text))
+            .unwrap_or(DEFAULT_FILE_SIZE)
+    }
+
+    pub(crate) fn data_writer(&mut self, extra: Vec<Field>, target_size: u64) -> Result<FileWriter> {
+        let kind = FileKind { prefix: "", extra, target_size, clustering: Some(self.clustering_columns()?) };
+        FileWriter::new(&self.definition, kind, &self.staging, &self.budget)
+    }
+
+    pub(crate) fn change_writer(&self) -> Result<FileWriter> {
+        let extra = vec![Field::new(CHANGE_TYPE, DataType::String)];
+        let kind = FileKind { prefix: "_change_data/", extra, target_size: self.target_file_size(), clustering: None };
+        FileWriter::new(&self.definition, kind, &self.staging, &self.budget)
+    }
+
+    pub(crate) fn check_rows_may_go(&self) -> Result<()> {
+        if self.definition.properties.get(&APPEND_ONLY)? {
+            bail!(
+                InvalidInput,
+                "`{}` is append-only ({}=true), so its rows cannot be changed or removed",
+                self.root().name,
+                APPEND_ONLY.key
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn stage_add(&mut self, add: Add<'static>) -> Result<()> {
+        self.staged.charge.grow(2 * size_of::<Add>() + add.weight())?;
+        self.staged.adds.push(add);
+        Ok(())
+    }
+
+    pub(crate) fn stage_remove(&mut self, add: &Add<'static>, data_change: bool) -> Result<()> {
+        if data_change {
+            self.check_rows_may_go()?;
+        }
+        self.reads.add_file(self.staging.root.locate("", &add.path)?.as_str())?;
+        let remove = Remove {
+            path: add.path.clone(),
+            deletion_timestamp: Some(now_millis()),
+            data_change,
+            extended_file_metadata: Some(true),
+            partition_values: Some(add.partition_values.clone()),
+            size: Some(add.size),
+            // With a vector, readers need the row count to tell what was removed.
+            stats: add.stats.clone().filter(|_| add.deletion_vector.is_some()),
+            tags: add.tags.clone(),
+            deletion_vector: add.deletion_vector.clone(),
+            base_row_id: add.base_row_id,
+            default_row_commit_version: add.default_row_commit_version,
+        };
+        self.staged.charge.grow(2 * size_of::<Remove>() + remove.weight())?;
+        self.staged.removes.push(remove);
+        Ok(())
+    }
+
+    pub(crate) fn stage_changes(&mut self, writer: FileWriter) -> Result<()> {
+        for Add { path, partition_values, size, .. } in writer.finish()? {
+            self.staged.changes.push(Cdc { path, partition_values, size, data_change: false, tags: None });
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Transaction").field("table", &self.root().name).field("id", &self.id).finish_non_exhaustive()
+    }
+}

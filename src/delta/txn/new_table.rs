@@ -1,0 +1,87 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{SchemaPolicy, Transaction};
+use crate::delta::define::Definition;
+use crate::delta::define::settings::check_property;
+use crate::delta::options::Options;
+use crate::delta::path::Root;
+use crate::delta::storage::Storage;
+use crate::delta::write::rules::Rules;
+use crate::dremel::types::Schema;
+use crate::error::{ErrorKind, Result, bail};
+
+/// A table to be created. It comes to exist when the transaction that [`begin`](NewTable::begin) returns is committed.
+#[derive(Clone, Debug)]
+pub struct NewTable {
+    schema: Option<Schema>,
+    partition_columns: Vec<String>,
+    properties: Vec<(String, String)>,
+    options: Options,
+}
+
+impl NewTable {
+    /// A table with this schema.
+    pub fn new(schema: Schema) -> Self {
+        NewTable { schema: Some(schema), ..NewTable::inferred() }
+    }
+
+    /// A table that takes its schema from the rows appended in its first transaction.
+    pub fn inferred() -> Self {
+        NewTable { schema: None, partition_columns: Vec::new(), properties: Vec::new(), options: Options::new() }
+    }
+
+    /// Keeps rows with different values of these columns in different files.
+    pub fn partition_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        NewTable { partition_columns: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets a table property. One that starts with `delta.` must be known and valid.
+    pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.push((key.into(), value.into()));
+        self
+    }
+
+    /// Sets the limits and threads of the transaction.
+    pub fn options(self, options: Options) -> Self {
+        NewTable { options, ..self }
+    }
+
+    /// Starts the transaction that creates the table in a directory or at a URL where there is none.
+    pub fn begin(self, location: impl AsRef<Path>) -> Result<Transaction> {
+        self.start(Root::at(location.as_ref(), self.options.clone())?)
+    }
+
+    /// Like `begin`, in a store of your own.
+    pub fn begin_in(self, storage: Arc<dyn Storage>) -> Result<Transaction> {
+        self.start(Root::new(storage, self.options.clone()))
+    }
+
+    fn start(&self, root: Root) -> Result<Transaction> {
+        let mut definition = Definition::blank()?;
+        definition.partition_columns.clone_from(&self.partition_columns);
+        definition.properties.0 =
+            self.properties.iter().map(|(key, value)| check_property(key, value)).collect::<Result<_>>()?;
+        let mut txn = Transaction::new(Arc::new(root), None, definition)?;
+        if txn.latest()?.is_some() {
+            bail!(AlreadyExists, "there is a table at `{}` already", txn.root().name);
+        }
+        match &self.schema {
+            Some(schema) => {
+                txn.set_schema(schema.clone())?;
+                Rules::new(&txn.definition, ErrorKind::InvalidInput)?;
+            }
+            None => txn.schema_policy = SchemaPolicy::Merge,
+        }
+        Ok(txn)
+    }
+}
+
+impl Transaction {
+    pub(crate) fn set_schema(&mut self, schema: Schema) -> Result<()> {
+        self.redefine(|definition| {
+            definition.schema = schema;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Writes the state of a version as one Parquet file.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use super::cutoff;
+use super::typed_columns::TypedColumns;
+use crate::delta::action::{Action, CheckpointMetadata};
+use crate::delta::define::settings::{CHECKPOINT_POLICY, STATS_AS_JSON, STATS_AS_STRUCT, TRANSACTION_RETENTION};
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
+use crate::delta::parquet_writer::ParquetWriter;
+use crate::delta::properties::DELETED_FILE_RETENTION;
+use crate::delta::snapshot::Snapshot;
+use crate::dremel::batch::Batch;
+use crate::dremel::layout::{Layout, Voids};
+use crate::dremel::value::Row;
+use crate::error::{Context, ErrorKind, Result};
+use crate::format::budget::Budget;
+use crate::format::writer::file::Sink;
+
+const STATE: [&str; 4] = ["txn", "add", "remove", "domainMetadata"];
+
+impl Snapshot {
+    /// Writes a checkpoint of this version, so that readers need not replay the commits up to it, and then deletes the
+    /// log entries that are past `delta.logRetentionDuration`. Returns false if the version had a checkpoint already.
+    ///
+    /// Commits do this by themselves, every `delta.checkpointInterval` versions.
+    pub fn checkpoint(&self) -> Result<bool> {
+        self.protocol().check_writable(&self.root().name)?;
+        let budget = self.options().budget();
+        let is_new = self.segment().checkpoint.as_ref().is_none_or(|own| own.version != self.version())
+            && self.publish_checkpoint(&budget)?;
+        self.clean_log(&budget).map(|()| is_new)
+    }
+
+    fn publish_checkpoint(&self, budget: &Budget) -> Result<bool> {
+        let (root, version) = (self.root(), self.version());
+        let path = format!("{LOG_DIRECTORY}/{version:020}.checkpoint.parquet");
+        let place = || format!("writing {}", root.describe(&path));
+        let mut file = root.storage.create(&path).at(place)?;
+        let pointer = self.write_checkpoint(budget, &mut |bytes| file.write_all(bytes).at(place))?;
+        match file.finish() {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+            finished => finished.at(place)?,
+        }
+        // The pointer is only a hint, so one that a racing writer sets back costs readers a longer listing and no more.
+        root.storage.replace(LAST_CHECKPOINT, pointer.as_bytes()).at(|| root.describe(LAST_CHECKPOINT)).map(|()| true)
+    }
+
+    /// Returns the text of `_last_checkpoint`.
+    fn write_checkpoint(&self, budget: &Budget, sink: Sink) -> Result<String> {
+        let properties = self.typed_properties();
+        let is_v2 = self.protocol().supports("v2Checkpoint")
+            && properties.0.get(CHECKPOINT_POLICY).is_some_and(|policy| policy == "v2");
+        let typed = properties.get(&STATS_AS_STRUCT)?.then(|| TypedColumns::new(self));
+        let keeps_json = properties.get(&STATS_AS_JSON)?;
+        let keys =
+            [&STATE[..], &["metaData", "protocol"], if is_v2 { &["checkpointMetadata", "sidecar"] } else { &[] }]
+                .concat();
+        let plain = Action::schema(&keys);
+        let schema = typed.as_ref().map_or_else(|| plain.clone(), |typed| typed.extend_schema(&plain));
+
+        let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
+        let memory = (budget.limits().memory / 5).min(64 << 20) as usize;
+        let mut writer = ParquetWriter::new(&layout, memory, self.root().workers(budget));
+        let (mut rows, mut bytes, mut files) = (Vec::<Row>::new(), 0, 0u64);
+        let mut write = |mut action: Action<'static>| {
+            bytes += action.weight();
+            let typed_values = match (&mut action, &typed) {
+                (Action::Add(add), typed) => {
+                    files += 1;
+                    let values = typed.as_ref().map(|typed| typed.values_of(add)).transpose()?;
+                    add.stats.take_if(|_| !keeps_json);
+                    values
+                }
+                _ => None,
+            };
+            rows.push(TypedColumns::extend_row(action.to_row(&plain), typed_values, &schema));
+            if rows.len() == 1024 || bytes > 1 << 20 {
+                writer.write(Batch::from_rows(&schema, &std::mem::take(&mut rows), budget)?, sink)?;
+                bytes = 0;
+            }
+            Ok(())
+        };
+        write(Action::Protocol(self.protocol().clone()))?;
+        write(Action::Metadata(self.metadata().clone()))?;
+        if is_v2 {
+            write(Action::CheckpointMetadata(CheckpointMetadata { version: self.version() as i64, tags: None }))?;
+        }
+        let [tombstones_from, apps_from] =
+            [properties.get(&DELETED_FILE_RETENTION)?, properties.get(&TRANSACTION_RETENTION)?].map(cutoff);
+        self.visit_state(&STATE, Detail::Full, budget, &mut |mut action| {
+            match &mut action {
+                Action::Remove(remove) if remove.deletion_timestamp.unwrap_or(0) < tombstones_from => return Ok(()),
+                Action::Txn(txn) if txn.last_updated.is_some_and(|time| time < apps_from) => return Ok(()),
+                Action::Remove(remove) => remove.data_change = false,
+                Action::Add(add) => add.data_change = false,
+                _ => {}
+            }
+            write(action)
+        })?;
+        writer.write(Batch::from_rows(&schema, &rows, budget)?, sink)?;
+        let written = writer.finish(sink)?;
+        Ok(format!(
+            r#"{{"version":{},"size":{},"sizeInBytes":{},"numOfAddFiles":{files}}}"#,
+            self.version(),
+            written.rows,
+            written.size
+        ))
+    }
+}

@@ -1,0 +1,15 @@
+//! Work on a table's files that makes no new version.
+
+mod checkpoint;
+mod cleanup;
+mod typed_columns;
+pub(crate) mod vacuum;
+
+use std::time::Duration;
+
+use super::storage::now_millis;
+
+/// The time, as the log counts it, that lies a retention period back.
+pub(crate) fn cutoff(retention: Duration) -> i64 {
+    now_millis().saturating_sub(i64::try_from(retention.as_millis()).unwrap_or(i64::MAX))
+}

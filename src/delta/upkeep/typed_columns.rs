@@ -1,0 +1,111 @@
+//! The typed copies of statistics and partition values that `delta.checkpoint.writeStatsAsStruct` asks for.
+
+use crate::delta::action::Add;
+use crate::delta::json::{Walker, unquote};
+use crate::delta::partition::parse_value;
+use crate::delta::snapshot::Snapshot;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::value::{Row, Value};
+use crate::error::Result;
+
+pub(super) struct TypedColumns<'a> {
+    snapshot: &'a Snapshot,
+    /// `stats_parsed`, then `partitionValues_parsed` if the table is partitioned.
+    fields: Vec<Field>,
+}
+
+impl<'a> TypedColumns<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let (partitioning, table) = (snapshot.partitioning(), snapshot.schema().fields().iter().enumerate());
+        let data =
+            Schema::new(table.filter(|(at, _)| !partitioning.positions.contains(at)).map(|(_, field)| field.clone()));
+        let bounds =
+            leaves_as(&data, &|leaf| Some(leaf.clone()).filter(|leaf| !leaf.is_nested() && *leaf != DataType::Binary));
+        let sections = [
+            ("minValues", bounds.clone()),
+            ("maxValues", bounds),
+            ("nullCount", leaves_as(&data, &|_| Some(DataType::Long))),
+        ];
+        let sections = sections.into_iter().filter_map(|(name, data_type)| Some(Field::new(name, data_type?)));
+        let stats = [Field::new("numRecords", DataType::Long)]
+            .into_iter()
+            .chain(sections)
+            .chain([Field::new("tightBounds", DataType::Boolean)]);
+        let partition = leaves_as(&partitioning.schema, &|leaf| Some(leaf.clone()))
+            .map(|values| Field::new("partitionValues_parsed", values));
+        let fields =
+            [Field::new("stats_parsed", DataType::Struct(Schema::new(stats)))].into_iter().chain(partition).collect();
+        TypedColumns { snapshot, fields }
+    }
+
+    /// A checkpoint's schema with the typed fields at the end of `add`.
+    pub fn extend_schema(&self, plain: &Schema) -> Schema {
+        Schema::new(plain.fields().iter().map(|column| match &column.data_type {
+            DataType::Struct(add) if column.name == "add" => {
+                column.with_type(DataType::Struct(Schema::new(add.fields().iter().chain(&self.fields).cloned())))
+            }
+            _ => column.clone(),
+        }))
+    }
+
+    pub fn values_of(&self, add: &Add) -> Result<Vec<Value>> {
+        // Statistics are only an aid, so malformed ones count as none.
+        let stats =
+            add.stats.as_ref().and_then(|stats| read(&mut Walker::new(&stats.json()), &self.fields[0].data_type).ok());
+        let mut values = vec![stats.unwrap_or_default()];
+        if let Some(DataType::Struct(schema)) = self.fields.get(1).map(Field::data_type) {
+            values.push(Value::Struct(Row::new(
+                schema,
+                self.snapshot.partitioning().parse(&add.partition_values)?.into_values(),
+            )?));
+        }
+        Ok(values)
+    }
+
+    /// Puts an add's typed values into its row, whose schema then is the `extended` one.
+    pub fn extend_row(mut row: Row, typed: Option<Vec<Value>>, extended: &Schema) -> Row {
+        for (value, column) in row.values.iter_mut().zip(extended.fields()) {
+            if let (Value::Struct(add), DataType::Struct(schema), Some(typed)) = (value, &column.data_type, &typed) {
+                *add = Row { schema: schema.clone(), values: add.values.iter().chain(typed).cloned().collect() };
+            }
+        }
+        row
+    }
+}
+
+/// The schema under its stored names, with each leaf given another type or left out. `None` if nothing is left.
+fn leaves_as(schema: &Schema, retype: &dyn Fn(&DataType) -> Option<DataType>) -> Option<DataType> {
+    let field = |field: &Field| {
+        let data_type = match &field.data_type {
+            DataType::Struct(inner) => leaves_as(inner, retype)?,
+            DataType::Void => return None,
+            leaf => retype(leaf)?,
+        };
+        Some(Field::new(field.stored_name(), data_type))
+    };
+    Some(Schema::new(schema.fields().iter().filter_map(field)))
+        .filter(|kept| !kept.fields().is_empty())
+        .map(DataType::Struct)
+}
+
+fn read(walker: &mut Walker, data_type: &DataType) -> Result<Value> {
+    let (DataType::Struct(schema), Some(b'{')) = (data_type, walker.peek()) else {
+        let raw = walker.raw()?;
+        return Ok(match (unquote(raw), data_type) {
+            (Some(text), DataType::String) => Value::from(&*text),
+            (None, DataType::String) => Value::Null,
+            (text, _) => parse_value(text.as_deref().unwrap_or(raw), data_type).unwrap_or_default(),
+        });
+    };
+    let (fields, mut next) = (schema.fields(), 0);
+    let mut values = vec![Value::Null; fields.len()];
+    walker.object(&mut |key, walker| {
+        // Keys mostly come in the schema's order, so the search starts after the last one.
+        match (next..fields.len()).chain(0..next).find(|&at| fields[at].name == key) {
+            Some(at) => (values[at], next) = (read(walker, &fields[at].data_type)?, at + 1),
+            None => drop(walker.raw()?),
+        }
+        Ok(())
+    })?;
+    Row::new(schema, values).map(Value::Struct)
+}

@@ -1,0 +1,214 @@
+//! Finds and deletes the files that no retained version needs.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::cutoff;
+use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::log::LOG_DIRECTORY;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::log::listing::Listing;
+use crate::delta::path::{Place, Root, local_path};
+use crate::delta::properties::DELETED_FILE_RETENTION;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::storage::LocalStorage;
+use crate::delta::table::Table;
+use crate::error::{Context, Result, bail};
+use crate::format::budget::{Budget, Charge};
+
+/// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.
+///
+/// ```
+/// let how = picodelta::Vacuum::new().retain(std::time::Duration::from_secs(30 * 86_400)).apply();
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Vacuum {
+    retention: Option<Duration>,
+    applies: bool,
+    is_forced: bool,
+}
+
+impl Vacuum {
+    /// Lists what is older than `delta.deletedFileRetentionDuration`, a week by default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps what the versions of this period need, and every file written within it.
+    pub fn retain(self, retention: Duration) -> Self {
+        Vacuum { retention: Some(retention), ..self }
+    }
+
+    /// Deletes the files, instead of only listing them.
+    pub fn apply(self) -> Self {
+        Vacuum { applies: true, ..self }
+    }
+
+    /// Allows a retention shorter than the table's, which can break running readers and writers.
+    pub fn force(self) -> Self {
+        Vacuum { is_forced: true, ..self }
+    }
+}
+
+/// What [`Table::vacuum`] found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Vacuumed {
+    /// The version that was the latest.
+    pub version: u64,
+    /// The paths, from the table's directory and in order, of the files that are not needed.
+    pub files: Vec<String>,
+    /// Their size.
+    pub bytes: u64,
+    /// Whether they were deleted.
+    pub is_applied: bool,
+}
+
+impl Table {
+    /// Lists, and on request deletes, the files that no version within the retention period needs: removed data,
+    /// old deletion vectors and change files, and what crashed writes left.
+    pub fn vacuum(&self, how: Vacuum) -> Result<Vacuumed> {
+        let (root, budget) = (&*self.root, self.root.options.budget());
+        // Whatever is written after this moment is kept, so the log may be read at any time after it.
+        let started = cutoff(Duration::ZERO);
+        let snapshot = self.snapshot()?;
+        snapshot.protocol().check_writable(&root.name)?;
+        let own = snapshot.typed_properties().get(&DELETED_FILE_RETENTION)?;
+        let retention = how.retention.unwrap_or(own);
+        if retention < own && !how.is_forced {
+            let hours = own.as_secs_f64() / 3600.0;
+            bail!(
+                InvalidInput,
+                "the table retains files for {hours} hours, and less can break running readers and writers; use --force to insist"
+            );
+        }
+        let cutoff = cutoff(retention).min(started);
+        let mut needed = Needed { root, paths: HashSet::new(), charge: budget.charge(0)? };
+        needed.add_retained(&snapshot, cutoff, &budget)?;
+
+        let mut found = Vacuumed { version: snapshot.version(), files: Vec::new(), bytes: 0, is_applied: how.applies };
+        walk(&snapshot, &budget, &mut |path, size, modified| {
+            if modified < cutoff && !needed.paths.contains(path) {
+                needed.charge.grow(64 + path.len())?;
+                found.files.push(path.to_owned());
+                found.bytes += size;
+            }
+            Ok(())
+        })?;
+        found.files.sort_unstable();
+        if how.applies {
+            let delete = |path: &String| root.storage.delete(path).at(|| format!("deleting {}", root.describe(path)));
+            needed.check_nothing_came_back(&snapshot, &found.files, &budget)?;
+            root.workers(&budget).for_each(found.files.iter(), delete)?;
+        }
+        Ok(found)
+    }
+}
+
+/// The files inside the table that some version refers to.
+struct Needed<'a> {
+    root: &'a Root,
+    paths: HashSet<String>,
+    charge: Charge,
+}
+
+impl Needed<'_> {
+    fn add_retained(&mut self, snapshot: &Snapshot, cutoff: i64, budget: &Budget) -> Result<()> {
+        let is_recent = |action: &Action| !matches!(action, Action::Remove(remove) if remove.deletion_timestamp.unwrap_or(0) < cutoff);
+        snapshot.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| {
+            if is_recent(&action) { self.add(&action) } else { Ok(()) }
+        })?;
+        // A checkpoint drops tombstones by the table's retention, which may be the shorter, and never has change files.
+        let listing = Listing::read(self.root, 0, true, budget)?;
+        let recent = listing.commits.iter().skip_while(|commit| commit.modified < cutoff);
+        recent.map(|commit| commit.version).try_for_each(|version| self.add_commit(version, budget))
+    }
+
+    fn add_commit(&mut self, version: u64, budget: &Budget) -> Result<()> {
+        visit_commit(self.root, version, budget, &mut |action| self.add(&action).map(|()| true))
+    }
+
+    fn add(&mut self, action: &Action) -> Result<()> {
+        let (uri, vector) = match action {
+            Action::Add(add) => (&add.path, &add.deletion_vector),
+            Action::Remove(remove) => (&remove.path, &remove.deletion_vector),
+            Action::Cdc(change) => (&change.path, &None),
+            _ => return Ok(()),
+        };
+        let vector = vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+        for uri in [&**uri].into_iter().chain(vector.as_deref()) {
+            match self.root.locate("", uri)? {
+                Place::Inside(path) => self.add_path(&path)?,
+                // A table that was moved or is mounted elsewhere names its own files so; they must not look unused.
+                Place::Outside(location) => location
+                    .match_indices('/')
+                    .rev()
+                    .take(64)
+                    .try_for_each(|(at, _)| self.add_path(&location[at + 1..]))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add_path(&mut self, path: &str) -> Result<()> {
+        if self.paths.insert(path.to_owned()) { self.charge.grow(64 + path.len()) } else { Ok(()) }
+    }
+
+    /// A restore can make an old file live again while the directory is being walked.
+    fn check_nothing_came_back(&mut self, snapshot: &Snapshot, doomed: &[String], budget: &Budget) -> Result<()> {
+        (snapshot.version() + 1..=snapshot.refresh()?.version())
+            .try_for_each(|version| self.add_commit(version, budget))?;
+        match doomed.iter().find(|path| self.paths.contains(*path)) {
+            Some(path) => bail!(Conflict, "a concurrent commit uses `{path}`; nothing was deleted; run it again"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Visits the path, size and time of every file that is the table's to delete if no version needs it.
+pub(crate) fn walk(
+    snapshot: &Snapshot,
+    budget: &Budget,
+    visit: &mut dyn FnMut(&str, u64, i64) -> Result<()>,
+) -> Result<()> {
+    let root = snapshot.root();
+    let is_partition = |name: &str| {
+        snapshot
+            .partition_columns()
+            .iter()
+            .any(|field| name.strip_prefix(field.stored_name()).is_some_and(|rest| rest.starts_with('=')))
+    };
+    let (mut pending, mut charge) = (vec![String::new(), LOG_DIRECTORY.to_owned()], budget.charge(0)?);
+    while let Some(directory) = pending.pop() {
+        let (mut files, mut below, mut is_another_table) = (Vec::new(), Vec::new(), false);
+        let listed = root.storage.list(&directory, "", &mut |entry| {
+            let name = entry.name();
+            let path = if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
+            let is_hidden = name.starts_with(['_', '.']) || path == "metadata" || directory == LOG_DIRECTORY;
+            is_another_table |= name == LOG_DIRECTORY && !directory.is_empty();
+            charge.grow(64 + path.len())?;
+            if entry.is_link() && !is_hidden && leads_inside(root, &path) {
+                bail!(Unsupported, "`{path}` is a symbolic link within the table, so a live file could look unused");
+            }
+            if entry.is_directory() && (!is_hidden || path == "_change_data" || is_partition(name)) {
+                below.push(path);
+            } else if !entry.is_link() && (!is_hidden || LocalStorage::is_draft(name)) {
+                files.extend(entry.details()?.map(|details| (path, details)));
+            }
+            budget.check_cancelled()
+        });
+        listed.at(|| root.describe(&directory))?;
+        if !is_another_table {
+            pending.append(&mut below);
+            files.iter().try_for_each(|(path, details)| visit(path, details.size, details.modified))?;
+        }
+    }
+    Ok(())
+}
+
+fn leads_inside(root: &Root, link: &str) -> bool {
+    let Some(table) = root.storage.location().strip_prefix("file://").map(local_path) else { return false };
+    let [table, target] = [table.clone(), table.join(link)].map(|path| path.canonicalize().ok());
+    table.zip(target).is_some_and(|(table, target)| target.starts_with(table))
+}

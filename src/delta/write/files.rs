@@ -1,0 +1,325 @@
+//! Sorts rows into partitions and writes them as files of a target size.
+//!
+//! The first few partitions stream straight into open files. Rows of the others are spilled, and written one
+//! partition at a time at the end, so neither memory nor open files grow with the number of partitions.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use super::staging::{StagedFile, Staging};
+use super::statistics::IndexedColumns;
+use crate::delta::action::{Add, Part, StatsText, TextMap};
+use crate::delta::define::Definition;
+use crate::delta::define::columns::{any_field, unwraps_to};
+use crate::delta::parallel::Workers;
+use crate::delta::parquet_writer::ParquetWriter;
+use crate::delta::partition::{Partitioning, serialize_value};
+use crate::delta::path;
+use crate::delta::random::new_uuid;
+use crate::delta::spill::Spill;
+use crate::delta::storage::now_millis;
+use crate::dremel::batch::Batch;
+use crate::dremel::layout::{Layout, Voids};
+use crate::dremel::packed::{Unpacker, pack, pack_row};
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{Context, Result, bail};
+use crate::format::budget::{Budget, Buffer, Charge};
+
+const MOST_OPEN_FILES: usize = 8;
+/// With less memory than this for each leaf, an open file would get tiny row groups.
+const LEAST_BYTES_PER_LEAF: usize = 256 << 10;
+/// Directory names are only a convenience, so they are cut to what every file system takes.
+const LONGEST_DIRECTORY: usize = 200;
+const LONGEST_PREFIX: usize = 600;
+
+/// What all the files of one writer have in common.
+pub(crate) struct FileKind {
+    /// `""`, or a directory with its slash.
+    pub prefix: &'static str,
+    /// Columns that follow the table's in each batch, and are stored though the schema does not show them.
+    pub extra: Vec<Field>,
+    pub target_size: u64,
+    /// The stored paths of columns that must have statistics; `None` for files that have none.
+    pub clustering: Option<Vec<Vec<String>>>,
+}
+
+pub(crate) struct FileWriter {
+    shared: Shared,
+    partitions: Vec<Partition>,
+    /// From packed partition values to a place in `partitions`.
+    places: HashMap<Vec<u8>, usize>,
+    /// For the first partitions, by their place.
+    open: Vec<Option<OpenFile>>,
+    spill: Spill,
+    written: Vec<Add<'static>>,
+    charge: Charge,
+}
+
+struct Shared {
+    staging: Arc<Staging>,
+    kind: FileKind,
+    partitioning: Partitioning,
+    /// The columns in a file, and where each is in a batch.
+    schema: Schema,
+    positions: Vec<usize>,
+    layout: Arc<Layout>,
+    indexed: IndexedColumns,
+    memory: usize,
+    budget: Budget,
+}
+
+struct Partition {
+    directory: String,
+    values: TextMap<'static>,
+}
+
+struct OpenFile {
+    file: StagedFile,
+    writer: ParquetWriter,
+}
+
+impl FileWriter {
+    pub fn new(definition: &Definition, kind: FileKind, staging: &Arc<Staging>, budget: &Budget) -> Result<Self> {
+        let (partitioning, fields) = (definition.partitioning()?, definition.schema.fields());
+        let is_stored = |position: &usize| {
+            !partitioning.positions.contains(position) && fields[*position].data_type != DataType::Void
+        };
+        let mut positions: Vec<usize> = (0..fields.len()).filter(is_stored).collect();
+        let stored: Vec<Field> = positions.iter().map(|&position| fields[position].clone()).collect();
+        stored.iter().try_for_each(check_voids)?;
+        let indexed = kind
+            .clustering
+            .as_ref()
+            .map_or_else(IndexedColumns::none, |paths| IndexedColumns::new(definition, &stored, paths));
+        positions.extend(fields.len()..fields.len() + kind.extra.len());
+        let schema = Schema::new(stored.into_iter().chain(kind.extra.iter().cloned()));
+        let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
+
+        let memory = (budget.limits().memory / 5).min(160 << 20) as usize;
+        let open = if partitioning.positions.is_empty() {
+            1
+        } else {
+            (memory / LEAST_BYTES_PER_LEAF / layout.leaves.len()).min(MOST_OPEN_FILES)
+        };
+        Ok(FileWriter {
+            shared: Shared {
+                staging: staging.clone(),
+                kind,
+                partitioning,
+                schema,
+                positions,
+                layout,
+                indexed,
+                memory,
+                budget: budget.clone(),
+            },
+            partitions: Vec::new(),
+            places: HashMap::new(),
+            open: (0..open).map(|_| None).collect(),
+            spill: Spill::new(memory / 3, budget),
+            written: Vec::new(),
+            charge: Charge::new(budget),
+        })
+    }
+
+    /// The batch has the table's columns and then the extra ones.
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        let columns = self.shared.positions.iter().map(|&position| batch.columns[position].clone()).collect();
+        let stored =
+            Batch { expansion: batch.expansion.clone(), ..Batch::new(self.shared.schema.clone(), columns, batch.len) };
+        if batch.is_empty() {
+            return Ok(());
+        } else if self.shared.partitioning.positions.is_empty() {
+            let place = self.place_of(&[], batch, 0)?;
+            return self.write_open(place, stored);
+        }
+        let budget = self.shared.budget.clone();
+        let mut open_rows: Vec<Buffer<u32>> = self.open.iter().map(|_| Buffer::new(&budget)).collect();
+        let (mut key, mut last_key, mut place) = (Buffer::new(&budget), Buffer::new(&budget), 0);
+        for (index, row) in batch.rows().enumerate() {
+            key.clear();
+            self.shared.partitioning.positions.iter().try_for_each(|&position| pack(&mut key, row.at(position)))?;
+            if *key != *last_key {
+                place = self.place_of(&key, batch, index)?;
+                std::mem::swap(&mut key, &mut last_key);
+            }
+            match open_rows.get_mut(place) {
+                Some(rows) => rows.push(index as u32)?,
+                None => self.spill.push(place - open_rows.len(), |out| pack_row(out, stored.row(index)))?,
+            }
+        }
+        let mut chosen = open_rows.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+        chosen.try_for_each(|(place, rows)| {
+            self.write_open(place, if rows.len() == stored.len { stored.clone() } else { stored.select(rows)? })
+        })
+    }
+
+    fn place_of(&mut self, key: &[u8], batch: &Batch, row: usize) -> Result<usize> {
+        if let Some(place) = self.places.get(key) {
+            return Ok(*place);
+        }
+        let Shared { partitioning, kind, .. } = &self.shared;
+        let mut partition = Partition { directory: kind.prefix.to_owned(), values: TextMap::default() };
+        for (field, &position) in partitioning.schema.fields().iter().zip(&partitioning.positions) {
+            let text =
+                serialize_value(&batch.row(row).at(position).to_value()).at(|| format!("column `{}`", field.name))?;
+            if text.is_none() && !field.nullable {
+                bail!(
+                    InvalidInput,
+                    "column `{}` must not be null, and an empty partition value counts as null",
+                    field.name
+                );
+            }
+            if partition.directory.len() < LONGEST_PREFIX {
+                partition.directory += &directory_name(field.stored_name(), text.as_deref());
+            }
+            partition.values.0.push((field.stored_name().to_owned().into(), text.map(Into::into)));
+        }
+        self.charge.grow(256 + 3 * key.len() + 2 * partition.directory.len())?;
+        self.places.insert(key.to_vec(), self.partitions.len());
+        self.partitions.push(partition);
+        Ok(self.partitions.len() - 1)
+    }
+
+    fn write_open(&mut self, place: usize, batch: Batch) -> Result<()> {
+        let memory = self.shared.memory / self.open.len();
+        let workers = self.shared.staging.root.workers(&self.shared.budget);
+        self.written.extend(self.shared.write(
+            &mut self.open[place],
+            &self.partitions[place],
+            batch,
+            memory,
+            workers,
+        )?);
+        Ok(())
+    }
+
+    /// Ends every file, and returns their actions.
+    pub fn finish(self) -> Result<Vec<Add<'static>>> {
+        let FileWriter { shared, partitions, open, spill, mut written, mut charge, .. } = self;
+        let mut keep = |adds: Vec<Add<'static>>| {
+            charge.grow(adds.iter().map(|add| size_of::<Add>() + add.weight()).sum())?;
+            written.extend(adds);
+            Ok(true)
+        };
+        let (workers, first_spilled) = (shared.staging.root.workers(&shared.budget), open.len());
+        let close = |(file, partition)| Ok((vec![shared.close(file, partition)?], 0));
+        workers.map(
+            open.into_iter().zip(&partitions).filter_map(|(file, partition)| Some(Ok((file?, partition)))),
+            close,
+            &mut keep,
+        )?;
+        // Small files spend their time waiting for the disk, which more threads than cores can share.
+        let workers = Workers { threads: if workers.threads == 1 { 1 } else { MOST_OPEN_FILES }, ..workers };
+        let write = |bucket: usize| {
+            Ok((shared.write_spilled(&spill, bucket, &partitions[first_spilled + bucket], workers.threads)?, 0))
+        };
+        workers.map((0..spill.bucket_count()).map(Ok), write, &mut keep)?;
+        Ok(written)
+    }
+}
+
+impl Shared {
+    /// Returns the file's action if the batch fills it.
+    fn write(
+        &self,
+        open: &mut Option<OpenFile>,
+        partition: &Partition,
+        batch: Batch,
+        memory: usize,
+        workers: Workers,
+    ) -> Result<Option<Add<'static>>> {
+        let OpenFile { file, writer } = match open {
+            Some(open) => open,
+            None => {
+                let file =
+                    self.staging.create(format!("{}part-{}.snappy.parquet", partition.directory, new_uuid()?))?;
+                // Row groups must be well under the target, since a file's size is known only as they are encoded.
+                let memory = (memory as u64).min(self.kind.target_size.saturating_mul(2).max(1 << 20)) as usize;
+                open.insert(OpenFile { file, writer: ParquetWriter::new(&self.layout, memory, workers) })
+            }
+        };
+        writer.write(batch, &mut |bytes| file.write(bytes))?;
+        open.take_if(|open| open.writer.size() >= self.kind.target_size)
+            .map(|full| self.close(full, partition))
+            .transpose()
+    }
+
+    fn write_spilled(
+        &self,
+        spill: &Spill,
+        bucket: usize,
+        partition: &Partition,
+        threads: usize,
+    ) -> Result<Vec<Add<'static>>> {
+        let (mut rows, mut open, mut adds) = (Unpacker::new(&self.schema, &self.budget), None, Vec::new());
+        let mut write = |batch: Option<Batch>| {
+            let alone = Workers { threads: 1, budget: &self.budget };
+            batch
+                .map_or(Ok(None), |batch| self.write(&mut open, partition, batch, self.memory / threads, alone))
+                .map(|full| adds.extend(full))
+        };
+        spill.read(bucket, &mut |records| write(rows.push(records)?))?;
+        write(rows.flush()?)?;
+        adds.extend(open.map(|open| self.close(open, partition)).transpose()?);
+        Ok(adds)
+    }
+
+    fn close(&self, OpenFile { mut file, writer }: OpenFile, partition: &Partition) -> Result<Add<'static>> {
+        let written = writer.finish(&mut |bytes| file.write(bytes))?;
+        let path = path::encode(&file.path).into();
+        file.finish()?;
+        Ok(Add {
+            path,
+            partition_values: partition.values.clone(),
+            size: written.size as i64,
+            modification_time: now_millis(),
+            data_change: true,
+            stats: Some(StatsText::new(self.indexed.to_json(&self.schema, &written))),
+            ..Add::default()
+        })
+    }
+}
+
+/// Void is never stored, so it cannot be all that tells a value from null.
+fn check_voids(field: &Field) -> Result<()> {
+    let is_void = |part: &DataType| *part == DataType::Void;
+    let has_void = |part: &DataType| {
+        is_void(part)
+            || matches!(part, DataType::Struct(inner) if any_field(inner, |field| unwraps_to(&field.data_type, &is_void)))
+    };
+    match &field.data_type {
+        DataType::Struct(inner) if !inner.fields().iter().all(|field| is_void(&field.data_type)) => {
+            inner.fields().iter().try_for_each(check_voids)
+        }
+        nested if nested.is_nested() && unwraps_to(nested, &has_void) => {
+            bail!(
+                Unsupported,
+                "column `{}` is a {nested}, and the protocol allows no new files for void there",
+                field.name
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `name=value/`, with everything escaped that could mean something to a file system.
+fn directory_name(name: &str, value: Option<&str>) -> String {
+    let mut directory = String::new();
+    for (part, end) in [(name, '='), (value.unwrap_or("__HIVE_DEFAULT_PARTITION__"), '/')] {
+        let stop = directory.len() + LONGEST_DIRECTORY / 2;
+        for (index, byte) in part.bytes().enumerate() {
+            let is_inner_dot = byte == b'.' && index > 0 && index + 1 < part.len();
+            match byte {
+                _ if directory.len() >= stop => break,
+                _ if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) || is_inner_dot => {
+                    directory.push(byte.into())
+                }
+                _ => drop(write!(directory, "%{byte:02X}")),
+            }
+        }
+        directory.push(end);
+    }
+    directory
+}

@@ -1,0 +1,59 @@
+//! Hands out the values of an identity column.
+
+use crate::delta::define::columns::{IDENTITY_EXPLICIT, IDENTITY_MARK, IDENTITY_START, IDENTITY_STEP, metadata_text};
+use crate::dremel::builder::ColumnBuilder;
+use crate::dremel::column::Column;
+use crate::dremel::types::{DataType, Field};
+use crate::error::{Result, bail, error};
+use crate::format::budget::Budget;
+
+#[derive(Clone)]
+pub(super) struct Identity {
+    start: i64,
+    step: i64,
+    allows_explicit: bool,
+    /// The furthest value so far, in the direction of the step.
+    pub mark: Option<i64>,
+}
+
+impl Identity {
+    pub fn of(field: &Field) -> Result<Option<Identity>> {
+        let number = |key: &str| {
+            let parsed = metadata_text(field, key).map(|text| text.parse::<i64>()).transpose();
+            parsed.map_err(|_| error!(InvalidInput, "`{key}` is not a whole number"))
+        };
+        let Some(start) = number(IDENTITY_START)? else { return Ok(None) };
+        let step = number(IDENTITY_STEP)?.unwrap_or(1);
+        if step == 0 || field.data_type != DataType::Long {
+            bail!(InvalidInput, "an identity column must be a long with a step other than 0");
+        }
+        let allows_explicit = metadata_text(field, IDENTITY_EXPLICIT).is_some_and(|text| text == "true");
+        Ok(Some(Identity { start, step, allows_explicit, mark: number(IDENTITY_MARK)? }))
+    }
+
+    /// Replaces each null with a new value.
+    pub fn fill(&mut self, given: &Column, budget: &Budget) -> Result<Column> {
+        let explicit = |row: usize| given.get(row, &DataType::Long).as_i64();
+        for value in (0..given.len()).filter_map(explicit) {
+            if !self.allows_explicit {
+                bail!(InvalidInput, "the table numbers it itself, so the value {value} cannot be given");
+            }
+            // New values must not run into those that the user chose.
+            let passes = |mark: i64| value != mark && (value > mark) == (self.step > 0);
+            if self.mark.map_or(value == self.start || passes(self.start), passes) {
+                self.mark = Some(value);
+            }
+        }
+        let mut values = ColumnBuilder::new(&DataType::Long, budget);
+        (0..given.len()).try_for_each(|row| values.push_i64(explicit(row).map_or_else(|| self.next(), Ok)?))?;
+        values.finish()
+    }
+
+    /// The first `start + k * step` past the mark.
+    fn next(&mut self) -> Result<i64> {
+        let (start, step) = (i128::from(self.start), i128::from(self.step));
+        let passed = self.mark.map(|mark| (i128::from(mark) - start) * step.signum()).filter(|distance| *distance >= 0);
+        let value = i64::try_from(start + passed.map_or(0, |distance| distance / step.abs() + 1) * step);
+        Ok(*self.mark.insert(value.map_err(|_| error!(InvalidInput, "its next value would overflow a long"))?))
+    }
+}

@@ -1,0 +1,9 @@
+//! The one way by which rows become data files.
+
+pub(crate) mod files;
+mod identity;
+pub(crate) mod rules;
+pub(crate) mod source;
+pub(crate) mod staging;
+pub(crate) mod statistics;
+pub(crate) mod vectors;

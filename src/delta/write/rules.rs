@@ -1,0 +1,206 @@
+//! What a table asks of each new row: defaults, generated and identity columns, invariants and constraints.
+
+use super::identity::Identity;
+use crate::delta::define::Definition;
+use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, metadata_text};
+use crate::delta::define::settings::CONSTRAINT_PREFIX;
+use crate::delta::expr::{Bound, Expr, Predicate, compare};
+use crate::dremel::batch::Batch;
+use crate::dremel::column::{Column, Keys, NULL};
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::value::Value;
+use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
+use crate::format::budget::{Budget, Buffer};
+
+pub(crate) struct Rules {
+    schema: Schema,
+    /// One for each column.
+    fills: Vec<Fill>,
+    partition_positions: Vec<usize>,
+    checks: Vec<Check>,
+    /// The log cannot tell an empty partition value from null.
+    pub nulled_empty_partition_value: bool,
+}
+
+/// What a column gets when it is given no value.
+enum Fill {
+    Null,
+    Default(Bound),
+    Generated(Bound, String),
+    Identity(Identity),
+}
+
+/// A condition that must be true, and not null, for every row.
+pub(crate) struct Check {
+    /// As a message names it.
+    pub name: String,
+    pub condition: Expr,
+    predicate: Predicate,
+}
+
+/// Every expression in a table's metadata, with what it belongs to.
+pub(crate) fn conditions(definition: &Definition) -> Result<Vec<(String, String)>> {
+    let constraints =
+        definition.properties.0.iter().filter_map(|(key, text)| Some((key.strip_prefix(CONSTRAINT_PREFIX)?, text)));
+    let mut found: Vec<_> =
+        constraints.map(|(name, text)| (format!("the constraint `{name}`"), text.clone())).collect();
+    for_each_field(&definition.schema, &mut |path, field| {
+        if let Some(json) = metadata_text(field, INVARIANTS) {
+            let name = format!("the invariant of `{}`", path.join("."));
+            let parsed: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();
+            let text = parsed["expression"]["expression"]
+                .as_str()
+                .ok_or_else(|| error!(Corrupt, "{name} has no expression"))?;
+            found.push((name, text.to_owned()));
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+impl Rules {
+    /// An expression that cannot be evaluated is an error of the kind `when_unusable`.
+    pub fn new(definition: &Definition, when_unusable: ErrorKind) -> Result<Rules> {
+        let schema = &definition.schema;
+        let unusable = |error: crate::Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
+        let fill = |field: &Field| Fill::of(field, schema).map_err(unusable).at(|| format!("column `{}`", field.name));
+        let check = |(name, text): (String, String)| {
+            let bound = text.parse().and_then(|condition| Ok((Predicate::new(&condition, schema)?, condition)));
+            let (predicate, condition) = bound.map_err(unusable).at(|| &name)?;
+            Ok(Check { name, condition, predicate })
+        };
+        Ok(Rules {
+            schema: schema.clone(),
+            fills: schema.fields().iter().map(fill).collect::<Result<_>>()?,
+            partition_positions: definition.partitioning()?.positions,
+            checks: conditions(definition)?.into_iter().map(check).collect::<Result<_>>()?,
+            nulled_empty_partition_value: false,
+        })
+    }
+
+    pub fn checks(&self) -> &[Check] {
+        &self.checks
+    }
+
+    /// Whether a null in this column is replaced by a value.
+    pub fn computes(&self, position: usize) -> bool {
+        self.is_generated(position) || self.is_identity(position)
+    }
+
+    pub fn is_generated(&self, position: usize) -> bool {
+        matches!(self.fills.get(position), Some(Fill::Generated(..)))
+    }
+
+    pub fn is_identity(&self, position: usize) -> bool {
+        matches!(self.fills.get(position), Some(Fill::Identity(_)))
+    }
+
+    pub fn has_default(&self, position: usize) -> bool {
+        matches!(self.fills.get(position), Some(Fill::Default(_)))
+    }
+
+    /// The schema with the high-water marks of the values handed out.
+    pub fn schema_with_marks(&self) -> Schema {
+        Schema::new(self.schema.fields().iter().zip(&self.fills).map(|(field, fill)| {
+            let mut field = field.clone();
+            if let Fill::Identity(Identity { mark: Some(mark), .. }) = fill {
+                field.metadata.insert(IDENTITY_MARK.to_owned(), mark.to_string());
+            }
+            field
+        }))
+    }
+
+    /// Makes whole rows from a column, or none, for each of the table's.
+    pub fn insert(&mut self, given: Vec<Option<Column>>, len: usize, budget: &Budget) -> Result<Batch> {
+        let no_columns = Batch::new(Schema::default(), Vec::new(), len);
+        let columns = given.into_iter().zip(&mut self.fills).zip(self.schema.fields()).map(|((given, fill), field)| {
+            let column = match (given, fill) {
+                (given, Fill::Identity(identity)) => {
+                    identity.fill(&given.unwrap_or_else(|| Column::nulls(len)), budget)
+                }
+                (None, Fill::Default(default)) => default.evaluate(&no_columns, budget),
+                (given, _) => Ok(given.unwrap_or_else(|| Column::nulls(len))),
+            };
+            column.at(|| format!("column `{}`", field.name))
+        });
+        let batch = Batch::new(self.schema.clone(), columns.collect::<Result<_>>()?, len);
+        self.update(batch, budget)
+    }
+
+    /// Computes the generated columns where they are null, and checks the rows. Columns past the table's are kept.
+    pub fn update(&mut self, mut batch: Batch, budget: &Budget) -> Result<Batch> {
+        let given = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
+        for (position, (fill, field)) in self.fills.iter().zip(self.schema.fields()).enumerate() {
+            if let Fill::Generated(expression, text) = fill {
+                let computed = expression.evaluate(&given, budget);
+                let computed = computed
+                    .and_then(|computed| check_generated(&given.columns[position], computed, &field.data_type, text));
+                batch.columns[position] = computed.at(|| format!("column `{}`", field.name))?;
+            }
+        }
+        for &position in &self.partition_positions {
+            if let Some(nulled) = with_empty_as_null(&batch.columns[position], budget)? {
+                (batch.columns[position], self.nulled_empty_partition_value) = (nulled, true);
+            }
+        }
+        let rows = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
+        self.checks.iter().try_for_each(|check| {
+            require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))
+        })?;
+        Ok(batch)
+    }
+}
+
+impl Fill {
+    fn of(field: &Field, schema: &Schema) -> Result<Fill> {
+        let bind = |text: &str, schema| Bound::with_type(&text.parse()?, schema, &field.data_type);
+        if let Some(text) = metadata_text(field, GENERATION) {
+            return Ok(Fill::Generated(bind(&text, schema).at(|| "its generation expression")?, text));
+        } else if let Some(text) = metadata_text(field, DEFAULT) {
+            return Ok(Fill::Default(bind(&text, &Schema::default()).at(|| "its default")?));
+        }
+        Ok(Identity::of(field)?.map_or(Fill::Null, Fill::Identity))
+    }
+}
+
+/// Fails on the first row for which the predicate is not true, showing its values.
+pub(crate) fn require_all(
+    predicate: &Predicate,
+    rows: &Batch,
+    budget: &Budget,
+    rule: &dyn Fn() -> String,
+) -> Result<()> {
+    let passing = predicate.true_rows(rows, budget).at(rule)?;
+    let Some(failing) = (0..rows.len).find(|&row| passing.get(row) != Some(&(row as u32))) else { return Ok(()) };
+    let mut columns: Vec<usize> = predicate.paths().iter().filter_map(|path| path.first().copied()).collect();
+    columns.dedup();
+    let show = |&column: &usize| {
+        format!(
+            "{} = {}",
+            rows.schema.fields()[column].name,
+            excerpt(&rows.row(failing).at(column).to_value().to_string())
+        )
+    };
+    bail!(InvalidInput, "a row with {} violates {}", columns.iter().map(show).collect::<Vec<_>>().join(", "), rule())
+}
+
+fn check_generated(given: &Column, computed: Column, data_type: &DataType, expression: &str) -> Result<Column> {
+    for row in (0..given.len()).filter(|&row| given.keys.get(row) != NULL) {
+        let [given, computed]: [Value; 2] = [given, &computed].map(|column| column.get(row, data_type).to_value());
+        if given != computed && compare(&given, &computed).is_none_or(|order| order.is_ne()) {
+            bail!(InvalidInput, "it is generated as {expression}, which gives {computed} where {given} was given");
+        }
+    }
+    Ok(computed)
+}
+
+/// `None` if no row is empty.
+fn with_empty_as_null(column: &Column, budget: &Budget) -> Result<Option<Column>> {
+    let Some(texts) = column.values().and_then(|values| values.byte_view()) else { return Ok(None) };
+    let is_empty = |row: usize| column.keys.get(row) != NULL && texts.get(column.keys.get(row) as usize).is_empty();
+    if !(0..column.len()).any(is_empty) {
+        return Ok(None);
+    }
+    let rows = Buffer::collect(budget, (0..column.len()).map(|row| if is_empty(row) { NULL } else { row as u32 }))?;
+    column.select(&Keys::listed(rows), budget).map(Some)
+}

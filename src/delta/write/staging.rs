@@ -1,0 +1,88 @@
+//! The files that a transaction has written and no commit refers to yet.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::delta::path::Root;
+use crate::delta::storage::NewFile;
+use crate::error::{Context, ErrorKind, Result};
+
+/// Dropping it deletes the files, unless they were kept.
+pub(crate) struct Staging {
+    pub root: Arc<Root>,
+    /// Nothing reaches the store.
+    is_dry_run: AtomicBool,
+    paths: Mutex<Vec<String>>,
+}
+
+/// A file being written.
+pub(crate) struct StagedFile {
+    pub path: String,
+    place: String,
+    file: Option<Box<dyn NewFile>>,
+}
+
+impl Staging {
+    pub fn new(root: Arc<Root>) -> Self {
+        Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::new(Vec::new()) }
+    }
+
+    pub fn create(&self, path: String) -> Result<StagedFile> {
+        let place = format!("writing {}", self.root.describe(&path));
+        let file = (!self.is_dry_run()).then(|| self.root.storage.create(&path)).transpose().at(|| &place)?;
+        // Noted before it is finished, since finishing can fail after the file has appeared.
+        self.paths().extend(file.is_some().then(|| path.clone()));
+        Ok(StagedFile { path, place, file })
+    }
+
+    pub fn start_dry_run(&self) {
+        self.is_dry_run.store(true, Relaxed);
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run.load(Relaxed)
+    }
+
+    fn paths(&self) -> MutexGuard<'_, Vec<String>> {
+        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A `vacuum` with a short retention takes staged files for leftovers, and a commit without them would lose rows.
+    pub fn check_present(&self) -> Result<()> {
+        let opened = self.paths().iter().try_for_each(|path| self.root.open(path).map(drop));
+        opened.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                error.with_kind(ErrorKind::Conflict).note("a vacuum may have deleted it before it was committed")
+            }
+            _ => error,
+        })
+    }
+
+    /// For files that a commit does, or may, refer to.
+    pub fn keep(&self) {
+        self.paths().clear();
+    }
+
+    pub fn discard(&self) {
+        // What cannot be deleted now is harmless, and `vacuum` finds it.
+        self.paths().drain(..).for_each(|path| drop(self.root.storage.delete(&path)));
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}
+
+impl StagedFile {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.as_mut().map_or(Ok(()), |file| file.write_all(bytes)).at(|| &self.place)
+    }
+
+    /// Makes the file durable.
+    pub fn finish(self) -> Result<()> {
+        self.file.map_or(Ok(()), NewFile::finish).at(|| &self.place)
+    }
+}

@@ -1,0 +1,148 @@
+//! The statistics of a written file, as the log spells them.
+
+use std::collections::HashSet;
+
+use crate::delta::action::{Add, StatsText};
+use crate::delta::define::Definition;
+use crate::delta::define::settings::{INDEXED_COLUMN_COUNT, INDEXED_COLUMNS};
+use crate::delta::expr::parse_path;
+use crate::delta::json::Walker;
+use crate::delta::parquet_writer::{ColumnSummary, WrittenFile};
+use crate::delta::stats::count_records;
+use crate::dremel::calendar::{MICROS_PER_DAY, days_from_civil};
+use crate::dremel::text::plain;
+use crate::dremel::text::scalar::{to_text, write_json_string};
+use crate::dremel::types::{DataType, Field, Schema, same_name};
+use crate::dremel::value::Value;
+
+/// The leaves that get statistics, as paths of positions in the schema of a file.
+pub(crate) struct IndexedColumns(HashSet<Vec<usize>>);
+
+impl IndexedColumns {
+    /// `stored` is the table's part of the file's schema. `clustering` has the stored paths that must be covered.
+    pub fn new(definition: &Definition, stored: &[Field], clustering: &[Vec<String>]) -> Self {
+        let properties = &definition.properties.0;
+        let named: Option<Vec<_>> = properties.get(INDEXED_COLUMNS).map(|list| named_columns(list));
+        let count = properties.get(INDEXED_COLUMN_COUNT).and_then(|text| text.trim().parse::<i64>().ok()).unwrap_or(32);
+        let (mut chosen, mut seen) = (HashSet::new(), 0);
+        for_each_leaf(stored, &mut Vec::new(), &mut |path| {
+            let leads_here = |names: &Vec<String>, name_of: fn(&Field) -> &str| {
+                names.len() <= path.len()
+                    && names.iter().zip(path).all(|(name, (_, field))| same_name(name, name_of(field)))
+            };
+            seen += 1;
+            let is_chosen = named
+                .as_ref()
+                .map_or(count < 0 || seen <= count, |named| named.iter().any(|names| leads_here(names, Field::name)));
+            if is_chosen || clustering.iter().any(|names| leads_here(names, Field::stored_name)) {
+                chosen.insert(path.iter().map(|(position, _)| *position).collect());
+            }
+        });
+        IndexedColumns(chosen)
+    }
+
+    pub fn none() -> Self {
+        IndexedColumns(HashSet::new())
+    }
+
+    pub fn to_json(&self, schema: &Schema, file: &WrittenFile) -> String {
+        let columns: Vec<&ColumnSummary> = file.columns.iter().filter(|column| self.0.contains(&column.path)).collect();
+        let sections: [(&str, fn(&ColumnSummary) -> Option<String>); 3] = [
+            ("minValues", |column| bound(column, column.min.as_ref()?, false)),
+            ("maxValues", |column| bound(column, column.max.as_ref()?, true)),
+            ("nullCount", |column| Some(column.nulls.to_string())),
+        ];
+        to_text(|out| {
+            out.extend_from_slice(format!("{{\"numRecords\":{}", file.rows).as_bytes());
+            for (name, json) in sections {
+                out.extend_from_slice(format!(",\"{name}\":").as_bytes());
+                let entries: Vec<_> =
+                    columns.iter().filter_map(|column| Some((&column.path[..], json(column)?))).collect();
+                write_tree(out, schema, &entries, 0);
+            }
+            out.push(b'}');
+        })
+    }
+}
+
+/// The paths in a comma-separated list of columns.
+pub(crate) fn named_columns(list: &str) -> Vec<Vec<String>> {
+    let mut is_quoted = false;
+    let names = list.split(|c| {
+        is_quoted ^= c == '`';
+        c == ',' && !is_quoted
+    });
+    names.filter_map(|name| parse_path(name.trim()).ok()).collect()
+}
+
+type LeafPath<'a> = Vec<(usize, &'a Field)>;
+
+/// Whatever is not a struct is a leaf here.
+fn for_each_leaf<'a>(fields: &'a [Field], path: &mut LeafPath<'a>, visit: &mut dyn FnMut(&LeafPath<'a>)) {
+    for (position, field) in fields.iter().enumerate() {
+        path.push((position, field));
+        match &field.data_type {
+            DataType::Struct(inner) => for_each_leaf(inner.fields(), path, visit),
+            _ => visit(path),
+        }
+        path.pop();
+    }
+}
+
+/// The entries are in schema order, and agree on their first `depth` positions.
+fn write_tree(out: &mut Vec<u8>, schema: &Schema, entries: &[(&[usize], String)], depth: usize) {
+    out.push(b'{');
+    for (index, group) in entries.chunk_by(|a, b| a.0[depth] == b.0[depth]).enumerate() {
+        let field = &schema.fields()[group[0].0[depth]];
+        out.extend((index > 0).then_some(b','));
+        write_json_string(out, field.stored_name().as_bytes());
+        out.push(b':');
+        match &field.data_type {
+            DataType::Struct(inner) => write_tree(out, inner, group, depth + 1),
+            _ => out.extend_from_slice(group[0].1.as_bytes()),
+        }
+    }
+    out.push(b'}');
+}
+
+/// Only what every engine reads alike is written; a missing bound merely costs a skip.
+fn bound(column: &ColumnSummary, value: &Value, is_max: bool) -> Option<String> {
+    let has_four_digit_year = |days: i64| (days_from_civil(1, 1, 1)..=days_from_civil(9999, 12, 31)).contains(&days);
+    // Bounds are in milliseconds. Readers are meant to allow for a maximum that was cut, but not all do.
+    let to_millis = |micros: i64| {
+        let rounded = micros.checked_add(if is_max { 999 } else { 0 })?.div_euclid(1000).checked_mul(1000)?;
+        has_four_digit_year(rounded.div_euclid(MICROS_PER_DAY)).then_some(rounded)
+    };
+    let value = match *value {
+        Value::Binary(_) => return None,
+        _ if column.has_nan || value.as_f64().is_some_and(f64::is_infinite) => return None,
+        // A reader that takes the text as a double must get the very value.
+        Value::Float(number) => Value::Double(number.into()),
+        Value::Date(days) => has_four_digit_year(days.into()).then_some(Value::Date(days))?,
+        Value::Timestamp(micros) => Value::Timestamp(to_millis(micros)?),
+        Value::TimestampNtz(micros) => Value::TimestampNtz(to_millis(micros)?),
+        _ => value.clone(),
+    };
+    Some(to_text(|out| plain::write_json(out, &value, None)))
+}
+
+/// The statistics of a file that has gained a deletion vector: its bounds still hold, but may no longer be reached.
+pub(crate) fn loosened(stats: Option<&str>, records: u64) -> String {
+    let mut kept = String::new();
+    let read = Walker::new(stats.unwrap_or("{}")).object(&mut |key, walker| {
+        let raw = walker.raw()?;
+        if matches!(key, "minValues" | "maxValues" | "nullCount") {
+            kept += &format!(",\"{key}\":{raw}");
+        }
+        Ok(())
+    });
+    format!("{{\"numRecords\":{records}{},\"tightBounds\":false}}", if read.is_ok() { &kept } else { "" })
+}
+
+impl Add<'static> {
+    /// The same file with statistics that give at least its number of rows, which row ids are counted from.
+    pub fn with_row_count(self, rows: u64) -> Self {
+        let stats = self.stats.filter(|stats| count_records(stats).is_some());
+        Add { stats: Some(stats.unwrap_or_else(|| StatsText::new(format!("{{\"numRecords\":{rows}}}")))), ..self }
+    }
+}
