@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::column::{Column, Entries, Keys, NULL, item_range};
 use super::shape::Part;
 use super::stored::Levels;
-use super::variant;
+use super::variant::unshred;
 use crate::error::{Error, Result, error};
 use crate::format::budget::{Budget, Buffer};
 use crate::format::slots::count_level;
@@ -46,7 +46,7 @@ pub(crate) fn assemble(part: &Part, len: usize, leaves: &[LeafSlots], budget: &B
             let parts = assemble_all(parts, offsets[present] as usize)?;
             Column { keys, entries: Arc::new(without_duplicate_keys(Entries::repeated(offsets, parts), budget)?) }
         }
-        Part::Variant { group, schema } => variant::assemble(&assemble(group, len, leaves, budget)?, schema, budget)?,
+        Part::Variant { group, schema } => unshred::assemble(&assemble(group, len, leaves, budget)?, schema, budget)?,
     };
     if column.len() == len { Ok(column) } else { Err(inconsistent()) }
 }
