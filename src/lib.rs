@@ -10,6 +10,7 @@ mod format;
 
 pub use delta::expr::{Expr, col, lit};
 pub use delta::history::{History, HistoryEntry};
+pub use delta::input::Input;
 pub use delta::ops::merge::Merge;
 pub use delta::ops::optimize::Optimize;
 pub use delta::options::Options;
@@ -28,6 +29,7 @@ pub use delta::upkeep::vacuum::{Vacuum, Vacuumed};
 pub use delta::write::source::Source;
 pub use dremel::batch::Batch;
 pub use dremel::decimal::Decimal;
+pub use dremel::input::hints::{DateOrder, InputFormat, TextEncoding};
 pub use dremel::types::{DataType, Field, Schema};
 pub use dremel::value::{Row, Value};
 pub use dremel::variant::{Variant, VariantRef};

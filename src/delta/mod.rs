@@ -6,6 +6,7 @@ pub(crate) mod deletion;
 pub(crate) mod expr;
 pub(crate) mod features;
 pub(crate) mod history;
+pub(crate) mod input;
 pub(crate) mod json;
 pub(crate) mod log;
 pub(crate) mod ops;

@@ -15,7 +15,8 @@ fn read_prints_the_rows_that_were_written() {
 #[test]
 fn each_format_spells_a_row_its_own_way() {
     let sandbox = Sandbox::with_sales();
-    let read = |format| sandbox.ok(&["read", "sales", "--where=id=2", "--columns=id,tags,store.city", "--format", format]);
+    let read =
+        |format| sandbox.ok(&["read", "sales", "--where=id=2", "--columns=id,tags,store.city", "--format", format]);
     assert_eq!(read("jsonl"), "{\"id\":2,\"tags\":[\"sale\",\"bulk\"],\"store\":{\"city\":\"Osaka\"}}\n");
     let quoted = r#""[""sale"",""bulk""]"|"{""city"":""Osaka""}""#;
     assert_eq!(read("csv"), format!("id|tags|store\n2|{quoted}\n").replace('|', ","));
@@ -110,7 +111,8 @@ fn damage_is_named_with_its_file() {
 
     sandbox.write("sales/_delta_log/00000000000000000004.json", "{\"commitInfo\":{}}\n");
     sandbox.fails(&["read", "sales"], 5, &["gap", "00000000000000000003.json"]);
-    let protocol = json!({"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["warp"], "writerFeatures": ["warp"]});
+    let protocol =
+        json!({"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["warp"], "writerFeatures": ["warp"]});
     sandbox.write("sales/_delta_log/00000000000000000003.json", json!({ "protocol": protocol }).to_string());
     sandbox.fails(&["read", "sales"], 6, &["`warp`"]);
 }
@@ -134,7 +136,8 @@ fn every_command_has_help_with_an_example() {
     let sandbox = Sandbox::new();
     let overview = sandbox.ok(&["--help"]);
     let listed = overview.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    let commands: Vec<&str> = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
+    let commands: Vec<&str> =
+        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()).collect();
     assert!(commands.contains(&"read") && commands.contains(&"version"));
     for command in commands {
         assert!(sandbox.ok(&[command, "-h"]).contains(&format!("Examples:\n  picodelta {command}")), "{command}");

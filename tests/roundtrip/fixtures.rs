@@ -23,12 +23,19 @@ fn every_encoding_and_page_version_gives_the_same_rows() {
 
 #[test]
 fn a_codec_reads_with_its_feature_and_names_it_without() {
-    let features =
-        [("zstd", cfg!(feature = "zstd")), ("gzip", cfg!(feature = "gzip")), ("lz4", cfg!(feature = "lz4")), ("brotli", cfg!(feature = "brotli"))];
+    let features = [
+        ("zstd", cfg!(feature = "zstd")),
+        ("gzip", cfg!(feature = "gzip")),
+        ("lz4", cfg!(feature = "lz4")),
+        ("brotli", cfg!(feature = "brotli")),
+    ];
     for (feature, is_on) in features {
         match text_of(&format!("fixtures/parquet/{feature}.parquet")) {
             Ok(text) => assert!(is_on && text == fs::read_to_string("fixtures/parquet.jsonl").unwrap(), "{feature}"),
-            Err(error) => assert!(!is_on && error.kind() == ErrorKind::Unsupported && error.to_string().contains(feature), "{error}"),
+            Err(error) => assert!(
+                !is_on && error.kind() == ErrorKind::Unsupported && error.to_string().contains(feature),
+                "{error}"
+            ),
         }
     }
 }

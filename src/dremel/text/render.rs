@@ -21,6 +21,11 @@ pub(crate) enum Style {
     Excel,
 }
 
+/// Whether a spreadsheet would run the text. Apostrophes before it count too, so that reading can remove exactly one.
+pub(crate) fn needs_guard(text: &[u8]) -> bool {
+    matches!(text.iter().find(|&&byte| byte != b'\''), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
+}
+
 /// Rendered lines, charged to the budget as they grow.
 pub(crate) struct Text {
     pub bytes: Vec<u8>,
@@ -109,8 +114,7 @@ impl Style {
         if self == Style::Json {
             return scalar::write_json_string(out, text);
         }
-        let is_formula =
-            self == Style::Excel && matches!(text.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'));
+        let is_formula = self == Style::Excel && needs_guard(text);
         let quote = (text.is_empty() || self.has_special(text)).then_some(b'"');
         out.extend(quote);
         out.extend(is_formula.then_some(b'\''));

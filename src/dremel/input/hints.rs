@@ -1,0 +1,131 @@
+//! What the caller says about an input, in place of a guess.
+
+use std::str::FromStr;
+
+use crate::error::{Error, Result, error, excerpt};
+
+/// The kind of an [`Input`](crate::Input). It parses from `csv`, `tsv`, `jsonl`, `json`, `parquet` or `delta`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputFormat {
+    /// Delimited text. The delimiter is detected unless it is given.
+    Csv,
+    /// Delimited text with tabs.
+    Tsv,
+    /// One JSON object for each row.
+    JsonLines,
+    /// One JSON array of objects.
+    Json,
+    /// One Parquet file.
+    Parquet,
+    /// The latest version of a Delta table.
+    Delta,
+}
+
+/// How the characters of a text are stored. It parses from `utf-8`, `utf-16le`, `utf-16be` or `windows-1252`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TextEncoding {
+    /// UTF-8.
+    Utf8,
+    /// UTF-16, low byte first, unless a byte-order mark says otherwise.
+    Utf16Le,
+    /// UTF-16, high byte first, unless a byte-order mark says otherwise.
+    Utf16Be,
+    /// Windows-1252, which includes the printable characters of Latin-1.
+    Windows1252,
+}
+
+/// How to read a date such as `03/04/2024`. It parses from `dmy`, `mdy` or `ymd`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DateOrder {
+    /// Day, month, year.
+    DayFirst,
+    /// Month, day, year.
+    MonthFirst,
+    /// Year, month, day. Only years of two digits need this.
+    YearFirst,
+}
+
+fn unknown(what: &str, name: &str, choices: &str) -> Error {
+    error!(InvalidInput, "{:?} is not {what}; use {choices}", excerpt(name))
+}
+
+impl FromStr for InputFormat {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "csv" | "excel-csv" => InputFormat::Csv,
+            "tsv" | "tab" => InputFormat::Tsv,
+            "jsonl" | "ndjson" => InputFormat::JsonLines,
+            "json" => InputFormat::Json,
+            "parquet" => InputFormat::Parquet,
+            "delta" => InputFormat::Delta,
+            _ => return Err(unknown("an input format", name, "csv, tsv, jsonl, json, parquet or delta")),
+        })
+    }
+}
+
+impl FromStr for TextEncoding {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+            "utf8" | "ascii" => TextEncoding::Utf8,
+            "utf16" | "utf16le" => TextEncoding::Utf16Le,
+            "utf16be" => TextEncoding::Utf16Be,
+            "windows1252" | "cp1252" | "latin1" | "iso88591" => TextEncoding::Windows1252,
+            _ => return Err(unknown("a supported encoding", name, "utf-8, utf-16le, utf-16be or windows-1252")),
+        })
+    }
+}
+
+impl FromStr for DateOrder {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "dmy" => DateOrder::DayFirst,
+            "mdy" => DateOrder::MonthFirst,
+            "ymd" => DateOrder::YearFirst,
+            _ => return Err(unknown("a date order", name, "dmy, mdy or ymd")),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hints {
+    pub format: Option<InputFormat>,
+    pub delimiter: Option<char>,
+    pub encoding: Option<TextEncoding>,
+    pub decimal_separator: Option<char>,
+    pub date_order: Option<DateOrder>,
+    pub header_line: Option<u64>,
+    pub no_header: bool,
+    pub nulls: Vec<String>,
+    pub keep_empty_rows: Option<bool>,
+}
+
+impl Hints {
+    pub fn validate(&self) -> Result<()> {
+        let fault = match self {
+            Hints { delimiter: Some(c), .. } if !c.is_ascii() || matches!(c, '"' | '\r' | '\n') => {
+                "--delimiter must be one ASCII character other than a quote or a line end"
+            }
+            Hints { decimal_separator: Some(c), .. } if !matches!(c, '.' | ',') => {
+                "--decimal-separator must be `.` or `,`"
+            }
+            Hints { header_line: Some(0), .. } => "--header-line counts from 1",
+            Hints { header_line: Some(_), no_header: true, .. } => "--header-line and --no-header exclude each other",
+            _ => return Ok(()),
+        };
+        Err(error!(InvalidInput, "{fault}"))
+    }
+
+    #[inline]
+    pub fn is_null(&self, text: &[u8]) -> bool {
+        self.nulls.iter().any(|null| null.as_bytes() == text)
+    }
+}
