@@ -85,7 +85,25 @@ impl Operator {
         }
     }
 
+    /// The usual case, which needs no wide integers.
+    fn without_rounding(self, a: Decimal, b: Decimal, result: &DataType) -> Option<Decimal> {
+        let DataType::Decimal { precision, scale } = *result else { return None };
+        let aligned = |number: Decimal| number.rescale(scale).map(Decimal::unscaled);
+        let exact = match self {
+            Operator::Add => Decimal::new(aligned(a)?.checked_add(aligned(b)?)?, scale),
+            Operator::Subtract => Decimal::new(aligned(a)?.checked_sub(aligned(b)?)?, scale),
+            Operator::Multiply => {
+                Decimal::new(a.unscaled().checked_mul(b.unscaled())?, a.scale().checked_add(b.scale())?)
+            }
+            _ => return None,
+        };
+        exact.fit(precision, scale)
+    }
+
     fn on_decimals(self, a: Decimal, b: Decimal, result: &DataType) -> Option<Value> {
+        if let Some(exact) = self.without_rounding(a, b, result) {
+            return Some(Value::Decimal(exact));
+        }
         let (s1, s2) = (i32::from(a.scale()), i32::from(b.scale()));
         let common = s1.max(s2);
         let (x, y) = (Wide::new(a.unscaled()).shifted(common - s1)?, Wide::new(b.unscaled()).shifted(common - s2)?);

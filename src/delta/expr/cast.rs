@@ -42,7 +42,7 @@ pub(super) fn check_cast(from: &DataType, to: &DataType, mode: CastMode) -> Resu
             });
         }
         (_, String) => is_lossy || !from.is_nested() || *from == Variant,
-        (String | Variant, _) => !to.is_nested(),
+        (String | Variant, _) => !to.is_nested() || *to == Variant,
         (Boolean | Timestamp, other) | (other, Boolean | Timestamp) if is_number(other) => is_lossy,
         _ => is_number(from) && is_number(to) || is_instant(from) && is_instant(to),
     };

@@ -4,9 +4,13 @@ use super::arithmetic::fit_integer;
 use super::cast::{from_nanos, to_number};
 use super::coerce::{is_instant, is_integer};
 use crate::dremel::decimal::{Decimal, power_of_ten};
+use crate::dremel::input::scanner::Scanner;
 use crate::dremel::text::parse::{Moment, parse_time};
 use crate::dremel::types::DataType;
 use crate::dremel::value::Value;
+use crate::dremel::variant::encode::VariantEncoder;
+use crate::error::Result;
+use crate::format::budget::Budget;
 
 /// An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
 pub(super) fn from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Value> {
@@ -23,6 +27,8 @@ pub(super) fn from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Val
         }
         DataType::Float => trimmed.parse().ok().map(Value::Float).filter(|n| !is_exact || is_in_range(trimmed, n)),
         DataType::Double => trimmed.parse().ok().map(Value::Double).filter(|n| !is_exact || is_in_range(trimmed, n)),
+        DataType::Variant if is_exact => parse_json(text).ok(),
+        DataType::Variant => parse_json(&serde_json::Value::from(text).to_string()).ok(),
         DataType::Time => parse_time(trimmed.as_bytes()).map(Value::Time),
         _ if is_instant(to) => instant_from_text(trimmed, to, is_exact),
         _ if is_exact => to_number(&Value::Decimal(Decimal::parse(trimmed.as_bytes())?), to, true),
@@ -30,6 +36,13 @@ pub(super) fn from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Val
         _ if is_integer(to) => fit_integer(trimmed.parse().ok()?, to),
         _ => None,
     }
+}
+
+/// The variant that holds a JSON document.
+pub(super) fn parse_json(text: &str) -> Result<Value> {
+    let mut json = Scanner::new(text.as_bytes());
+    let variant = VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
+    json.end().map(|()| variant.into())
 }
 
 /// Whether reading the digits neither overflowed to infinity nor underflowed to zero.

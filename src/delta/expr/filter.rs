@@ -99,20 +99,26 @@ impl Filter<'_> {
                 let Some((first, rest)) = terms.split_first() else { return rows.to_buffer(self.budget) };
                 rest.iter().try_fold(self.run(first, rows)?, |rows, term| self.run(term, Candidates::Listed(&rows)))
             }
-            Plan::Any(terms) => {
-                let mut undecided = rows.to_buffer(self.budget)?;
-                for term in terms {
-                    let passed = self
-                        .run(term, if undecided.len() == rows.len() { rows } else { Candidates::Listed(&undecided) })?;
-                    remove(&mut undecided, &passed);
-                }
-                let mut passed = rows.to_buffer(self.budget)?;
-                remove(&mut passed, &undecided);
-                Ok(passed)
-            }
+            Plan::Any(terms) => self.any(terms, rows),
             Plan::Kernel { input, test } => test.run(&self.columns[*input], rows, self.budget),
             Plan::RowByRow { node, wanted, only_input } => self.row_by_row(node, *wanted, *only_input, rows),
         }
+    }
+
+    /// A term sees only the rows that no earlier one passed, as it would row by row. There is at least one row.
+    fn any(&self, terms: &[Plan], rows: Candidates<'_>) -> Result<Buffer<u32>> {
+        let mut has_passed = Buffer::new(self.budget);
+        let has_passed = has_passed.extend_filled(false, rows.get(rows.len() - 1) + 1)?;
+        let mut undecided: Option<Buffer<u32>> = None;
+        for (index, term) in terms.iter().enumerate() {
+            let candidates = undecided.as_deref().map_or(rows, Candidates::Listed);
+            let passed = self.run(term, candidates)?;
+            passed.iter().for_each(|&row| has_passed[row as usize] = true);
+            if !passed.is_empty() && index + 1 < terms.len() {
+                undecided = Some(candidates.marked(has_passed, false, self.budget)?);
+            }
+        }
+        rows.marked(has_passed, true, self.budget)
     }
 
     /// A condition on one column with few entries is evaluated once for each entry that a row has.
@@ -147,19 +153,4 @@ impl Filter<'_> {
         }
         Ok(passed)
     }
-}
-
-/// Both lists ascend, and `unwanted` is a part of `rows`.
-fn remove(rows: &mut Buffer<u32>, unwanted: &[u32]) {
-    if unwanted.is_empty() {
-        return;
-    }
-    let (mut kept, mut removed) = (0, 0);
-    for index in 0..rows.len() {
-        let row = rows[index];
-        let is_unwanted = unwanted.get(removed) == Some(&row);
-        rows[kept] = row;
-        (kept, removed) = (kept + usize::from(!is_unwanted), removed + usize::from(is_unwanted));
-    }
-    rows.truncate(kept);
 }

@@ -22,6 +22,7 @@ pub(super) enum Candidates<'a> {
 }
 
 impl Candidates<'_> {
+    #[inline]
     pub fn len(self) -> usize {
         match self {
             Candidates::First(count) => count,
@@ -29,11 +30,21 @@ impl Candidates<'_> {
         }
     }
 
+    #[inline]
     pub fn get(self, index: usize) -> usize {
         match self {
             Candidates::First(_) => index,
             Candidates::Listed(rows) => rows[index] as usize,
         }
+    }
+
+    /// Those whose mark is `wanted`.
+    pub fn marked(self, marks: &[bool], wanted: bool, budget: &Budget) -> Result<Buffer<u32>> {
+        let mut rows = Buffer::new(budget);
+        let out = rows.extend_filled(0, self.len())?;
+        let count = select(&Keys::Identity(marks.len()), self, out, |row| marks[row as usize] == wanted);
+        rows.truncate(count);
+        Ok(rows)
     }
 
     pub fn to_buffer(self, budget: &Budget) -> Result<Buffer<u32>> {
@@ -152,16 +163,18 @@ impl Test {
 #[inline(always)]
 fn select(keys: &Keys, rows: Candidates<'_>, out: &mut [u32], passes: impl Fn(u32) -> bool) -> usize {
     let mut count = 0;
-    let mut offer = |row: u32, key: u32| {
-        out[count] = row;
-        count += usize::from(passes(key));
-    };
+    macro_rules! offer {
+        ($rows_and_keys:expr) => {
+            for (row, key) in $rows_and_keys {
+                out[count] = row;
+                count += usize::from(passes(key));
+            }
+        };
+    }
     match (keys, rows) {
-        (Keys::Listed(keys), Candidates::First(len)) => {
-            keys[..len].iter().zip(0..).for_each(|(&key, row)| offer(row, key))
-        }
-        (Keys::Identity(_), Candidates::First(len)) => (0..len as u32).for_each(|row| offer(row, row)),
-        _ => (0..rows.len()).map(|index| rows.get(index)).for_each(|row| offer(row as u32, keys.get(row))),
+        (Keys::Listed(keys), Candidates::First(len)) => offer!((0..len as u32).zip(keys.iter().copied())),
+        (Keys::Identity(_), Candidates::First(len)) => offer!((0..len as u32).map(|row| (row, row))),
+        _ => offer!((0..rows.len()).map(|index| rows.get(index)).map(|row| (row as u32, keys.get(row)))),
     }
     count
 }

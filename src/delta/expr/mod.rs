@@ -20,6 +20,8 @@ mod lexer;
 mod like;
 mod parse;
 mod prune;
+#[cfg(test)]
+mod tests;
 mod wide;
 
 pub use ast::{Expr, col, lit};

@@ -4,8 +4,9 @@
 
 use std::cmp::Ordering;
 
-use super::Parameter::{Bytes, Collection};
+use super::Parameter::{Bytes, Collection, Text};
 use super::{Call, Function, INTEGER, Returns, function};
+use crate::delta::expr::cast_text::parse_json;
 use crate::delta::expr::compare::{compare, sort};
 use crate::delta::expr::eval::are_equal;
 use crate::dremel::types::{DataType, Schema};
@@ -17,6 +18,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("size", &[Collection], INTEGER, |call| {
         Ok((call.value(0).as_map().map_or(items(call).len(), <[_]>::len) as i64).into())
     }),
+    function("parse_json", &[Text], Returns::Always(DataType::Variant), |call| parse_json(call.text(0))),
     function("variant_from_bytes", &[Bytes, Bytes], Returns::Always(DataType::Variant), |call| {
         let part = |index: usize| call.value(index).as_bytes().unwrap_or_default();
         Variant::new(part(0), part(1)).map(Value::Variant).map_err(|error| error.with_kind(ErrorKind::InvalidInput))
