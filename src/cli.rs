@@ -15,6 +15,7 @@ mod report;
 mod rows;
 mod scan;
 mod target;
+mod usage;
 mod writing;
 
 use std::process::ExitCode;
@@ -96,12 +97,6 @@ fn run() -> Outcome {
     match Picodelta::from_args(&["picodelta"], &words) {
         Ok(parsed) => parsed.command.run(options),
         Err(help) if help.status.is_ok() => output::print(&format!("{}\n{}", help.output, arguments::COMMON_HELP)),
-        Err(misuse) => {
-            let problem = misuse.output.split_whitespace().collect::<Vec<_>>().join(" ");
-            let is_command =
-                |word: &&&str| <Command as argh::SubCommands>::COMMANDS.iter().any(|known| known.name == **word);
-            let command = words.first().filter(is_command).map_or(String::new(), |command| format!("{command} "));
-            Err(Failure::usage(format!("{}; see `picodelta {command}--help`", problem.trim_end_matches('.'))))
-        }
+        Err(misuse) => Err(usage::misuse(&words, &misuse.output)),
     }
 }
