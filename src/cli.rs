@@ -3,6 +3,7 @@
 mod alter;
 mod arguments;
 mod change;
+mod changes;
 mod create;
 mod failure;
 mod grid;
@@ -60,6 +61,7 @@ commands! {
     Inspect(inspect::Inspect),
     Scan(scan::Scan),
     History(history::History),
+    Changes(changes::Changes),
     Create(create::Create),
     Delete(change::Delete),
     Update(change::Update),

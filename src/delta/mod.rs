@@ -1,6 +1,7 @@
 //! The Delta protocol: from the log to scans and commits.
 
 pub(crate) mod action;
+pub(crate) mod audit;
 pub(crate) mod define;
 pub(crate) mod deletion;
 pub(crate) mod expr;

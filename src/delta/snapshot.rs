@@ -202,7 +202,7 @@ impl Snapshot {
     }
 }
 
-fn read_schema(metadata: &Metadata<'_>, mapping: Mapping, budget: &Budget) -> Result<Schema> {
+pub(crate) fn read_schema(metadata: &Metadata<'_>, mapping: Mapping, budget: &Budget) -> Result<Schema> {
     /// The most that a schema grows by when it is parsed.
     const GROWTH: usize = 16;
     let provider = &metadata.format.provider;

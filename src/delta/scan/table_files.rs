@@ -35,16 +35,26 @@ impl Snapshot {
         vector: Option<&VectorDescriptor>,
         budget: &Budget,
     ) -> Result<DataFile> {
-        let explain = |error| self.explain_missing(error, uri, vector, budget);
+        self.open_described(uri, partition, vector, budget)
+            .map_err(|error| self.explain_missing(error, uri, vector, budget))
+    }
+
+    /// Like `open_data`, for a file that need not be one of this version's.
+    pub(crate) fn open_described(
+        &self,
+        uri: &str,
+        partition: &[Value],
+        vector: Option<&VectorDescriptor>,
+        budget: &Budget,
+    ) -> Result<DataFile> {
         let place = self.root().resolve("", uri)?;
         let name = if place.as_str().contains("://") {
             place.as_str().to_owned()
         } else {
             self.root().describe(place.as_str())
         };
-        let reader = FileReader::open(self.open_file(uri).map_err(explain)?, budget).at(|| &name)?;
-        let deleted =
-            vector.map(|vector| self.load_vector(vector, budget).map_err(explain)).transpose().at(|| &name)?;
+        let reader = FileReader::open(self.open_file(uri)?, budget).at(|| &name)?;
+        let deleted = vector.map(|vector| self.load_vector(vector, budget)).transpose().at(|| &name)?;
         if let Some(last) = deleted.as_ref().and_then(|rows| rows.last()).filter(|last| *last >= reader.rows()) {
             bail!(Corrupt, "{name}: its deletion vector names row {last}, but it has {} rows", reader.rows());
         }

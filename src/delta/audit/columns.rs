@@ -1,0 +1,185 @@
+//! Tells which column of one version is which of another, and how they differ.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use crate::dremel::types::{DataType, Field, QuotedName, Schema};
+
+/// One difference in what a table is, apart from its rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// What kind of thing changed.
+    pub kind: ChangeKind,
+    /// The column, the property, or the part of the protocol. A nested column is a path such as `items.element.sku`.
+    pub name: String,
+    /// The type, name or value that it had, if it existed.
+    pub before: Option<String>,
+    /// The type, name or value that it has, if it exists.
+    pub after: Option<String>,
+}
+
+/// The kinds of [`Change`]. Each displays as its name on the command line, such as `add-column`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// A column or nested field is new.
+    AddColumn,
+    /// A column or nested field is gone.
+    DropColumn,
+    /// A column has another name. Without column mapping, that is a drop and an addition.
+    RenameColumn,
+    /// A column has another type.
+    TypeChange,
+    /// A column allows null and did not, or the reverse.
+    Nullability,
+    /// The table is partitioned by other columns.
+    Partitioning,
+    /// A version of the protocol or a feature differs.
+    Protocol,
+    /// A property was set, changed or unset.
+    Property,
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            ChangeKind::AddColumn => "add-column",
+            ChangeKind::DropColumn => "drop-column",
+            ChangeKind::RenameColumn => "rename-column",
+            ChangeKind::TypeChange => "type-change",
+            ChangeKind::Nullability => "nullability",
+            ChangeKind::Partitioning => "partitioning",
+            ChangeKind::Protocol => "protocol",
+            ChangeKind::Property => "property",
+        })
+    }
+}
+
+/// What makes two fields the same column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Identity {
+    Id,
+    /// Column mapping was switched on in between, which keeps the names in the files.
+    StoredName,
+    /// The table was written anew, so that nothing but the names carries over.
+    Name,
+}
+
+impl Identity {
+    pub fn between(old: &Schema, new: &Schema) -> Identity {
+        let has_ids = |schema: &Schema| schema.fields().iter().all(|field| field.stored_id.is_some());
+        let stored_alike = |(old, new): (&Field, &Field)| old.stored_name() == new.stored_name();
+        if has_ids(old) && has_ids(new) {
+            // Replacing a table can hand out its ids again.
+            if Identity::Id.pairs(old, new).all(stored_alike) { Identity::Id } else { Identity::Name }
+        } else if Identity::StoredName.pairs(old, new).next().is_some() {
+            Identity::StoredName
+        } else {
+            Identity::Name
+        }
+    }
+
+    pub fn key(self, field: &Field) -> String {
+        match (self, field.stored_id) {
+            (Identity::Id, Some(id)) => id.to_string(),
+            (Identity::Name, _) => field.name.to_lowercase(),
+            _ => field.stored_name().to_lowercase(),
+        }
+    }
+
+    /// Each field of `new`, with the field of `old` that it was.
+    pub fn origins<'a>(self, old: &'a Schema, new: &'a Schema) -> Vec<(Option<&'a Field>, &'a Field)> {
+        let mut by_key: HashMap<String, &Field> = old.fields().iter().map(|field| (self.key(field), field)).collect();
+        new.fields().iter().map(|field| (by_key.remove(&self.key(field)), field)).collect()
+    }
+
+    /// The fields that both have, in the order of `new`.
+    pub fn pairs<'a>(self, old: &'a Schema, new: &'a Schema) -> impl Iterator<Item = (&'a Field, &'a Field)> {
+        self.origins(old, new).into_iter().filter_map(|(old, new)| Some((old?, new)))
+    }
+
+    pub fn is_same_list(self, old: &[Field], new: &[Field]) -> bool {
+        old.iter().map(|field| self.key(field)).eq(new.iter().map(|field| self.key(field)))
+    }
+}
+
+/// A change of a column, with its two types if it is one of type.
+pub(super) type Visit<'v> = &'v mut dyn FnMut(Change, Option<[&DataType; 2]>);
+
+/// Visits the differences at every depth.
+pub(super) fn compare(old: &Schema, new: &Schema, visit: Visit<'_>) {
+    Comparison { identity: Identity::between(old, new), visit }.fields("", old, new);
+}
+
+struct Comparison<'v> {
+    identity: Identity,
+    visit: Visit<'v>,
+}
+
+impl Comparison<'_> {
+    fn note(&mut self, kind: ChangeKind, name: &str, before: Option<String>, after: Option<String>) {
+        (self.visit)(Change { kind, name: name.to_owned(), before, after }, None);
+    }
+
+    fn fields(&mut self, prefix: &str, old: &Schema, new: &Schema) {
+        let path = |field: &Field| format!("{prefix}{}", QuotedName(&field.name));
+        let (identity, type_of) = (self.identity, |field: &Field| Some(field.data_type.to_string()));
+        let kept: HashSet<String> = new.fields().iter().map(|field| identity.key(field)).collect();
+        for dropped in old.fields().iter().filter(|field| !kept.contains(&identity.key(field))) {
+            self.note(ChangeKind::DropColumn, &path(dropped), type_of(dropped), None);
+        }
+        for (old, new) in identity.origins(old, new) {
+            let Some(old) = old else {
+                self.note(ChangeKind::AddColumn, &path(new), None, type_of(new));
+                continue;
+            };
+            if old.name != new.name {
+                self.note(ChangeKind::RenameColumn, &path(new), Some(path(old)), Some(path(new)));
+            }
+            self.slot(&path(new), (&old.data_type, old.nullable), (&new.data_type, new.nullable));
+        }
+    }
+
+    /// Compares two places for a value: a type, and whether it may be null.
+    fn slot(&mut self, path: &str, (old, was_nullable): (&DataType, bool), (new, is_nullable): (&DataType, bool)) {
+        use DataType::*;
+        if was_nullable != is_nullable {
+            let word = |nullable| Some(if nullable { "nullable" } else { "not null" }.to_owned());
+            self.note(ChangeKind::Nullability, path, word(was_nullable), word(is_nullable));
+        }
+        match (old, new) {
+            (Struct(old), Struct(new)) => self.fields(&format!("{path}."), old, new),
+            (Array { element: old, contains_null: was }, Array { element: new, contains_null: is }) => {
+                self.slot(&format!("{path}.element"), (old, *was), (new, *is));
+            }
+            (
+                Map { key: old_key, value: old, value_contains_null: was },
+                Map { key: new_key, value: new, value_contains_null: is },
+            ) => {
+                self.slot(&format!("{path}.key"), (old_key, false), (new_key, false));
+                self.slot(&format!("{path}.value"), (old, *was), (new, *is));
+            }
+            _ if old == new => {}
+            _ => {
+                let (before, after) = (Some(old.to_string()), Some(new.to_string()));
+                (self.visit)(
+                    Change { kind: ChangeKind::TypeChange, name: path.into(), before, after },
+                    Some([old, new]),
+                );
+            }
+        }
+    }
+}
+
+/// The same columns with null allowed everywhere, since rows of another version may have one.
+pub(super) fn nullable(schema: &Schema) -> Schema {
+    fn loosen(data_type: DataType) -> DataType {
+        match data_type {
+            DataType::Array { element, .. } => DataType::array(loosen(*element)),
+            DataType::Map { key, value, .. } => DataType::map(loosen(*key), loosen(*value)),
+            other => other,
+        }
+    }
+    schema.map_fields(&mut |field| Field { nullable: true, data_type: loosen(field.data_type), ..field })
+}

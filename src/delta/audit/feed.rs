@@ -1,0 +1,292 @@
+//! The change data feed.
+
+use std::sync::Arc;
+
+use super::columns::{ChangeKind, Identity, compare, nullable};
+use super::files::{FileChanges, FileState, Side};
+use crate::delta::action::{Action, Metadata, Protocol};
+use crate::delta::expr::Expr;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::log::listing::Commit;
+use crate::delta::log::timeline::Timeline;
+use crate::delta::options::Options;
+use crate::delta::partition::Partitioning;
+use crate::delta::properties::{CHANGE_DATA_FEED, Properties};
+use crate::delta::scan::builder::{Derived, Scan, Streams};
+use crate::delta::scan::output::Stream;
+use crate::delta::scan::reading::{DataFile, Reading, flatten};
+use crate::delta::schema_json::is_widening;
+use crate::delta::snapshot::{Snapshot, read_schema};
+use crate::delta::table::{At, Table};
+use crate::delta::txn::CHANGE_TYPE;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::value::Value;
+use crate::error::{Context, Error, ErrorKind, Result, bail};
+use crate::format::budget::{Budget, Buffer};
+
+const COMMIT_VERSION: &str = "_commit_version";
+const COMMIT_TIMESTAMP: &str = "_commit_timestamp";
+
+impl Table {
+    /// The change data feed of the versions `from` to `to`, or to the latest. Both ends are included.
+    ///
+    /// The rows come oldest commit first. They have the columns of the last version, then `_change_type`,
+    /// `_commit_version` and `_commit_timestamp`. The feed must have been on throughout, and the columns may only have
+    /// been added to, renamed or widened. [`Snapshot::diff_rows`] has neither need.
+    ///
+    /// ```no_run
+    /// use picodelta::{Table, col};
+    ///
+    /// let deleted = Table::open("orders")?.changes(7, None)?.filter(col("_change_type").eq("delete"));
+    /// println!("{} rows were deleted since version 7", deleted.count()?);
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn changes(&self, from: u64, to: Option<u64>) -> Result<Scan> {
+        if let Some(to) = to.filter(|to| *to < from) {
+            bail!(InvalidInput, "the changes cannot end at version {to} when they start at {from}");
+        }
+        let first = self.snapshot_at(At::Version(from))?;
+        let last = Snapshot::load(&self.root, to, Some(first.head()))?;
+        let commits = commits_with_changes(&first, &last, &self.root.options.budget())?;
+        let extra = [
+            Field::new(CHANGE_TYPE, DataType::String),
+            Field::new(COMMIT_VERSION, DataType::Long),
+            Field::new(COMMIT_TIMESTAMP, DataType::Timestamp),
+        ];
+        if let Some(taken) = extra.iter().find(|field| last.schema().index_of(&field.name).is_some()) {
+            bail!(Unsupported, "`{}` has a column `{}`, a name that the feed needs", self.root.name, taken.name);
+        }
+        let schema = Schema::new(nullable(last.schema()).fields().iter().cloned().chain(extra));
+        Ok(Scan::derived(Feed { last, schema, commits: Arc::new(commits) }))
+    }
+}
+
+/// The version and time in microseconds of each commit that changed rows, once all are known to be readable.
+fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> Result<Buffer<(u64, i64)>> {
+    let (root, mut commits) = (last.root(), Buffer::new(budget));
+    let (timeline, mut era) = (Timeline::read(root, last.head(), budget)?, Era::of(first));
+    for version in first.version()..=last.version() {
+        let Some(position) = timeline.listing.position(version) else {
+            bail!(NotFound, "`{}` no longer has the commit of version {version}, so its changes are gone", root.name)
+        };
+        let commit: Commit = timeline.listing.commits[position];
+        let outline = Outline::read(last, version, budget)?;
+        // Removed files were written for the columns as they were before the commit.
+        if outline.removes && !outline.has_change_files && version > 0 {
+            if version > first.version() {
+                era.check_readable_as(last, version - 1, budget)?;
+            } else if outline.metadata.is_some() {
+                let previous = Snapshot::load(root, Some(version - 1), None)?;
+                Era::of(&previous).check_readable_as(last, version - 1, budget)?;
+            }
+        }
+        if outline.metadata.is_some() || outline.protocol.is_some() {
+            let (protocol, metadata) = (outline.protocol, outline.metadata);
+            era = Era::new(protocol.unwrap_or(era.protocol), metadata.unwrap_or(era.metadata));
+            era.protocol.check_readable(&root.name)?;
+        }
+        if !era.properties.get(&CHANGE_DATA_FEED)? {
+            let (name, key) = (&root.name, CHANGE_DATA_FEED.key);
+            bail!(
+                InvalidInput,
+                "the change data feed of `{name}` was off at version {version} ({key}); `diff --rows` needs no feed"
+            );
+        }
+        if outline.adds || outline.removes || outline.has_change_files {
+            era.check_readable_as(last, version, budget)?;
+            commits.push((version, timeline.time_of(root, commit, budget)?))?;
+        }
+    }
+    Ok(commits)
+}
+
+/// What kinds of action a commit has. Only adds and removes that change data count.
+#[derive(Default)]
+struct Outline {
+    protocol: Option<Protocol>,
+    metadata: Option<Metadata<'static>>,
+    adds: bool,
+    removes: bool,
+    has_change_files: bool,
+}
+
+impl Outline {
+    fn read(table: &Snapshot, version: u64, budget: &Budget) -> Result<Outline> {
+        let mut outline = Outline::default();
+        visit_commit(table.root(), version, budget, &mut |action| {
+            match action {
+                Action::Protocol(protocol) => outline.protocol = Some(protocol),
+                Action::Metadata(metadata) => outline.metadata = Some(metadata.into_owned()),
+                Action::Add(add) => outline.adds |= add.data_change,
+                Action::Remove(remove) => outline.removes |= remove.data_change,
+                Action::Cdc(_) => outline.has_change_files = true,
+                _ => {}
+            }
+            Ok(true)
+        })?;
+        Ok(outline)
+    }
+}
+
+/// A run of versions with one protocol and metadata.
+struct Era {
+    protocol: Protocol,
+    metadata: Metadata<'static>,
+    properties: Properties,
+    is_checked: bool,
+}
+
+impl Era {
+    fn new(protocol: Protocol, metadata: Metadata<'static>) -> Era {
+        Era { protocol, properties: Properties::new(&metadata.configuration), metadata, is_checked: false }
+    }
+
+    fn of(snapshot: &Snapshot) -> Era {
+        Era::new(snapshot.protocol().clone(), snapshot.metadata().clone())
+    }
+
+    /// Fails unless the era's files give their whole rows when they are read as files of `last`.
+    fn check_readable_as(&mut self, last: &Snapshot, version: u64, budget: &Budget) -> Result<()> {
+        if std::mem::replace(&mut self.is_checked, true) {
+            return Ok(());
+        }
+        let place = || format!("`{}` at version {version}", last.root().name);
+        let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).at(place)?;
+        let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).at(place)?;
+        let (identity, mut obstacle) = (Identity::between(&schema, last.schema()), None);
+        compare(&schema, last.schema(), &mut |change, types| match types {
+            Some([old, new]) if !is_widening(old, new) => {
+                obstacle = Some(format!("the column `{}` went from {old} to {new}", change.name));
+            }
+            _ if change.kind == ChangeKind::DropColumn => {
+                obstacle = Some(format!("the column `{}` was dropped", change.name));
+            }
+            _ => {}
+        });
+        if identity == Identity::Name {
+            obstacle.get_or_insert_with(|| "the columns were mapped anew".to_owned());
+        } else if !identity.is_same_list(partitioning.schema.fields(), last.partition_columns()) {
+            obstacle.get_or_insert_with(|| "the partition columns changed".to_owned());
+        }
+        let Some(obstacle) = obstacle else { return Ok(()) };
+        let (name, last) = (&last.root().name, last.version());
+        bail!(
+            Unsupported,
+            "the changes of `{name}` have no one schema: between versions {version} and {last}, {obstacle}; \
+             read the versions before and after that apart, or use `diff --rows`"
+        )
+    }
+}
+
+#[derive(Clone)]
+struct Feed {
+    last: Snapshot,
+    schema: Schema,
+    commits: Arc<Buffer<(u64, i64)>>,
+}
+
+impl Derived for Feed {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn options(&self) -> &Options {
+        self.last.options()
+    }
+
+    fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
+        let reading = Reading::new(&self.schema, wanted.clone(), filter, self.last.matching())?;
+        let (feed, budget) = (self.clone(), budget.clone());
+        let commits = (0..self.commits.len()).map(move |at| feed.files_of(feed.commits[at], &budget));
+        let streams = reading.streams(flatten(commits).map(|file| file?));
+        Ok(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+    }
+}
+
+impl Feed {
+    /// A commit's change files, or else its removed rows and then its added ones. Each is opened when it is reached.
+    fn files_of(
+        &self,
+        (version, time): (u64, i64),
+        budget: &Budget,
+    ) -> Result<impl Iterator<Item = Result<DataFile>> + Send + use<>> {
+        let (changes, are_change_files) = self.read_commit(version, budget)?;
+        let (last, budget, count) = (self.last.clone(), budget.clone(), changes.files.len());
+        let turns = [Side::Before, Side::After].into_iter().flat_map(move |side| (0..count).map(move |at| (side, at)));
+        Ok(turns.filter_map(move |(side, at)| {
+            let changes = &changes;
+            let (own, other) = changes.files[at].own_rows(side)?;
+            let opened = own.open(other, &last, &budget).map_err(|error| explain_missing(error, version));
+            Some(opened.map(|mut file| {
+                file.constants.insert(COMMIT_VERSION.to_owned(), Value::Integer(version as i64));
+                file.constants.insert(COMMIT_TIMESTAMP.to_owned(), Value::Timestamp(time));
+                if !are_change_files {
+                    file.constants.insert(CHANGE_TYPE.to_owned(), side.change_type().into());
+                }
+                file
+            }))
+        }))
+    }
+
+    /// Also says whether the files are change files, which stand for all of a commit's adds and removes.
+    fn read_commit(&self, version: u64, budget: &Budget) -> Result<(FileChanges, bool)> {
+        let (root, mut data, mut feed) = (self.last.root(), FileChanges::new(budget), FileChanges::new(budget));
+        visit_commit(root, version, budget, &mut |action| {
+            match action {
+                Action::Add(add) if add.data_change => data.set(root, Side::After, add.into())?,
+                Action::Remove(remove) if remove.data_change => data.set(root, Side::Before, remove.into())?,
+                Action::Cdc(cdc) => {
+                    let (uri, partition_values) = (cdc.path.into_owned(), Some(cdc.partition_values.into_owned()));
+                    let size = cdc.size.unsigned_abs();
+                    feed.set(
+                        root,
+                        Side::After,
+                        FileState { uri, partition_values, size, records: None, vector: None },
+                    )?;
+                }
+                _ => {}
+            }
+            Ok(true)
+        })?;
+        if feed.files.is_empty() {
+            self.find_partition_values(&mut data, version, budget)?;
+            return Ok((data, false));
+        }
+        Ok((feed, true))
+    }
+
+    /// Where a `remove` leaves them out, the version before it has them.
+    fn find_partition_values(&self, changes: &mut FileChanges, version: u64, budget: &Budget) -> Result<()> {
+        let lacks_values = |state: &FileState| state.partition_values.as_ref().is_none_or(|values| values.0.is_empty());
+        let first_lacking = |changes: &FileChanges| {
+            changes.files.iter().flat_map(|file| &file.before).find(|own| lacks_values(own)).map(|own| own.uri.clone())
+        };
+        if self.last.partition_columns().is_empty() || first_lacking(changes).is_none() {
+            return Ok(());
+        }
+        let root = self.last.root();
+        let previous = Snapshot::load(root, Some(version.saturating_sub(1)), None)?;
+        previous.visit_state(&["add"], Detail::Files, budget, &mut |action| match action {
+            Action::Add(add)
+                if changes.get(root, &add.path).and_then(|file| file.before.as_ref()).is_some_and(lacks_values) =>
+            {
+                changes.set(root, Side::Before, add.into())
+            }
+            _ => Ok(()),
+        })?;
+        let Some(uri) = first_lacking(changes) else { return Ok(()) };
+        bail!(
+            Corrupt,
+            "version {version} of `{}` removes `{uri}`, whose partition values are not in the log",
+            root.name
+        )
+    }
+}
+
+fn explain_missing(error: Error, version: u64) -> Error {
+    if error.kind() != ErrorKind::NotFound {
+        return error;
+    }
+    error.note(format_args!("the changes of version {version} need it, and a vacuum may have deleted it"))
+}

@@ -1,0 +1,142 @@
+//! The data files that came, went, or got another deletion vector.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::delta::action::{Add, Remove, TextMap, VectorDescriptor};
+use crate::delta::deletion::RowSet;
+use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::path::Root;
+use crate::delta::scan::reading::{DataFile, Visible};
+use crate::delta::snapshot::Snapshot;
+use crate::delta::stats::count_records;
+use crate::error::{Context, Result};
+use crate::format::budget::Budget;
+
+/// What a version says of one of its files.
+#[derive(Clone)]
+pub(super) struct FileState {
+    pub uri: String,
+    /// A `remove` need not have them.
+    pub partition_values: Option<TextMap<'static>>,
+    pub size: u64,
+    /// Deleted ones included.
+    pub records: Option<u64>,
+    pub vector: Option<VectorDescriptor>,
+}
+
+impl From<Add<'_>> for FileState {
+    fn from(add: Add<'_>) -> Self {
+        FileState {
+            uri: add.path.into_owned(),
+            partition_values: Some(add.partition_values.into_owned()),
+            size: add.size.unsigned_abs(),
+            records: add.stats.as_ref().and_then(count_records),
+            vector: add.deletion_vector,
+        }
+    }
+}
+
+impl From<Remove<'_>> for FileState {
+    fn from(remove: Remove<'_>) -> Self {
+        FileState {
+            uri: remove.path.into_owned(),
+            partition_values: remove.partition_values.map(TextMap::into_owned),
+            size: remove.size.unwrap_or(0).unsigned_abs(),
+            records: remove.stats.as_ref().and_then(count_records),
+            vector: remove.deletion_vector,
+        }
+    }
+}
+
+impl FileState {
+    /// About the bytes that it takes, with its place in a list and an index.
+    pub fn weight(&self) -> usize {
+        let values = self.partition_values.iter().flat_map(TextMap::iter);
+        let values: usize = values.map(|(key, value)| 80 + key.len() + value.map_or(0, str::len)).sum();
+        let vector = self.vector.as_ref().map_or(0, |vector| vector.path_or_inline.len());
+        4 * size_of::<FileState>() + 2 * self.uri.len() + values + vector
+    }
+
+    /// Opens the rows that this state has and `other`, a state of the same file, has not.
+    pub fn open(&self, other: Option<&FileState>, snapshot: &Snapshot, budget: &Budget) -> Result<DataFile> {
+        let no_values = TextMap::default();
+        let partition = snapshot.partitioning().parse(self.partition_values.as_ref().unwrap_or(&no_values));
+        let partition = partition.at(|| &self.uri)?;
+        let vector = other.map_or(&self.vector, |other| &other.vector);
+        let file = snapshot.open_described(&self.uri, partition.values(), vector.as_ref(), budget)?;
+        let visible = match (other, file.visible) {
+            (None, visible) => visible,
+            (Some(_), Visible::Except(hidden)) => Visible::Only(Arc::new(self.among(&hidden, snapshot, budget)?)),
+            (Some(_), _) => Visible::Only(Arc::new(RowSet::new(budget))),
+        };
+        Ok(DataFile { visible, ..file })
+    }
+
+    /// Those of the rows that this state has not deleted.
+    pub fn among(&self, rows: &RowSet, snapshot: &Snapshot, budget: &Budget) -> Result<RowSet> {
+        let deleted = self.vector.as_ref().map(|vector| snapshot.load_vector(vector, budget)).transpose();
+        let (deleted, mut live) = (deleted.at(|| &self.uri)?, RowSet::new(budget));
+        for row in rows.iter_from(0).filter(|&row| deleted.as_ref().is_none_or(|deleted| !deleted.contains(row))) {
+            live.insert(row)?;
+        }
+        Ok(live)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Before,
+    After,
+}
+
+impl Side {
+    /// The `_change_type` of rows that only this side has.
+    pub fn change_type(self) -> &'static str {
+        if self == Side::Before { "delete" } else { "insert" }
+    }
+}
+
+/// One physical file, before and after.
+#[derive(Default)]
+pub(super) struct FileChange {
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
+}
+
+impl FileChange {
+    /// The state on a side and the one opposite, unless the log shows that the side has no rows of its own.
+    pub fn own_rows(&self, side: Side) -> Option<(&FileState, Option<&FileState>)> {
+        let (own, other) = if side == Side::Before { (&self.before, &self.after) } else { (&self.after, &self.before) };
+        let (own, other) = (own.as_ref()?, other.as_ref());
+        other.is_none_or(|other| other.vector.is_some() && other.vector != own.vector).then_some((own, other))
+    }
+}
+
+/// In the order in which the files were first met.
+pub(super) struct FileChanges {
+    pub files: Vec<FileChange>,
+    places: HashMap<Box<str>, usize>,
+    meter: Meter,
+}
+
+impl FileChanges {
+    pub fn new(budget: &Budget) -> Self {
+        FileChanges { files: Vec::new(), places: HashMap::new(), meter: Meter::new(budget) }
+    }
+
+    pub fn get(&mut self, root: &Root, uri: &str) -> Option<&mut FileChange> {
+        self.files.get_mut(*self.places.get(&*file_key(root, uri, None))?)
+    }
+
+    pub fn set(&mut self, root: &Root, side: Side, state: FileState) -> Result<()> {
+        self.meter.add(state.weight())?;
+        let place = *self.places.entry(file_key(root, &state.uri, None).into()).or_insert(self.files.len());
+        if place == self.files.len() {
+            self.files.push(FileChange::default());
+        }
+        let change = &mut self.files[place];
+        *(if side == Side::Before { &mut change.before } else { &mut change.after }) = Some(state);
+        Ok(())
+    }
+}

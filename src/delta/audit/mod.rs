@@ -1,0 +1,5 @@
+//! What changed between versions, and whether a version is sound.
+
+mod columns;
+mod feed;
+mod files;
