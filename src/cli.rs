@@ -8,6 +8,8 @@ mod create;
 mod failure;
 mod grid;
 mod history;
+mod ingest;
+mod input;
 mod inspect;
 mod maintain;
 mod output;
@@ -63,8 +65,11 @@ commands! {
     History(history::History),
     Changes(changes::Changes),
     Create(create::Create),
+    Append(ingest::Append),
+    Overwrite(ingest::Overwrite),
     Delete(change::Delete),
     Update(change::Update),
+    Merge(ingest::Merge),
     Alter(alter::Alter),
     Restore(change::Restore),
     Checkpoint(maintain::Checkpoint),

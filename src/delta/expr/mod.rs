@@ -26,7 +26,7 @@ mod wide;
 
 pub use ast::{Expr, col, lit};
 pub(crate) use bound::Bound;
-pub(crate) use cast::{CastMode, cast_value};
+pub(crate) use cast::CastMode;
 pub(crate) use cast_column::cast_column;
 pub(crate) use compare::compare;
 pub(crate) use filter::Predicate;

@@ -4,7 +4,7 @@ use super::rewrite::Output;
 use crate::delta::expr::{Expr, Predicate};
 use crate::delta::txn::{Operation, SchemaPolicy, Transaction};
 use crate::delta::write::rules::require_all;
-use crate::delta::write::source::Source;
+use crate::delta::write::source::{Demand, Source};
 use crate::dremel::types::Schema;
 use crate::error::{Result, bail};
 
@@ -54,7 +54,11 @@ impl Transaction {
             .transpose()?;
         let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
         let mut output = Output::new(self, &[])?;
-        let notes = source.read(&schema, root.workers(&budget), &mut |given, len| {
+        let computed: Vec<bool> =
+            (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();
+        let needs_absence = (0..computed.len()).any(|at| output.rules.has_default(at));
+        let demand = Demand { table: &schema, may_lack: &|at| computed[at], needs_absence };
+        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |given, len| {
             let rows = output.insert(given, len)?;
             required.iter().try_for_each(|(filter, predicate)| {
                 require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))
@@ -71,7 +75,7 @@ impl Transaction {
             return Ok(());
         }
         let known = if replaces_schema { Schema::default() } else { self.schema().clone() };
-        let schema = source.infer(known, self.root().workers(&self.budget))?;
+        let schema = source.infer(known, &self.root().options, self.root().workers(&self.budget))?;
         if schema != *self.schema() || schema.fields().is_empty() { self.set_schema(schema) } else { Ok(()) }
     }
 }

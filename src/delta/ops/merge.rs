@@ -7,7 +7,7 @@ use super::rewrite::{Output, Piece, Side, Target, Targets};
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::{Expr, compare, lit};
 use crate::delta::txn::{Operation, Transaction};
-use crate::delta::write::source::Source;
+use crate::delta::write::source::{Demand, Source};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Column;
 use crate::dremel::packed::Unpacker;
@@ -157,7 +157,8 @@ impl Transaction {
         let (mut incoming, mut key) = (Incoming::new(&budget), Buffer::new(&budget));
         let mut values: Vec<KeyValues> = keys.iter().map(|_| KeyValues::default()).collect();
         let mut given: Option<Vec<usize>> = None;
-        let notes = source.read(&schema, root.workers(&budget), &mut |columns, len| {
+        let demand = Demand { table: &schema, may_lack: &|_| true, needs_absence: true };
+        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |columns, len| {
             let present: Vec<usize> = (0..columns.len()).filter(|&column| columns[column].is_some()).collect();
             if let Some(&lacking) = keys.iter().find(|key| !present.contains(key)) {
                 bail!(InvalidInput, "the input lacks the key column `{}`", schema.fields()[lacking].name);

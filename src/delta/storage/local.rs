@@ -35,6 +35,11 @@ impl LocalStorage {
         open_regular(path, &fs::metadata(path)?)
     }
 
+    /// A regular file that is open already.
+    pub fn adopt(file: File) -> Result<Arc<dyn ReadAt>> {
+        Ok(Arc::new(LocalFile { size: file.metadata()?.len(), file }))
+    }
+
     /// The place of a path, and what is there, having checked every link on the way.
     fn locate(&self, path: &str, may_leave: bool) -> Result<(PathBuf, Option<Metadata>)> {
         let mut place = self.root.clone();

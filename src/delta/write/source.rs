@@ -6,16 +6,21 @@ use std::iter::Peekable;
 
 use crate::delta::define::evolve::merge_schemas;
 use crate::delta::expr::{CastMode, cast_column};
+use crate::delta::input::{Input, Opened, TextInput};
+use crate::delta::options::Options;
 use crate::delta::parallel::Workers;
+use crate::delta::parquet_file::ParquetFile;
 use crate::delta::scan::builder::Scan;
+use crate::delta::storage::LocalStorage;
+use crate::delta::table::Table;
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Column;
-use crate::dremel::types::Schema;
+use crate::dremel::types::{Field, Schema};
 use crate::dremel::value::Row;
 use crate::error::{Context, Result, bail};
 use crate::format::budget::Budget;
 
-/// Rows to be written. It is made with `into()` from an iterator of [`Row`]s, an `Input` or a [`Scan`].
+/// Rows to be written. It is made with `into()` from an iterator of [`Row`]s, an [`Input`] or a [`Scan`].
 ///
 /// Several sources make one through [`Source::chain`], and their columns are then inferred together.
 #[derive(Default)]
@@ -24,6 +29,9 @@ pub struct Source<'a>(Vec<Part<'a>>);
 enum Part<'a> {
     Rows(Peekable<Box<dyn Iterator<Item = Row> + 'a>>),
     Scan(Scan),
+    /// Until it is first used, when it becomes a scan or a text.
+    Unopened(Option<Box<Input>>),
+    Text(Box<TextInput>),
 }
 
 impl<'a> Source<'a> {
@@ -47,6 +55,12 @@ impl From<Scan> for Source<'_> {
     }
 }
 
+impl From<Input> for Source<'_> {
+    fn from(input: Input) -> Self {
+        Source(vec![Part::Unopened(Some(Box::new(input)))])
+    }
+}
+
 impl fmt::Debug for Source<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("Source").finish_non_exhaustive()
@@ -56,32 +70,90 @@ impl fmt::Debug for Source<'_> {
 /// Takes a column, or none, for each of the table's, and the number of rows.
 pub(crate) type Consume<'c> = &'c mut dyn FnMut(Vec<Option<Column>>, usize) -> Result<()>;
 
+/// What is asked of the rows.
+pub(crate) struct Demand<'a> {
+    pub table: &'a Schema,
+    /// Whether the column at a position gets its value elsewhere when the rows have none for it.
+    pub may_lack: &'a dyn Fn(usize) -> bool,
+    /// An absent column means something else than null. JSON has to be read twice to tell.
+    pub needs_absence: bool,
+}
+
+impl Part<'_> {
+    /// One input is opened at a time, so that there can be more of them than a process may have open.
+    fn open(&mut self, options: &Options, budget: &Budget) -> Result<&mut Self> {
+        if let Some(input) = if let Part::Unopened(input) = self { input.take() } else { None } {
+            let name = input.name().to_owned();
+            *self = match input.open(budget)? {
+                Opened::Text(text) => Part::Text(text),
+                Opened::Parquet(file) => {
+                    Part::Scan(ParquetFile::named(&name, LocalStorage::adopt(file)?, options.clone())?.scan())
+                }
+                Opened::Delta(location) => Part::Scan(match Table::open_with(&location, options.clone()) {
+                    // A URL may name either.
+                    Err(error) if name.contains("://") => {
+                        ParquetFile::open_with(&location, options.clone()).map_err(|_| error)?.scan()
+                    }
+                    table => table?.snapshot()?.scan(),
+                }),
+            };
+        }
+        Ok(self)
+    }
+}
+
 impl Source<'_> {
     /// `known` with the columns and fields that the rows add to it.
-    pub(crate) fn infer(&mut self, known: Schema, _workers: Workers) -> Result<Schema> {
+    pub(crate) fn infer(&mut self, known: Schema, options: &Options, workers: Workers) -> Result<Schema> {
         self.0.iter_mut().try_fold(known, |known, part| {
-            let own = match part {
+            let own = match part.open(options, workers.budget)? {
                 Part::Rows(rows) => rows.peek().map(|first| first.schema.clone()).unwrap_or_default(),
                 Part::Scan(scan) => scan.schema()?,
+                Part::Text(text) => text.infer(Some(&known), workers)?,
+                Part::Unopened(_) => Schema::default(),
             };
             Ok(merge_schemas(&known, &own))
         })
     }
 
     /// Returns what was guessed about the inputs.
-    pub(crate) fn read(self, table: &Schema, workers: Workers, consume: Consume) -> Result<Vec<String>> {
-        for part in self.0 {
-            match part {
-                Part::Rows(rows) => read_rows(rows, table, workers.budget, consume)?,
-                Part::Scan(scan) => read_scan(&scan, table, workers.budget, consume)?,
+    pub(crate) fn read(
+        self,
+        demand: &Demand,
+        options: &Options,
+        workers: Workers,
+        consume: Consume,
+    ) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for mut part in self.0 {
+            match part.open(options, workers.budget)? {
+                Part::Rows(rows) => read_rows(rows, demand.table, workers.budget, consume)?,
+                Part::Scan(scan) => read_scan(scan, demand.table, workers.budget, consume)?,
+                Part::Text(text) => notes.extend(read_text(text, demand, workers, consume)?),
+                Part::Unopened(_) => {}
             }
         }
-        Ok(Vec::new())
+        Ok(notes)
     }
 }
 
+fn read_text(text: &mut TextInput, demand: &Demand, workers: Workers, consume: Consume) -> Result<Vec<String>> {
+    let fields = demand.table.fields().iter().enumerate();
+    let relaxed = Schema::new(
+        fields.map(|(at, field)| Field { nullable: field.nullable || (demand.may_lack)(at), ..field.clone() }),
+    );
+    let present =
+        if demand.needs_absence { text.has_columns(&relaxed, workers)? } else { vec![true; relaxed.fields().len()] };
+    let weigh = |batch: Batch| Ok((batch.weight(), batch)).map(|(bytes, batch)| (batch, bytes));
+    text.read(&relaxed, workers, weigh, |batch: Batch| {
+        let columns = batch.columns.into_iter().zip(&present).map(|(column, is_present)| is_present.then_some(column));
+        consume(columns.collect(), batch.len).map(|()| true)
+    })?;
+    Ok(text.notes())
+}
+
 fn read_rows(
-    mut rows: Peekable<impl Iterator<Item = Row>>,
+    rows: &mut Peekable<impl Iterator<Item = Row>>,
     table: &Schema,
     budget: &Budget,
     consume: Consume,

@@ -1,0 +1,113 @@
+//! The inputs of a command, and the flags that override what is detected about them.
+
+use picodelta::{DateOrder, Input, InputFormat, Source, TextEncoding};
+
+use super::failure::{Failure, Outcome};
+
+/// Declares a writing command that takes inputs.
+macro_rules! ingesting_command {
+    ($(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
+        $crate::cli::writing::writing_command! {
+            $(#[$($about)*])*
+            pub struct $name {
+                /// CSV, TSV, JSON Lines, a JSON array (each perhaps .gz), Parquet or a Delta table; - is standard input
+                #[argh(positional)]
+                input: Vec<String>,
+                $($fields)*
+                /// add the columns and nested fields that the inputs have and the table lacks
+                #[argh(switch)]
+                merge_schema: bool,
+                /// csv, tsv, jsonl, json, excel-csv, parquet or delta
+                #[argh(option, arg_name = "format")]
+                input_format: Option<picodelta::InputFormat>,
+                /// the character between fields; `tab` for a tab
+                #[argh(option, from_str_fn($crate::cli::input::parse_character), arg_name = "char")]
+                delimiter: Option<char>,
+                /// UTF-8, UTF-16LE, UTF-16BE or Windows-1252
+                #[argh(option)]
+                encoding: Option<picodelta::TextEncoding>,
+                /// the character before a number's fraction: . or ,
+                #[argh(option, from_str_fn($crate::cli::input::parse_character), arg_name = "char")]
+                decimal_separator: Option<char>,
+                /// how to read 03/04/2024: dmy, mdy or ymd
+                #[argh(option, arg_name = "order")]
+                date_order: Option<picodelta::DateOrder>,
+                /// the line of the header, from 1
+                #[argh(option, arg_name = "n")]
+                header_line: Option<u64>,
+                /// there is no header; the fields are the table's columns in order
+                #[argh(switch)]
+                no_header: bool,
+                /// a text that stands for null; may be repeated
+                #[argh(option, arg_name = "text")]
+                null: Vec<String>,
+                /// keep (as nulls) or skip the rows whose fields are all empty
+                #[argh(option, from_str_fn($crate::cli::input::parse_keep), arg_name = "keep|skip")]
+                empty_rows: Option<bool>,
+            }
+        }
+
+        impl $name {
+            fn source(&self) -> $crate::cli::failure::Outcome<picodelta::Source<'static>> {
+                let Self { input_format, delimiter, encoding, decimal_separator, date_order, header_line, no_header, empty_rows, .. } = *self;
+                let overrides = $crate::cli::input::Overrides {
+                    input_format, delimiter, encoding, decimal_separator, date_order, header_line, no_header, empty_rows, nulls: &self.null,
+                };
+                overrides.source(&self.input)
+            }
+        }
+    };
+}
+
+pub(crate) use ingesting_command;
+
+pub struct Overrides<'a> {
+    pub input_format: Option<InputFormat>,
+    pub delimiter: Option<char>,
+    pub encoding: Option<TextEncoding>,
+    pub decimal_separator: Option<char>,
+    pub date_order: Option<DateOrder>,
+    pub header_line: Option<u64>,
+    pub no_header: bool,
+    pub empty_rows: Option<bool>,
+    pub nulls: &'a [String],
+}
+
+impl Overrides<'_> {
+    pub fn source(&self, names: &[String]) -> Outcome<Source<'static>> {
+        if names.is_empty() {
+            return Err(Failure::usage("give at least one input, or - for standard input"));
+        } else if names.iter().filter(|name| *name == "-").count() > 1 {
+            return Err(Failure::usage("standard input can be given only once"));
+        }
+        Ok(names.iter().fold(Source::default(), |source, name| source.chain(self.input(name))))
+    }
+
+    fn input(&self, name: &str) -> Input {
+        let mut input = if name == "-" { Input::reader("standard input", std::io::stdin()) } else { Input::path(name) };
+        input = self.input_format.into_iter().fold(input, Input::format);
+        input = self.delimiter.into_iter().fold(input, Input::delimiter);
+        input = self.encoding.into_iter().fold(input, Input::encoding);
+        input = self.decimal_separator.into_iter().fold(input, Input::decimal_separator);
+        input = self.date_order.into_iter().fold(input, Input::date_order);
+        input = self.header_line.into_iter().fold(input, Input::header_line);
+        input = self.empty_rows.into_iter().fold(input, Input::keep_empty_rows);
+        input = self.nulls.iter().fold(input, Input::null);
+        if self.no_header { input.no_header() } else { input }
+    }
+}
+
+pub fn parse_character(text: &str) -> Result<char, String> {
+    match text {
+        "tab" | "\\t" => Ok('\t'),
+        _ => text.parse().map_err(|_| "expected one character".to_owned()),
+    }
+}
+
+pub fn parse_keep(text: &str) -> Result<bool, String> {
+    ["skip", "keep"]
+        .iter()
+        .position(|word| *word == text)
+        .map(|at| at == 1)
+        .ok_or_else(|| "expected keep or skip".to_owned())
+}
