@@ -19,6 +19,7 @@ mod rows;
 mod scan;
 mod target;
 mod usage;
+mod verify;
 mod writing;
 
 use std::process::ExitCode;
@@ -64,6 +65,7 @@ commands! {
     Scan(scan::Scan),
     History(history::History),
     Changes(changes::Changes),
+    Verify(verify::Verify),
     Create(create::Create),
     Append(ingest::Append),
     Overwrite(ingest::Overwrite),

@@ -8,6 +8,7 @@ mod dremel;
 mod error;
 mod format;
 
+pub use delta::audit::verify::{Finding, FindingKind, Verification};
 pub use delta::expr::{Expr, col, lit};
 pub use delta::history::{History, HistoryEntry};
 pub use delta::input::Input;

@@ -42,8 +42,11 @@ pub(crate) type AddMapper<'m, S, T> = &'m (dyn Fn(&mut S, Add<'_>) -> Result<Opt
 impl Snapshot {
     /// The version `wanted`, or the latest.
     pub(crate) fn load(root: &Arc<Root>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
+        Snapshot::of_segment(root, Segment::find(root, wanted, &root.options.budget())?, older)
+    }
+
+    pub(crate) fn of_segment(root: &Arc<Root>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
         let budget = root.options.budget();
-        let segment = Segment::find(root, wanted, &budget)?;
         let head = Head::read(root, &segment, older, &budget)?;
         let Head { protocol, metadata, version, .. } = &head;
         protocol.check_readable(&root.name)?;

@@ -101,10 +101,15 @@ impl NameTree {
 }
 
 impl FileStats<'_> {
+    /// The nulls in a column, perhaps with those that a deletion vector has removed.
+    pub fn nulls(&self, slot: usize) -> Option<u64> {
+        self.texts[slot][2].parse().ok()
+    }
+
     pub fn bounds(&self, slot: usize) -> Bounds {
-        let (field, [min, max, nulls]) = (&self.fields[slot], self.texts[slot]);
+        let (field, [min, max, _]) = (&self.fields[slot], self.texts[slot]);
         // These two counts are the only ones that stay true when a deletion vector removes rows.
-        let nulls = nulls.parse::<u64>().ok();
+        let nulls = self.nulls(slot);
         Bounds {
             min: bound(min, field, Side::Min),
             max: bound(max, field, Side::Max),

@@ -3,3 +3,4 @@
 mod columns;
 mod feed;
 mod files;
+pub(crate) mod verify;

@@ -1,0 +1,262 @@
+//! Opens and decodes each data file, and holds it against its `add`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::iter::once;
+use std::sync::Arc;
+
+use super::rows::{Expectation, Fault, Rules, Seen};
+use super::{FindingKind, Record, as_damage, counted};
+use crate::delta::action::{Action, Add};
+use crate::delta::deletion::RowSet;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::scan::reading::{DataFile, Reading};
+use crate::delta::snapshot::Snapshot;
+use crate::delta::stats::count_records;
+use crate::dremel::batch::Batch;
+use crate::dremel::file::FileReader;
+use crate::dremel::shape::Part;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::value::Value;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::budget::{Budget, Buffer};
+
+/// Files are taken from the log in rounds of this many, or of this many bytes of actions.
+const ROUND_FILES: usize = 1024;
+const ROUND_BYTES: usize = 1 << 20;
+
+/// Returns the size of the files as the log has it, unless the log could not be read to its end.
+pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
+    let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes), budget };
+    let (mut round, mut weight, mut bytes) = (Vec::new(), 0, 0u64);
+    let (hasher, mut paths, mut meter) = (RandomState::new(), HashSet::new(), Meter::new(budget));
+    let listed = snapshot.visit_state(&["add"], Detail::Full, budget, &mut |action| {
+        weight += action.weight();
+        let Action::Add(add) = action else { return Ok(()) };
+        meter.add(32)?;
+        if !paths.insert(hasher.hash_one(file_key(snapshot.root(), &add.path, None))) {
+            record.add(FindingKind::Log, &add.path, "the file is in the table twice".to_owned())?;
+        }
+        bytes = bytes.saturating_add(add.size.unsigned_abs());
+        round.push(add);
+        if round.len() >= ROUND_FILES || weight >= ROUND_BYTES {
+            weight = 0;
+            checker.check(&std::mem::take(&mut round), record)?;
+        }
+        Ok(())
+    });
+    let is_whole = listed.map(|()| true).or_else(|error| record.add_log_failure(error).map(|()| false))?;
+    checker.check(&round, record)?;
+    Ok(is_whole.then_some(bytes))
+}
+
+struct Checker<'a> {
+    snapshot: &'a Snapshot,
+    rules: Rules,
+    budget: &'a Budget,
+}
+
+/// One data file under check.
+#[derive(Default)]
+struct Subject {
+    place: String,
+    /// What opening it showed.
+    problems: Vec<(FindingKind, String)>,
+    deleted: Option<RowSet>,
+    /// Absent if it is not known which rows the file stands for, so that they can only be decoded.
+    expectation: Option<Expectation>,
+}
+
+/// The work on one file is a `Begin`, then its rows.
+enum Step {
+    Begin(Arc<Subject>),
+    Rows(Arc<Subject>, Result<(Batch, Buffer<u64>)>),
+}
+
+enum Outcome {
+    Begin(Arc<Subject>),
+    Rows(Seen),
+    Failure(Error),
+}
+
+type Steps = Box<dyn Iterator<Item = Result<Step>> + Send>;
+
+impl Checker<'_> {
+    fn check(&self, files: &[Add<'static>], record: &mut Record) -> Result<()> {
+        let streams = files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Box::new(once(Err(error)))));
+        let examine = |step| match step {
+            Step::Begin(subject) => Ok((Outcome::Begin(subject), 1024)),
+            Step::Rows(_, Err(error)) => Ok((Outcome::Failure(error), 1024)),
+            Step::Rows(subject, Ok((batch, positions))) => {
+                let seen = self.examine(&subject, batch, positions)?;
+                let bytes = 8 * seen.nulls.len() + 256 * (seen.faults.len() + 1);
+                Ok((Outcome::Rows(seen), bytes))
+            }
+        };
+        let mut tally: Option<Tally> = None;
+        self.snapshot.root().workers(self.budget).map_streams(streams, examine, |outcome| {
+            match (outcome, &mut tally) {
+                (Outcome::Begin(subject), _) => {
+                    tally.replace(Tally::new(subject)).map_or(Ok(()), |done| done.report(&self.rules, record))?;
+                }
+                (Outcome::Rows(seen), Some(tally)) => tally.add(seen),
+                (Outcome::Failure(error), Some(tally)) => {
+                    tally.is_whole = false;
+                    let (kind, message) = self.decoding_problem(&tally.subject.place, error)?;
+                    record.add(kind, &tally.subject.place, message)?;
+                }
+                _ => {}
+            }
+            Ok(true)
+        })?;
+        tally.map_or(Ok(()), |done| done.report(&self.rules, record))
+    }
+
+    fn streams(&self, add: &Add<'_>) -> Result<Box<dyn Iterator<Item = Result<Steps>> + Send>> {
+        let located = self.snapshot.root().locate("", &add.path);
+        let place = located.map_or_else(|_| add.path.to_string(), |place| place.as_str().to_owned());
+        let mut subject = Subject { place, ..Subject::default() };
+        let opened = self.open(add, &mut subject).and_then(|(reading, file)| reading.file_streams(file));
+        let groups = match opened {
+            Ok(groups) => Some(groups),
+            Err(error) => {
+                subject.expectation = None;
+                subject.problems.push(self.decoding_problem(&subject.place, error)?);
+                None
+            }
+        };
+        let subject = Arc::new(subject);
+        let begin: Steps = Box::new(once(Ok(Step::Begin(subject.clone()))));
+        let rows = groups.into_iter().flatten().map(move |group| {
+            let subject = subject.clone();
+            Box::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows)))) as Steps
+        });
+        Ok(Box::new(once(begin).chain(rows).map(Ok)))
+    }
+
+    /// The file with none of its rows hidden, since deleted rows must decode too.
+    fn open(&self, add: &Add<'_>, subject: &mut Subject) -> Result<(Reading, DataFile)> {
+        let (snapshot, problems) = (self.snapshot, &mut subject.problems);
+        let partition = self.partition_values(add, problems)?;
+        let mut is_known = partition.is_some();
+        match add.deletion_vector.as_ref().map(|vector| snapshot.load_vector(vector, self.budget)).transpose() {
+            Ok(deleted) => subject.deleted = deleted,
+            Err(error) => {
+                is_known = false;
+                problems.push((FindingKind::DeletionVector, as_damage(error)?));
+            }
+        }
+        let source = snapshot.open_file(&add.path)?;
+        if source.size() != add.size.unsigned_abs() {
+            problems
+                .push((FindingKind::Size, format!("it has {} bytes, but the log says {}", source.size(), add.size)));
+        }
+        let reader = FileReader::open(source, self.budget)?;
+        let rows = counted(reader.rows(), "row");
+        if let Some(stated) = add.stats.as_ref().and_then(count_records).filter(|stated| *stated != reader.rows()) {
+            problems.push((FindingKind::RowCount, format!("it has {rows}, but the log says {stated}")));
+        }
+        if let Some(last) = subject.deleted.as_ref().and_then(RowSet::last).filter(|last| *last >= reader.rows()) {
+            problems.push((FindingKind::DeletionVector, format!("it has {rows}, but its vector deletes row {last}")));
+        }
+        let (copies, copied): (Vec<Field>, Vec<usize>) = self.stored_partition_columns(&reader).unzip();
+        let schema = Schema::new(snapshot.schema().fields().iter().cloned().chain(copies));
+        subject.expectation = is_known.then(|| self.rules.expect(add, copied));
+        let values = partition.unwrap_or_default().into_iter().chain(std::iter::repeat(Value::Null));
+        let constants: HashMap<_, _> =
+            snapshot.partition_columns().iter().map(|field| field.name.clone()).zip(values).collect();
+        let file = DataFile { constants, ..DataFile::standalone(reader, &subject.place) };
+        Ok((Reading::new(&schema, schema.clone(), None, snapshot.matching())?, file))
+    }
+
+    fn partition_values(&self, add: &Add<'_>, problems: &mut Vec<(FindingKind, String)>) -> Result<Option<Vec<Value>>> {
+        let given: HashSet<String> = add.partition_values.iter().map(|(key, _)| key.to_lowercase()).collect();
+        for field in self.snapshot.partition_columns() {
+            if !given.contains(&field.stored_name().to_lowercase()) {
+                let message = format!("the log gives it no value for the partition column `{}`", field.name);
+                problems.push((FindingKind::PartitionValue, message));
+            }
+        }
+        match self.snapshot.partitioning().parse(&add.partition_values) {
+            Ok(row) => Ok(Some(row.into_values())),
+            Err(error) => {
+                problems.push((FindingKind::PartitionValue, as_damage(error)?));
+                Ok(None)
+            }
+        }
+    }
+
+    /// A field to read each partition column that the file holds as well, with that column's position in the table.
+    fn stored_partition_columns(&self, reader: &FileReader) -> impl Iterator<Item = (Field, usize)> {
+        let columns = self.snapshot.partition_columns().iter().zip(&self.snapshot.partitioning().positions);
+        // The log does not say in which zone its timestamps are.
+        columns.filter(|(field, _)| field.data_type != DataType::Timestamp).filter_map(move |(field, &position)| {
+            let stored_name = Some(field.stored_name().to_owned());
+            let copy = Field { name: format!("{} (as stored)", field.name), stored_name, ..field.clone() };
+            let shape = reader.bind(&Schema::new([copy.clone()]), self.snapshot.matching(), &|_| Ok(None)).ok()?;
+            matches!(shape.columns[..], [Part::Leaf { .. }]).then_some((copy, position))
+        })
+    }
+
+    fn examine(&self, subject: &Subject, mut batch: Batch, mut positions: Buffer<u64>) -> Result<Seen> {
+        if let Some(deleted) = &subject.deleted {
+            let mut live = Buffer::new(self.budget);
+            live.room(batch.len)?
+                .extend((0..batch.len as u32).filter(|&row| !deleted.contains(positions[row as usize])));
+            positions = Buffer::collect(self.budget, live.iter().map(|&row| positions[row as usize]))?;
+            batch = batch.select(live)?;
+        }
+        match &subject.expectation {
+            Some(expectation) => self.rules.examine(expectation, &batch, &positions, self.budget),
+            None => Ok(Seen { rows: batch.len as u64, ..Seen::default() }),
+        }
+    }
+
+    fn decoding_problem(&self, place: &str, error: Error) -> Result<(FindingKind, String)> {
+        if error.kind() == ErrorKind::NotFound {
+            return Ok((FindingKind::MissingFile, "the log has it, but there is no such file".to_owned()));
+        }
+        let message = as_damage(error)?;
+        let kind = if message.ends_with("checksum") { FindingKind::Checksum } else { FindingKind::Unreadable };
+        Ok((kind, message.strip_prefix(&format!("{place}: ")).unwrap_or(&message).to_owned()))
+    }
+}
+
+/// What the batches of one file have shown so far.
+struct Tally {
+    subject: Arc<Subject>,
+    rows: u64,
+    nulls: Vec<u64>,
+    /// The first fault against each rule, with the rows of all.
+    faults: BTreeMap<String, Fault>,
+    is_whole: bool,
+}
+
+impl Tally {
+    fn new(subject: Arc<Subject>) -> Self {
+        Tally { subject, rows: 0, nulls: Vec::new(), faults: BTreeMap::new(), is_whole: true }
+    }
+
+    fn add(&mut self, seen: Seen) {
+        self.rows = self.rows.saturating_add(seen.rows);
+        self.nulls.resize(seen.nulls.len(), 0);
+        self.nulls.iter_mut().zip(seen.nulls).for_each(|(total, nulls)| *total += nulls);
+        for fault in seen.faults {
+            self.faults.entry(fault.rule.clone()).and_modify(|first| first.rows += fault.rows).or_insert(fault);
+        }
+    }
+
+    fn report(self, rules: &Rules, record: &mut Record) -> Result<()> {
+        let Subject { place, problems, expectation, deleted } = &*self.subject;
+        record.found.files += 1;
+        record.found.rows = record.found.rows.saturating_add(self.rows);
+        problems.iter().try_for_each(|(kind, message)| record.add(*kind, place, message.clone()))?;
+        for Fault { kind, rule, rows, first, detail } in self.faults.into_values() {
+            record.add(kind, place, format!("{rule} in {}, first in row {first}{detail}", counted(rows, "row")))?;
+        }
+        let Some(expectation) = expectation.as_ref().filter(|_| self.is_whole) else { return Ok(()) };
+        let mut wrong = rules.wrong_null_counts(expectation, &self.nulls, self.rows, deleted.is_some());
+        wrong.try_for_each(|message| record.add(FindingKind::Statistics, place, message))
+    }
+}

@@ -1,0 +1,164 @@
+//! Holds the log against itself: the checkpoint against a replay, and the checksum file against the totals.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use super::{FindingKind, Record, as_damage, counted};
+use crate::delta::action::Action;
+use crate::delta::json::Walker;
+use crate::delta::log::LOG_DIRECTORY;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::listing::Listing;
+use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::log::segment::Segment;
+use crate::delta::path::Root;
+use crate::delta::snapshot::Snapshot;
+use crate::error::{ErrorKind, Result, excerpt};
+use crate::format::budget::Budget;
+use crate::format::source::read_range;
+
+const STATE: &[&str] = &["add", "txn", "domainMetadata"];
+/// With this property, a checkpoint may leave out old `txn` actions.
+const TXN_RETENTION: &str = "delta.setTransactionRetentionDuration";
+
+/// Checks the checkpoint that the segment starts from. Returns false if it cannot be read.
+pub(super) fn check_checkpoint(
+    root: &Arc<Root>,
+    segment: &Segment,
+    record: &mut Record,
+    budget: &Budget,
+) -> Result<bool> {
+    let Some(checkpoint) = &segment.checkpoint else { return Ok(true) };
+    let (version, place) = (checkpoint.version, checkpoint.paths.first().map_or(LOG_DIRECTORY, String::as_str));
+    let own = Segment { version, checkpoint: Some(checkpoint.clone()) };
+    let read_whole = |stored: Snapshot| {
+        let keys = [STATE, &["remove"]].concat();
+        stored.visit_state(&keys, Detail::Full, budget, &mut |_| Ok(())).map(|()| stored)
+    };
+    let stored = match Snapshot::of_segment(root, own.clone(), None).and_then(read_whole) {
+        Ok(stored) => stored,
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            record.found.notes.push(format!("the checkpoint of version {version} was not checked: {error}"));
+            return Ok(true);
+        }
+        Err(error) => return record.add(FindingKind::Checkpoint, place, as_damage(error)?).map(|()| false),
+    };
+    let Some(replay) = longest_replay(root, &own, budget)? else {
+        let note = format!("the checkpoint of version {version} was not held against a replay: the commits are gone");
+        record.found.notes.push(note);
+        return Ok(true);
+    };
+    let mut report = |message: String| record.add(FindingKind::Checkpoint, place, message);
+    let compared = Snapshot::of_segment(root, replay, None).and_then(|replayed| {
+        compare_definitions(&stored, &replayed, &mut report)?;
+        compare_states(&stored, &replayed, &mut report, budget)
+    });
+    compared.or_else(|error| record.add_log_failure(error)).map(|()| true)
+}
+
+/// The same version from the commits and an older checkpoint, if they are there and can be read.
+pub(super) fn without_checkpoint(root: &Arc<Root>, segment: &Segment, budget: &Budget) -> Result<Option<Snapshot>> {
+    let Some(replay) = longest_replay(root, segment, budget)? else { return Ok(None) };
+    Snapshot::of_segment(root, replay, None).map(Some).or_else(|error| as_damage(error).map(|_| None))
+}
+
+/// The segment of the same version that takes the most from commits, unless that is the given one.
+fn longest_replay(root: &Root, segment: &Segment, budget: &Budget) -> Result<Option<Segment>> {
+    let (listing, version) = (Listing::read(root, 0, false, budget)?, segment.version);
+    let mut first = version + 1;
+    while first > 0 && listing.position(first - 1).is_some() {
+        first -= 1;
+    }
+    if first == 0 {
+        return Ok(Some(Segment { version, checkpoint: None }));
+    }
+    let newest = segment.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.version);
+    let older = listing.checkpoints.iter().find(|checkpoint| (first - 1..newest).contains(&checkpoint.version));
+    Ok(older.map(|checkpoint| Segment { version, checkpoint: Some(checkpoint.clone()) }))
+}
+
+type Report<'r> = &'r mut dyn FnMut(String) -> Result<()>;
+
+fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>) -> Result<()> {
+    let protocol = |snapshot: &Snapshot| {
+        let mut features = [snapshot.reader_features(), snapshot.writer_features()].concat();
+        features.sort_unstable();
+        (snapshot.reader_version(), snapshot.writer_version(), features.join(","))
+    };
+    let agreements = [
+        ("protocol", protocol(stored) == protocol(replayed)),
+        ("table id", stored.id() == replayed.id()),
+        ("schema", stored.schema() == replayed.schema()),
+        ("list of partition columns", stored.metadata().partition_columns == replayed.metadata().partition_columns),
+        ("set of properties", stored.properties().eq(replayed.properties())),
+    ];
+    let mut differing = agreements.iter().filter(|(_, agrees)| !agrees);
+    differing.try_for_each(|(what, _)| report(format!("it has another {what} than the commits give")))
+}
+
+fn compare_states(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>, budget: &Budget) -> Result<()> {
+    let (hasher, mut meter, mut expected) = (RandomState::new(), Meter::new(budget), BTreeMap::new());
+    replayed.visit_state(STATE, Detail::Files, budget, &mut |action| {
+        let (name, content) = describe(replayed, &action);
+        meter.add(2 * name.len() + 64)?;
+        expected.insert(name, hasher.hash_one(content));
+        Ok(())
+    })?;
+    stored.visit_state(STATE, Detail::Files, budget, &mut |action| {
+        let (name, content) = describe(replayed, &action);
+        match expected.remove(&name) {
+            None => report(format!("it has {name}, which the commits do not give")),
+            Some(digest) if digest == hasher.hash_one(&content) => Ok(()),
+            Some(_) => report(format!("it gives {name} {}, which the commits do not", excerpt(&content))),
+        }
+    })?;
+    let may_expire = replayed.typed_properties().0.contains_key(TXN_RETENTION);
+    let mut lacking = expected.keys().filter(|name| !(may_expire && name.starts_with("the application")));
+    lacking.try_for_each(|name| report(format!("it lacks {name}, which the commits give")))
+}
+
+/// What an action is about and what it says, the same however a writer spelled them.
+fn describe(table: &Snapshot, action: &Action<'_>) -> (String, String) {
+    match action {
+        Action::Add(add) => {
+            let mut name = format!("the file `{}`", file_key(table.root(), &add.path, None));
+            let mut content = format!("the size {}", add.size);
+            if let Some(vector) = &add.deletion_vector {
+                name +=
+                    &format!(" with the deletion vector `{}`@{}", vector.path_or_inline, vector.offset.unwrap_or(1));
+                content += &format!(" and {}", counted(vector.cardinality.unsigned_abs(), "deleted row"));
+            }
+            if let Some(values) =
+                table.partitioning().parse(&add.partition_values).ok().filter(|row| !row.values().is_empty())
+            {
+                content += &format!(" in the partition {values}");
+            }
+            (name, content)
+        }
+        Action::Txn(txn) => (format!("the application `{}`", txn.app_id), format!("the version {}", txn.version)),
+        Action::Domain(domain) => (format!("the domain `{}`", domain.domain), domain.configuration.clone()),
+        other => (other.key().to_owned(), String::new()),
+    }
+}
+
+/// Holds the version's checksum file, if it has one, against the files that were met.
+pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record, budget: &Budget) -> Result<()> {
+    let path = format!("{LOG_DIRECTORY}/{:020}.crc", snapshot.version());
+    let file = match snapshot.root().open(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    let (text, files) = (read_range(&*file, 0, file.size(), budget)?, record.found.files);
+    let mut differences = Vec::new();
+    // Readers ignore a checksum file that they cannot parse, so that is no fault.
+    let _ = Walker::new(str::from_utf8(&text).unwrap_or("")).object(&mut |key, walker| {
+        let stated = walker.raw()?.parse::<u64>().ok();
+        let actual = [("numFiles", files), ("tableSizeBytes", bytes)].into_iter().find(|(name, _)| *name == key);
+        if let Some((stated, (_, actual))) = stated.zip(actual).filter(|(stated, (_, actual))| stated != actual) {
+            differences.push(format!("its `{key}` is {stated}, but the log gives {actual}"));
+        }
+        Ok(())
+    });
+    differences.into_iter().try_for_each(|message| record.add(FindingKind::Checksum, &path, message))
+}

@@ -1,0 +1,108 @@
+//! What is worth knowing about a table and is no fault.
+
+use std::collections::BTreeMap;
+
+use super::counted;
+use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::log::listing::Listing;
+use crate::delta::log::replay::Meter;
+use crate::delta::path::{Place, Root};
+use crate::delta::snapshot::Snapshot;
+use crate::delta::upkeep::vacuum::walk;
+use crate::error::{ErrorKind, Printable, Result};
+use crate::format::budget::Budget;
+
+/// So many of the files that nothing refers to are named.
+const EXAMPLES: usize = 3;
+
+pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
+    // A log that cannot be read is a finding already.
+    let ignored = snapshot.summary().map(|summary| summary.ignored_actions).unwrap_or_default();
+    if !ignored.is_empty() {
+        notes.push(format!("the log has unknown actions, which are ignored: {}", Printable(&ignored.join(", "))));
+    }
+    match survey(snapshot, notes, budget) {
+        Err(error) if error.kind() != ErrorKind::Cancelled => {
+            notes.push(format!("unused files and the oldest version were not looked for: {error}"));
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+/// Holds the files in the directory against all that the log still says, of later versions too.
+fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
+    let (root, mut meter) = (&**snapshot.root(), Meter::new(budget));
+    let mut directory = Directory { root, files: BTreeMap::new() };
+    walk(snapshot, budget, &mut |path, size, _| {
+        directory.files.insert(path.to_owned(), (size, false));
+        meter.add(path.len() + 96)
+    })?;
+    let latest = if let Ok(latest) = snapshot.refresh() { latest } else { snapshot.clone() };
+    latest.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| directory.mark(&action))?;
+    let listing = Listing::read(root, 0, false, budget)?;
+    // The last version that removed a file which is now gone. The one before it cannot be read.
+    let mut floor = 0;
+    for version in listing.commits.iter().rev().map(|commit| commit.version) {
+        visit_commit(root, version, budget, &mut |action| {
+            if version > floor && matches!(action, Action::Remove(_)) && directory.lacks(&action)? {
+                floor = version;
+            }
+            directory.mark(&action).map(|()| true)
+        })?;
+    }
+    let mut starts = listing.checkpoints.iter().map(|checkpoint| checkpoint.version);
+    let last_gap = (0..=latest.version()).rev().find(|&version| listing.position(version).is_none());
+    let start = last_gap.map_or(Some(0), |gap| starts.find(|&start| start >= gap));
+    notes.extend(start.map(|start| format!("the oldest version that can still be read is {}", start.max(floor))));
+    notes.extend(directory.describe_unused());
+    Ok(())
+}
+
+struct Directory<'a> {
+    root: &'a Root,
+    /// The size of each, and whether the log refers to it.
+    files: BTreeMap<String, (u64, bool)>,
+}
+
+impl Directory<'_> {
+    /// The files inside the table that an action names.
+    fn paths(&self, action: &Action<'_>) -> Result<Vec<String>> {
+        let (uri, vector) = match action {
+            Action::Add(add) => (&add.path, &add.deletion_vector),
+            Action::Remove(remove) => (&remove.path, &remove.deletion_vector),
+            Action::Cdc(change) => (&change.path, &None),
+            _ => return Ok(Vec::new()),
+        };
+        let vector = vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+        let inside = |uri| match self.root.locate("", uri) {
+            Ok(Place::Inside(path)) => Some(path.into_owned()),
+            _ => None,
+        };
+        Ok([&**uri].into_iter().chain(vector.as_deref()).filter_map(inside).collect())
+    }
+
+    fn mark(&mut self, action: &Action<'_>) -> Result<()> {
+        for path in self.paths(action)? {
+            self.files.entry(path).and_modify(|(_, is_used)| *is_used = true);
+        }
+        Ok(())
+    }
+
+    /// The walk leaves out hidden directories, so a file that it did not meet may still be there.
+    fn lacks(&self, action: &Action<'_>) -> Result<bool> {
+        let is_gone = |path: &String| self.root.open(path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        Ok(self.paths(action)?.iter().any(|path| !self.files.contains_key(path) && is_gone(path)))
+    }
+
+    fn describe_unused(&self) -> Option<String> {
+        let unused = || self.files.iter().filter(|(_, (_, is_used))| !is_used);
+        let (count, bytes) = (unused().count(), unused().fold(0u64, |sum, (_, (size, _))| sum.saturating_add(*size)));
+        let names: Vec<&str> = unused().take(EXAMPLES).map(|(path, _)| path.as_str()).collect();
+        let (files, more) = (counted(count as u64, "file"), if count > EXAMPLES { ", ..." } else { "" });
+        (count > 0)
+            .then(|| format!("nothing refers to {files} of {bytes} bytes: {}{more}", Printable(&names.join(", "))))
+    }
+}

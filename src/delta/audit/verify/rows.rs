@@ -1,0 +1,289 @@
+//! Holds rows against statistics, partition values, NOT NULL and constraints.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+
+use super::{FindingKind, as_damage, counted};
+use crate::delta::action::Add;
+use crate::delta::define::Definition;
+use crate::delta::expr::Predicate;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::stats::StatsColumns;
+use crate::delta::write::rules::conditions;
+use crate::dremel::batch::Batch;
+use crate::dremel::bounds::Bounds;
+use crate::dremel::column::{Column, NULL};
+use crate::dremel::types::{DataType, QuotedName, Schema};
+use crate::dremel::value::Value;
+use crate::dremel::view::ValueRef;
+use crate::error::{Result, excerpt};
+use crate::format::budget::Budget;
+
+/// What the table asks of all its rows.
+pub(super) struct Rules {
+    schema: Schema,
+    stats: StatsColumns,
+    leaves: Vec<Leaf>,
+    constraints: Vec<(String, Predicate)>,
+}
+
+/// A column that can have statistics.
+struct Leaf {
+    name: String,
+    path: Vec<usize>,
+    data_type: DataType,
+    slot: usize,
+}
+
+/// What the log says of the rows of one file.
+pub(super) struct Expectation {
+    /// For each leaf, its bounds and its count of nulls. Empty if the file has no statistics.
+    stats: Vec<(Bounds, Option<u64>)>,
+    /// The partition columns whose copies in the file follow the table's columns in a batch.
+    copied: Vec<usize>,
+}
+
+/// What one batch showed.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub rows: u64,
+    /// For each leaf of the expectation.
+    pub nulls: Vec<u64>,
+    pub faults: Vec<Fault>,
+}
+
+/// Rows that break one rule.
+pub(super) struct Fault {
+    pub kind: FindingKind,
+    /// The same text for every batch of a file.
+    pub rule: String,
+    pub rows: u64,
+    /// The position in the file of the first, and what to say about it.
+    pub first: u64,
+    pub detail: String,
+}
+
+impl Rules {
+    /// A constraint that cannot be evaluated becomes a note.
+    pub fn new(snapshot: &Snapshot, notes: &mut Vec<String>) -> Rules {
+        let schema = snapshot.schema();
+        let mut rules = Rules {
+            schema: schema.clone(),
+            stats: StatsColumns::default(),
+            leaves: Vec::new(),
+            constraints: Vec::new(),
+        };
+        let partition: HashSet<usize> = snapshot.partitioning().positions.iter().copied().collect();
+        rules.add_leaves(schema, &[], "", &partition);
+        let found = conditions(&Definition::of(snapshot));
+        for (name, text) in
+            found.map_err(|error| notes.push(format!("no constraint was checked: {error}"))).unwrap_or_default()
+        {
+            match text.parse().and_then(|condition| Predicate::new(&condition, schema)) {
+                Ok(predicate) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
+                Err(error) => notes.push(format!("{name} was not checked: {error}")),
+            }
+        }
+        rules
+    }
+
+    fn add_leaves(&mut self, fields: &Schema, above: &[usize], prefix: &str, skipped: &HashSet<usize>) {
+        for (position, field) in fields.fields().iter().enumerate().filter(|(position, _)| !skipped.contains(position))
+        {
+            let (name, path) = (format!("{prefix}{}", QuotedName(&field.name)), [above, &[position]].concat());
+            if let DataType::Struct(inner) = &field.data_type {
+                self.add_leaves(inner, &path, &format!("{name}."), &HashSet::new());
+            } else if let Some(slot) = self.stats.want(&self.schema, &path) {
+                self.leaves.push(Leaf { name, path, data_type: field.data_type.clone(), slot });
+            }
+        }
+    }
+
+    pub fn expect(&self, add: &Add<'_>, copied: Vec<usize>) -> Expectation {
+        let json = add.stats.as_ref().map(|stats| stats.json());
+        let stats = json
+            .as_deref()
+            .and_then(|json| self.stats.read(json))
+            .map(|stats| self.leaves.iter().map(|leaf| (stats.bounds(leaf.slot), stats.nulls(leaf.slot))).collect());
+        Expectation { stats: stats.unwrap_or_default(), copied }
+    }
+
+    /// `positions` has each row's place in its file.
+    pub fn examine(&self, expected: &Expectation, batch: &Batch, positions: &[u64], budget: &Budget) -> Result<Seen> {
+        let mut search = Search { positions, seen: Seen { rows: batch.len as u64, ..Seen::default() } };
+        for (leaf, (bounds, _)) in self.leaves.iter().zip(&expected.stats) {
+            let column = batch.column_at(&leaf.path, budget)?;
+            search.seen.nulls.push((0..batch.len).filter(|&row| column.keys.get(row) == NULL).count() as u64);
+            search.outside(leaf, bounds, &column);
+        }
+        for (field, column) in self.schema.fields().iter().zip(&batch.columns) {
+            if !field.nullable || has_required_part(&field.data_type) {
+                let is_broken =
+                    |row| has_forbidden_null(column.get(row, &field.data_type), &field.data_type, field.nullable);
+                let rule = || match field.data_type.is_nested() {
+                    true => format!("the column `{}` has a null that its type forbids", field.name),
+                    false => format!("the NOT NULL column `{}` is null", field.name),
+                };
+                search.find(FindingKind::NotNull, &is_broken, &|_| (rule(), String::new()));
+            }
+        }
+        for (&position, copy) in expected.copied.iter().zip(&batch.columns[self.schema.fields().len()..]) {
+            let field = &self.schema.fields()[position];
+            let [logged, stored] =
+                [&batch.columns[position], copy].map(|column| move |row| column.get(row, &field.data_type));
+            let rule = |row| {
+                let (name, value) = (&field.name, show(logged(row)));
+                (format!("the partition column `{name}` is not the log's {value}"), format!(": {}", show(stored(row))))
+            };
+            search.find(FindingKind::PartitionValue, &|row| !is_partition_value(stored(row), logged(row)), &rule);
+        }
+        for (name, predicate) in &self.constraints {
+            search.violating(name, predicate, batch, budget)?;
+        }
+        Ok(search.seen)
+    }
+
+    /// With a deletion vector, a count still tells whether no row or every row is null.
+    pub fn wrong_null_counts<'a>(
+        &'a self,
+        expected: &'a Expectation,
+        nulls: &'a [u64],
+        rows: u64,
+        has_vector: bool,
+    ) -> impl Iterator<Item = String> + 'a {
+        self.leaves.iter().zip(&expected.stats).zip(nulls).filter_map(move |((leaf, (bounds, stated)), &actual)| {
+            let is_wrong = match has_vector {
+                true => bounds.has_no_nulls && actual > 0 || bounds.has_only_nulls && actual < rows,
+                false => (*stated)? != actual,
+            };
+            let stated = stated.filter(|_| is_wrong)?;
+            Some(format!("the column `{}` has {}, but the log says {stated}", leaf.name, counted(actual, "null")))
+        })
+    }
+}
+
+/// Looks for faults in one batch.
+struct Search<'a> {
+    positions: &'a [u64],
+    seen: Seen,
+}
+
+impl Search<'_> {
+    /// `describe` gives the rule and the detail for a row that breaks it.
+    fn find(
+        &mut self,
+        kind: FindingKind,
+        is_broken: &dyn Fn(usize) -> bool,
+        describe: &dyn Fn(usize) -> (String, String),
+    ) {
+        let mut broken = (0..self.positions.len()).filter(|&row| is_broken(row));
+        if let Some(first) = broken.next() {
+            let ((rule, detail), rows) = (describe(first), 1 + broken.count() as u64);
+            self.seen.faults.push(Fault { kind, rule, rows, first: self.positions[first], detail });
+        }
+    }
+
+    fn outside(&mut self, leaf: &Leaf, bounds: &Bounds, column: &Column) {
+        let value = |row| column.get(row, &leaf.data_type);
+        let sides = [
+            (&bounds.min, Ordering::Less, "below the log's minimum"),
+            (&bounds.max, Ordering::Greater, "above the log's maximum"),
+        ];
+        for (bound, side, words) in sides {
+            let Some(bound) = bound else { continue };
+            let prefix = bound.as_str().filter(|_| side.is_gt() && bounds.max_is_prefix);
+            let is_outside = |row| {
+                let value = value(row);
+                order(value, bound) == Some(side)
+                    && !prefix.zip(value.as_str()).is_some_and(|(prefix, text)| text.starts_with(prefix))
+            };
+            let describe = |row| {
+                let rule = format!("the column `{}` is {words} of {}", leaf.name, excerpt(&bound.to_string()));
+                (rule, format!(": {}", show(value(row))))
+            };
+            self.find(FindingKind::Statistics, &is_outside, &describe);
+        }
+    }
+
+    fn violating(&mut self, name: &str, predicate: &Predicate, batch: &Batch, budget: &Budget) -> Result<()> {
+        match predicate.true_rows(batch, budget) {
+            Ok(passing) if passing.len() == batch.len => {}
+            Ok(passing) => {
+                let fails = |row| passing.binary_search(&(row as u32)).is_err();
+                self.find(FindingKind::Constraint, &fails, &|_| (format!("{name} is violated"), String::new()));
+            }
+            Err(error) => {
+                let (cause, rule) = (as_damage(error)?, format!("{name} cannot be evaluated"));
+                let fails = |row| predicate.is_true(&batch.row(row).to_row()).is_err();
+                self.find(FindingKind::Constraint, &fails, &|_| (rule.clone(), format!(": {cause}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn show(value: ValueRef) -> String {
+    excerpt(&value.to_value().to_string())
+}
+
+/// Null has no order, and neither has NaN, which some writers leave out of their bounds.
+#[inline]
+fn order(value: ValueRef, bound: &Value) -> Option<Ordering> {
+    match (value, bound) {
+        (ValueRef::Integer(value), Value::Integer(bound))
+        | (ValueRef::Timestamp(value), Value::Timestamp(bound))
+        | (ValueRef::TimestampNtz(value), Value::TimestampNtz(bound)) => Some(value.cmp(bound)),
+        (ValueRef::String(value), Value::String(bound)) => Some(value.cmp(bound)),
+        (ValueRef::Double(value), Value::Double(bound)) => value.partial_cmp(bound),
+        (ValueRef::Float(value), Value::Float(bound)) => value.partial_cmp(bound),
+        (ValueRef::Date(value), Value::Date(bound)) => Some(value.cmp(bound)),
+        (ValueRef::Boolean(value), Value::Boolean(bound)) => Some(value.cmp(bound)),
+        // Both have the column's scale.
+        (ValueRef::Decimal(value), Value::Decimal(bound)) => Some(value.unscaled().cmp(&bound.unscaled())),
+        _ => None,
+    }
+}
+
+fn is_partition_value(stored: ValueRef, logged: ValueRef) -> bool {
+    match (stored, logged) {
+        // The log has no way to write an empty value.
+        (ValueRef::Null | ValueRef::String("") | ValueRef::Binary([]), ValueRef::Null) => true,
+        (ValueRef::String(stored), ValueRef::String(logged)) => stored == logged,
+        // The log has no one way to write bytes.
+        (ValueRef::Binary(_), ValueRef::Binary(_)) => true,
+        _ if [stored, logged].iter().all(|value| value.as_f64().is_some_and(f64::is_nan)) => true,
+        _ => order(stored, &logged.to_value()) == Some(Ordering::Equal),
+    }
+}
+
+fn has_required_part(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Struct(schema) => {
+            schema.fields().iter().any(|field| !field.nullable || has_required_part(&field.data_type))
+        }
+        DataType::Array { element, contains_null } => !contains_null || has_required_part(element),
+        DataType::Map { key, value, value_contains_null } => {
+            !value_contains_null || has_required_part(key) || has_required_part(value)
+        }
+        _ => false,
+    }
+}
+
+fn has_forbidden_null(value: ValueRef, data_type: &DataType, is_nullable: bool) -> bool {
+    match (value, data_type) {
+        (ValueRef::Null, _) => !is_nullable,
+        (ValueRef::Struct(row), DataType::Struct(schema)) => row
+            .values()
+            .zip(schema.fields())
+            .any(|(value, field)| has_forbidden_null(value, &field.data_type, field.nullable)),
+        (ValueRef::Array(items), DataType::Array { element, contains_null }) => {
+            items.iter().any(|item| has_forbidden_null(item, element, *contains_null))
+        }
+        (ValueRef::Map(entries), DataType::Map { key: keys, value: values, value_contains_null }) => {
+            entries.iter().any(|(key, value)| {
+                has_forbidden_null(key, keys, false) || has_forbidden_null(value, values, *value_contains_null)
+            })
+        }
+        _ => false,
+    }
+}
