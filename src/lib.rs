@@ -20,6 +20,8 @@ pub use delta::scan::builder::Scan;
 pub use delta::scan::output::{Batches, Format, Rows};
 pub use delta::scan::plan::{Plan, ScanFile};
 pub use delta::snapshot::Snapshot;
+#[cfg(feature = "s3")]
+pub use delta::storage::s3::{S3Builder, S3Credentials, S3Storage};
 pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage};
 pub use delta::summary::Summary;
 pub use delta::table::{At, Table};

@@ -19,6 +19,7 @@ pub(crate) mod partition;
 pub(crate) mod path;
 pub(crate) mod properties;
 pub(crate) mod random;
+pub(crate) mod remote;
 pub(crate) mod scan;
 pub(crate) mod schema_json;
 pub(crate) mod snapshot;

@@ -12,8 +12,10 @@ use crate::format::limits::{Cancel, Limits};
 pub struct Options {
     pub(crate) limits: Limits,
     pub(crate) allow_external_paths: bool,
-    threads: usize,
-    cancel: Cancel,
+    pub(crate) threads: usize,
+    pub(crate) cancel: Cancel,
+    #[cfg(feature = "s3")]
+    pub(crate) is_anonymous: bool,
 }
 
 impl Options {
@@ -28,6 +30,8 @@ impl Options {
     }
 
     /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
+    ///
+    /// For a table in S3, 0 means at least 16, and a thread may start a few more to wait on requests.
     pub fn threads(self, threads: usize) -> Self {
         Options { threads, ..self }
     }
@@ -35,6 +39,12 @@ impl Options {
     /// Lets the log name files outside the table's directory, as that of a shallow clone does.
     pub fn allow_external_paths(self, allow_external_paths: bool) -> Self {
         Options { allow_external_paths, ..self }
+    }
+
+    /// Reaches an `s3://` URL without credentials, as a public bucket allows.
+    #[cfg(feature = "s3")]
+    pub fn anonymous(self, is_anonymous: bool) -> Self {
+        Options { is_anonymous, ..self }
     }
 
     /// Lets another thread stop operations that use these options.

@@ -63,7 +63,7 @@ pub struct ColumnChunk {
 }
 
 impl ParquetFile {
-    /// Opens the file at a path or a `file://` URL.
+    /// Opens the file at a path, a `file://` URL or, with the feature `s3`, an `s3://` URL.
     pub fn open(location: impl AsRef<Path>) -> Result<ParquetFile> {
         ParquetFile::open_with(location, Options::new())
     }
@@ -71,6 +71,10 @@ impl ParquetFile {
     /// Like [`ParquetFile::open`], with other options than the defaults.
     pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<ParquetFile> {
         let name = location.as_ref().to_string_lossy();
+        #[cfg(feature = "s3")]
+        if let Some(storage) = crate::S3Storage::at(location.as_ref(), &options)? {
+            return ParquetFile::named(&name, storage.open_itself().at(|| &name)?, options);
+        }
         let path = local_location(location.as_ref())?;
         if path.is_dir() {
             bail!(NotFound, "`{name}` is a directory, not a Parquet file");

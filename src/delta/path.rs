@@ -47,6 +47,10 @@ impl Place<'_> {
 impl Root {
     /// A directory or a URL. Nothing need be there yet.
     pub fn at(location: &Path, options: Options) -> Result<Root> {
+        #[cfg(feature = "s3")]
+        if let Some(storage) = crate::S3Storage::at(location, &options)? {
+            return Ok(Root::new(Arc::new(storage), options));
+        }
         let name = location.to_string_lossy().into_owned();
         let storage = LocalStorage::new(&local_location(location)?, options.allow_external_paths).at(|| &name)?;
         let real = storage.real_location();
@@ -58,6 +62,12 @@ impl Root {
     }
 
     pub fn new(storage: Arc<dyn Storage>, options: Options) -> Root {
+        // Threads that wait on the network leave their cores free.
+        #[cfg(feature = "s3")]
+        let options = match storage.as_s3().filter(|_| options.threads == 0) {
+            Some(store) => options.clone().threads(options.thread_count().max(store.concurrency())),
+            None => options,
+        };
         let name = storage.location().to_owned();
         let homes = [Address::of_location(&name), Address::of_location(&name)];
         Root { storage, threads: options.thread_count(), options, name, homes }
@@ -200,6 +210,9 @@ pub(crate) fn local_location(location: &Path) -> Result<Cow<'_, Path>> {
         Some((Some(origin), path)) if origin == "file://" => {
             Ok(Cow::Owned(local_path(&decode(path).map_err(|error| error.with_kind(crate::ErrorKind::InvalidInput))?)))
         }
+        Some((Some(origin), _)) if origin.starts_with("s3://") && !cfg!(feature = "s3") => {
+            bail!(Unsupported, "this build cannot reach `s3://` URLs; build picodelta with `--features s3`")
+        }
         Some((Some(origin), _)) => {
             // The authority is left out, as it may hold a password.
             let scheme = origin.split(':').next().unwrap_or_default();
@@ -218,7 +231,7 @@ pub(crate) fn local_path(path: &str) -> PathBuf {
 }
 
 /// Undoes percent-encoding once. A `%` that starts no escape stands for itself, and `+` is not a space.
-fn decode(text: &str) -> Result<String> {
+pub(crate) fn decode(text: &str) -> Result<String> {
     let mut bytes = Vec::with_capacity(text.len());
     let mut rest = text.as_bytes();
     while let [byte, tail @ ..] = rest {

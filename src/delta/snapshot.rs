@@ -47,6 +47,7 @@ impl Snapshot {
 
     pub(crate) fn of_segment(root: &Arc<Root>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
         let budget = root.options.budget();
+        root.prefetch_log(&segment, older.map_or(0, |older| older.version), &budget)?;
         let head = Head::read(root, &segment, older, &budget)?;
         let Head { protocol, metadata, version, .. } = &head;
         protocol.check_readable(&root.name)?;

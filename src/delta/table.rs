@@ -71,7 +71,7 @@ impl At {
 }
 
 impl Table {
-    /// Opens the table in a directory, given as a path or a `file://` URL.
+    /// Opens the table at a path, a `file://` URL or, with the feature `s3`, an `s3://` URL.
     pub fn open(location: impl AsRef<Path>) -> Result<Table> {
         Table::open_with(location, Options::new())
     }

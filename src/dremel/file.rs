@@ -13,10 +13,10 @@ use super::statistics;
 use super::stored::Stored;
 use super::types::{DataType, Field, Schema};
 use crate::error::{Context, Result};
-use crate::format::budget::{Budget, Buffer};
+use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::footer::Footer;
 use crate::format::index::for_each_page_statistics;
-use crate::format::source::ReadAt;
+use crate::format::source::{ReadAt, remote};
 
 /// Cloning is cheap.
 #[derive(Clone)]
@@ -27,6 +27,7 @@ struct Opened {
     footer: Footer,
     root: Stored,
     budget: Budget,
+    _fetched: Option<Charge>,
 }
 
 impl FileReader {
@@ -34,7 +35,8 @@ impl FileReader {
         budget.check_cancelled()?;
         let footer = Footer::read(&*source, budget)?;
         let root = Stored::from_schema(&footer.schema, budget.limits())?;
-        Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone() })))
+        let _fetched = remote(&*source).map(|remote| budget.charge(remote.held_bytes())).transpose()?;
+        Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched })))
     }
 
     pub fn source(&self) -> &Arc<dyn ReadAt> {

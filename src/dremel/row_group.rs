@@ -15,11 +15,15 @@ use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Buffer};
 use crate::format::reader::ChunkReader;
 use crate::format::slots::{IN_PLACE, Slots};
+use crate::format::source::{ReadAt, remote};
 
 /// A batch has about this many values, so that it and its text stay in the processor's cache.
 const VALUES_PER_BATCH: usize = 48 << 10;
 /// A batch of long values is cut at about this many bytes.
 const BYTES_PER_BATCH: usize = 8 << 20;
+/// Only a caller that wants few rows gets shorter batches, and a dictionary and one page are likely to be enough for it.
+const FEWEST_BATCH_ROWS: usize = 256;
+const FIRST_PAGES_BYTES: u64 = 2 << 20;
 
 /// Nothing is read until the first batch is asked for.
 pub(crate) struct RowGroupReader {
@@ -43,7 +47,7 @@ struct LeafReader {
 impl RowGroupReader {
     /// Selects no rows yet.
     pub fn new(file: &FileReader, shape: &Arc<Shape>, index: usize) -> Self {
-        let batch_rows = (VALUES_PER_BATCH / shape.leaves.len().max(1)).clamp(256, 8192);
+        let batch_rows = (VALUES_PER_BATCH / shape.leaves.len().max(1)).clamp(FEWEST_BATCH_ROWS, 8192);
         let (file, shape, ranges) = (file.clone(), shape.clone(), Buffer::new(file.budget()));
         RowGroupReader { file, shape, index, leaves: Vec::new(), ranges, left: 0, batch_rows, next_rows: batch_rows }
     }
@@ -71,14 +75,23 @@ impl RowGroupReader {
         batch.map(Some)
     }
 
+    /// Lets a remote file fetch the column chunks together.
+    fn announce_chunks(&self) -> Arc<dyn ReadAt> {
+        let Some(remote) = remote(&**self.file.source()) else { return self.file.source().clone() };
+        // Opening a damaged chunk will report it.
+        let chunks = self.shape.leaves.iter().filter_map(|leaf| self.file.footer().chunk(self.index, leaf.index).ok());
+        let most_each = if self.batch_rows < FEWEST_BATCH_ROWS { FIRST_PAGES_BYTES } else { u64::MAX };
+        remote.will_read(chunks.map(|chunk| chunk.bytes).collect(), most_each, self.file.budget())
+    }
+
     fn open_leaves(&mut self) -> Result<()> {
         let (footer, budget) = (self.file.footer(), self.file.budget());
         let will_skip = self.left < footer.row_groups[self.index].rows;
         let batch_bytes = (BYTES_PER_BATCH as u64).min(budget.limits().memory / 32) as usize;
         let byte_target = (batch_bytes / self.shape.leaves.len().max(1)).max(self.batch_rows * 32);
+        let source = self.announce_chunks();
         for leaf in &self.shape.leaves {
-            let chunk =
-                ChunkReader::new(self.file.source(), footer, (self.index, leaf.index), will_skip, byte_target, budget);
+            let chunk = ChunkReader::new(&source, footer, (self.index, leaf.index), will_skip, byte_target, budget);
             self.leaves.push(LeafReader { chunk: chunk.at(|| self.file.column_place(leaf.index))?, dictionary: None });
         }
         Ok(())

@@ -1,3 +1,6 @@
+use std::ops::Range;
+use std::sync::Arc;
+
 use super::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
 
@@ -8,6 +11,36 @@ pub trait ReadAt: Send + Sync {
 
     /// Fills all of `buffer` with the bytes from `offset` on, or fails.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+
+    /// Not part of the API.
+    #[cfg(feature = "s3")]
+    #[doc(hidden)]
+    fn remote(&self) -> Option<Remote<'_>> {
+        None
+    }
+}
+
+/// Cannot be named outside the crate, which keeps [`RemoteFile`] free to change.
+#[cfg(feature = "s3")]
+pub struct Remote<'a>(pub(crate) &'a dyn RemoteFile);
+
+/// A file for which each read is a slow request.
+pub(crate) trait RemoteFile {
+    /// The memory that it holds while it is open.
+    fn held_bytes(&self) -> usize;
+
+    /// The same file, prepared for reading through `ranges` in step, at most `most_each` bytes ahead in each.
+    fn will_read(&self, ranges: Vec<Range<u64>>, most_each: u64, budget: &Budget) -> Arc<dyn ReadAt>;
+}
+
+#[cfg(feature = "s3")]
+pub(crate) fn remote(source: &dyn ReadAt) -> Option<&dyn RemoteFile> {
+    source.remote().map(|remote| remote.0)
+}
+
+#[cfg(not(feature = "s3"))]
+pub(crate) fn remote(_: &dyn ReadAt) -> Option<&dyn RemoteFile> {
+    None
 }
 
 impl<T: AsRef<[u8]> + Send + Sync> ReadAt for T {

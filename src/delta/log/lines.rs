@@ -10,9 +10,11 @@ use crate::delta::path::Root;
 use crate::error::{Context, Error, Result, bail, error};
 use crate::format::budget::{Budget, Buffer};
 use crate::format::limits::Limit;
-use crate::format::source::{ReadAt, read_range};
+use crate::format::source::{ReadAt, read_range, remote};
 
 pub(super) const PIECE_BYTES: u64 = 256 << 10;
+/// For a remote file.
+const READ_AHEAD: u64 = 8 << 20;
 /// The most that a line grows by when it is parsed, as one made of tiny map entries does.
 const PARSED_GROWTH: usize = 10;
 
@@ -39,6 +41,9 @@ impl JsonFile {
         if source.size() == 0 {
             bail!(Corrupt, "{name}: the file is empty");
         }
+        let all = std::iter::once(0..source.size());
+        let source =
+            remote(&*source).map(|remote| remote.will_read(all.collect(), READ_AHEAD, budget)).unwrap_or(source);
         Ok(Arc::new(JsonFile { source, name, budget: budget.clone() }))
     }
 

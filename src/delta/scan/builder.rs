@@ -11,6 +11,7 @@ use super::reading::{DataFile, Reading};
 use crate::delta::expr::Expr;
 use crate::delta::options::Options;
 use crate::delta::parquet_file::ParquetFile;
+use crate::delta::remote::Opener;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
 use crate::dremel::types::Schema;
@@ -170,14 +171,19 @@ impl Scan {
     pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {
         let wants_few = self.filter.is_none() && self.limit.is_some_and(|limit| limit <= FEW_ROWS);
         let threads = if wants_few { 1 } else { self.options().thread_count() };
-        let read =
-            |filter: Option<&Expr>, matching, count: usize, open: Box<dyn Fn(usize) -> Result<DataFile> + Send>| {
-                let mut reading = Reading::new(self.whole_schema(), schema.clone(), filter, matching)?;
-                reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
-                reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
-                let streams = reading.streams((0..count).map(open));
-                Ok::<Streams, crate::Error>(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+        let read = |filter: Option<&Expr>, matching, count: usize, open: Opener<DataFile>| {
+            let open = match &self.origin {
+                Origin::Table(snapshot) | Origin::Files(snapshot, _) if !wants_few => {
+                    snapshot.root().open_ahead(count, open, budget)
+                }
+                _ => open,
             };
+            let mut reading = Reading::new(self.whole_schema(), schema.clone(), filter, matching)?;
+            reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
+            reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
+            let streams = reading.streams((0..count).map(open));
+            Ok::<Streams, crate::Error>(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+        };
         let (filter, shared) = (self.filter.as_ref(), budget.clone());
         let streams = match self.origin.clone() {
             Origin::Table(snapshot) => {

@@ -14,6 +14,7 @@ use crate::dremel::shape::{Matching, Shape};
 use crate::dremel::types::{Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Context, Result};
+use crate::format::source::remote;
 
 /// A row group is split only into parts of at least this many rows, since each part decodes the dictionaries again.
 const SHORTEST_PART: u64 = 100_000;
@@ -139,7 +140,9 @@ impl Reading {
         };
         let groups = reader.footer().row_groups.len();
         // Without a filter, most of the work comes after decoding, and threads share that within one stream.
-        let most_parts = if filter.is_some() { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
+        // Each part of a remote row group would fetch all of it.
+        let may_split = filter.is_some() && remote(&**reader.source()).is_none();
+        let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
         let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
         Ok((0..groups).flat_map(move |group| {
             let (file, rows) = (file.clone(), file.reader.footer().row_groups[group].rows);

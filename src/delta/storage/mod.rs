@@ -2,6 +2,8 @@
 
 mod local;
 mod memory;
+#[cfg(feature = "s3")]
+pub(crate) mod s3;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -60,6 +62,13 @@ pub trait Storage: Send + Sync {
 
     /// Deletes a file. One that is not there is no error.
     fn delete(&self, path: &str) -> Result<()>;
+
+    /// Not part of the API.
+    #[cfg(feature = "s3")]
+    #[doc(hidden)]
+    fn as_s3(&self) -> Option<&s3::S3Storage> {
+        None
+    }
 }
 
 /// A file being written to a [`Storage`]. Dropping it unfinished leaves nothing behind.

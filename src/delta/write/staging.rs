@@ -50,7 +50,7 @@ impl Staging {
 
     /// A `vacuum` with a short retention takes staged files for leftovers, and a commit without them would lose rows.
     pub fn check_present(&self) -> Result<()> {
-        let opened = self.paths().iter().try_for_each(|path| self.root.open(path).map(drop));
+        let opened = self.root.request_each(&self.paths(), |path| self.root.open(path).map(drop));
         opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => {
                 error.with_kind(ErrorKind::Conflict).note("a vacuum may have deleted it before it was committed")
@@ -66,7 +66,8 @@ impl Staging {
 
     pub fn discard(&self) {
         // What cannot be deleted now is harmless, and `vacuum` finds it.
-        self.paths().drain(..).for_each(|path| drop(self.root.storage.delete(&path)));
+        let paths = std::mem::take(&mut *self.paths());
+        drop(self.root.request_each(&paths, |path| self.root.storage.delete(path).or(Ok(()))));
     }
 }
 

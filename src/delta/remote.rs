@@ -1,0 +1,91 @@
+//! Keeps several requests in flight when a table is in S3, where each takes tens of milliseconds.
+//!
+//! For any other store, and in a build without S3, each of these does the plain thing.
+
+use super::log::segment::Segment;
+use super::path::Root;
+use crate::error::Result;
+use crate::format::budget::Budget;
+
+/// Opens the file of a number.
+pub(crate) type Opener<T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync>;
+
+#[cfg(not(feature = "s3"))]
+impl Root {
+    pub fn prefetch_log(&self, _: &Segment, _: u64, _: &Budget) -> Result<()> {
+        Ok(())
+    }
+
+    pub fn request_each(&self, paths: &[String], request: impl Fn(&str) -> Result<()> + Sync) -> Result<()> {
+        paths.iter().try_for_each(|path| request(path))
+    }
+
+    pub fn open_ahead<T: Send + 'static>(&self, _: usize, open: Opener<T>, _: &Budget) -> Opener<T> {
+        open
+    }
+}
+
+#[cfg(feature = "s3")]
+impl Root {
+    fn concurrency(&self) -> usize {
+        self.storage.as_s3().map_or(1, |store| store.concurrency())
+    }
+
+    /// Fetches the newest commits of a segment from the version `first` on, and its checkpoint if `first` is 0.
+    pub fn prefetch_log(&self, segment: &Segment, first: u64, budget: &Budget) -> Result<()> {
+        /// A caller may need only the newest, and a longer replay keeps all threads busy by itself.
+        const MOST_COMMITS: usize = 128;
+        let Some(store) = self.storage.as_s3() else { return Ok(()) };
+        let parts = segment.checkpoint.iter().filter(|_| first == 0).flat_map(|checkpoint| checkpoint.paths.clone());
+        let commits = segment.commits().rev().take_while(|version| *version >= first).take(MOST_COMMITS);
+        let paths: Vec<_> = parts.chain(commits.map(super::log::commit_path)).collect();
+        self.request_each(&paths, |path| {
+            budget.check_cancelled()?;
+            match store.prefetch(path) {
+                // Whoever needs the file knows what its absence means.
+                Err(error) if error.kind() != crate::ErrorKind::NotFound => Err(error.at(self.describe(path))),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// Makes one request for each path, in any order, until one fails.
+    pub fn request_each(&self, paths: &[String], request: impl Fn(&str) -> Result<()> + Sync) -> Result<()> {
+        side_by_side(paths.len(), self.concurrency(), &|at| request(&paths[at]))
+    }
+
+    /// For files that are asked for in order: opening one also opens those that come next.
+    pub fn open_ahead<T: Send + 'static>(&self, count: usize, open: Opener<T>, budget: &Budget) -> Opener<T> {
+        use std::collections::BTreeMap;
+        use std::sync::{Mutex, PoisonError};
+
+        let (most, budget, ready) = (self.concurrency(), budget.clone(), Mutex::new(BTreeMap::new()));
+        if most == 1 {
+            return open;
+        }
+        Box::new(move |first| {
+            let ready = || ready.lock().unwrap_or_else(PoisonError::into_inner);
+            let has_room = || budget.held() < budget.limits().memory / 4;
+            if !ready().contains_key(&first) {
+                side_by_side((count - first).min(2 * most), most, &|ahead| {
+                    let at = first + ahead;
+                    if has_room() && !ready().contains_key(&at) {
+                        let opened = open(at);
+                        ready().insert(at, opened);
+                    }
+                    Ok(())
+                })?;
+            }
+            let opened = ready().remove(&first);
+            // Alone, a file may fit in the memory that it did not get beside the others.
+            let is_final = |error: &crate::Error| error.kind() != crate::ErrorKind::LimitExceeded;
+            opened.filter(|opened| opened.as_ref().err().is_none_or(is_final)).unwrap_or_else(|| open(first))
+        })
+    }
+}
+
+/// The caller's memory is not the measure here: the work waits on the network, and leaves no results to queue.
+#[cfg(feature = "s3")]
+fn side_by_side(count: usize, most: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    super::parallel::Workers { threads: count.min(most), budget: &Budget::default() }.for_each(0..count, work)
+}

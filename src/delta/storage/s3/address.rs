@@ -1,0 +1,109 @@
+//! Which bucket a URL names, and which server has it. No message repeats a URL, since one may hold a password.
+
+use crate::error::{Result, bail, excerpt};
+
+/// What follows the scheme of an S3 URL.
+pub(super) fn strip_scheme(url: &str) -> Option<&str> {
+    let (scheme, rest) = url.split_once("://")?;
+    ["s3", "s3a", "s3n"].iter().any(|known| scheme.eq_ignore_ascii_case(known)).then_some(rest)
+}
+
+/// The bucket, and the key without a `/` at its end. As in Amazon's own tools, the key is not percent-decoded.
+pub(super) fn split_url(url: &str) -> Result<(String, String)> {
+    let rest = strip_scheme(url).unwrap_or_default();
+    let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+    if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric()) || !is_made_of(bucket, "-._") {
+        bail!(
+            InvalidInput,
+            "an S3 URL has the form s3://bucket/prefix, with letters, digits, `-` and `.` in the bucket"
+        );
+    }
+    let key = key.trim_end_matches('/');
+    if !key.is_empty() && !is_path(key) {
+        bail!(InvalidInput, "the prefix of an S3 URL cannot have an empty part, `.` or `..`");
+    }
+    Ok((bucket.to_owned(), key.to_owned()))
+}
+
+/// Servers and proxies disagree on what a key with any other part means.
+pub(super) fn is_path(path: &str) -> bool {
+    path.split('/').all(|part| !matches!(part, "" | "." | ".."))
+}
+
+fn is_made_of(text: &str, marks: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+pub(super) struct Endpoint {
+    pub scheme: &'static str,
+    pub host: String,
+    /// What comes before `/key` in the path of a request.
+    pub bucket_path: String,
+}
+
+impl Endpoint {
+    pub fn new(url: Option<&str>, region: &str, bucket: &str, allow_http: bool) -> Result<Endpoint> {
+        if region.is_empty() || !is_made_of(region, "-_") {
+            bail!(InvalidInput, "`{}` is not the name of a region", excerpt(region));
+        }
+        let Some(url) = url else { return Ok(Endpoint::amazon(region, bucket)) };
+        let (scheme, rest) = match url.split_once("://") {
+            Some(("https", rest)) => ("https", rest),
+            Some(("http", rest)) if allow_http => ("http", rest),
+            Some(("http", _)) => {
+                bail!(InvalidInput, "the S3 endpoint has no TLS; set AWS_ALLOW_HTTP=true to accept that")
+            }
+            _ => ("", ""),
+        };
+        let rest = rest.trim_end_matches('/');
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let port = host.rsplit_once(':').map(|(_, port)| port).filter(|port| !port.ends_with(']'));
+        let has_bad_port = port.is_some_and(|port| port.parse::<u16>().is_err());
+        if host.is_empty() || has_bad_port || !is_made_of(host, "-._:[]") || !is_made_of(path, "-._~/") {
+            bail!(InvalidInput, "the S3 endpoint must have the form https://host or https://host:port");
+        }
+        Ok(Endpoint { scheme, host: host.to_owned(), bucket_path: format!("{path}/{bucket}") })
+    }
+
+    fn amazon(region: &str, bucket: &str) -> Endpoint {
+        let host = format!("s3.{region}.amazonaws.com{}", if region.starts_with("cn-") { ".cn" } else { "" });
+        // Amazon's certificate covers one more label, so a name with a dot cannot go in front.
+        if bucket.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
+            Endpoint { scheme: "https", host: format!("{bucket}.{host}"), bucket_path: String::new() }
+        } else {
+            Endpoint { scheme: "https", host, bucket_path: format!("/{bucket}") }
+        }
+    }
+
+    pub fn is_secure(&self) -> bool {
+        self.scheme == "https"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn base(url: Option<&str>, region: &str, bucket: &str) -> Result<String> {
+        Endpoint::new(url, region, bucket, false).map(|it| format!("{}://{}{}", it.scheme, it.host, it.bucket_path))
+    }
+
+    #[test]
+    fn a_bucket_goes_in_the_host_only_at_amazon_and_without_dots() {
+        assert_eq!(base(None, "eu-west-1", "b").unwrap(), "https://b.s3.eu-west-1.amazonaws.com");
+        assert_eq!(base(None, "cn-north-1", "a.b").unwrap(), "https://s3.cn-north-1.amazonaws.com.cn/a.b");
+        assert_eq!(base(Some("https://[::1]:9000/s3/"), "auto", "b").unwrap(), "https://[::1]:9000/s3/b");
+    }
+
+    #[test]
+    fn no_setting_can_smuggle_in_another_host_or_show_a_password() {
+        assert!(base(None, "x.example/", "b").is_err());
+        for url in ["https://me:hunter2@host", "http://host", "host:9000", "https://", "https://host:99999"] {
+            assert!(!base(Some(url), "r", "b").unwrap_err().to_string().contains("hunter2"));
+        }
+        for url in ["s3://me:hunter2@b/t", "s3:///t", "s3://../t", "s3://b/a/../t", "s3://b//t", "b/t"] {
+            assert!(!split_url(url).unwrap_err().to_string().contains("hunter2"));
+        }
+        assert_eq!(split_url("S3A://b/a%20+ é/").unwrap(), ("b".to_owned(), "a%20+ é".to_owned()));
+    }
+}
