@@ -2,7 +2,7 @@
 
 use super::convention::{GUARD, unguarded};
 use super::dialect::Dialect;
-use super::parser::{Parser, trim};
+use super::parser::{Fault, Parser, trim};
 use super::plan::{Kind, Node, Plan, ROOT};
 use super::records::{Cell, Records};
 use super::scanner::{Scanner, shown};
@@ -10,8 +10,11 @@ use crate::dremel::batch::Batch;
 use crate::dremel::builder::ColumnBuilder;
 use crate::dremel::column::Column;
 use crate::error::{Error, Result, bail, error};
-use crate::format::budget::Budget;
+use crate::format::budget::{Budget, Buffer};
 use crate::format::limits::Limit;
+
+/// How many fields are found before they are parsed, column by column. So many stay in the processor's cache.
+const BLOCK_CELLS: usize = 1024;
 
 /// The empty rows that a chunk had.
 #[derive(Clone, Copy, Default)]
@@ -27,7 +30,7 @@ pub(super) struct Rows<'a> {
     pub dialect: &'a Dialect,
     pub keeps_empty: bool,
     pub empty: EmptyRows,
-    /// Where the latest field, or the record that is at fault, starts.
+    /// Where the field or record that is at fault starts.
     pub offset: usize,
 }
 
@@ -37,33 +40,45 @@ impl<'a> Rows<'a> {
         Rows { records, dialect, keeps_empty, empty: EmptyRows::default(), offset: 0 }
     }
 
-    /// Calls `read` with each field and its position, and counts the rows.
-    #[inline(always)]
-    pub fn for_each(&mut self, budget: &Budget, mut read: impl FnMut(usize, Cell) -> Result<()>) -> Result<usize> {
-        let (width, mut scratch, mut rows) = (self.dialect.names.len(), Vec::new(), 0);
+    /// Calls `read` with blocks of whole records, and counts the rows.
+    pub fn for_each_block(&mut self, budget: &Budget, read: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<usize> {
+        let (width, mut rows) = (self.dialect.names.len(), 0);
+        let mut cells = Buffer::new(budget);
+        cells.extend_filled(Cell::default(), (BLOCK_CELLS / width).max(8) * width)?;
         while !self.records.is_done() {
-            if self.skip_empty() {
-                continue;
-            }
-            let (start, mut position) = (self.records.at, 0);
-            loop {
-                self.offset = self.records.at;
-                let cell = self.records.cell(&mut scratch)?;
-                // Counting comes first, since a field in the wrong place would fail with a misleading message.
-                if if cell.is_last { position + 1 < self.dialect.fewest_fields } else { position + 1 == width } {
-                    return Err(self.wrong_width(start));
-                }
-                read(position, cell)?;
-                position += 1;
-                if cell.is_last {
-                    break;
+            let (mut len, mut outcome) = (0, Ok(()));
+            while len < cells.len() && outcome.is_ok() && !self.records.is_done() {
+                if !self.skip_empty() {
+                    outcome = self.record(&mut cells[len..len + width], budget);
+                    len += if outcome.is_ok() { width } else { 0 };
                 }
             }
-            (position..width).try_for_each(|position| pad(position, &mut read))?;
-            budget.check(Limit::LineBytes, (self.records.at - start - 1) as u64)?;
-            rows += 1;
+            // A bad value above a bad record is the first fault.
+            read(&cells[..len]).and(outcome)?;
+            rows += len / width;
         }
         Ok(rows)
+    }
+
+    fn record(&mut self, cells: &mut [Cell], budget: &Budget) -> Result<()> {
+        let start = self.records.at;
+        if !self.records.plain_record(cells) {
+            let (mut count, mut has_ended) = (0, false);
+            while !has_ended {
+                self.offset = self.records.at;
+                let (cell, is_last) = self.records.cell()?;
+                if let Some(place) = cells.get_mut(count) {
+                    *place = cell;
+                }
+                (count, has_ended) = (count + 1, is_last);
+            }
+            if !(self.dialect.fewest_fields..=cells.len()).contains(&count) {
+                return Err(self.wrong_width(start, count));
+            }
+            cells[count..].fill(Cell { start, end: start });
+        }
+        self.offset = start;
+        budget.check(Limit::LineBytes, (self.records.at - start - 1) as u64)
     }
 
     #[inline]
@@ -80,12 +95,8 @@ impl<'a> Rows<'a> {
     }
 
     #[cold]
-    fn wrong_width(&mut self, start: usize) -> Error {
-        (self.offset, self.records.at) = (start, start);
-        let mut found = 1;
-        while self.records.cell(&mut Vec::new()).is_ok_and(|cell| !cell.is_last) {
-            found += 1;
-        }
+    fn wrong_width(&mut self, start: usize, found: usize) -> Error {
+        self.offset = start;
         let (line, wanted) =
             (shown(self.records.text[start..self.records.at].trim_ascii_end()), self.dialect.fewest_fields);
         let fields = if found == 1 { "field" } else { "fields" };
@@ -94,12 +105,6 @@ impl<'a> Rows<'a> {
             "`{line}` has {found} {fields}, not {wanted}; check its quotes, --delimiter and --header-line"
         )
     }
-}
-
-/// Kept apart, so that the loop over the fields is the only large copy of `read`.
-#[inline(never)]
-fn pad(position: usize, read: &mut dyn FnMut(usize, Cell) -> Result<()>) -> Result<()> {
-    read(position, Cell { text: &[], is_quoted: false, is_last: true })
 }
 
 /// For each field of a record, the position of its column. One without a name may have none.
@@ -129,35 +134,87 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
     }
 }
 
+/// The fields of one column in a block of records.
+type Cells<'a> = std::iter::StepBy<std::slice::Iter<'a, Cell>>;
+
 impl Parser<'_> {
     pub(super) fn read_csv(&mut self, rows: &mut Rows, targets: &[Option<usize>]) -> Result<Batch> {
-        let (plan, budget, dialect, mut scratch) = (self.plan, self.budget, rows.dialect, Vec::new());
+        let (plan, budget, dialect, text) = (self.plan, self.budget, rows.dialect, rows.records.text);
         let first = plan.nodes[ROOT].children.start;
-        let start = |position: usize| {
-            let node = &plan.nodes[first + position];
-            (first + position, node, ColumnBuilder::new(&node.field.data_type, budget))
-        };
+        let start =
+            |position: usize| (first + position, ColumnBuilder::new(&plan.schema.fields()[position].data_type, budget));
         let mut builders: Vec<_> = targets.iter().map(|target| target.map(start)).collect();
-        // A row of nulls cannot have come from a table like this one.
+        // A row of nulls cannot have come from a table that forbids one.
         rows.keeps_empty &=
             self.hints.keep_empty_rows.is_some() || plan.schema.fields().iter().all(|field| field.nullable);
-        let is_usual = self.hints.nulls.is_empty() && !dialect.has_guards;
-        let len = rows.for_each(budget, |position, cell| {
-            let Some((id, node, out)) = &mut builders[position] else { return unnamed(position, cell) };
-            let outcome = match cell.text {
-                [] if !cell.is_quoted => self.push_null(node, out),
-                text if is_usual && !node.kind.is_nested() => self.push_text(*id, node, text, out),
-                text => self.read_cell(*id, node, text, dialect, out, &mut scratch),
-            };
-            outcome.map_err(|error| self.blame(*id, error))
+        let mut earliest: Option<Fault> = None;
+        let len = rows.for_each_block(budget, &mut |block| {
+            let mut outcome = Ok(());
+            for (position, builder) in builders.iter_mut().enumerate() {
+                let cells = block.get(position..).unwrap_or_default().iter().step_by(targets.len());
+                let read = match builder {
+                    Some((id, out)) => {
+                        self.read_column(*id, cells, text, dialect, out).map_err(|error| self.blame(*id, error))
+                    }
+                    None => self.check_unnamed(position, cells, text),
+                };
+                if read.is_err() {
+                    let fault = std::mem::take(&mut self.fault);
+                    if earliest.as_ref().is_none_or(|earliest| fault.offset < earliest.offset) {
+                        (outcome, earliest) = (read, Some(fault));
+                    }
+                }
+            }
+            outcome
         });
-        self.fault.offset = rows.offset;
+        self.fault = earliest.unwrap_or(Fault { offset: rows.offset, ..Fault::default() });
         let len = len?;
         let mut columns = vec![Column::nulls(len); plan.schema.fields().len()];
-        for (id, _, builder) in builders.into_iter().flatten() {
+        for (id, builder) in builders.into_iter().flatten() {
             columns[id - first] = builder.finish()?;
         }
         Ok(Batch::new(plan.schema.clone(), columns, len))
+    }
+
+    /// Each of the commonest kinds gets its own copy of the loop.
+    fn read_column(
+        &mut self,
+        id: usize,
+        cells: Cells,
+        text: &[u8],
+        dialect: &Dialect,
+        out: &mut ColumnBuilder,
+    ) -> Result<()> {
+        let (node, mut scratch) = (&self.plan.nodes[id], Vec::new());
+        let is_usual = self.hints.nulls.is_empty() && !dialect.has_guards && !node.kind.is_nested();
+        macro_rules! each {
+            ($value:ident => $push:expr) => {{
+                let mut unquoted = Vec::new();
+                for cell in cells {
+                    let $value = cell.text(text, &mut unquoted);
+                    if let Err(error) = if cell.start == cell.end { self.push_null(node, out) } else { $push } {
+                        self.fault.offset = cell.start;
+                        return Err(error);
+                    }
+                }
+            }};
+        }
+        match node.kind {
+            _ if !is_usual => each!(value => self.read_cell(id, node, value, dialect, out, &mut scratch)),
+            Kind::String => each!(value => out.push_bytes(value)),
+            Kind::Date => each!(value => self.push_text(id, Kind::Date, value, out)),
+            kind @ Kind::Integer { .. } => each!(value => self.push_text(id, kind, value, out)),
+            kind @ Kind::Decimal { .. } => each!(value => self.push_text(id, kind, value, out)),
+            kind => each!(value => self.push_text(id, kind, value, out)),
+        }
+        Ok(())
+    }
+
+    fn check_unnamed(&mut self, position: usize, mut cells: Cells, text: &[u8]) -> Result<()> {
+        let Some(cell) = cells.find(|cell| !trim(cell.text(text, &mut Vec::new())).is_empty()) else { return Ok(()) };
+        self.fault.offset = cell.start;
+        let (number, value) = (position + 1, shown(cell.text(text, &mut Vec::new())));
+        bail!(InvalidInput, "field {number} holds {value:?}, but has no name; name it, or add it with --merge-schema")
     }
 
     #[inline(never)]
@@ -178,19 +235,11 @@ impl Parser<'_> {
         }
         let mut json = Scanner::new(text);
         match node.kind {
-            kind if !kind.is_nested() => return self.push_text(id, node, text, out),
+            kind if !kind.is_nested() => return self.read_string(id, node, text, out),
             Kind::Variant if !json.is_done() => self.read_variant(&mut json, out)?,
             _ if matches!(json.peek(), b'{' | b'[') => self.read_value(id, &mut json, out, scratch)?,
             _ => return self.push_missing(id, node, text, out),
         }
         json.end()
     }
-}
-
-fn unnamed(position: usize, cell: Cell) -> Result<()> {
-    if !trim(cell.text).is_empty() {
-        let (number, value) = (position + 1, shown(cell.text));
-        bail!(InvalidInput, "field {number} holds {value:?}, but has no name; name it, or add it with --merge-schema");
-    }
-    Ok(())
 }

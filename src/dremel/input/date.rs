@@ -24,16 +24,19 @@ const MONTHS: [&str; 12] = [
 #[inline(always)]
 pub(super) fn iso_date(text: &[u8]) -> Option<i64> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
-    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| u32::from(byte.wrapping_sub(b'0')));
-    let pair = |at: usize| digits[at] * 10 + digits[at + 1];
-    digits.iter().all(|&digit| digit < 10).then_some(())?;
-    days((pair(0) * 100 + pair(2)).into(), pair(4), pair(6))
+    // All eight digits at once: each is checked to be below ten, then joined to its neighbour.
+    let digits = u64::from_le_bytes([y0, y1, y2, y3, m0, m1, d0, d1]) ^ 0x3030_3030_3030_3030;
+    if (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 != 0 {
+        return None;
+    }
+    let [century, _, year, _, month, _, day, _] = (digits * 10 + (digits >> 8)).to_le_bytes();
+    days(i64::from(century) * 100 + i64::from(year), month.into(), day.into())
 }
 
 #[inline(always)]
 fn days(year: i64, month: u32, day: u32) -> Option<i64> {
     let exists = (1..=12).contains(&month) && day >= 1 && (day <= 28 || day <= days_in_month(year, month));
-    exists.then(|| days_from_civil(year, month, day))
+    if exists { Some(days_from_civil(year, month, day)) } else { None }
 }
 
 /// What a date with an optional time can mean. A year of two digits needs `order`.

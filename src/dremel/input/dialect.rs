@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::chunk::Place;
+use super::convention::unguarded;
 use super::encoding::{Repertoire, to_utf8};
 use super::hints::InputFormat;
 use super::parser::trim;
@@ -12,6 +13,7 @@ use super::scanner::shown;
 use super::syntax::Head;
 use super::{date, number};
 use crate::error::{Result, bail};
+use crate::format::budget::Charge;
 use crate::format::limits::Limit;
 
 /// The later wins a tie: commas turn up in other files' numbers, but not the reverse.
@@ -24,6 +26,8 @@ pub(crate) struct Dialect {
     pub(super) names: Vec<String>,
     /// A record may lack the fields at the end that have no name.
     pub(super) fewest_fields: usize,
+    /// Whether the text has the form in which `csv` and `tsv` are printed.
+    pub(super) is_plain: bool,
     pub(super) keeps_empty_rows: bool,
     /// Whether an apostrophe before a formula is the one that `excel-csv` adds.
     pub(super) has_guards: bool,
@@ -41,6 +45,7 @@ struct Sample {
     delimiter: u8,
     /// None is blank.
     records: Vec<Record>,
+    _charge: Charge,
 }
 
 fn is_value(cell: &[u8]) -> bool {
@@ -64,10 +69,10 @@ impl Sample {
         'records: while !source.is_done() && records.len() < SAMPLE_RECORDS {
             let (from, mut cells) = (source.at, Vec::new());
             loop {
-                let Ok(cell) = source.cell(&mut scratch) else { break 'records };
-                charge.grow(cell.text.len() + 64)?;
-                cells.push(cell.text.to_vec());
-                if cell.is_last {
+                let Ok((cell, is_last)) = source.cell() else { break 'records };
+                charge.grow(cell.end - cell.start + 64)?;
+                cells.push(cell.text(text, &mut scratch).to_vec());
+                if is_last {
                     break;
                 }
             }
@@ -76,7 +81,7 @@ impl Sample {
                 records.push(Record { start: start + from, end: start + source.at, cells, filled });
             }
         }
-        Ok(Sample { delimiter, records })
+        Ok(Sample { delimiter, records, _charge: charge })
     }
 
     /// The record with the most names of the table's columns, ranked for comparison with other delimiters.
@@ -111,8 +116,8 @@ impl Sample {
             let is_comment = |record: &Record| record.cells[0].starts_with(b"#") && record.cells.len() != width;
             let is_title = |record: &Record| record.filled == 1 || is_comment(record);
             let fits = below.iter().filter(|record| record.cells.len() == width);
-            let is_table = !below.is_empty() && fits.clone().count() * 10 >= below.len() * 9;
-            let has_values = fits.flat_map(|record| &record.cells).any(|cell| !is_name(cell));
+            let has_values = fits.clone().flat_map(|record| &record.cells).any(|cell| !is_name(cell));
+            let is_table = !below.is_empty() && fits.count() * if has_values { 2 } else { 1 } >= below.len();
             // One column whose texts hold delimiters must not pass for a table with a title.
             let is_prose = first.cells.len() > 1 || trim(&first.cells[0]).contains(&b' ');
             is_table
@@ -188,45 +193,47 @@ impl Dialect {
         head.budget.check(Limit::Columns, header.cells.len() as u64)?;
         let is_lone = header.cells.len() == 1 && given.is_none();
         let delimiter = if is_lone { lone_delimiter(head, header.start)? } else { sample.delimiter };
-        let mut names = if hints.no_header { positional(header, plan)? } else { names(head, header, plan)? };
-
-        let is_padded = |name: &[u8]| {
-            name.starts_with(b" ") && !plan.schema.fields().iter().any(|field| field.name.as_bytes() == name)
-        };
-        let is_spaced = header.filled > 1 && header.cells[1..].iter().all(|cell| cell.is_empty() || is_padded(cell));
-        if is_spaced && !hints.no_header {
-            names.iter_mut().for_each(|name| *name = name.trim().trim_matches('"').to_owned());
-        }
-        let fewest_fields = names.iter().rposition(|name| !name.trim().is_empty()).map_or(1, |last| last + 1);
-        // Some programs end every row but the header with a delimiter.
-        if !is_lone && !rows.is_empty() && rows.iter().all(|row| row.cells.get(names.len()..) == Some(&[Vec::new()])) {
-            names.push(String::new());
-        }
+        let dialect = Dialect::new(head, plan, delimiter, header, if is_lone { &[] } else { rows })?;
 
         let line = Place::start(head.text).after(&head.text[..header.start]).line;
         if line > 1 + u64::from(named.is_some()) && hints.header_line.is_none() && !hints.no_header {
             notes.push(format!("took line {line} as the header and skipped what is above it (--header-line)"));
         }
-        if hints.delimiter.is_none() && !matches!(delimiter, b',' | b'\t' | NO_DELIMITER) {
+        if hints.delimiter.is_none() && !b",\t\n".contains(&delimiter) {
             notes.push(format!("the delimiter is `{}` (--delimiter)", char::from(delimiter)));
         }
-        if is_spaced {
-            notes.push("dropped the spaces after each delimiter".to_owned());
+        let is_split = |row: &&Record| head.text[row.start..row.end].iter().any(|byte| DELIMITERS.contains(byte));
+        if is_lone && plan.schema.fields().is_empty() && rows.iter().filter(is_split).count() * 2 > rows.len() {
+            notes.push(format!("read one column, because line {line} has no delimiter (--header-line)"));
         }
-        let punctuation = Punctuation { delimiter, is_spaced };
-        let is_ours =
-            line == 1 && !is_spaced && fewest_fields == names.len() && matches!(delimiter, b',' | b'\t' | NO_DELIMITER);
+        notes.extend(dialect.punctuation.is_spaced.then(|| "dropped the spaces after each delimiter".to_owned()));
+        Ok((dialect, if hints.no_header { start } else { header.end }))
+    }
+
+    fn new(head: &Head, plan: &Plan, delimiter: u8, header: &Record, rows: &[Record]) -> Result<Dialect> {
+        let mut names = if head.hints.no_header { positional(header, plan)? } else { names(head, header, plan)? };
+        let is_known = |name: &[u8]| plan.schema.fields().iter().any(|field| field.name.as_bytes() == name);
+        let are_padded = header.cells[1..].iter().all(|cell| matches!(cell[..], [] | [b' ', ..]));
+        let is_spaced = header.filled > 1 && are_padded && !is_known(&header.cells[1]);
+        if is_spaced && !head.hints.no_header {
+            names.iter_mut().for_each(|name| *name = name.trim().trim_matches('"').to_owned());
+        }
+        let fewest_fields = names.iter().rposition(|name| !name.trim().is_empty()).map_or(1, |last| last + 1);
+        // Some programs end every row but the header with a delimiter.
+        if !rows.is_empty() && rows.iter().all(|row| row.cells.get(names.len()..) == Some(&[Vec::new()])) {
+            names.push(String::new());
+        }
+
+        let is_ours = header.start == 0 && !is_spaced && fewest_fields == names.len() && b",\t\n".contains(&delimiter);
         let ends_with = |end: &[u8]| head.text[..header.end].ends_with(end);
         let has_guards = is_ours && head.has_utf8_mark() && ends_with(b"\r\n") && delimiter != b'\t';
         let is_plain = is_ours && !head.has_mark && ends_with(b"\n") && !ends_with(b"\r\n");
-        let keeps_empty_rows = hints.keep_empty_rows.unwrap_or(is_plain || (has_guards && names.len() == 1));
-        for name in
-            names.iter_mut().filter(|name| has_guards && super::convention::unguarded(name.as_bytes()).is_some())
-        {
+        let keeps_empty_rows = head.hints.keep_empty_rows.unwrap_or(is_plain || (has_guards && names.len() == 1));
+        for name in names.iter_mut().filter(|name| has_guards && unguarded(name.as_bytes()).is_some()) {
             name.remove(0);
         }
-        let body = if hints.no_header { start } else { header.end };
-        Ok((Dialect { punctuation, names, fewest_fields, keeps_empty_rows, has_guards }, body))
+        let punctuation = Punctuation { delimiter, is_spaced };
+        Ok(Dialect { punctuation, names, fewest_fields, is_plain, keeps_empty_rows, has_guards })
     }
 
     /// The name of a field, made up if the header has none.

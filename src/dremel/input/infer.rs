@@ -232,11 +232,9 @@ impl<'a> Inference<'a> {
         inference
     }
 
-    /// Between commas, `"1,2"` is as likely a list as a number.
+    /// In such a file `1,2` is as likely a list as a number.
     fn may_be_list(&self, node: &Observed) -> bool {
-        node.evidence.marks & COMMA != 0
-            && self.syntax.delimiter() == Some(b',')
-            && self.hints.decimal_separator.is_none()
+        node.evidence.marks & COMMA != 0 && self.syntax.suggests_points() && self.hints.decimal_separator.is_none()
     }
 
     /// The known columns, with their types, followed by the new ones.

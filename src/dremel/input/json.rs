@@ -81,8 +81,8 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    fn read_string(&mut self, id: usize, node: &Node, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
-        self.push_text(id, node, text, out)
+    pub(super) fn read_string(&mut self, id: usize, node: &Node, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+        self.push_text(id, node.kind, text, out)
     }
 
     #[inline(always)]

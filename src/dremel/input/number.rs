@@ -25,24 +25,23 @@ pub(super) const POWERS: [i64; 19] = {
 impl Plain {
     #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<Plain> {
-        let (is_negative, digits) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
-        let (mut magnitude, mut point) = (0i64, digits.len());
-        if !(1..=18).contains(&digits.len()) {
+        let (is_negative, digits) = if let [b'-', rest @ ..] = text { (true, rest) } else { (false, text) };
+        if digits.len() > 18 {
             return None;
         }
-        for (index, &byte) in digits.iter().enumerate() {
-            match byte.wrapping_sub(b'0') {
-                digit @ ..10 => magnitude = magnitude * 10 + i64::from(digit),
-                _ if byte == b'.' && point == digits.len() && index > 0 => point = index,
-                _ => return None,
+        let mut magnitude = 0;
+        let rest = add_digits(digits, &mut magnitude);
+        let whole_digits = digits.len() - rest.len();
+        let (scale, marks) = match rest {
+            _ if whole_digits == 0 => return None,
+            [] => (0, 0),
+            [b'.', fraction @ ..] if add_digits(fraction, &mut magnitude).is_empty() => {
+                let is_doubtful = fraction.len() == 3 && whole_digits <= 3 && digits[0] != b'0';
+                (fraction.len() as u8, if is_doubtful { DOUBTFUL_POINT } else { POINT })
             }
-        }
-        let (scale, marks) = match digits.len() - point {
-            0 => (0, 0),
-            4 if point <= 3 && digits[0] != b'0' => (3, DOUBTFUL_POINT),
-            len => (len as u8 - 1, POINT),
+            _ => return None,
         };
-        Some(Plain { magnitude, is_negative, whole_digits: point as u8, scale, marks })
+        Some(Plain { magnitude, is_negative, whole_digits: whole_digits as u8, scale, marks })
     }
 
     #[inline(always)]
@@ -62,6 +61,15 @@ impl Plain {
         let value = self.magnitude as f32 / POWERS[usize::from(self.scale)] as f32;
         (self.magnitude < 1 << 24 && self.scale <= 10).then_some(if self.is_negative { -value } else { value })
     }
+}
+
+/// Appends the digits that start `text` to `number`, and returns what follows them.
+#[inline(always)]
+fn add_digits<'a>(mut text: &'a [u8], number: &mut i64) -> &'a [u8] {
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        (*number, text) = (*number * 10 + i64::from(digit - b'0'), rest);
+    }
+    text
 }
 
 pub(super) fn is_non_finite(text: &[u8]) -> bool {

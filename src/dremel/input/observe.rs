@@ -142,23 +142,29 @@ impl<'a> Observer<'a> {
             self.observations.nodes[id].is_unnamed = name.trim().is_empty();
             ids.push((id, self.known_kind(id)));
         }
-        let len = rows.for_each(self.budget, |position, cell| {
-            let text = unguarded(cell.text).filter(|_| dialect.has_guards).unwrap_or(cell.text);
-            match ids[position] {
-                _ if self.spellings.hints.is_null(cell.text) => {}
-                (id, Some(Kind::Struct | Kind::Array | Kind::Map))
-                    if matches!(text.trim_ascii(), [b'{' | b'[', ..]) =>
-                {
-                    self.value(id, &mut Scanner::new(text), 1)?;
-                }
-                // Known numbers still show which decimal separator the file has.
-                (_, Some(kind)) if !kind.is_number() => {}
-                (id, _) => self.observations.nodes[id].evidence.add_cell(text, &mut self.spellings),
-            }
-            Ok(())
+        let (text, mut scratch, mut fault) = (rows.records.text, Vec::new(), None);
+        let len = rows.for_each_block(self.budget, &mut |block| {
+            block.iter().zip(ids.iter().cycle()).try_for_each(|(cell, &(id, kind))| {
+                let observed = self.cell(id, kind, cell.text(text, &mut scratch), dialect.has_guards);
+                observed.inspect_err(|_| fault = Some(cell.start))
+            })
         });
-        self.fault.offset = rows.offset;
+        self.fault.offset = fault.unwrap_or(rows.offset);
         len
+    }
+
+    fn cell(&mut self, id: usize, known: Option<Kind>, cell: &[u8], has_guards: bool) -> Result<()> {
+        let text = unguarded(cell).filter(|_| has_guards).unwrap_or(cell);
+        match known {
+            _ if self.spellings.hints.is_null(cell) => {}
+            Some(Kind::Struct | Kind::Array | Kind::Map) if matches!(text.trim_ascii(), [b'{' | b'[', ..]) => {
+                self.value(id, &mut Scanner::new(text), 1)?;
+            }
+            // Known numbers still show which decimal separator the file has.
+            Some(kind) if !kind.is_number() => {}
+            _ => self.observations.nodes[id].evidence.add_cell(text, &mut self.spellings),
+        }
+        Ok(())
     }
 
     pub(super) fn observe_json(&mut self, mut rows: json::Rows) -> Result<usize> {

@@ -112,8 +112,8 @@ impl<'a> Parser<'a> {
 
     /// Pushes a scalar. What programs write takes the fast path, and all else is tried only after it.
     #[inline(always)]
-    pub(super) fn push_text(&mut self, id: usize, node: &Node, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
-        match node.kind {
+    pub(super) fn push_text(&mut self, id: usize, kind: Kind, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+        match kind {
             Kind::String => return out.push_bytes(text),
             Kind::Date => {
                 if let Some(days) = date::iso_date(text) {
@@ -121,7 +121,7 @@ impl<'a> Parser<'a> {
                 }
             }
             Kind::Boolean if text == b"true" || text == b"false" => return out.push_bool(text.len() == 4),
-            kind if kind.is_number() => {
+            _ if kind.is_number() => {
                 let slot = &mut self.slots[id];
                 if let Some(plain) = Plain::parse(text).filter(|plain| plain.marks & slot.suspect == 0)
                     && let Some(pushed) = push_plain(kind, plain, out)
@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
             }
             _ => {}
         }
-        self.push_unusual(id, node, text, out)
+        self.push_unusual(id, &self.plan.nodes[id], text, out)
     }
 
     #[inline(never)]

@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use super::scanner::{equal, find, shown};
+use super::scanner::{equal, every, find, shown};
 use crate::error::{Result, bail};
 
 /// The delimiter of a file of one column. It never splits, since it ends the record.
@@ -21,11 +21,36 @@ pub(super) struct Records<'a> {
     punctuation: Punctuation,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Cell<'a> {
-    pub text: &'a [u8],
-    pub is_quoted: bool,
-    pub is_last: bool,
+/// Where a field lies, with its quotes if it has any.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cell {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Cell {
+    /// The field without its quotes. It is copied to `scratch` only if it has doubled ones.
+    #[inline(always)]
+    pub fn text<'s>(self, text: &'s [u8], scratch: &'s mut Vec<u8>) -> &'s [u8] {
+        match &text[self.start..self.end] {
+            [b'"', inner @ .., _] => undoubled(inner, scratch),
+            bare => bare,
+        }
+    }
+}
+
+fn undoubled<'s>(text: &'s [u8], scratch: &'s mut Vec<u8>) -> &'s [u8] {
+    if find(text, 0, |word| equal(word, b'"')) == text.len() {
+        return text;
+    }
+    scratch.clear();
+    text.split_inclusive(|&byte| byte == b'"').fold(false, |is_double, part| {
+        if !is_double {
+            scratch.extend_from_slice(part);
+        }
+        !is_double
+    });
+    scratch
 }
 
 impl<'a> Records<'a> {
@@ -38,48 +63,43 @@ impl<'a> Records<'a> {
         self.at >= self.text.len()
     }
 
-    /// The next field. It is copied to `scratch` only if it has doubled quotes.
+    /// The next field, and whether it ends its record.
     #[inline(always)]
-    pub fn cell<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<Cell<'s>>
-    where
-        'a: 's,
-    {
-        let is_quoted = self.text.get(self.at) == Some(&b'"');
-        let text = if is_quoted { self.quoted(scratch)? } else { self.bare() };
-        Ok(Cell { text, is_quoted, is_last: self.end_cell() })
-    }
-
-    #[inline(always)]
-    fn bare(&mut self) -> &'a [u8] {
-        let delimiter = self.punctuation.delimiter;
-        let end = find(self.text, self.at, |word| equal(word, delimiter) | equal(word, b'\n') | equal(word, b'\r'));
-        &self.text[std::mem::replace(&mut self.at, end)..end]
-    }
-
-    fn quoted<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8]>
-    where
-        'a: 's,
-    {
-        let start = self.at + 1;
-        let Some((end, has_quotes)) = closing_quote(self.text, start) else {
-            bail!(InvalidInput, "the quote that opens here never closes")
+    pub fn cell(&mut self) -> Result<(Cell, bool)> {
+        let Records { text, at: start, punctuation: Punctuation { delimiter, .. } } = *self;
+        let is_quoted = text.get(start) == Some(&b'"');
+        let (end, next) = if is_quoted {
+            quoted(text, start, delimiter)?
+        } else {
+            let end = field_end(text, start, delimiter);
+            (end, end)
         };
-        self.at = end + 1;
-        let after = self.bare();
-        if after.iter().any(|&byte| byte != b' ') {
-            bail!(InvalidInput, "`{}` follows a closing quote; a quote inside quotes is written twice", shown(after));
-        }
-        if !has_quotes {
-            return Ok(&self.text[start..end]);
-        }
-        scratch.clear();
-        self.text[start..end].split_inclusive(|&byte| byte == b'"').fold(false, |is_double, part| {
-            if !is_double {
-                scratch.extend_from_slice(part);
+        self.at = next;
+        Ok((Cell { start, end }, self.end_cell()))
+    }
+
+    /// Fills `cells` from a record that has that many fields, none of them quoted. Any other is left unread.
+    pub fn plain_record(&mut self, cells: &mut [Cell]) -> bool {
+        let Records { text, at: mut start, punctuation: Punctuation { delimiter, is_spaced } } = *self;
+        let (mut at, mut count) = (start, 0);
+        while let (Some(&[a, b, c, d, e, f, g, h]), false) = (text.get(at..at + 8), is_spaced) {
+            let word = u64::from_le_bytes([a, b, c, d, e, f, g, h]);
+            let stops = equal(word, b'\n') | equal(word, b'\r') | equal(word, b'"');
+            let mut delimiters = every(word, delimiter) & stops.wrapping_sub(1) & !stops;
+            while delimiters != 0 {
+                let Some(cell) = cells.get_mut(count) else { return false };
+                *cell = Cell { start, end: at + delimiters.trailing_zeros() as usize / 8 };
+                (start, count, delimiters) = (cell.end + 1, count + 1, delimiters & (delimiters - 1));
             }
-            !is_double
-        });
-        Ok(scratch)
+            if stops != 0 {
+                let end = at + stops.trailing_zeros() as usize / 8;
+                let Some([last]) = cells.get_mut(count..).filter(|_| text[end] != b'"') else { return false };
+                (*last, self.at) = (Cell { start, end }, end);
+                return self.end_cell();
+            }
+            at += 8;
+        }
+        false
     }
 
     /// Steps over a delimiter or a line end, and says whether it was the latter.
@@ -111,17 +131,33 @@ impl<'a> Records<'a> {
     }
 }
 
-/// Where the field whose text starts at `at` closes, and whether it has doubled quotes.
+#[inline(always)]
+fn field_end(text: &[u8], at: usize, delimiter: u8) -> usize {
+    find(text, at, |word| equal(word, delimiter) | equal(word, b'\n') | equal(word, b'\r'))
+}
+
+/// The end of the quoted field at `start`, and that of any spaces after it.
+fn quoted(text: &[u8], start: usize, delimiter: u8) -> Result<(usize, usize)> {
+    let Some(quote) = closing_quote(text, start + 1) else {
+        bail!(InvalidInput, "the quote that opens here never closes")
+    };
+    let after = &text[quote + 1..field_end(text, quote + 1, delimiter)];
+    if after.iter().any(|&byte| byte != b' ') {
+        bail!(InvalidInput, "`{}` follows a closing quote; a quote inside quotes is written twice", shown(after));
+    }
+    Ok((quote + 1, quote + 1 + after.len()))
+}
+
+/// Where the field whose text starts at `at` closes.
 #[inline]
-fn closing_quote(text: &[u8], mut at: usize) -> Option<(usize, bool)> {
-    let mut has_quotes = false;
+fn closing_quote(text: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at = find(text, at, |word| equal(word, b'"'));
         text.get(at)?;
         if text.get(at + 1) != Some(&b'"') {
-            return Some((at, has_quotes));
+            return Some(at);
         }
-        (at, has_quotes) = (at + 2, true);
+        at += 2;
     }
 }
 
@@ -143,7 +179,7 @@ pub(super) fn whole_records(text: &[u8], punctuation: Punctuation) -> usize {
             || (punctuation.is_spaced && before.find(|&&byte| byte != b' ') == Some(&punctuation.delimiter));
         at = match opens.then(|| closing_quote(text, quote + 1)) {
             None => quote + 1,
-            Some(Some((end, _))) => end + 1,
+            Some(Some(end)) => end + 1,
             Some(None) => return whole,
         };
     }

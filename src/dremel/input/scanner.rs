@@ -16,11 +16,18 @@ pub(super) fn equal(word: u64, byte: u8) -> u64 {
     below(word ^ (ONES * u64::from(byte)), 1)
 }
 
+/// Like `equal`, with every mark reliable.
+#[inline(always)]
+pub(super) fn every(word: u64, byte: u8) -> u64 {
+    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
+    !(((differences & low_bits) + low_bits) | differences | low_bits)
+}
+
 /// The first position from `at` that `marks` marks, or the end. On short runs this beats a call to `memchr`.
 #[inline(always)]
 pub(super) fn find(text: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> usize {
-    while let Some(word) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        match marks(u64::from_le_bytes(*word)) {
+    while let Some(&[a, b, c, d, e, f, g, h]) = text.get(at..at + 8) {
+        match marks(u64::from_le_bytes([a, b, c, d, e, f, g, h])) {
             0 => at += 8,
             found => return at + found.trailing_zeros() as usize / 8,
         }

@@ -126,6 +126,11 @@ impl Syntax {
         self.delimiter() != Some(b';')
     }
 
+    /// Whether the form of the text gives no reason to expect decimal commas.
+    pub(super) fn suggests_points(&self) -> bool {
+        self.dialect.as_ref().is_none_or(|dialect| dialect.is_plain || dialect.punctuation.delimiter == b',')
+    }
+
     /// For each column of the plan, whether the header names it. JSON has no header to tell.
     pub fn has_columns(&self, plan: &Plan) -> Option<Vec<bool>> {
         let (dialect, mut present) = (self.dialect.as_ref()?, vec![false; plan.schema.fields().len()]);

@@ -81,6 +81,7 @@ fn a_fault_names_its_line_column_and_value() {
     let text = format!("id,name,price\n{}3,c,\"12,5O\"\n", "1,\"a\nb\",2\n".repeat(20_000));
     let table = "id long, name string, price decimal(10,2)";
     assert_refused(text, table, "in line 40002, column `price`: \"12,5O\" is not a decimal(10,2)");
+    assert_refused("id,price\n1,x\ny,2\n3\n", TABLE, "line 2, column `price`");
     assert_refused("id,name\n1,a\n2\n", TABLE, "line 3: `2` has 1 field, not 2");
     assert_refused("id,name\n1,a\n2,b,c\n", TABLE, "line 3: `2,b,c` has 3 fields, not 2");
     assert_refused("id,name\n1,\"a\n2,b\n", TABLE, "line 2: the quote that opens here never closes");

@@ -31,6 +31,12 @@ fn the_inferred_type_loses_nothing() {
 }
 
 #[test]
+fn a_comma_in_plain_tsv_is_not_taken_for_a_decimal_one() {
+    assert_eq!(rows("a\tb\n1,2\t1.234\n", ""), r#"["1,2",1.234]"#);
+    assert_eq!(rows("a\tb\r\n1,2\t1.234\r\n", ""), "[1.2,1234]");
+}
+
+#[test]
 fn a_value_far_down_changes_the_type_and_is_named() {
     let loaded = load(input(format!("id\n{}007\n", "1\n".repeat(100_000))), "");
     assert_eq!((&*loaded.schema, &*loaded.rows[100_000]), ("id string", r#"["007"]"#));

@@ -65,7 +65,7 @@ fn the_rest_of_the_column_settles_a_doubtful_number() {
 
 #[test]
 fn a_late_decimal_comma_cannot_leave_earlier_numbers_misread() {
-    let text = format!("a\tb\n{}0,5\tx\n", "1.234\tx\n".repeat(30_000));
+    let text = format!("a\tb\r\n{}0,5\tx\n", "1.234\tx\n".repeat(30_000));
     assert_refused(&text, "a double, b string", "--decimal-separator");
     assert_eq!(load(input(&text), "").rows[0], r#"[1234.0,"x"]"#);
 }
