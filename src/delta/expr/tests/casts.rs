@@ -1,5 +1,6 @@
 use super::*;
-use crate::delta::expr::{CastMode, cast_column, cast_value};
+use crate::delta::expr::cast::cast_value;
+use crate::delta::expr::{CastMode, cast_column};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Keys;
 use crate::format::budget::{Budget, Buffer};
