@@ -5,6 +5,7 @@ mod arguments;
 mod change;
 mod changes;
 mod create;
+mod diff;
 mod failure;
 mod grid;
 mod history;
@@ -65,6 +66,7 @@ commands! {
     Scan(scan::Scan),
     History(history::History),
     Changes(changes::Changes),
+    Diff(diff::Diff),
     Verify(verify::Verify),
     Create(create::Create),
     Append(ingest::Append),

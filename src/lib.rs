@@ -8,6 +8,8 @@ mod dremel;
 mod error;
 mod format;
 
+pub use delta::audit::columns::{Change, ChangeKind};
+pub use delta::audit::diff::Diff;
 pub use delta::audit::verify::{Finding, FindingKind, Verification};
 pub use delta::expr::{Expr, col, lit};
 pub use delta::history::{History, HistoryEntry};

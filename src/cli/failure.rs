@@ -26,6 +26,10 @@ impl Failure {
         Failure::Library(Error::new(error.kind(), format!("`{path}`: {error}")))
     }
 
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Failure::Library(error) if is_closed_pipe(error))
+    }
+
     pub fn report(self) -> ExitCode {
         let (code, message) = match self {
             Failure::CheckSaidNo => return ExitCode::from(1),

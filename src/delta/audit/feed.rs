@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::columns::{ChangeKind, Identity, compare, nullable};
-use super::files::{FileChanges, FileState, Side};
+use super::files::{FileChanges, FileState, Side, explain_missing};
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::delta::expr::Expr;
 use crate::delta::log::checkpoint::Detail;
@@ -22,7 +22,7 @@ use crate::delta::table::{At, Table};
 use crate::delta::txn::CHANGE_TYPE;
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
-use crate::error::{Context, Error, ErrorKind, Result, bail};
+use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Buffer};
 
 const COMMIT_VERSION: &str = "_commit_version";
@@ -282,11 +282,4 @@ impl Feed {
             root.name
         )
     }
-}
-
-fn explain_missing(error: Error, version: u64) -> Error {
-    if error.kind() != ErrorKind::NotFound {
-        return error;
-    }
-    error.note(format_args!("the changes of version {version} need it, and a vacuum may have deleted it"))
 }

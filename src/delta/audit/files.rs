@@ -1,16 +1,18 @@
 //! The data files that came, went, or got another deletion vector.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::delta::action::{Add, Remove, TextMap, VectorDescriptor};
+use crate::delta::action::{Action, Add, Remove, TextMap, VectorDescriptor};
 use crate::delta::deletion::RowSet;
+use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::replay::{Meter, file_key};
 use crate::delta::path::Root;
 use crate::delta::scan::reading::{DataFile, Visible};
 use crate::delta::snapshot::Snapshot;
-use crate::delta::stats::count_records;
-use crate::error::{Context, Result};
+use crate::delta::stats::{NameTree, count_records};
+use crate::dremel::value::Row;
+use crate::error::{Context, Error, ErrorKind, Result, bail};
 use crate::format::budget::Budget;
 
 /// What a version says of one of its files.
@@ -58,11 +60,13 @@ impl FileState {
         4 * size_of::<FileState>() + 2 * self.uri.len() + values + vector
     }
 
+    pub fn partition(&self, snapshot: &Snapshot) -> Result<Row> {
+        snapshot.partitioning().parse(self.partition_values.as_ref().unwrap_or(&TextMap::default())).at(|| &self.uri)
+    }
+
     /// Opens the rows that this state has and `other`, a state of the same file, has not.
     pub fn open(&self, other: Option<&FileState>, snapshot: &Snapshot, budget: &Budget) -> Result<DataFile> {
-        let no_values = TextMap::default();
-        let partition = snapshot.partitioning().parse(self.partition_values.as_ref().unwrap_or(&no_values));
-        let partition = partition.at(|| &self.uri)?;
+        let partition = self.partition(snapshot)?;
         let vector = other.map_or(&self.vector, |other| &other.vector);
         let file = snapshot.open_described(&self.uri, partition.values(), vector.as_ref(), budget)?;
         let visible = match (other, file.visible) {
@@ -105,10 +109,15 @@ pub(super) struct FileChange {
 }
 
 impl FileChange {
-    /// The state on a side and the one opposite, unless the log shows that the side has no rows of its own.
+    /// The state on a side and the one opposite.
+    pub fn states(&self, side: Side) -> (Option<&FileState>, Option<&FileState>) {
+        let (before, after) = (self.before.as_ref(), self.after.as_ref());
+        if side == Side::Before { (before, after) } else { (after, before) }
+    }
+
+    /// Like `states`, unless the log shows that the side has no rows of its own.
     pub fn own_rows(&self, side: Side) -> Option<(&FileState, Option<&FileState>)> {
-        let (own, other) = if side == Side::Before { (&self.before, &self.after) } else { (&self.after, &self.before) };
-        let (own, other) = (own.as_ref()?, other.as_ref());
+        let (Some(own), other) = self.states(side) else { return None };
         other.is_none_or(|other| other.vector.is_some() && other.vector != own.vector).then_some((own, other))
     }
 }
@@ -139,4 +148,54 @@ impl FileChanges {
         *(if side == Side::Before { &mut change.before } else { &mut change.after }) = Some(state);
         Ok(())
     }
+
+    /// The files that two versions do not share. With no `from`, that is all of `to`.
+    pub fn between(from: Option<&Snapshot>, to: &Snapshot, budget: &Budget) -> Result<FileChanges> {
+        let (root, mut changes) = (to.root(), FileChanges::new(budget));
+        from.map_or(Ok(()), |from| check_same_table(from, to))?;
+        let visit = |snapshot: Option<&Snapshot>, detail, visit: &mut dyn FnMut(Box<str>, Add<'_>) -> Result<()>| {
+            let Some(snapshot) = snapshot else { return Ok(()) };
+            snapshot.visit_state(&["add"], detail, budget, &mut |action| match action {
+                Action::Add(add) => visit(file_key(root, &add.path, add.deletion_vector.as_ref()).into(), add),
+                _ => Ok(()),
+            })
+        };
+        // Most files are shared, so only keys are held, and the older version is read again for the rest.
+        let (mut unmatched, mut meter, no_columns) = (HashSet::new(), Meter::new(budget), NameTree::default());
+        visit(from, Detail::Files, &mut |key, _| { meter.add(key.len() + 64)?; unmatched.insert(key); Ok(()) })?;
+        visit(Some(to), Detail::Stats(&no_columns), &mut |key, add| {
+            if unmatched.remove(&key) { Ok(()) } else { changes.set(root, Side::After, add.into()) }
+        })?;
+        visit(from.filter(|_| !unmatched.is_empty()), Detail::Stats(&no_columns), &mut |key, add| {
+            if unmatched.contains(&key) { changes.set(root, Side::Before, add.into()) } else { Ok(()) }
+        })?;
+        Ok(changes)
+    }
+
+    /// Every file of both versions, as if they shared none.
+    pub fn apart(from: &Snapshot, to: &Snapshot, budget: &Budget) -> Result<FileChanges> {
+        check_same_table(from, to)?;
+        let mut changes = FileChanges::between(None, to, budget)?;
+        for before in FileChanges::between(None, from, budget)?.files.into_iter().filter_map(|file| file.after) {
+            changes.meter.add(before.weight())?;
+            changes.files.push(FileChange { before: Some(before), after: None });
+        }
+        Ok(changes)
+    }
+}
+
+fn check_same_table(from: &Snapshot, to: &Snapshot) -> Result<()> {
+    let [from, to] = [from, to].map(Snapshot::root);
+    if from.storage.location() != to.storage.location() {
+        bail!(InvalidInput, "`{}` and `{}` are not versions of one table", from.name, to.name);
+    }
+    Ok(())
+}
+
+/// A file that a version of the past needs may have been vacuumed.
+pub(super) fn explain_missing(error: Error, version: u64) -> Error {
+    if error.kind() != ErrorKind::NotFound {
+        return error;
+    }
+    error.note(format_args!("version {version} needs it, and a vacuum may have deleted it"))
 }

@@ -1,6 +1,10 @@
 //! What changed between versions, and whether a version is sound.
 
-mod columns;
+mod align;
+pub(crate) mod columns;
+pub(crate) mod diff;
 mod feed;
 mod files;
+mod multiset;
+mod net_rows;
 pub(crate) mod verify;

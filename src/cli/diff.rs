@@ -1,0 +1,217 @@
+use argh::FromArgs;
+use picodelta::{Change, ChangeKind, Options, Scan, Snapshot, Table, col};
+
+use super::changes::narrow;
+use super::failure::{Failure, Outcome, tell};
+use super::report::{Item, Style, object};
+use super::rows;
+use super::target::at;
+
+/// The rules of `--deny` that are about the definition of the table.
+const RULES: [ChangeKind; 7] = [
+    ChangeKind::AddColumn,
+    ChangeKind::DropColumn,
+    ChangeKind::RenameColumn,
+    ChangeKind::TypeChange,
+    ChangeKind::Nullability,
+    ChangeKind::Partitioning,
+    ChangeKind::Protocol,
+];
+const DATA_REMOVAL: &str = "data-removal";
+
+/// Say what differs between two versions: files, rows, columns, protocol and properties.
+#[derive(FromArgs)]
+#[argh(
+    subcommand,
+    name = "diff",
+    help_triggers("-h", "--help"),
+    example = "{command_name} sales --from 7 --deny drop-column,type-change,data-removal\n{command_name} sales --rows"
+)]
+pub struct Diff {
+    /// the table
+    #[argh(positional)]
+    table: String,
+    /// the version to start from (default: the one before --to); -1 is the one before the latest
+    #[argh(option, arg_name = "version")]
+    from: Option<i64>,
+    /// the version to end at (default: the latest)
+    #[argh(option, arg_name = "version")]
+    to: Option<i64>,
+    /// exit with 1 on any of these, comma-separated: add-column, drop-column, rename-column, type-change, nullability,
+    /// partitioning, protocol, data-removal
+    #[argh(option, arg_name = "rules")]
+    deny: Vec<String>,
+    /// print the net rows that differ, with _change_type insert or delete
+    #[argh(switch)]
+    rows: bool,
+    /// with --rows, the columns and nested fields to print
+    #[argh(option)]
+    columns: Option<String>,
+    /// with --rows, print only the rows for which this expression is true
+    #[argh(option, long = "where", arg_name = "expr")]
+    filter: Option<String>,
+    /// with --rows, print at most this many rows
+    #[argh(option)]
+    limit: Option<u64>,
+    /// text (the default) or json; with --rows, table, jsonl, csv, tsv, excel-csv or parquet
+    #[argh(option)]
+    format: Option<String>,
+    /// with --rows, write to this file, in the format of its extension
+    #[argh(option, arg_name = "file")]
+    output: Option<String>,
+}
+
+/// The two versions. Without `from`, it is the commit that made `to`.
+struct Versions {
+    from: Option<Snapshot>,
+    to: Snapshot,
+}
+
+/// A rule of `--deny` that was broken.
+struct Denial {
+    rule: String,
+    message: String,
+}
+
+impl Diff {
+    pub fn run(self, options: Options) -> Outcome {
+        let rules = parse_rules(&self.deny)?;
+        if !self.rows
+            && (self.columns.is_some() || self.filter.is_some() || self.limit.is_some() || self.output.is_some())
+        {
+            return Err(Failure::usage("--columns, --where, --limit and --output need --rows"));
+        }
+        let (printed, denials) =
+            if self.rows { self.print_rows(&rules, options)? } else { self.print_report(&rules, options)? };
+        denials.iter().for_each(|denial| tell(&format!("denied by {}: {}", denial.rule, denial.message)));
+        // The verdict stands even if nobody read the output.
+        printed.or_else(|failure| if failure.is_closed_pipe() { Ok(()) } else { Err(failure) })?;
+        if denials.is_empty() { Ok(()) } else { Err(Failure::CheckSaidNo) }
+    }
+
+    fn format<T: std::str::FromStr<Err = &'static str>>(&self) -> Outcome<Option<T>> {
+        let format = self.format.as_deref().map(str::parse).transpose();
+        format.map_err(|problem| Failure::usage(format!("--format: {problem}")))
+    }
+
+    fn versions(&self, options: Options) -> Outcome<Versions> {
+        let table = Table::open_with(&self.table, options)?;
+        let snapshot = |version| Ok::<_, Failure>(table.snapshot_at(at(version, None)?)?);
+        Ok(Versions { from: self.from.map(|from| snapshot(Some(from))).transpose()?, to: snapshot(self.to)? })
+    }
+
+    fn print_rows(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
+        let (format, versions) = (self.format()?, self.versions(options)?);
+        let scan = narrow(versions.rows()?, self.columns.as_deref(), self.filter.as_deref())?;
+        let denials = if rules.is_empty() { Vec::new() } else { versions.denials(&versions.diff()?, rules)? };
+        Ok((rows::print(scan, self.limit, format, self.output.as_deref()), denials))
+    }
+
+    fn print_report(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
+        let (style, versions) = (self.format()?.unwrap_or(Style::Text), self.versions(options)?);
+        let diff = versions.diff()?;
+        let (mut report, denials) = (describe(&versions, &diff, style), versions.denials(&diff, rules)?);
+        if style == Style::Json {
+            let describe = |denial: &Denial| object! { "rule": &denial.rule, "message": &denial.message };
+            report.extend(object! { "denied": Item::list(denials.iter().map(describe)) });
+        }
+        Ok((style.print(&report), denials))
+    }
+}
+
+fn parse_rules(lists: &[String]) -> Outcome<Vec<&str>> {
+    let known: Vec<String> = RULES.iter().map(ChangeKind::to_string).chain([DATA_REMOVAL.to_owned()]).collect();
+    let rules: Vec<&str> = lists.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
+    match rules.iter().find(|rule| !known.iter().any(|name| name == *rule)) {
+        Some(rule) => {
+            Err(Failure::usage(format!("--deny: there is no rule `{rule}`; the rules are {}", known.join(", "))))
+        }
+        None => Ok(rules),
+    }
+}
+
+impl Versions {
+    fn diff(&self) -> Outcome<picodelta::Diff> {
+        Ok(self.from.as_ref().map_or_else(|| self.to.commit_diff(), |from| from.diff(&self.to))?)
+    }
+
+    fn rows(&self) -> Outcome<Scan> {
+        Ok(self.from.as_ref().map_or_else(|| self.to.commit_diff_rows(), |from| from.diff_rows(&self.to))?)
+    }
+
+    fn denials(&self, diff: &picodelta::Diff, rules: &[&str]) -> Outcome<Vec<Denial>> {
+        let deny = |change: &Change| Denial { rule: change.kind.to_string(), message: sentence(change) };
+        let mut denials: Vec<Denial> =
+            diff.changes.iter().map(deny).filter(|denial| rules.contains(&&*denial.rule)).collect();
+        if rules.contains(&DATA_REMOVAL) {
+            denials.extend(self.lost_rows(diff)?.map(|message| Denial { rule: DATA_REMOVAL.to_owned(), message }));
+        }
+        Ok(denials)
+    }
+
+    /// Rows are read only if the counts leave it open whether those of the removed files are still there.
+    fn lost_rows(&self, diff: &picodelta::Diff) -> Outcome<Option<String>> {
+        let (lost, qualifier) = match diff.rows_removed.saturating_sub(diff.rows_added) {
+            0 if diff.rows_removed > 0 => {
+                let rows = self.rows()?;
+                let change_type = rows.schema()?.fields().last().map(|field| col(field.name()).eq("delete"));
+                (change_type.into_iter().fold(rows, Scan::filter).count()?, "")
+            }
+            fewer => (fewer, if diff.rows_added > 0 { "at least " } else { "" }),
+        };
+        Ok((lost > 0).then(|| {
+            format!("{qualifier}{lost} {} deleted or changed", if lost == 1 { "row was" } else { "rows were" })
+        }))
+    }
+}
+
+fn sentence(change: &Change) -> String {
+    let (name, [before, after]) =
+        (&change.name, [&change.before, &change.after].map(|own| own.as_deref().unwrap_or("none")));
+    match change.kind {
+        ChangeKind::AddColumn => format!("the column `{name}` ({after}) was added"),
+        ChangeKind::DropColumn => format!("the column `{name}` ({before}) was dropped"),
+        ChangeKind::RenameColumn => format!("the column `{before}` was renamed to `{after}`"),
+        ChangeKind::TypeChange | ChangeKind::Nullability => {
+            format!("the column `{name}` went from {before} to {after}")
+        }
+        ChangeKind::Protocol if change.before.is_none() && !name.starts_with("min") => {
+            format!("{after} now need the feature `{name}`")
+        }
+        ChangeKind::Protocol if change.after.is_none() => format!("the feature `{name}` was dropped"),
+        _ => format!("{name} went from {before} to {after}"),
+    }
+}
+
+fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
+    /// The most partitions that the text lists.
+    const SHOWN: usize = 20;
+    let of_kind = |kind| diff.changes.iter().filter(move |change| change.kind == kind);
+    let named =
+        |change: &Change| object! { "name": &change.name, "from": change.before.clone(), "to": change.after.clone() };
+    let of_schema =
+        diff.changes.iter().filter(|change| !matches!(change.kind, ChangeKind::Protocol | ChangeKind::Property));
+    let of_schema = of_schema.map(|change| {
+        let column = (change.kind != ChangeKind::Partitioning).then_some(&change.name);
+        object! { "change": Item::text(change.kind), "column": column, "from": change.before.clone(), "to": change.after.clone() }
+    });
+    let mut partitions: Vec<Item> = diff.partitions.iter().map(|values| Item::Json(values.to_string())).collect();
+    if style == Style::Text && partitions.len() > SHOWN {
+        partitions.truncate(SHOWN);
+        partitions.push(format!("and {} more", diff.partitions.len() - SHOWN).into());
+    }
+    object! {
+        "from_version": versions.from.as_ref().map_or(versions.to.version().checked_sub(1), |from| Some(from.version())),
+        "to_version": versions.to.version(),
+        "files_added": diff.files_added,
+        "files_removed": diff.files_removed,
+        "rows_added": diff.rows_added,
+        "rows_removed": diff.rows_removed,
+        "bytes_added": diff.bytes_added,
+        "bytes_removed": diff.bytes_removed,
+        "partitions": Item::List(partitions),
+        "schema_changes": Item::list(of_schema),
+        "protocol_changes": Item::list(of_kind(ChangeKind::Protocol).map(named)),
+        "property_changes": Item::list(of_kind(ChangeKind::Property).map(named)),
+    }
+}

@@ -1,0 +1,110 @@
+//! Brings the rows of two versions with different columns to one schema.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::columns::Identity;
+use crate::delta::expr::{CastMode, cast_column};
+use crate::delta::schema_json::is_widening;
+use crate::dremel::batch::Batch;
+use crate::dremel::builder::ColumnBuilder;
+use crate::dremel::column::{Column, Entries, NULL};
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer};
+
+/// The columns of the newer of two schemas, as each version can give them.
+pub(super) struct Alignment {
+    /// The columns that the older has too: with the newer's names, and otherwise as its own files have them.
+    pub old: Schema,
+    /// All of the newer's, each of a type that holds the values of both.
+    pub common: Schema,
+}
+
+impl Alignment {
+    pub fn of(old: &Schema, new: &Schema, identity: Identity) -> Alignment {
+        let (mut kept, mut common) = (Vec::new(), Vec::new());
+        for (old, new) in identity.origins(old, new) {
+            let Some(old) = old else {
+                common.push(new.clone());
+                continue;
+            };
+            let (data_type, shared) = align(&old.data_type, &new.data_type, identity);
+            let stored_name = Some(old.stored_name().to_owned());
+            kept.push(Field { name: new.name.clone(), stored_name, data_type, ..old.clone() });
+            common.push(new.with_type(shared));
+        }
+        Alignment { old: Schema::new(kept), common: Schema::new(common) }
+    }
+}
+
+/// The type to read old files with, and the common type.
+fn align(old: &DataType, new: &DataType, identity: Identity) -> (DataType, DataType) {
+    use DataType::*;
+    match (old, new) {
+        (Struct(old), Struct(new)) => {
+            let Alignment { old, common } = Alignment::of(old, new, identity);
+            (Struct(old), Struct(common))
+        }
+        (Array { element: old, .. }, Array { element: new, .. }) => {
+            let (old, common) = align(old, new, identity);
+            (DataType::array(old), DataType::array(common))
+        }
+        (Map { key: old_key, value: old, .. }, Map { key: new_key, value: new, .. }) => {
+            let (keys, values) = (align(old_key, new_key, identity), align(old, new, identity));
+            (DataType::map(keys.0, values.0), DataType::map(keys.1, values.1))
+        }
+        _ if old == new || is_widening(old, new) => (old.clone(), new.clone()),
+        _ if is_widening(new, old) => (old.clone(), old.clone()),
+        // Text is the one type that holds anything.
+        _ => (old.clone(), String),
+    }
+}
+
+/// The rows under another schema. Fields go by name: one that the batch lacks is null.
+pub(super) fn reshape(batch: &Batch, to: &Schema, budget: &Budget) -> Result<Batch> {
+    let columns = reshape_fields(&batch.columns, batch.len, &batch.schema, to, budget)?;
+    Ok(Batch { expansion: batch.expansion.clone(), ..Batch::new(to.clone(), columns, batch.len) })
+}
+
+fn reshape_fields(columns: &[Column], len: usize, from: &Schema, to: &Schema, budget: &Budget) -> Result<Vec<Column>> {
+    let mut places: HashMap<&str, usize> = from.fields().iter().map(Field::name).zip(0..).collect();
+    let reshape = |field: &Field| match places.remove(field.name()) {
+        Some(at) => reshape_column(&columns[at], &from.fields()[at].data_type, &field.data_type, budget),
+        None => Ok(Column::nulls(len)),
+    };
+    to.fields().iter().map(reshape).collect()
+}
+
+fn reshape_column(column: &Column, from: &DataType, to: &DataType, budget: &Budget) -> Result<Column> {
+    use DataType::*;
+    let copy = |offsets: &[u32]| Buffer::collect(budget, offsets.iter().copied());
+    let entries = match (&*column.entries, from, to) {
+        _ if from == to => return Ok(column.clone()),
+        (Entries::Absent, ..) | (_, Void, _) => return Ok(Column::nulls(column.len())),
+        (Entries::Struct(fields), Struct(from), Struct(to)) => {
+            let keys = (0..column.len()).map(|row| column.keys.get(row)).filter(|key| *key != NULL);
+            let len = fields.first().map_or_else(|| keys.max().map_or(0, |last| last as usize + 1), Column::len);
+            Entries::Struct(reshape_fields(fields, len, from, to, budget)?)
+        }
+        (Entries::List { offsets, items }, Array { element: from, .. }, Array { element: to, .. }) => {
+            Entries::List { offsets: copy(offsets)?, items: reshape_column(items, from, to, budget)? }
+        }
+        (Entries::Map { offsets, keys, values }, Map { key, value, .. }, Map { key: to_key, value: to_value, .. }) => {
+            let (keys, values) =
+                (reshape_column(keys, key, to_key, budget)?, reshape_column(values, value, to_value, budget)?);
+            Entries::Map { offsets: copy(offsets)?, keys, values }
+        }
+        (_, _, String) => return as_text(column, from, budget),
+        _ => return cast_column(column, from, to, CastMode::Sql, budget),
+    };
+    Ok(Column { keys: column.keys.clone(), entries: Arc::new(entries) })
+}
+
+fn as_text(column: &Column, data_type: &DataType, budget: &Budget) -> Result<Column> {
+    let mut texts = ColumnBuilder::new(&DataType::String, budget);
+    for value in (0..column.len()).map(|row| column.get(row, data_type)) {
+        if value.is_null() { texts.push_null() } else { texts.push_bytes(value.to_value().to_string().as_bytes()) }?;
+    }
+    texts.finish()
+}

@@ -1,0 +1,194 @@
+//! What differs between two versions, from the log.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::columns::{Change, ChangeKind, Identity, compare};
+use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
+use crate::delta::action::Action;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::log::replay::Meter;
+use crate::delta::snapshot::Snapshot;
+use crate::dremel::file::FileReader;
+use crate::dremel::types::{Field, QuotedName, Schema};
+use crate::dremel::value::Row;
+use crate::error::{Context, ErrorKind, Result};
+use crate::format::budget::Budget;
+
+/// What [`Snapshot::diff`] found.
+///
+/// Rows are counted by the file: if one row is deleted by writing its file of 100 again, 100 are removed and 99 added.
+/// Rows that a compaction moved do not count, and a deletion vector counts for just its rows.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The files that only the second version has. A file with another deletion vector is both added and removed.
+    pub files_added: u64,
+    /// The files that only the first version has.
+    pub files_removed: u64,
+    /// The rows that came with the added files.
+    pub rows_added: u64,
+    /// The rows that went with the removed files.
+    pub rows_removed: u64,
+    /// The size of the data files that only the second version has.
+    pub bytes_added: u64,
+    /// The size of the data files that only the first version has.
+    pub bytes_removed: u64,
+    /// The values of each partition that has an added or removed file.
+    pub partitions: Vec<Row>,
+    /// The changes of columns, then of partitioning, protocol and properties.
+    pub changes: Vec<Change>,
+}
+
+impl Snapshot {
+    /// What differs from this version to another of the same table, which may be the older.
+    ///
+    /// It reads the log and the deletion vectors that differ, and a data file's footer only if the log lacks its count.
+    ///
+    /// ```
+    /// use picodelta::{At, ChangeKind, Table};
+    ///
+    /// let table = Table::open("fixtures/sales")?;
+    /// let diff = table.snapshot_at(At::Version(0))?.diff(&table.snapshot_at(At::Version(1))?)?;
+    /// assert_eq!(diff.rows_removed, 0);
+    /// assert!(diff.changes.iter().all(|change| change.kind != ChangeKind::DropColumn));
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn diff(&self, to: &Snapshot) -> Result<Diff> {
+        diff(Some(self), to)
+    }
+
+    /// Like [`Snapshot::diff`] from the version before this one. Version 0 is held against a table of nothing.
+    pub fn commit_diff(&self) -> Result<Diff> {
+        diff(self.previous()?.as_ref(), self)
+    }
+
+    pub(super) fn previous(&self) -> Result<Option<Snapshot>> {
+        self.version().checked_sub(1).map(|version| Snapshot::load(self.root(), Some(version), None)).transpose()
+    }
+}
+
+fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
+    let budget = to.options().budget();
+    let mut changes = FileChanges::between(from, to, &budget)?;
+    let (mut diff, mut partitions, mut meter) = (Diff::default(), BTreeMap::new(), Meter::new(&budget));
+    let sides = [
+        (Side::Before, from, [&mut diff.files_removed, &mut diff.rows_removed, &mut diff.bytes_removed]),
+        (Side::After, Some(to), [&mut diff.files_added, &mut diff.rows_added, &mut diff.bytes_added]),
+    ];
+    for (side, snapshot, [files, rows, bytes]) in sides {
+        let Some(snapshot) = snapshot else { continue };
+        for change in &changes.files {
+            let (Some(own), other) = change.states(side) else { continue };
+            *files += 1;
+            *rows = rows.saturating_add(count_own_rows(change, side, snapshot, &budget)?);
+            *bytes = bytes.saturating_add(if other.is_none() { own.size } else { 0 });
+            let values = own.partition(snapshot)?;
+            if !values.values().is_empty() && partitions.insert(values.to_string(), values).is_none() {
+                meter.add(own.weight())?;
+            }
+        }
+    }
+    if let Some(from) = from.filter(|_| diff.rows_added > 0 && diff.rows_removed > 0) {
+        let (older, newer, gone) =
+            if from.version() < to.version() { (from, to, diff.rows_removed) } else { (to, from, diff.rows_added) };
+        let removed_as_data = match count_removed_as_data(older, newer, &mut changes, &budget) {
+            // Without the commits, nothing shows that rows only moved.
+            Err(error) if error.kind() == ErrorKind::NotFound => gone,
+            counted => counted?,
+        };
+        let moved = gone.saturating_sub(removed_as_data).min(diff.rows_added).min(diff.rows_removed);
+        (diff.rows_added, diff.rows_removed) = (diff.rows_added - moved, diff.rows_removed - moved);
+    }
+    Ok(Diff { partitions: partitions.into_values().collect(), changes: definition_changes(from, to), ..diff })
+}
+
+/// The rows of a file that only one side has.
+fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: &Budget) -> Result<u64> {
+    let Some((own, other)) = change.own_rows(side) else { return Ok(0) };
+    let deleted = |state: &FileState| state.vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
+    let Some(other) = other else {
+        let from_footer = || Ok(FileReader::open(snapshot.open_file(&own.uri)?, budget).at(|| &own.uri)?.rows());
+        let records =
+            own.records.map_or_else(from_footer, Ok).map_err(|error| explain_missing(error, snapshot.version()));
+        return Ok(records?.saturating_sub(deleted(own)));
+    };
+    let Some(vector) = other.vector.as_ref().filter(|_| own.vector.is_some()) else { return Ok(deleted(other)) };
+    match snapshot.load_vector(vector, budget).and_then(|hidden| own.among(&hidden, snapshot, budget)) {
+        // Once the older vector is vacuumed, the newer is taken to include it, as it does unless rows were restored.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(deleted(other).saturating_sub(deleted(own))),
+        rows => Ok(rows?.len()),
+    }
+}
+
+/// The rows that the commits after `older` removed with `dataChange`, less those that they had added with it.
+///
+/// `known` has the row counts that a `remove` may leave out.
+fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileChanges, budget: &Budget) -> Result<u64> {
+    let (root, mut net) = (newer.root(), FileChanges::new(budget));
+    for version in older.version() + 1..=newer.version() {
+        let mut commit = FileChanges::new(budget);
+        visit_commit(root, version, budget, &mut |action| {
+            match action {
+                Action::Add(add) if add.data_change => commit.set(root, Side::After, add.into())?,
+                Action::Add(add) => known.set(root, Side::After, add.into())?,
+                Action::Remove(remove) if remove.data_change => commit.set(root, Side::Before, remove.into())?,
+                _ => {}
+            }
+            Ok(true)
+        })?;
+        for FileChange { before, after } in std::mem::take(&mut commit.files) {
+            if let Some(mut before) = before {
+                let counted = |file: &mut FileChange| file.before.iter().chain(&file.after).find_map(|own| own.records);
+                before.records = before.records.or_else(|| known.get(root, &before.uri).and_then(counted));
+                match net.get(root, &before.uri) {
+                    Some(met) => met.after = None,
+                    None => net.set(root, Side::Before, before)?,
+                }
+            }
+            after.map_or(Ok(()), |after| net.set(root, Side::After, after))?;
+        }
+    }
+    let mut counts = net.files.iter().map(|change| count_own_rows(change, Side::Before, newer, budget));
+    counts.try_fold(0u64, |total, rows| Ok(total.saturating_add(rows?)))
+}
+
+fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
+    let (mut changes, no_columns) = (Vec::new(), Schema::default());
+    let old_schema = from.map_or(&no_columns, Snapshot::schema);
+    compare(old_schema, to.schema(), &mut |change, _| changes.push(change));
+    let mut note = |kind, name: &str, before: Option<String>, after: Option<String>| {
+        changes.push(Change { kind, name: name.to_owned(), before, after });
+    };
+    let (old, new) = (from.map_or(&[][..], Snapshot::partition_columns), to.partition_columns());
+    if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
+        let list = |fields: &[Field]| {
+            let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
+            (!names.is_empty()).then(|| names.join(", "))
+        };
+        note(ChangeKind::Partitioning, "partition columns", list(old), list(new));
+    }
+    type Facts = BTreeMap<String, String>;
+    let readers: [(ChangeKind, fn(&Snapshot) -> Facts); 2] =
+        [(ChangeKind::Protocol, protocol_facts), (ChangeKind::Property, |own| own.typed_properties().0.clone())];
+    for (kind, facts) in readers {
+        let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
+        let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+        for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {
+            note(kind, name, old.get(name).cloned(), new.get(name).cloned());
+        }
+    }
+    changes
+}
+
+/// The two versions, and who must know each feature.
+fn protocol_facts(snapshot: &Snapshot) -> BTreeMap<String, String> {
+    let mut facts = BTreeMap::new();
+    facts.insert("minReaderVersion".to_owned(), snapshot.reader_version().to_string());
+    facts.insert("minWriterVersion".to_owned(), snapshot.writer_version().to_string());
+    for (features, users) in
+        [(snapshot.writer_features(), "writers"), (snapshot.reader_features(), "readers and writers")]
+    {
+        facts.extend(features.into_iter().map(|feature| (feature.to_owned(), users.to_owned())));
+    }
+    facts
+}

@@ -1,0 +1,246 @@
+//! The rows that one version has and another has not.
+
+use std::collections::{HashMap, HashSet};
+use std::iter::once;
+use std::sync::Arc;
+
+use super::align::{Alignment, reshape};
+use super::columns::{Identity, nullable};
+use super::files::{FileChanges, Side, explain_missing};
+use super::multiset::{Multiset, Remainder};
+use crate::delta::define::columns::for_each_field;
+use crate::delta::define::settings::MAX_COLUMN_ID;
+use crate::delta::expr::{Expr, Predicate};
+use crate::delta::options::Options;
+use crate::delta::scan::builder::{Derived, Scan, Streams};
+use crate::delta::scan::output::{RowSource, Stream};
+use crate::delta::scan::reading::Reading;
+use crate::delta::snapshot::Snapshot;
+use crate::delta::txn::CHANGE_TYPE;
+use crate::dremel::batch::Batch;
+use crate::dremel::column::Column;
+use crate::dremel::packed::{Unpacker, pack, pack_row};
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::view::ValueRef;
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer};
+
+impl Snapshot {
+    /// The rows to delete from this version and to insert to get another of the same table. It needs no change feed.
+    ///
+    /// Each row has the columns of `to` and then `_change_type`, which is `delete` or `insert`. A row that one version has
+    /// three times and the other once comes twice. Only the files that differ are read, and what does not fit in memory
+    /// goes to a temporary file.
+    ///
+    /// A column that only `to` has is null in this version's rows. One whose type differs takes the wider type, or
+    /// string if neither holds the other.
+    ///
+    /// ```
+    /// use picodelta::{At, Table, col};
+    ///
+    /// let table = Table::open("fixtures/sales")?;
+    /// let rows = table.snapshot_at(At::Version(0))?.diff_rows(&table.snapshot_at(At::Version(1))?)?;
+    /// assert_eq!(rows.filter(col("_change_type").eq("delete")).count()?, 0);
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn diff_rows(&self, to: &Snapshot) -> Result<Scan> {
+        NetRows::scan(Some(self), to)
+    }
+
+    /// Like [`Snapshot::diff_rows`] from the version before this one. All rows of version 0 are inserts.
+    pub fn commit_diff_rows(&self) -> Result<Scan> {
+        NetRows::scan(self.previous()?.as_ref(), self)
+    }
+}
+
+struct NetRows {
+    before: Version,
+    after: Version,
+    files: Arc<FileChanges>,
+    /// The columns that rows are compared by.
+    common: Schema,
+    /// Those and the type of change.
+    schema: Schema,
+}
+
+/// One of the two, and how to read its files.
+#[derive(Clone)]
+struct Version {
+    side: Side,
+    snapshot: Snapshot,
+    /// With the common names.
+    schema: Schema,
+    /// The common name of each column, by its own.
+    names: Arc<HashMap<String, String>>,
+}
+
+impl NetRows {
+    fn scan(from: Option<&Snapshot>, to: &Snapshot) -> Result<Scan> {
+        let budget = to.options().budget();
+        let files = Arc::new(match from {
+            Some(from) if revives_a_column(from, to)? => FileChanges::apart(from, to, &budget)?,
+            _ => FileChanges::between(from, to, &budget)?,
+        });
+        let version = |side, snapshot: &Snapshot| {
+            let identity = Identity::between(snapshot.schema(), to.schema());
+            let names =
+                identity.pairs(snapshot.schema(), to.schema()).map(|(own, new)| (own.name.clone(), new.name.clone()));
+            let Alignment { old, common } = Alignment::of(snapshot.schema(), to.schema(), identity);
+            (Version { side, snapshot: snapshot.clone(), schema: old, names: Arc::new(names.collect()) }, common)
+        };
+        let ((before, common), (after, _)) = (version(Side::Before, from.unwrap_or(to)), version(Side::After, to));
+        // A table that stores a feed has a column of that name itself.
+        let (common, mut name) = (nullable(&common), CHANGE_TYPE.to_owned());
+        while common.index_of(&name).is_some() {
+            name.insert(0, '_');
+        }
+        let schema = Schema::new(common.fields().iter().cloned().chain([Field::new(name, DataType::String)]));
+        Ok(Scan::derived(NetRows { before, after, files, common, schema }))
+    }
+
+    fn has_rows(&self, side: Side) -> bool {
+        self.files.files.iter().any(|file| file.own_rows(side).is_some())
+    }
+
+    /// The rows that only this version's files have, less some that cannot pass the filter.
+    fn read(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
+        // Equal rows pass or fail together, so a condition may come first where its columns are read as they are compared.
+        let reads_alike = |path: &Vec<String>| {
+            let type_in =
+                |schema: &Schema| Some(schema.fields()[schema.index_of(path.first()?)?].data_type.to_string());
+            type_in(&version.schema).is_some_and(|own| Some(own) == type_in(&self.common))
+        };
+        let conditions = filter.into_iter().flat_map(Expr::conjuncts);
+        let early = Expr::all(conditions.filter(|condition| condition.columns().iter().all(reads_alike)));
+        let reading =
+            Reading::new(&version.schema, version.schema.clone(), early.as_ref(), version.snapshot.matching())?;
+        let (files, Version { side, snapshot, names, .. }, budget) =
+            (self.files.clone(), version.clone(), budget.clone());
+        // They were met newest first.
+        let opened = (0..files.files.len()).rev().filter_map(move |at| {
+            let (own, other) = files.files[at].own_rows(side)?;
+            let file = own.open(other, &snapshot, &budget).map_err(|error| explain_missing(error, snapshot.version()));
+            Some(file.map(|mut file| {
+                let renamed =
+                    file.constants.drain().filter_map(|(name, value)| Some((names.get(&name)?.clone(), value)));
+                file.constants = renamed.collect();
+                file
+            }))
+        });
+        Ok(Box::new(reading.streams(opened).map(|stream| Ok(Box::new(stream?) as Stream))))
+    }
+
+    /// Where only one version has rows of its own, nothing can cancel them.
+    fn one_side(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
+        let change_type = Column::constant(&version.side.change_type().into(), &DataType::String, 1, budget)?;
+        let (streams, common, schema, budget) =
+            (self.read(version, filter, budget)?, self.common.clone(), self.schema.clone(), budget.clone());
+        let label = move |batch: Batch| {
+            let mut batch = reshape(&batch, &common, &budget)?;
+            batch.columns.push(change_type.repeat_first(batch.len));
+            Ok(Batch { schema: schema.clone(), ..batch })
+        };
+        Ok(map_batches(streams, Arc::new(label)))
+    }
+
+    fn both_sides(&self, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
+        let mut set = Multiset::new(budget);
+        let pack_rows = |batch: &Batch| {
+            let (mut bytes, mut ends) = (Buffer::new(budget), Buffer::with_capacity(budget, batch.len)?);
+            for row in reshape(batch, &self.common, budget)?.rows() {
+                pack_row(&mut bytes, row)?;
+                ends.push(bytes.len())?;
+            }
+            let weight = 2 * bytes.len() + 8 * ends.len();
+            Ok(((bytes, ends), weight))
+        };
+        for (version, count) in [(&self.before, -1), (&self.after, 1)] {
+            let (streams, threads) = (self.read(version, filter, budget)?, self.options().thread_count());
+            let source =
+                RowSource { schema: version.schema.clone(), streams, limit: None, threads, budget: budget.clone() };
+            source.for_each(pack_rows, |(bytes, ends)| {
+                let starts = once(0).chain(ends.iter().copied());
+                starts.zip(ends.iter()).try_for_each(|(start, &end)| set.add(&bytes[start..end], count))
+            })?;
+        }
+        let unpacker = Unpacker::new(&self.schema, budget);
+        let mut left = Leftovers { remainder: set.finish(), unpacker, row: Buffer::new(budget), repeats: 0 };
+        Ok(Box::new(once(Ok(Box::new(std::iter::from_fn(move || left.next_batch().transpose())) as Stream))))
+    }
+}
+
+impl Derived for NetRows {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn options(&self) -> &Options {
+        self.after.snapshot.options()
+    }
+
+    fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
+        let predicate = filter.map(|filter| Predicate::new(filter, &self.schema)).transpose()?;
+        let streams = match (self.has_rows(Side::Before), self.has_rows(Side::After)) {
+            (true, true) => self.both_sides(filter, budget),
+            (true, false) => self.one_side(&self.before, filter, budget),
+            (false, _) => self.one_side(&self.after, filter, budget),
+        };
+        let (wanted, budget) = (wanted.clone(), budget.clone());
+        let narrow = move |batch: Batch| match &predicate {
+            Some(predicate) => reshape(&batch.select(predicate.true_rows(&batch, &budget)?)?, &wanted, &budget),
+            None => reshape(&batch, &wanted, &budget),
+        };
+        Ok(map_batches(streams?, Arc::new(narrow)))
+    }
+}
+
+/// Whether `to` shows a column that `from` had dropped. A file that they share may then give them different rows.
+fn revives_a_column(from: &Snapshot, to: &Snapshot) -> Result<bool> {
+    let ids = |snapshot: &Snapshot| {
+        let mut ids = HashSet::new();
+        let walked = for_each_field(snapshot.schema(), &mut |_, field| {
+            ids.extend(field.stored_id.map(i32::unsigned_abs));
+            Ok(())
+        });
+        walked.map(|()| ids)
+    };
+    let last_id = from.typed_properties().get(&MAX_COLUMN_ID)?;
+    Ok(ids(to)?.difference(&ids(from)?).any(|id| u64::from(*id) <= last_id))
+}
+
+/// Leaves out batches that become empty.
+fn map_batches(streams: Streams, change: Arc<dyn Fn(Batch) -> Result<Batch> + Send + Sync>) -> Streams {
+    Box::new(streams.map(move |stream| {
+        let change = change.clone();
+        let changed = stream?.map(move |batch| change(batch?));
+        Ok(Box::new(changed.filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))) as Stream)
+    }))
+}
+
+/// Turns the rows that did not cancel into batches.
+struct Leftovers {
+    remainder: Remainder,
+    unpacker: Unpacker,
+    /// The current row, packed with its type of change, and how many more times it comes.
+    row: Buffer<u8>,
+    repeats: u64,
+}
+
+impl Leftovers {
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        loop {
+            if self.repeats == 0 {
+                let Some((row, count)) = self.remainder.next_item()? else { return self.unpacker.flush() };
+                let side = if count < 0 { Side::Before } else { Side::After };
+                self.row.clear();
+                self.row.extend_from_slice(&row)?;
+                pack(&mut self.row, ValueRef::String(side.change_type()))?;
+                self.repeats = count.unsigned_abs();
+            }
+            self.repeats -= 1;
+            if let Some(batch) = self.unpacker.push(&mut &self.row[..])? {
+                return Ok(Some(batch));
+            }
+        }
+    }
+}
