@@ -160,7 +160,7 @@ impl Era {
                 obstacle = Some(format!("the column `{}` went from {old} to {new}", change.name));
             }
             _ if change.kind == ChangeKind::DropColumn => {
-                obstacle = Some(format!("the column `{}` was dropped", change.name));
+                obstacle = Some(format!("the column `{}` of version {version} was dropped", change.name));
             }
             _ => {}
         });

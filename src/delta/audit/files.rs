@@ -162,7 +162,11 @@ impl FileChanges {
         };
         // Most files are shared, so only keys are held, and the older version is read again for the rest.
         let (mut unmatched, mut meter, no_columns) = (HashSet::new(), Meter::new(budget), NameTree::default());
-        visit(from, Detail::Files, &mut |key, _| { meter.add(key.len() + 64)?; unmatched.insert(key); Ok(()) })?;
+        visit(from, Detail::Files, &mut |key, _| {
+            meter.add(key.len() + 64)?;
+            unmatched.insert(key);
+            Ok(())
+        })?;
         visit(Some(to), Detail::Stats(&no_columns), &mut |key, add| {
             if unmatched.remove(&key) { Ok(()) } else { changes.set(root, Side::After, add.into()) }
         })?;
