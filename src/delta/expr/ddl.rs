@@ -4,6 +4,9 @@ use std::collections::HashSet;
 use std::str::FromStr;
 
 use super::lexer::{Token, Tokens, at_character};
+use crate::delta::define::columns::{
+    DEFAULT, GENERATION, IDENTITY_EXPLICIT, IDENTITY_START, IDENTITY_STEP, json_string,
+};
 use crate::dremel::types::{DataType, Field, MAX_PRECISION, Schema, nearest};
 use crate::error::{Error, Result, error, excerpt};
 
@@ -36,6 +39,9 @@ static SIMPLE_TYPES: [(&str, DataType); 23] = [
 
 /// Reads DDL: each column is a name and a type, then perhaps `not null` and `comment '..'`.
 ///
+/// A column can also have one of `default EXPR`, `generated always as (EXPR)` and
+/// `generated {always | by default} as identity [(start with N increment by N)]`.
+///
 /// ```
 /// let schema: picodelta::Schema = "id bigint not null, geo struct<lat: double>".parse()?;
 /// assert_eq!(schema.to_string(), "id long not null, geo struct<lat: double>");
@@ -46,7 +52,7 @@ impl FromStr for Schema {
 
     fn from_str(text: &str) -> Result<Schema> {
         let mut tokens = Tokens::new(text)?;
-        let schema = tokens.fields()?;
+        let schema = tokens.fields(true)?;
         tokens.finish("`,` or the end").map(|()| schema)
     }
 }
@@ -79,7 +85,7 @@ impl Tokens<'_> {
             "struct" if self.eat("<>") => return Ok(DataType::Struct(Schema::default())),
             "struct" => {
                 self.require("<")?;
-                DataType::Struct(if self.is(0, ">") { Schema::default() } else { self.fields()? })
+                DataType::Struct(if self.is(0, ">") { Schema::default() } else { self.fields(false)? })
             }
             "array" => {
                 self.require("<")?;
@@ -126,20 +132,25 @@ impl Tokens<'_> {
         if !self.eat("(") {
             return Ok(None);
         }
-        let parameters = (self.parameter()?, if self.eat(",") { self.parameter()? } else { 0 });
+        let parameters = (self.whole_number("")?, if self.eat(",") { self.whole_number("")? } else { 0 });
         self.require(")").map(|()| Some(parameters))
     }
 
-    fn parameter(&mut self) -> Result<u32> {
-        let number = if let Token::Number { digits, suffix: "" } = self.peek(0) { digits.parse().ok() } else { None };
+    fn whole_number<T: FromStr>(&mut self, sign: &str) -> Result<T> {
+        let number = if let Token::Number { digits, suffix: "" } = self.peek(0) {
+            format!("{sign}{digits}").parse().ok()
+        } else {
+            None
+        };
         number.ok_or_else(|| self.unexpected("a whole number")).inspect(|_| self.skip(1))
     }
 
-    fn fields(&mut self) -> Result<Schema> {
+    /// Only the columns of a table can have computed values.
+    fn fields(&mut self, are_columns: bool) -> Result<Schema> {
         let (mut fields, mut names) = (Vec::new(), HashSet::new());
         while fields.is_empty() || self.eat(",") {
             let position = self.position();
-            let field = self.field()?;
+            let field = self.field(are_columns)?;
             if !names.insert(field.name.to_lowercase()) {
                 let twice = error!(InvalidInput, "the name `{}` is used twice, ignoring case", excerpt(&field.name));
                 return Err(at_character(twice, position));
@@ -149,19 +160,58 @@ impl Tokens<'_> {
         Ok(Schema::new(fields))
     }
 
-    fn field(&mut self) -> Result<Field> {
+    fn field(&mut self, is_column: bool) -> Result<Field> {
         let name = self.name()?;
         self.eat(":");
-        let mut field = Field::new(name, self.data_type()?);
+        let (mut field, mut is_computed) = (Field::new(name, self.data_type()?), false);
         loop {
             if self.eat("not") {
                 self.require("null")?;
                 field.nullable = false;
             } else if self.eat("comment") {
-                field.metadata.insert("comment".to_owned(), serde_json::Value::from(self.string()?).to_string());
+                field.metadata.insert("comment".to_owned(), json_string(&self.string()?));
+            } else if is_column && !is_computed && (self.is(0, "default") || self.is(0, "generated")) {
+                is_computed = true;
+                field.metadata.extend(self.computed_value()?.into_iter().map(|(key, json)| (key.to_owned(), json)));
             } else {
                 return Ok(field);
             }
         }
+    }
+
+    /// Reads a `default` or `generated` clause, as the metadata that stands for it.
+    fn computed_value(&mut self) -> Result<Vec<(&'static str, String)>> {
+        if self.eat("default") {
+            return Ok(vec![(DEFAULT, json_string(&self.expression()?.to_string()))]);
+        }
+        self.require("generated")?;
+        let allows_explicit = self.eat("by");
+        self.require(if allows_explicit { "default" } else { "always" })?;
+        self.require("as")?;
+        if !allows_explicit && self.eat("(") {
+            let expression = json_string(&self.expression()?.to_string());
+            return self.require(")").map(|()| vec![(GENERATION, expression)]);
+        }
+        self.require("identity")?;
+        let (mut start, mut step) = (None, None);
+        if self.eat("(") {
+            while !self.eat(")") {
+                if start.is_none() && self.eat("start") {
+                    start = Some(self.long_after("with")?);
+                } else if step.is_none() && self.eat("increment") {
+                    step = Some(self.long_after("by")?);
+                } else {
+                    return Err(self.unexpected("`start with`, `increment by` or `)`"));
+                }
+            }
+        }
+        let [start, step] = [start, step].map(|number| number.unwrap_or(1).to_string());
+        Ok(vec![(IDENTITY_START, start), (IDENTITY_STEP, step), (IDENTITY_EXPLICIT, allows_explicit.to_string())])
+    }
+
+    fn long_after(&mut self, keyword: &str) -> Result<i64> {
+        self.require(keyword)?;
+        let sign = if self.eat("-") { "-" } else { "" };
+        self.whole_number(sign)
     }
 }

@@ -110,7 +110,7 @@ fn cast(operand: Expr, to: DataType, or_null: bool) -> Expr {
 }
 
 impl Tokens<'_> {
-    fn expression(&mut self) -> Result<Expr> {
+    pub(super) fn expression(&mut self) -> Result<Expr> {
         self.nested(|tokens| tokens.operators(Precedence::Or))
     }
 
