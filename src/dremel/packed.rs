@@ -114,7 +114,8 @@ impl Unpacker {
         let before = bytes.len();
         self.columns.iter_mut().try_for_each(|column| unpack(bytes, column))?;
         (self.rows, self.bytes) = (self.rows + 1, self.bytes + before - bytes.len());
-        if self.rows >= 4096 || self.bytes >= 1 << 20 { self.flush() } else { Ok(None) }
+        let most_bytes = (self.budget.limits().memory / 64).min(1 << 20);
+        if self.rows >= 4096 || self.bytes as u64 >= most_bytes { self.flush() } else { Ok(None) }
     }
 
     /// The rows so far, if there are any.

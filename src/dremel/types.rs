@@ -74,7 +74,7 @@ impl DataType {
         matches!(self, DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. } | DataType::Variant)
     }
 
-    fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> DataType {
+    pub(crate) fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> DataType {
         let mut inner = |part: &DataType| Box::new(part.map_fields(change));
         match self {
             DataType::Array { element, contains_null } => {

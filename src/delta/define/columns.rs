@@ -1,7 +1,7 @@
 //! Finding, changing and reading the metadata of the fields of a schema.
 
 use crate::delta::json::unquote;
-use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::error::{Result, bail};
 
 pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
@@ -63,6 +63,27 @@ pub(crate) fn any_field(schema: &Schema, test: impl Fn(&Field) -> bool) -> bool 
         Ok(())
     });
     found
+}
+
+/// The dotted names that users see for a path through structs, which gives each field as `name_of` does.
+pub(crate) fn path_to(schema: &Schema, path: &[String], name_of: fn(&Field) -> &str) -> Option<String> {
+    let (name, rest) = path.split_first()?;
+    let field = schema.fields().iter().find(|field| same_name(name_of(field), name))?;
+    match &field.data_type {
+        _ if rest.is_empty() => Some(field.name.clone()),
+        DataType::Struct(inner) => Some(format!("{}.{}", field.name, path_to(inner, rest, name_of)?)),
+        _ => None,
+    }
+}
+
+/// The items of a comma-separated list of columns.
+pub(crate) fn split_list(list: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    let names = list.split(move |c| {
+        is_quoted ^= c == '`';
+        c == ',' && !is_quoted
+    });
+    names.map(str::trim).filter(|name| !name.is_empty())
 }
 
 type Edit<'e> = &'e mut dyn FnMut(&mut Vec<Field>) -> Result<()>;

@@ -8,15 +8,17 @@ pub(crate) mod settings;
 
 use std::collections::HashSet;
 
+use self::settings::INDEXED_COLUMNS;
 use super::action::{Format, Metadata, Protocol, TextMap};
+use super::expr::parse_path;
 use super::partition::Partitioning;
 use super::properties::{Mapping, Properties, Property};
 use super::random::new_uuid;
 use super::schema_json;
 use super::snapshot::Snapshot;
 use super::storage::now_millis;
-use crate::dremel::types::{DataType, Schema, same_name};
-use crate::error::{ErrorKind, Result, bail};
+use crate::dremel::types::{DataType, Field, Schema, same_name};
+use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::format::limits::Limits;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +99,7 @@ impl Definition {
     pub fn settle(&mut self, before: Option<&Definition>, limits: &Limits) -> Result<()> {
         self.check_types()?;
         self.check_partition_columns()?;
+        self.check_indexed_columns(before)?;
         self.take_protocol_requests()?;
         self.raise_protocol(before)?;
         self.assign_mapping(before)?;
@@ -148,6 +151,21 @@ impl Definition {
             bail!(InvalidInput, "a table cannot be partitioned by all of its columns");
         }
         Ok(())
+    }
+
+    /// A mistyped name would silently cost a column its statistics.
+    fn check_indexed_columns(&self, before: Option<&Definition>) -> Result<()> {
+        let old = before.and_then(|before| before.properties.0.get(INDEXED_COLUMNS));
+        let Some(list) = self.properties.0.get(INDEXED_COLUMNS).filter(|list| Some(*list) != old) else {
+            return Ok(());
+        };
+        let exists = |name: &&str| {
+            parse_path(name).is_ok_and(|path| columns::path_to(&self.schema, &path, Field::name).is_some())
+        };
+        match columns::split_list(list).find(|name| !exists(name)) {
+            Some(name) => bail!(InvalidInput, "`{INDEXED_COLUMNS}` names `{}`, which is no column", excerpt(name)),
+            None => Ok(()),
+        }
     }
 
     pub fn is_partition_column(&self, name: &str) -> bool {

@@ -15,6 +15,10 @@ impl Definition {
         let mut version =
             |key: &str| self.properties.0.remove(key).and_then(|text| text.trim().parse().ok()).unwrap_or(0);
         let (reader, writer) = (version("delta.minReaderVersion"), version("delta.minWriterVersion"));
+        // Reader version 2 stands for column mapping, which writers must then know too.
+        if reader == 2 && self.protocol.min_reader_version < 2 {
+            self.protocol.add_feature("columnMapping")?;
+        }
         self.protocol.raise_versions(reader, writer);
         let requests: Vec<String> =
             self.properties.0.keys().filter(|key| key.starts_with(FEATURE_PREFIX)).cloned().collect();

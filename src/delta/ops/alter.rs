@@ -13,7 +13,7 @@ use crate::delta::scan::project::project_positions;
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::{conditions, require_all};
 use crate::delta::write::statistics::named_columns;
-use crate::dremel::types::{DataType, Field, Schema, nearest, same_name};
+use crate::dremel::types::{Field, Schema, nearest, same_name};
 use crate::error::{Result, bail, error, excerpt};
 
 /// A column or nested field, as its parent's path and its own name.
@@ -55,7 +55,6 @@ impl Transaction {
             if parent.is_empty() && txn.definition.is_partition_column(&name) {
                 bail!(InvalidInput, "`{name}` is a partition column, and cannot be dropped");
             }
-            txn.require_unclustered(&[parent.clone(), vec![name.clone()]].concat())?;
             txn.edit_fields(&parent, &mut |fields| {
                 Schema::new(fields.clone()).require(&name).map(|at| drop(fields.remove(at)))
             })
@@ -185,19 +184,6 @@ impl Transaction {
         Ok(())
     }
 
-    fn require_unclustered(&mut self, path: &[String]) -> Result<()> {
-        let (mut stored, mut fields) = (Vec::new(), self.schema().clone());
-        for name in path {
-            let Some(field) = fields.index_of(name).map(|at| fields.fields()[at].clone()) else { return Ok(()) };
-            stored.push(field.stored_name().to_owned());
-            fields = if let DataType::Struct(inner) = field.data_type { inner } else { Schema::default() };
-        }
-        if self.clustering_columns()?.iter().any(|column| overlaps(column, &stored)) {
-            bail!(InvalidInput, "the table is clustered by `{}`, so it cannot be dropped", path.join("."));
-        }
-        Ok(())
-    }
-
     fn constrain(&mut self, name: &str, condition: &Expr) -> Result<()> {
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
             bail!(InvalidInput, "a constraint's name must be letters, digits and underscores, not `{}`", excerpt(name));
@@ -236,6 +222,7 @@ impl Transaction {
         {
             let rows = snapshot.open_added(&file.add, &self.budget)?.reader.rows();
             self.stage_add(Add { data_change: false, ..file.add }.with_row_count(rows))?;
+            self.staged.restated += 1;
         }
         Ok(())
     }

@@ -133,12 +133,20 @@ impl Transaction {
             let Some(snapshot) = txn.rows_to_change()? else {
                 bail!(InvalidInput, "a merge needs a table that exists")
             };
-            txn.evolve_for(&mut source, false)?;
             let keys = key_positions(&how.keys, txn.schema())?;
+            txn.evolve_for(&mut source, false)?;
             let Input { mut join, given, filter } = txn.read_input(source, &keys)?;
             let mut targets = Targets::read_by(txn, snapshot, filter.as_ref().filter(|_| !how.deletes_missing))?;
             let mut output = Output::new(txn, targets.tracking_fields())?;
             output.record_changes()?;
+            let is_set = |column: &&usize| how.matched == Matched::Update && !keys.contains(column);
+            if let Some(&column) = given.iter().filter(is_set).find(|&&column| output.rules.is_identity(column)) {
+                let name = &targets.schema.fields()[column].name;
+                bail!(
+                    InvalidInput,
+                    "`{name}` is an identity column, which cannot be updated; merge on it, or leave it out of the input"
+                );
+            }
 
             let rest: Vec<usize> =
                 (0..targets.schema.fields().len()).filter(|column| !given.contains(column)).collect();

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::rewrite::{Targets, live_rows};
-use crate::delta::action::Add;
+use crate::delta::action::{Add, Domain, VectorDescriptor};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
-use crate::delta::define::settings::{INTERNAL, ROW_TRACKING};
+use crate::delta::define::settings::{INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::properties::IN_COMMIT_TIMESTAMPS;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
+use crate::delta::txn::state::{CLUSTERING_DOMAIN, SideState};
 use crate::delta::txn::{Operation, Transaction};
 use crate::dremel::types::Schema;
 use crate::error::{ErrorKind, Result, bail};
@@ -28,9 +29,26 @@ impl Transaction {
                 .iter_mut()
                 .for_each(|operation| operation.parameters.push(("version", then.version().to_string())));
             txn.restore_files(&now, &then)?;
+            txn.restore_clustering(&then)?;
             txn.definition = restored(Definition::of(&then), &txn.definition)?;
             txn.definition.protocol.check_writable(&txn.root().name)
         })
+    }
+
+    /// The columns that the table is clustered by now may not be in the old schema.
+    fn restore_clustering(&mut self, then: &Snapshot) -> Result<()> {
+        if self.definition.protocol.supports("clustering") {
+            let old = SideState::of(then, &self.budget)?.domains.remove(CLUSTERING_DOMAIN);
+            if old.as_ref() != self.side_state()?.domains.get(CLUSTERING_DOMAIN) {
+                let configuration = old.unwrap_or_else(|| r#"{"clusteringColumns":[]}"#.to_owned());
+                self.staged.domains.push(Domain {
+                    domain: CLUSTERING_DOMAIN.to_owned(),
+                    configuration,
+                    removed: false,
+                });
+            }
+        }
+        Ok(())
     }
 
     fn restore_files(&mut self, now: &Snapshot, then: &Snapshot) -> Result<()> {
@@ -63,6 +81,8 @@ impl Transaction {
                 _ => error,
             })?;
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());
+            let vector = file.add.deletion_vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+            [&*file.add.path].into_iter().chain(vector.as_deref()).for_each(|uri| self.staging.borrow(uri.to_owned()));
             self.stage_add(Add { data_change: true, ..file.add.clone() }.with_row_count(opened.reader.rows()))?;
         }
         self.report.rows_added += gains.values().map(|gain| (*gain).max(0) as u64).sum::<u64>();
@@ -82,7 +102,7 @@ fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
         bail!(Unsupported, "that version uses the feature `{dropped}`, which has since been dropped from the table");
     }
     old.protocol = current.protocol.clone();
-    for key in INTERNAL.into_iter().chain([IN_COMMIT_TIMESTAMPS.key, ROW_TRACKING.key]) {
+    for key in INTERNAL.into_iter().chain([IN_COMMIT_TIMESTAMPS.key, ROW_TRACKING.key, ROW_TRACKING_SUSPENDED.key]) {
         old.properties.0.remove(key);
         old.properties
             .0

@@ -46,7 +46,9 @@ impl Transaction {
             let (snapshot, old) = (txn.rows_to_change()?, txn.schema().clone());
             let schema = txn.retyped(path, &mut |field| {
                 if field.data_type.to_string() != data_type.to_string() {
-                    field.data_type = data_type.clone();
+                    // A type taken from another table must not bring that table's column mapping along.
+                    field.data_type =
+                        data_type.map_fields(&mut |inner| Field { stored_name: None, stored_id: None, ..inner });
                     field.metadata.remove(TYPE_CHANGES);
                 }
                 Ok(())

@@ -33,6 +33,8 @@ pub(super) struct Targets {
     pub files: Vec<Target>,
     /// The table's columns, then those that keep row ids and versions, if the table tracks rows.
     pub schema: Schema,
+    /// The number of the table's columns, which a merge may have added to.
+    width: usize,
     pub budget: Budget,
     _charge: Charge,
 }
@@ -97,7 +99,8 @@ impl Targets {
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
         files.sort_by_key(|file| file.add.modification_time);
-        let mut fields = snapshot.schema().fields().to_vec();
+        let mut fields = txn.schema().fields().to_vec();
+        let width = fields.len();
         if txn.definition.is_active("rowTracking", &ROW_TRACKING)? {
             for key in [ROW_ID_COLUMN, ROW_VERSION_COLUMN] {
                 let Some(name) = txn.definition.properties.0.get(key) else {
@@ -106,7 +109,7 @@ impl Targets {
                 fields.push(Field::new(name, DataType::Long));
             }
         }
-        Ok(Targets { snapshot, files, schema: Schema::new(fields), budget, _charge: charge })
+        Ok(Targets { snapshot, files, schema: Schema::new(fields), width, budget, _charge: charge })
     }
 
     /// Like `find`, for an operation whose outcome depends on every row that passes the filter.
@@ -120,7 +123,7 @@ impl Targets {
 
     /// The columns past the table's own.
     pub fn tracking_fields(&self) -> &[Field] {
-        &self.schema.fields()[self.snapshot.schema().fields().len()..]
+        &self.schema.fields()[self.width..]
     }
 
     /// Prepares to read some columns from the rows that pass a filter.

@@ -82,7 +82,7 @@ impl Transaction {
         let (old, new) = (before.map_or(&lowest, |before| &before.protocol), &self.definition.protocol);
         self.report.protocol_change = (old != new).then(|| new.describe_since(old));
         self.report.has_changes = true;
-        self.report.files_added = self.staged.adds.len() as u64;
+        self.report.files_added = (self.staged.adds.len() - self.staged.restated) as u64;
         self.report.files_removed = self.staged.removes.len() as u64;
         let is_odd = |definition: &Definition| {
             any_field(&definition.schema, |field| field.name.contains(|c| " ,;{}()\n\t=".contains(c)))
@@ -212,6 +212,10 @@ impl Transaction {
     fn stamp(&mut self, version: u64, before: Option<&Definition>) -> Result<Option<i64>> {
         let is_on = |definition: &Definition| definition.is_active("inCommitTimestamp", &IN_COMMIT_TIMESTAMPS);
         if !is_on(&self.definition)? {
+            if before.map(is_on).transpose()? == Some(true) {
+                let dates_them = [IN_COMMIT_TIMESTAMPS_FROM.key, IN_COMMIT_TIMESTAMPS_SINCE];
+                self.definition.properties.0.retain(|key, _| !dates_them.contains(&&**key));
+            }
             return Ok(None);
         }
         let previous = self

@@ -115,6 +115,8 @@ impl Transaction {
         let is_twin = self.base.is_none()
             && self.operation.is_some()
             && self.reads.is_blind()
+            // Both would have handed out the same numbers.
+            && !theirs.uses("identityColumns")
             && theirs.has_same_content(&self.definition)
             && theirs.protocol == self.definition.protocol;
         if is_twin {

@@ -14,6 +14,7 @@ use self::report::Report;
 use self::state::SideState;
 use super::action::{Add, Cdc, Domain, Part, Remove, Txn};
 use super::define::Definition;
+use super::define::columns::path_to;
 use super::define::settings::{TARGET_FILE_SIZE, parse_size};
 use super::path::Root;
 use super::properties::{APPEND_ONLY, CHANGE_DATA_FEED};
@@ -92,6 +93,8 @@ pub(crate) struct Staged {
     pub changes: Vec<Cdc<'static>>,
     pub domains: Vec<Domain>,
     pub app: Option<Txn>,
+    /// How many of the adds only say more about a file that is in the table already.
+    pub restated: usize,
     charge: Charge,
 }
 
@@ -111,7 +114,7 @@ impl Transaction {
             base,
             definition,
             staging: Arc::new(Staging::new(root)),
-            staged: Staged { adds, removes, changes, domains, app: None, charge: Charge::new(&budget) },
+            staged: Staged { adds, removes, changes, domains, app: None, restated: 0, charge: Charge::new(&budget) },
             reads: ReadSet::new(&budget),
             budget,
             report: Report::default(),
@@ -209,7 +212,22 @@ impl Transaction {
         let before = Some(self.definition.clone()).filter(|before| !before.schema.fields().is_empty());
         change(&mut self.definition)?;
         self.definition.settle(before.as_ref(), self.budget.limits())?;
+        // An expression that could not be evaluated before is not this change's fault, and must stay removable.
+        if before.as_ref().is_none_or(|before| Rules::new(before, ErrorKind::InvalidInput).is_ok()) {
+            Rules::new(&self.definition, ErrorKind::InvalidInput)?;
+        }
+        before.iter().try_for_each(|before| self.check_clustering_kept(&before.schema))?;
         self.check_change_feed_columns()
+    }
+
+    fn check_clustering_kept(&mut self, before: &Schema) -> Result<()> {
+        for stored in self.clustering_columns()? {
+            let [old, new] = [before, self.schema()].map(|schema| path_to(schema, &stored, Field::stored_name));
+            if let (Some(lost), None) = (old, new) {
+                bail!(InvalidInput, "the table is clustered by `{lost}`, so that column must stay");
+            }
+        }
+        Ok(())
     }
 
     fn check_change_feed_columns(&self) -> Result<()> {

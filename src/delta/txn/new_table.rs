@@ -7,9 +7,8 @@ use crate::delta::define::settings::check_property;
 use crate::delta::options::Options;
 use crate::delta::path::Root;
 use crate::delta::storage::Storage;
-use crate::delta::write::rules::Rules;
 use crate::dremel::types::Schema;
-use crate::error::{ErrorKind, Result, bail};
+use crate::error::{Result, bail};
 
 /// A table to be created. It comes to exist when the transaction that [`begin`](NewTable::begin) returns is committed.
 #[derive(Clone, Debug)]
@@ -67,10 +66,7 @@ impl NewTable {
             bail!(AlreadyExists, "there is a table at `{}` already", txn.root().name);
         }
         match &self.schema {
-            Some(schema) => {
-                txn.set_schema(schema.clone())?;
-                Rules::new(&txn.definition, ErrorKind::InvalidInput)?;
-            }
+            Some(schema) => txn.set_schema(schema.clone())?,
             None => txn.schema_policy = SchemaPolicy::Merge,
         }
         Ok(txn)

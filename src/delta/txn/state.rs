@@ -9,14 +9,14 @@ use crate::error::{Result, error};
 use crate::format::budget::Budget;
 
 pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
-const CLUSTERING_DOMAIN: &str = "delta.clustering";
+pub(crate) const CLUSTERING_DOMAIN: &str = "delta.clustering";
 
 #[derive(Default)]
 pub(crate) struct SideState {
     /// The version that each application has reached.
     pub apps: HashMap<String, i64>,
     /// The configuration of each live domain.
-    domains: HashMap<String, String>,
+    pub domains: HashMap<String, String>,
 }
 
 impl SideState {

@@ -71,7 +71,8 @@ impl Snapshot {
                 (Action::Add(add), typed) => {
                     files += 1;
                     let values = typed.as_ref().map(|typed| typed.values_of(add)).transpose()?;
-                    add.stats.take_if(|_| !keeps_json);
+                    // A file with a vector must keep its number of records in one form or the other.
+                    add.stats.take_if(|_| !keeps_json && (values.is_some() || add.deletion_vector.is_none()));
                     values
                 }
                 _ => None,
@@ -94,7 +95,7 @@ impl Snapshot {
             match &mut action {
                 Action::Remove(remove) if remove.deletion_timestamp.unwrap_or(0) < tombstones_from => return Ok(()),
                 Action::Txn(txn) if txn.last_updated.is_some_and(|time| time < apps_from) => return Ok(()),
-                Action::Remove(remove) => remove.data_change = false,
+                Action::Remove(remove) => (remove.data_change, remove.stats, remove.tags) = (false, None, None),
                 Action::Add(add) => add.data_change = false,
                 _ => {}
             }

@@ -14,6 +14,8 @@ use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::storage::LocalStorage;
 use crate::delta::table::Table;
+use crate::delta::write::files::directory_name;
+use crate::dremel::types::Field;
 use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Charge};
 
@@ -173,12 +175,13 @@ pub(crate) fn walk(
     visit: &mut dyn FnMut(&str, u64, i64) -> Result<()>,
 ) -> Result<()> {
     let root = snapshot.root();
-    let is_partition = |name: &str| {
-        snapshot
-            .partition_columns()
-            .iter()
-            .any(|field| name.strip_prefix(field.stored_name()).is_some_and(|rest| rest.starts_with('=')))
+    // Writers differ in what they escape, so each column's name counts both as it is and as we spell it.
+    let stems = |field: &Field| {
+        let ours = directory_name(field.stored_name(), Some(""));
+        [format!("{}=", field.stored_name()), ours.trim_end_matches('/').to_owned()]
     };
+    let stems: Vec<String> = snapshot.partition_columns().iter().flat_map(stems).collect();
+    let is_partition = |name: &str| stems.iter().any(|stem| name.starts_with(stem));
     let (mut pending, mut charge) = (vec![String::new(), LOG_DIRECTORY.to_owned()], budget.charge(0)?);
     while let Some(directory) = pending.pop() {
         let (mut files, mut below, mut is_another_table) = (Vec::new(), Vec::new(), false);

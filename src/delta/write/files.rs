@@ -305,7 +305,7 @@ fn check_voids(field: &Field) -> Result<()> {
 }
 
 /// `name=value/`, with everything escaped that could mean something to a file system.
-fn directory_name(name: &str, value: Option<&str>) -> String {
+pub(crate) fn directory_name(name: &str, value: Option<&str>) -> String {
     let mut directory = String::new();
     for (part, end) in [(name, '='), (value.unwrap_or("__HIVE_DEFAULT_PARTITION__"), '/')] {
         let stop = directory.len() + LONGEST_DIRECTORY / 2;

@@ -39,9 +39,8 @@ impl Identity {
                 bail!(InvalidInput, "the table numbers it itself, so the value {value} cannot be given");
             }
             // New values must not run into those that the user chose.
-            let passes = |mark: i64| value != mark && (value > mark) == (self.step > 0);
-            if self.mark.map_or(value == self.start || passes(self.start), passes) {
-                self.mark = Some(value);
+            if let Some(steps) = self.steps_to(value).filter(|steps| Some(*steps) > self.steps_taken()) {
+                self.advance_to(steps)?;
             }
         }
         let mut values = ColumnBuilder::new(&DataType::Long, budget);
@@ -49,11 +48,23 @@ impl Identity {
         values.finish()
     }
 
-    /// The first `start + k * step` past the mark.
-    fn next(&mut self) -> Result<i64> {
-        let (start, step) = (i128::from(self.start), i128::from(self.step));
-        let passed = self.mark.map(|mark| (i128::from(mark) - start) * step.signum()).filter(|distance| *distance >= 0);
-        let value = i64::try_from(start + passed.map_or(0, |distance| distance / step.abs() + 1) * step);
+    /// The whole steps that fit between the start and a value, unless the value lies before the start.
+    fn steps_to(&self, value: i64) -> Option<i128> {
+        let (distance, step) = (i128::from(value) - i128::from(self.start), i128::from(self.step));
+        (distance * step.signum() >= 0).then_some(distance / step)
+    }
+
+    fn steps_taken(&self) -> Option<i128> {
+        self.steps_to(self.mark?)
+    }
+
+    /// The mark is always `start + k * step`, since other writers go on from it by adding the step.
+    fn advance_to(&mut self, steps: i128) -> Result<i64> {
+        let value = i64::try_from(i128::from(self.start) + steps * i128::from(self.step));
         Ok(*self.mark.insert(value.map_err(|_| error!(InvalidInput, "its next value would overflow a long"))?))
+    }
+
+    fn next(&mut self) -> Result<i64> {
+        self.advance_to(self.steps_taken().map_or(0, |steps| steps + 1))
     }
 }

@@ -129,6 +129,8 @@ impl Rules {
 
     /// Computes the generated columns where they are null, and checks the rows. Columns past the table's are kept.
     pub fn update(&mut self, mut batch: Batch, budget: &Budget) -> Result<Batch> {
+        // Done before and after, since a generated column can both depend on a partition column and be one.
+        self.null_empty_partition_values(&mut batch, budget)?;
         let given = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
         for (position, (fill, field)) in self.fills.iter().zip(self.schema.fields()).enumerate() {
             if let Fill::Generated(expression, text) = fill {
@@ -138,16 +140,21 @@ impl Rules {
                 batch.columns[position] = computed.at(|| format!("column `{}`", field.name))?;
             }
         }
-        for &position in &self.partition_positions {
-            if let Some(nulled) = with_empty_as_null(&batch.columns[position], budget)? {
-                (batch.columns[position], self.nulled_empty_partition_value) = (nulled, true);
-            }
-        }
+        self.null_empty_partition_values(&mut batch, budget)?;
         let rows = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
         self.checks.iter().try_for_each(|check| {
             require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))
         })?;
         Ok(batch)
+    }
+
+    fn null_empty_partition_values(&mut self, batch: &mut Batch, budget: &Budget) -> Result<()> {
+        for &position in &self.partition_positions {
+            if let Some(nulled) = with_empty_as_null(&batch.columns[position], budget)? {
+                (batch.columns[position], self.nulled_empty_partition_value) = (nulled, true);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -155,7 +162,19 @@ impl Fill {
     fn of(field: &Field, schema: &Schema) -> Result<Fill> {
         let bind = |text: &str, schema| Bound::with_type(&text.parse()?, schema, &field.data_type);
         if let Some(text) = metadata_text(field, GENERATION) {
-            return Ok(Fill::Generated(bind(&text, schema).at(|| "its generation expression")?, text));
+            let bound = bind(&text, schema).at(|| "its generation expression")?;
+            let used = text
+                .parse::<Expr>()?
+                .columns()
+                .into_iter()
+                .filter_map(|path| schema.index_of(path.first()?))
+                .collect::<Vec<_>>();
+            if let Some(other) =
+                used.into_iter().map(|at| &schema.fields()[at]).find(|other| other.metadata.contains_key(GENERATION))
+            {
+                bail!(InvalidInput, "it cannot be generated from `{}`, which is generated itself", other.name);
+            }
+            return Ok(Fill::Generated(bound, text));
         } else if let Some(text) = metadata_text(field, DEFAULT) {
             return Ok(Fill::Default(bind(&text, &Schema::default()).at(|| "its default")?));
         }

@@ -158,10 +158,10 @@ fn read_rows(
     budget: &Budget,
     consume: Consume,
 ) -> Result<()> {
-    let mut number = 1;
+    let (mut number, most_bytes) = (1, (budget.limits().memory / 32).clamp(1, 4 << 20) as usize);
     while let Some(schema) = rows.peek().map(|first| first.schema.clone()) {
         let (mut run, mut bytes) = (Vec::new(), 0);
-        while let Some(row) = rows.next_if(|row| run.len() < 4096 && bytes < 4 << 20 && row.schema == schema) {
+        while let Some(row) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && row.schema == schema) {
             bytes += row.values.iter().map(|value| value.weight()).sum::<usize>();
             run.push(row);
         }

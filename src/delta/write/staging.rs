@@ -14,6 +14,8 @@ pub(crate) struct Staging {
     /// Nothing reaches the store.
     is_dry_run: AtomicBool,
     paths: Mutex<Vec<String>>,
+    /// The URIs of files that others wrote and no current version refers to. They are never deleted.
+    borrowed: Mutex<Vec<String>>,
 }
 
 /// A file being written.
@@ -25,7 +27,7 @@ pub(crate) struct StagedFile {
 
 impl Staging {
     pub fn new(root: Arc<Root>) -> Self {
-        Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::new(Vec::new()) }
+        Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::default(), borrowed: Mutex::default() }
     }
 
     pub fn create(&self, path: String) -> Result<StagedFile> {
@@ -48,9 +50,17 @@ impl Staging {
         self.paths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A `vacuum` with a short retention takes staged files for leftovers, and a commit without them would lose rows.
+    /// Notes a file that the commit will refer to, and that must still be there then.
+    pub fn borrow(&self, uri: String) {
+        self.borrowed.lock().unwrap_or_else(PoisonError::into_inner).push(uri);
+    }
+
+    /// A `vacuum` can take staged files for leftovers, and a commit without them would lose rows.
     pub fn check_present(&self) -> Result<()> {
         let opened = self.root.request_each(&self.paths(), |path| self.root.open(path).map(drop));
+        let borrowed = self.borrowed.lock().unwrap_or_else(PoisonError::into_inner);
+        let opened =
+            opened.and_then(|()| self.root.request_each(&borrowed, |uri| self.root.open_uri("", uri).map(drop)));
         opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => {
                 error.with_kind(ErrorKind::Conflict).note("a vacuum may have deleted it before it was committed")

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::delta::action::{Add, StatsText};
 use crate::delta::define::Definition;
+use crate::delta::define::columns::split_list;
 use crate::delta::define::settings::{INDEXED_COLUMN_COUNT, INDEXED_COLUMNS};
 use crate::delta::expr::parse_path;
 use crate::delta::json::Walker;
@@ -67,12 +68,7 @@ impl IndexedColumns {
 
 /// The paths in a comma-separated list of columns.
 pub(crate) fn named_columns(list: &str) -> Vec<Vec<String>> {
-    let mut is_quoted = false;
-    let names = list.split(|c| {
-        is_quoted ^= c == '`';
-        c == ',' && !is_quoted
-    });
-    names.filter_map(|name| parse_path(name.trim()).ok()).collect()
+    split_list(list).filter_map(|name| parse_path(name).ok()).collect()
 }
 
 type LeafPath<'a> = Vec<(usize, &'a Field)>;
