@@ -1,0 +1,192 @@
+//! A table in memory, with short ways to change it and to look at its rows, log and files.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use picodelta::{
+    At, ErrorKind, Expr, MemoryStorage, NewTable, Options, ParquetFile, Report, Result, Row, Scan, Schema, Snapshot,
+    Storage, Table, Transaction, Value,
+};
+use serde_json::Value as Json;
+
+pub const FEED: &str = "delta.enableChangeDataFeed=true";
+pub const MAPPING: &str = "delta.columnMapping.mode=name";
+pub const TIMESTAMPS: &str = "delta.enableInCommitTimestamps=true";
+pub const TRACKING: &str = "delta.enableRowTracking=true";
+pub const VECTORS: &str = "delta.enableDeletionVectors=true";
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+pub fn sql(text: &str) -> Expr {
+    text.parse().unwrap()
+}
+
+/// Rows from text such as `1 a, 2 null`. A word that is no number, `null` or `''` is a string.
+pub fn rows(ddl: &str, text: &str) -> Vec<Row> {
+    let schema: Schema = ddl.parse().unwrap();
+    let value = |word: &str| match word {
+        "null" => Value::Null,
+        "''" => Value::from(""),
+        word => word.parse::<i64>().map_or_else(|_| word.into(), Value::from),
+    };
+    text.split_terminator(',').map(|row| Row::new(&schema, row.split_whitespace().map(value)).unwrap()).collect()
+}
+
+pub fn line(values: &[Value]) -> String {
+    values.iter().map(Value::to_string).collect::<Vec<_>>().join(" ")
+}
+
+/// The rows, sorted, in the notation of `rows`.
+pub fn text_of(scan: Scan) -> Result<String> {
+    let mut lines = scan.rows()?.map(|row| Ok(line(row?.values()))).collect::<Result<Vec<_>>>()?;
+    lines.sort();
+    Ok(lines.join(", "))
+}
+
+#[track_caller]
+pub fn assert_refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, words: &str) {
+    let error = outcome.unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
+}
+
+/// `properties` are `key=value`.
+pub fn new_table(ddl: &str, properties: &[&str]) -> NewTable {
+    let pairs = properties.iter().map(|pair| pair.split_once('=').unwrap());
+    let table = NewTable::new(ddl.parse().unwrap()).options(Options::new().threads(1));
+    pairs.fold(table, |table, (key, value)| table.property(key, value))
+}
+
+#[derive(Clone, Default)]
+pub struct Store(pub MemoryStorage);
+
+impl Store {
+    pub fn create(table: NewTable) -> Store {
+        let store = Store::default();
+        table.begin_in(store.shared()).unwrap().commit().unwrap();
+        store
+    }
+
+    pub fn new(ddl: &str, properties: &[&str]) -> Store {
+        Store::create(new_table(ddl, properties))
+    }
+
+    pub fn shared(&self) -> Arc<dyn Storage> {
+        Arc::new(self.0.clone())
+    }
+
+    pub fn table(&self) -> Table {
+        Table::with_storage(self.shared(), Options::new().threads(1)).unwrap()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.table().snapshot().unwrap()
+    }
+
+    pub fn begin(&self) -> Transaction {
+        self.snapshot().begin().unwrap()
+    }
+
+    pub fn attempt(&self, change: impl FnOnce(&mut Transaction) -> Result<()>) -> Result<Report> {
+        let mut txn = self.snapshot().begin()?;
+        change(&mut txn)?;
+        txn.commit()
+    }
+
+    #[track_caller]
+    pub fn change(&self, change: impl FnOnce(&mut Transaction) -> Result<()>) -> Report {
+        self.attempt(change).unwrap()
+    }
+
+    /// A refusal must also leave the store as it was.
+    #[track_caller]
+    pub fn refuse(&self, kind: ErrorKind, words: &str, change: impl FnOnce(&mut Transaction) -> Result<()>) {
+        let before = self.paths();
+        assert_refused(self.attempt(change), kind, words);
+        assert_eq!(self.paths(), before);
+    }
+
+    /// Appends rows that have all of the table's columns.
+    #[track_caller]
+    pub fn append(&self, text: &str) -> Report {
+        self.change(|txn| txn.append(rows(&txn.schema().to_string(), text)))
+    }
+
+    pub fn text(&self) -> String {
+        text_of(self.snapshot().scan()).unwrap()
+    }
+
+    pub fn text_at(&self, version: u64) -> Result<String> {
+        text_of(self.table().snapshot_at(At::Version(version))?.scan())
+    }
+
+    pub fn paths(&self) -> BTreeSet<String> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![String::new()]);
+        while let Some(directory) = pending.pop() {
+            let listed = self.0.list(&directory, "", &mut |entry| {
+                let path = format!("{directory}/{}", entry.name()).trim_start_matches('/').to_owned();
+                if entry.is_directory() {
+                    pending.push(path)
+                } else {
+                    found.extend([path])
+                }
+                Ok(())
+            });
+            listed.unwrap();
+        }
+        found
+    }
+
+    pub fn bytes(&self, path: &str) -> Vec<u8> {
+        let file = self.0.open(path).unwrap();
+        let mut bytes = vec![0; file.size() as usize];
+        file.read_at(0, &mut bytes).unwrap();
+        bytes
+    }
+
+    /// The actions of one kind in a commit.
+    pub fn actions(&self, version: u64, key: &str) -> Vec<Json> {
+        let text = String::from_utf8(self.bytes(&commit_path(version))).unwrap();
+        text.lines().filter_map(|line| serde_json::from_str::<Json>(line).unwrap().get(key).cloned()).collect()
+    }
+
+    /// Commits actions as another engine would.
+    pub fn commit_json(&self, actions: &[Json]) {
+        let text: String = actions.iter().map(|action| format!("{action}\n")).collect();
+        self.0.put_if_absent(&commit_path(self.snapshot().version() + 1), text.as_bytes()).unwrap();
+    }
+
+    pub fn parquet(&self, path: &str) -> ParquetFile {
+        ParquetFile::from_source(self.bytes(path), Options::new().threads(1)).unwrap()
+    }
+
+    /// The non-null values of one column of a version's checkpoint.
+    pub fn checkpointed(&self, version: u64, column: &str) -> Vec<Json> {
+        let rows = self.parquet(&format!("_delta_log/{version:020}.checkpoint.parquet")).scan().rows().unwrap();
+        let values = rows.map(|row| serde_json::from_str::<Json>(&row.unwrap().to_string()).unwrap()[column].take());
+        values.filter(|value| !value.is_null()).collect()
+    }
+
+    /// A copy in which every file, and every removal in a commit, is `age` old.
+    pub fn aged(&self, age: Duration) -> Store {
+        let (copy, then) = (Store::default(), SystemTime::now() - age);
+        let millis = then.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_millis() as u64;
+        let backdate = |line: &str| {
+            let mut action: Json = serde_json::from_str(line).unwrap();
+            action.get_mut("remove").into_iter().for_each(|remove| remove["deletionTimestamp"] = millis.into());
+            format!("{action}\n")
+        };
+        for path in self.paths() {
+            let mut bytes = self.bytes(&path);
+            if path.ends_with(".json") {
+                bytes = String::from_utf8(bytes).unwrap().lines().map(backdate).collect::<String>().into_bytes();
+            }
+            copy.0.insert(path, bytes, then);
+        }
+        copy
+    }
+}
+
+pub fn commit_path(version: u64) -> String {
+    format!("_delta_log/{version:020}.json")
+}
