@@ -102,6 +102,9 @@ impl Definition {
         self.check_indexed_columns(before)?;
         self.take_protocol_requests()?;
         self.raise_protocol(before)?;
+        if self.protocol.supports("clustering") && !self.partition_columns.is_empty() {
+            bail!(InvalidInput, "a table cannot be both partitioned and clustered");
+        }
         self.assign_mapping(before)?;
         self.name_row_tracking_columns()?;
         // Reading the schema back applies a reader's checks and limits, so that no unreadable table is committed.

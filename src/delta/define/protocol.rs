@@ -39,6 +39,13 @@ impl Definition {
         needed.into_iter().try_for_each(|name| self.protocol.add_feature(name))
     }
 
+    /// Whether a property asks for a feature that the protocol lacks.
+    pub fn is_dormant(&self, key: &str) -> bool {
+        let mut without = self.clone();
+        without.properties.0.remove(key);
+        self.features_in_use().into_iter().any(|name| !self.protocol.has_feature(name) && !without.uses(name))
+    }
+
     pub fn uses(&self, feature: &str) -> bool {
         self.features_in_use().contains(&feature)
     }

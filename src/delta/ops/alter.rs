@@ -100,6 +100,10 @@ impl Transaction {
                 let starts_tracking = key == ROW_TRACKING.key
                     && value == "true"
                     && !txn.definition.is_active("rowTracking", &ROW_TRACKING)?;
+                // Another engine may have set it without its feature, and then it is new in effect.
+                if txn.definition.is_dormant(&key) {
+                    txn.definition.properties.0.remove(&key);
+                }
                 txn.put_property(key, Some(value))?;
                 if starts_tracking { txn.give_rows_ids() } else { Ok(()) }
             },

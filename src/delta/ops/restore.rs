@@ -71,6 +71,8 @@ impl Transaction {
 
         // Rows gained by each file, where only its deletion vector may differ.
         let mut gains: HashMap<&str, i128> = HashMap::new();
+        let now_at: HashMap<&str, &Add> =
+            current_keys.iter().zip(&current.files).map(|(key, file)| (&*key.0, &file.add)).collect();
         for (file, key) in current.files.iter().zip(&current_keys).filter(|(_, key)| !is_wanted.contains(key)) {
             self.stage_remove(&file.add, true)?;
             *gains.entry(&key.0).or_default() -= i128::from(live_rows(now, &file.add, &self.budget)?);
@@ -83,7 +85,11 @@ impl Transaction {
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());
             let vector = file.add.deletion_vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
             [&*file.add.path].into_iter().chain(vector.as_deref()).for_each(|uri| self.staging.borrow(uri.to_owned()));
-            self.stage_add(Add { data_change: true, ..file.add.clone() }.with_row_count(opened.reader.rows()))?;
+            // A file may have been given row ids since, and keeps them.
+            let Add { base_row_id, default_row_commit_version, .. } =
+                *now_at.get(&*key.0).copied().unwrap_or(&file.add);
+            let add = Add { data_change: true, base_row_id, default_row_commit_version, ..file.add.clone() };
+            self.stage_add(add.with_row_count(opened.reader.rows()))?;
         }
         self.report.rows_added += gains.values().map(|gain| (*gain).max(0) as u64).sum::<u64>();
         self.report.rows_removed += gains.values().map(|gain| (-gain).max(0) as u64).sum::<u64>();

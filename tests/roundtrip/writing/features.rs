@@ -35,8 +35,8 @@ fn domain(name: &str, configuration: Json, removed: bool) -> Json {
 
 #[test]
 fn the_protocol_is_raised_only_as_far_as_needed() {
-    let cases: [(&str, &[&str], (u32, u32, &str)); 16] = [
-        ("a long not null", &["delta.appendOnly=true", "delta.enableDeletionVectors=false"], (1, 2, "")),
+    let cases = [
+        ("a long not null", &["delta.appendOnly=true", "delta.enableDeletionVectors=false"][..], (1, 2, "")),
         ("a long", &["delta.constraints.c=a > 0"], (1, 3, "")),
         ("a long", &[FEED], (1, 4, "")),
         ("a long, b long generated always as (a)", &[], (1, 4, "")),
@@ -60,6 +60,20 @@ fn the_protocol_is_raised_only_as_far_as_needed() {
             "{ddl} {properties:?}"
         );
     }
+}
+
+#[test]
+fn a_switch_without_its_feature_has_no_effect_until_it_is_set_again() {
+    let store = Store::new("a long", &[]);
+    let mut foreign = store.actions(0, "metaData").remove(0);
+    foreign["configuration"] = json!({"delta.enableDeletionVectors": "true", "delta.columnMapping.mode": "name"});
+    store.commit_json(&[json!({"metaData": foreign})]);
+    store.append("1, 2");
+    store.change(|txn| txn.delete(sql("a = 1")).and_then(|()| txn.set_property("owner", "me")));
+    assert_eq!((protocol(&store).1, store.actions(3, "add")[0].get("deletionVector")), (2, None));
+    store.change(|txn| txn.set_property("delta.columnMapping.mode", "name"));
+    store.change(|txn| txn.rename_column("a", "b"));
+    assert_eq!((protocol(&store), store.text().as_str()), ((2, 5, String::new()), "2"));
 }
 
 #[test]
@@ -382,6 +396,16 @@ fn row_ids_are_stable_through_every_rewrite_and_versions_move_only_with_updates(
         let last = tracked_rows(&store)[&15].0;
         assert_eq!([mark(7), mark(9)], [last - 1, last].map(|mark| json!({"rowIdHighWaterMark": mark}).to_string()));
     }
+}
+
+#[test]
+fn a_restore_to_before_row_tracking_keeps_the_ids_of_a_live_file() {
+    let store = Store::new("key long", &[VECTORS]);
+    store.append("10, 11");
+    store.change(|txn| txn.set_property("delta.enableRowTracking", "true"));
+    store.change(|txn| txn.delete(sql("key = 10")));
+    store.change(|txn| txn.restore(At::Version(1)));
+    assert_eq!(tracked_rows(&store), [(10, (0, 2)), (11, (1, 2))].into());
 }
 
 #[test]

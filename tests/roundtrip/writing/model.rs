@@ -21,6 +21,9 @@ const EXTRA: usize = 4;
 type Values = Vec<Value>;
 type Test = Box<dyn Fn(&Values) -> bool>;
 
+/// Assignments in SQL, and what they do to a row.
+type Update = (&'static [(&'static str, &'static str)], fn(&mut Values));
+
 /// SplitMix64.
 struct Dice(u64);
 
@@ -216,7 +219,7 @@ impl Run {
     }
 
     fn update(&mut self, txn: &mut Transaction) -> Result<Counts> {
-        let choices: [(&[(&str, &str)], fn(&mut Values)); 4] = [
+        let choices: [Update; 4] = [
             (&[("n", "n + 1")], |row| row[N] = row[N].as_i64().map(|n| n + 1).into()),
             (&[("part", "'b'")], |row| row[PART] = "b".into()),
             (&[("part", "null"), ("id", "id + 5")], |row| {
