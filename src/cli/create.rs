@@ -1,9 +1,9 @@
 use std::path::Path;
 
-use picodelta::{Error, NewTable, Options, Schema};
+use picodelta::{Error, ErrorKind, NewTable, Options, Schema};
 
 use super::arguments::{parse_pair, split_names};
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, Outcome, tell};
 use super::writing::writing_command;
 
 writing_command! {
@@ -29,9 +29,29 @@ writing_command! {
 
 impl Create {
     pub fn run(self, options: Options) -> Outcome {
+        check_directory(&self.table)?;
         let table = configure(NewTable::new(read_schema(&self.schema)?), &self.partition_by, &self.property);
         self.writing().run(table.options(options).begin(&self.table)?, |_| Ok(()))
     }
+}
+
+/// Catches a table and an input that are swapped, and a new table among files that a vacuum would take for its own.
+pub fn check_directory(table: &str) -> Outcome {
+    let path = Path::new(table);
+    if path.is_file() {
+        let message = format!("`{table}` is a file, but a table is a directory; the table is the first argument");
+        return Err(Error::new(ErrorKind::AlreadyExists, message).into());
+    }
+    let entries = (!path.join("_delta_log").exists()).then(|| path.read_dir().ok()).flatten();
+    let mut names =
+        entries.into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    // Another process may be writing the same new table.
+    if let Some(name) =
+        names.find(|name| !name.starts_with(['_', '.']) && !name.starts_with("part-") && !name.contains('='))
+    {
+        tell(&format!("note: `{table}` holds other files, such as `{name}`, which `vacuum --apply` would delete"));
+    }
+    Ok(())
 }
 
 pub fn configure(table: NewTable, partition_by: &Option<String>, properties: &[(String, String)]) -> NewTable {

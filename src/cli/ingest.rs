@@ -1,12 +1,13 @@
 //! `append`, `overwrite` and `merge`: the commands that take input.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use picodelta::{ErrorKind, Merge as How, NewTable, Options};
 
 use super::arguments::{parse_pair, split_names};
-use super::create::configure;
-use super::failure::{Failure, Outcome};
+use super::create::{check_directory, configure};
+use super::failure::{Failure, Outcome, tell};
 use super::input::ingesting_command;
 use super::target::expression;
 
@@ -35,6 +36,9 @@ impl Append {
     pub fn run(self, options: Options) -> Outcome {
         if !self.create && (self.partition_by.is_some() || !self.property.is_empty()) {
             return Err(Failure::usage("--partition-by and --property go only with --create"));
+        }
+        if self.create || Path::new(&self.table).is_file() {
+            check_directory(&self.table)?;
         }
         let (writing, source) = (self.writing(), self.source()?);
         let new_table = configure(NewTable::inferred(), &self.partition_by, &self.property).options(options.clone());
@@ -65,6 +69,10 @@ impl Append {
                 own.join(", ")
             );
             return Err(picodelta::Error::new(ErrorKind::InvalidInput, message).into());
+        }
+        let is_set = |key: &str| snapshot.properties().any(|(own, _)| own.eq_ignore_ascii_case(key));
+        for (key, _) in self.property.iter().filter(|(key, _)| !is_set(key)) {
+            tell(&format!("note: `{}` exists, so --property does not set `{key}`; `alter` does", self.table));
         }
         Ok(snapshot.begin()?)
     }

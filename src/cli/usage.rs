@@ -29,6 +29,8 @@ fn reword(command: &str, complaint: &str) -> String {
         format!("{command} has no option {word}{hint}")
     } else if let Some(names) = complaint.strip_prefix("Required positional arguments not provided: ") {
         format!("{command} needs the {}", names.replace(' ', " and the "))
+    } else if let Some(names) = complaint.strip_prefix("Required options not provided: ") {
+        format!("{command} needs {names}")
     } else if let Some(rest) = complaint.strip_prefix("Error parsing option '") {
         rest.replacen("' with value ", " ", 1)
             .replace("invalid digit found in string", "expected a whole number")

@@ -152,7 +152,9 @@ impl TextInput {
     }
 
     /// The columns of `known` with their types, then the input's other columns and nested fields. Takes a whole pass.
-    pub fn infer(&mut self, known: Option<&Schema>, workers: Workers) -> Result<Schema> {
+    ///
+    /// `earlier` has what other inputs showed, and gains this one's. The types hold the values of them all.
+    pub fn infer(&mut self, known: Option<&Schema>, earlier: &mut Observations, workers: Workers) -> Result<Schema> {
         let plan = Plan::new(&known.cloned().unwrap_or_default());
         let (syntax, observations) = (self.syntax(&plan)?, self.observe(&plan, workers)?);
         let mut inference = Inference::new(&observations, &syntax, &self.text.hints);
@@ -166,7 +168,14 @@ impl TextInput {
             // Reading refuses the value, and knows its line.
             self.read(&schema, workers, |_| Ok(((), 0)), |()| Ok(true))?;
         }
-        Ok(schema)
+        earlier.merge_file(observations, &syntax, &self.text.hints, &plan).at(|| &self.text.name)?;
+        Ok(Inference::new(earlier, &syntax, &self.text.hints).schema(&plan.schema))
+    }
+
+    /// Whether there is nothing at all, not even a header. It must be asked before the first pass.
+    pub fn is_blank(&mut self) -> Result<bool> {
+        let Some(unread) = &mut self.unread else { return Ok(false) };
+        Ok(unread.fill(64).at(|| &self.text.name)?.trim_ascii().is_empty() && unread.has_ended())
     }
 
     /// For each column of `schema`, whether the input has it at all. For JSON this takes a whole pass.
@@ -239,6 +248,8 @@ impl TextInput {
 
     fn observe(&mut self, plan: &Plan, workers: Workers) -> Result<Observations> {
         let syntax = self.syntax(plan)?;
+        let header = syntax.check_header(&mut Observer::new(plan, &self.text.hints, &self.text.budget));
+        header.at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
         let (mut chunks, must_keep) = (self.chunks(&syntax, syntax.body, 1)?, self.source.is_fleeting());
         let (text, mut all, mut rows) = (&self.text, Observations::new(&self.text.budget), 0);
         let observe = |chunk| {

@@ -17,7 +17,7 @@ impl Transaction {
         self.append_source(rows.into())
     }
 
-    /// Replaces all rows.
+    /// Replaces all rows. An [`Input`](crate::Input) that is empty, without even a header, is refused.
     pub fn overwrite<'a>(&mut self, rows: impl Into<Source<'a>>) -> Result<()> {
         self.replace(None, rows.into())
     }
@@ -33,7 +33,7 @@ impl Transaction {
         })
     }
 
-    fn replace(&mut self, filter: Option<Expr>, source: Source) -> Result<()> {
+    fn replace(&mut self, filter: Option<Expr>, mut source: Source) -> Result<()> {
         let parameters = [("mode", "Overwrite".to_owned())]
             .into_iter()
             .chain(filter.iter().map(|filter| ("predicate", filter.to_string())));
@@ -41,6 +41,8 @@ impl Transaction {
             let replaces_schema = txn.schema_policy == SchemaPolicy::Overwrite;
             if replaces_schema && filter.is_some() {
                 bail!(InvalidInput, "the schema can be overwritten only with all of the rows");
+            } else if filter.is_none() {
+                source.refuse_blank(&txn.root().options, &txn.budget)?;
             }
             txn.delete_rows(filter.as_ref())?;
             txn.insert_all(source, filter.as_ref(), replaces_schema)

@@ -133,6 +133,9 @@ impl Transaction {
             let Some(snapshot) = txn.rows_to_change()? else {
                 bail!(InvalidInput, "a merge needs a table that exists")
             };
+            if how.deletes_missing {
+                source.refuse_blank(&txn.root().options, &txn.budget)?;
+            }
             let keys = key_positions(&how.keys, txn.schema())?;
             txn.evolve_for(&mut source, false)?;
             let Input { mut join, given, filter } = txn.read_input(source, &keys)?;

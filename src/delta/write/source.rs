@@ -15,6 +15,7 @@ use crate::delta::storage::LocalStorage;
 use crate::delta::table::Table;
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Column;
+use crate::dremel::input::observe::Observations;
 use crate::dremel::types::{Field, Schema};
 use crate::dremel::value::Row;
 use crate::error::{Context, Result, bail};
@@ -105,15 +106,38 @@ impl Part<'_> {
 impl Source<'_> {
     /// `known` with the columns and fields that the rows add to it.
     pub(crate) fn infer(&mut self, known: Schema, options: &Options, workers: Workers) -> Result<Schema> {
-        self.0.iter_mut().try_fold(known, |known, part| {
+        // Declared types come before guessed ones.
+        let known = self.0.iter_mut().try_fold(known, |known, part| -> Result<Schema> {
             let own = match part.open(options, workers.budget)? {
                 Part::Rows(rows) => rows.peek().map(|first| first.schema.clone()).unwrap_or_default(),
                 Part::Scan(scan) => scan.schema()?,
-                Part::Text(text) => text.infer(Some(&known), workers)?,
-                Part::Unopened(_) => Schema::default(),
+                Part::Text(_) | Part::Unopened(_) => Schema::default(),
             };
             Ok(merge_schemas(&known, &own))
-        })
+        })?;
+        let (mut seen, mut guessed, is_alone) = (Observations::new(workers.budget), known.clone(), self.0.len() == 1);
+        for part in &mut self.0 {
+            if let Part::Text(text) = part
+                && (is_alone || !text.is_blank()?)
+            {
+                guessed = text.infer(Some(&known), &mut seen, workers)?;
+            }
+        }
+        Ok(merge_schemas(&known, &guessed))
+    }
+
+    /// A failed export leaves an empty file, which must not wipe out the table.
+    pub(crate) fn refuse_blank(&mut self, options: &Options, budget: &Budget) -> Result<()> {
+        for part in &mut self.0 {
+            let Part::Text(text) = part.open(options, budget)? else { return Ok(()) };
+            if !text.is_blank()? {
+                return Ok(());
+            }
+        }
+        if !self.0.is_empty() {
+            bail!(InvalidInput, "the input is empty, and would remove every row; if that is meant, use `delete --all`");
+        }
+        Ok(())
     }
 
     /// Returns what was guessed about the inputs.

@@ -172,6 +172,9 @@ fn choose(head: &Head, plan: &Plan, mut samples: Vec<Sample>) -> (Sample, usize)
 
 /// A file of one column has no delimiter, unless it is called CSV and its commas are not those of numbers.
 fn lone_delimiter(head: &Head, start: usize) -> Result<u8> {
+    if head.format == Some(InputFormat::Tsv) {
+        return Ok(b'\t');
+    }
     let lines = Sample::new(head, start, NO_DELIMITER)?.records;
     let has_comma = |line: &&Record| line.cells[0].contains(&b',') && head.text[line.start] != b'"';
     let are_numbers = lines.iter().find(has_comma).is_some_and(|line| is_value(&line.cells[0]));

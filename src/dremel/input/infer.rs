@@ -237,6 +237,19 @@ impl<'a> Inference<'a> {
         node.evidence.marks & COMMA != 0 && self.syntax.suggests_points() && self.hints.decimal_separator.is_none()
     }
 
+    /// The evidence of each node with this file's spellings decided, so that it can be merged with another file's.
+    pub(super) fn settled(&mut self) -> Vec<Evidence> {
+        let nodes = &self.observations.nodes;
+        let settle = |node: &Observed| {
+            let Evidence { kinds, marks, extents, values, .. } = node.evidence;
+            let choices = convention::settle(marks, self.file_marks, self.syntax.point_is_usual());
+            let is_text = node.evidence.is_numeric() && self.scalar_type(node) == DataType::String;
+            let kinds = if is_text { TEXT } else { kinds };
+            Evidence { kinds, extents: [extents[usize::from(choices & COMMA != 0)]; 2], values, ..Evidence::default() }
+        };
+        nodes.iter().map(settle).collect()
+    }
+
     /// The known columns, with their types, followed by the new ones.
     pub fn schema(&mut self, known: &Schema) -> Schema {
         self.fields(&self.observations.nodes[ROOT], known)

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::convention::unguarded;
 use super::hints::Hints;
-use super::infer::{Evidence, Spellings};
+use super::infer::{Evidence, Inference, Spellings};
 use super::parser::Fault;
 use super::plan::{Kind, Plan, ROOT, fold};
 use super::scanner::{Scanner, Word, shown};
+use super::syntax::Syntax;
 use super::{csv, json};
 use crate::dremel::variant::encode::VariantEncoder;
 use crate::error::{Result, bail};
@@ -86,6 +87,13 @@ impl Observations {
     /// Adds what a later chunk showed.
     pub fn merge(&mut self, later: &Observations, plan: &Plan) -> Result<()> {
         self.merge_node(ROOT, later, ROOT, plan)
+    }
+
+    /// Adds what another file showed. Each file has its own way of writing numbers.
+    pub fn merge_file(&mut self, mut file: Observations, syntax: &Syntax, hints: &Hints, plan: &Plan) -> Result<()> {
+        let settled = Inference::new(&file, syntax, hints).settled();
+        file.nodes.iter_mut().zip(settled).for_each(|(node, evidence)| node.evidence = evidence);
+        self.merge(&file, plan)
     }
 
     fn merge_node(&mut self, id: usize, later: &Observations, later_id: usize, plan: &Plan) -> Result<()> {

@@ -49,6 +49,8 @@ impl Head<'_> {
 /// Whether the bytes are a Parquet file. Kinds of file that are recognised but cannot be read are refused.
 pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<bool> {
     let is_binary = |bytes: &[u8]| bytes.iter().take(64).any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
+    let starts_with =
+        |tag: &&[u8]| head.trim_ascii_start().get(..tag.len()).is_some_and(|s| s.eq_ignore_ascii_case(tag));
     match head {
         [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if is_binary(rest) => Ok(true),
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
@@ -56,6 +58,9 @@ pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', b'X', ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
             bail!(Unsupported, "it is compressed, and not with gzip; decompress it into standard input")
+        }
+        _ if [&b"<!doctype "[..], b"<html", b"<?xml "].iter().any(starts_with) => {
+            bail!(Unsupported, "it is a web page or XML, not rows; if it is CSV after all, say so with --input-format")
         }
         _ => {
             Ok(extension == Some(InputFormat::Parquet)
@@ -161,6 +166,11 @@ impl Syntax {
         };
         let mut rows = csv::Rows::new(text, dialect);
         Ok((parser.read_csv(&mut rows, binding)?, rows.empty))
+    }
+
+    /// Fails as `observe` would for a fault of the header itself.
+    pub fn check_header(&self, observer: &mut Observer) -> Result<()> {
+        self.dialect.iter().try_for_each(|dialect| observer.observe_csv(csv::Rows::new(&[], dialect)).map(drop))
     }
 
     /// Like `parse`, but only looks at the values. Returns the number of rows.

@@ -4,6 +4,7 @@ mod json;
 mod streams;
 mod values;
 
+use crate::dremel::input::observe::Observations;
 use std::io::Cursor;
 
 use super::{Input, Opened, TextInput};
@@ -38,8 +39,8 @@ fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
     let budget = Budget::new(limits, Cancel::new());
     let (mut text, workers, mut rows) = (open(input, &budget)?, Workers { threads: 3, budget: &budget }, Vec::new());
     let schema: Schema = match ddl.strip_prefix('+') {
-        Some(known) => text.infer(Some(&known.parse()?), workers)?,
-        None if ddl.is_empty() => text.infer(None, workers)?,
+        Some(known) => text.infer(Some(&known.parse()?), &mut Observations::new(workers.budget), workers)?,
+        None if ddl.is_empty() => text.infer(None, &mut Observations::new(workers.budget), workers)?,
         None => ddl.parse()?,
     };
     let print = |batch: crate::Batch| {
