@@ -29,7 +29,7 @@ pub struct Source<'a>(Vec<Part<'a>>);
 
 enum Part<'a> {
     Rows(Peekable<Box<dyn Iterator<Item = Row> + 'a>>),
-    Scan(Scan),
+    Scan(Box<Scan>),
     /// Until it is first used, when it becomes a scan or a text.
     Unopened(Option<Box<Input>>),
     Text(Box<TextInput>),
@@ -52,7 +52,7 @@ impl<'a, I: IntoIterator<Item = Row, IntoIter: 'a>> From<I> for Source<'a> {
 
 impl From<Scan> for Source<'_> {
     fn from(scan: Scan) -> Self {
-        Source(vec![Part::Scan(scan)])
+        Source(vec![Part::Scan(Box::new(scan))])
     }
 }
 
@@ -88,15 +88,15 @@ impl Part<'_> {
             *self = match input.open(budget)? {
                 Opened::Text(text) => Part::Text(text),
                 Opened::Parquet(file) => {
-                    Part::Scan(ParquetFile::named(&name, LocalStorage::adopt(file)?, options.clone())?.scan())
+                    Part::Scan(ParquetFile::named(&name, LocalStorage::adopt(file)?, options.clone())?.scan().into())
                 }
-                Opened::Delta(location) => Part::Scan(match Table::open_with(&location, options.clone()) {
+                Opened::Delta(location) => Part::Scan(Box::new(match Table::open_with(&location, options.clone()) {
                     // A URL may name either.
                     Err(error) if name.contains("://") => {
                         ParquetFile::open_with(&location, options.clone()).map_err(|_| error)?.scan()
                     }
                     table => table?.snapshot()?.scan(),
-                }),
+                })),
             };
         }
         Ok(self)

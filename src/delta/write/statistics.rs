@@ -16,6 +16,9 @@ use crate::dremel::text::scalar::{to_text, write_json_string};
 use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::dremel::value::Value;
 
+/// The JSON of one statistic of a column, if it has that one.
+type Spell = fn(&ColumnSummary) -> Option<String>;
+
 /// The leaves that get statistics, as paths of positions in the schema of a file.
 pub(crate) struct IndexedColumns(HashSet<Vec<usize>>);
 
@@ -48,7 +51,7 @@ impl IndexedColumns {
 
     pub fn to_json(&self, schema: &Schema, file: &WrittenFile) -> String {
         let columns: Vec<&ColumnSummary> = file.columns.iter().filter(|column| self.0.contains(&column.path)).collect();
-        let sections: [(&str, fn(&ColumnSummary) -> Option<String>); 3] = [
+        let sections: [(&str, Spell); 3] = [
             ("minValues", |column| bound(column, column.min.as_ref()?, false)),
             ("maxValues", |column| bound(column, column.max.as_ref()?, true)),
             ("nullCount", |column| Some(column.nulls.to_string())),
