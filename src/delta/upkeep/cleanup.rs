@@ -1,14 +1,23 @@
 //! Deletes the part of the log that no retained version needs.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use super::cutoff;
+use crate::delta::action::Action;
 use crate::delta::define::settings::LOG_CLEANUP;
-use crate::delta::log::LOG_DIRECTORY;
-use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::checkpoint::{Detail, Wanted, open_part};
 use crate::delta::log::listing::{Listing, LogFile};
+use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
+use crate::delta::path::Root;
 use crate::delta::properties::LOG_RETENTION;
 use crate::delta::snapshot::Snapshot;
+use crate::delta::storage::Entry;
 use crate::error::{Context, Result};
-use crate::format::budget::Budget;
+use crate::format::budget::{Budget, Charge};
+
+/// A younger sidecar may belong to a checkpoint that another engine is still writing.
+const SIDECAR_GRACE: Duration = Duration::from_secs(86_400);
 
 impl Snapshot {
     pub(super) fn clean_log(&self, budget: &Budget) -> Result<()> {
@@ -25,27 +34,69 @@ impl Snapshot {
         else {
             return Ok(());
         };
-        let (mut doomed, mut names) = (Vec::new(), budget.charge(0)?);
-        let listed = root.storage.list(LOG_DIRECTORY, "", &mut |entry| {
-            if version_of(entry.name()).is_some_and(|version| version < floor) && !entry.is_directory() {
-                names.grow(64 + entry.name().len())?;
-                doomed.push(entry.name().to_owned());
-            }
-            Ok(())
-        });
-        listed.at(|| root.describe(LOG_DIRECTORY))?;
-        if !doomed.is_empty() {
-            // The checkpoint is about to be the only copy of all that came before it.
-            let kept = Snapshot::load(root, Some(floor), None)?;
-            kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
+        let is_below = |entry: &Entry| Ok(version_of(entry.name()).is_some_and(|version| version < floor));
+        let (doomed, _names) = paths_in(root, LOG_DIRECTORY, budget, &is_below)?;
+        if doomed.is_empty() {
+            return Ok(());
         }
+        // The checkpoint is about to be the only copy of all that came before it.
+        let kept = Snapshot::load(root, Some(floor), None)?;
+        kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
         // Oldest first, so that stopping midway leaves no gap.
-        doomed.sort_unstable();
-        doomed
-            .iter()
-            .map(|name| format!("{LOG_DIRECTORY}/{name}"))
-            .try_for_each(|path| root.storage.delete(&path).at(|| root.describe(&path)))
+        delete_all(root, doomed)?;
+        clean_sidecars(root, budget)
     }
+}
+
+fn clean_sidecars(root: &Root, budget: &Budget) -> Result<()> {
+    let cutoff = cutoff(SIDECAR_GRACE);
+    let is_old = |entry: &Entry| Ok(!entry.is_link() && entry.details()?.is_some_and(|file| file.modified < cutoff));
+    let (mut doomed, _names) = paths_in(root, SIDECAR_DIRECTORY, budget, &is_old)?;
+    if doomed.is_empty() {
+        return Ok(());
+    }
+    // A version can have several checkpoints, and a reader may choose any of them.
+    let is_checkpoint = |entry: &Entry| {
+        let is_named_so = LogFile::parse(entry.name()).is_some_and(|(_, kind)| kind == LogFile::Checkpoint);
+        Ok(is_named_so && entry.details()?.is_some_and(|file| file.size > 0))
+    };
+    let (checkpoints, _names) = paths_in(root, LOG_DIRECTORY, budget, &is_checkpoint)?;
+    for checkpoint in checkpoints {
+        for piece in open_part(root, &checkpoint, Wanted { keys: &["sidecar"], detail: Detail::Files }, budget)? {
+            piece?.visit(&mut |action| {
+                if let Action::Sidecar(sidecar) = action {
+                    // By name alone, since a table that has moved may still give its old address.
+                    let place = root.locate(SIDECAR_DIRECTORY, &sidecar.path)?;
+                    let name = place.as_str().rsplit('/').next().unwrap_or_default();
+                    doomed.remove(&format!("{SIDECAR_DIRECTORY}/{name}"));
+                }
+                Ok(())
+            })?;
+        }
+    }
+    delete_all(root, doomed)
+}
+
+/// The paths of the chosen files in a directory, and the charge for them.
+fn paths_in(
+    root: &Root,
+    directory: &str,
+    budget: &Budget,
+    is_chosen: &dyn Fn(&Entry) -> Result<bool>,
+) -> Result<(BTreeSet<String>, Charge)> {
+    let (mut paths, mut charge) = (BTreeSet::new(), budget.charge(0)?);
+    let listed = root.storage.list(directory, "", &mut |entry| {
+        if !entry.is_directory() && is_chosen(&entry)? {
+            charge.grow(96 + entry.name().len())?;
+            paths.insert(format!("{directory}/{}", entry.name()));
+        }
+        Ok(())
+    });
+    listed.at(|| root.describe(directory)).map(|()| (paths, charge))
+}
+
+fn delete_all(root: &Root, paths: BTreeSet<String>) -> Result<()> {
+    paths.iter().try_for_each(|path| root.storage.delete(path).at(|| root.describe(path)))
 }
 
 /// The first version that a commit, checkpoint, checksum or compaction file is about.

@@ -178,3 +178,30 @@ fn the_log_stays_if_clean_up_is_off_or_the_checkpoint_is_damaged() {
         assert!(log_of(&store).starts_with("0.json "));
     }
 }
+
+#[test]
+fn clean_up_takes_old_sidecars_that_no_checkpoint_names() {
+    let store = Store::new("id long", &["delta.checkpointPolicy=v2"]);
+    store.append("1");
+    let with_file = store.aged(DAY);
+    with_file.snapshot().checkpoint().unwrap();
+    let sidecar = with_file.bytes("_delta_log/00000000000000000001.checkpoint.parquet");
+    let head = ["protocol", "metaData"].map(|key| json!({key: store.actions(0, key)[0]}).to_string()).join("\n");
+    // Two checkpoints of one version, of which a reader may take either.
+    for (digit, name) in [("1", "named"), ("2", "named-too")] {
+        let rest =
+            [json!({"checkpointMetadata": {"version": 1}}), json!({"sidecar": {"path": format!("{name}.parquet")}})];
+        let path =
+            format!("_delta_log/00000000000000000001.checkpoint.{}-0000-0000-0000-000000000000.json", digit.repeat(8));
+        store.0.insert(path, format!("{head}\n{}\n{}\n", rest[0], rest[1]), SystemTime::now());
+    }
+    let store = store.aged(31 * DAY);
+    for (name, days) in [("named", 31), ("named-too", 31), ("stray", 2), ("young", 0)] {
+        store.0.insert(format!("_delta_log/_sidecars/{name}.parquet"), sidecar.clone(), SystemTime::now() - days * DAY);
+    }
+    store.snapshot().checkpoint().unwrap();
+    let left: Vec<String> =
+        store.paths().iter().filter_map(|path| Some(path.split_once("_sidecars/")?.1.to_owned())).collect();
+    assert_eq!(left, ["named-too.parquet", "named.parquet", "young.parquet"]);
+    assert_eq!(store.text(), "1");
+}
