@@ -167,10 +167,10 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
         };
         note(ChangeKind::Partitioning, "partition columns", list(old), list(new));
     }
-    type Facts = BTreeMap<String, String>;
-    let readers: [(ChangeKind, fn(&Snapshot) -> Facts); 2] =
-        [(ChangeKind::Protocol, protocol_facts), (ChangeKind::Property, |own| own.typed_properties().0.clone())];
-    for (kind, facts) in readers {
+    let properties: fn(&Snapshot) -> _ = |own| own.typed_properties().0.clone();
+    for (kind, facts) in
+        [(ChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _), (ChangeKind::Property, properties)]
+    {
         let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
         let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
         for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {
