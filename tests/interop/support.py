@@ -78,7 +78,7 @@ class Table:
             (self.path / "_delta_log" / f"{earlier:020}.json").unlink(missing_ok=True)
 
     def verify(self):
-        pass
+        self.run("verify")
 
     def peer(self, version=None):
         return DeltaTable(self.path, version=version)

@@ -51,6 +51,12 @@ def test_every_reader_decodes_every_page(paged, rows):
         assert found.cast(rows.schema).sort_by("id").equals(rows)
 
 
+def test_little_memory_makes_more_row_groups_of_the_same_rows(table, rows):
+    table.append(rows, "--create", "--property", "delta.targetFileSize=1mb", "--memory-limit", "16M")
+    assert sum(pq.read_metadata(path).num_row_groups for path in table.paths()) > 1
+    assert pq.read_table(table.paths(), page_checksum_verification=True).sort_by("id").equals(rows)
+
+
 def test_every_chunk_is_snappy_and_has_a_page_index(paged):
     for chunk in chunks(paged.paths()[0]):
         assert (chunk.compression, chunk.has_offset_index, chunk.has_column_index) == ("SNAPPY", True, True)

@@ -46,6 +46,12 @@ def test_values_that_no_directory_can_be_named_after_come_from_the_log(table):
     assert_same(table.query(), rows)
 
 
+def test_rows_reach_their_partitions_when_most_are_spilled(table):
+    rows = [{"id": id, "p": id % 20, "q": str(id % 11)} for id in range(2000)]
+    assert table.append(rows, "--create", "--partition-by", "q,p")["files_added"] == 220
+    assert_same(table.query(), rows)
+
+
 def test_an_empty_string_is_a_null_partition(table):
     table.append(rows_for("text", [""]), "--create", "--partition-by", "p")
     assert_same(table.query(), [{"id": 0, "p": None}, {"id": 1, "p": None}])

@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 import pytest
 from deltalake import write_deltalake
 from samples import INF, NAN
-from support import duck
+from support import duck, flags
 
 NOON = datetime(2024, 1, 1, 12)
 MOMENTS = [NOON + timedelta(microseconds=micros) for micros in (1, 999, 1000, 1001)]
@@ -67,6 +67,19 @@ def ids(found):
     return sorted(pa.table(found)["id"].to_pylist())
 
 
+def our_ids(table, sign, value):
+    return sorted(row["id"] for row in table.lines("read", "--where", f"v {sign} {literal(value)}"))
+
+
+def their_ids(table, sign, value):
+    # A bare text would be taken as nanoseconds, which end in 2262.
+    typed = {
+        bool: str(value),
+        datetime: f"arrow_cast({literal(value)}, 'Timestamp(Microsecond, None)')",
+    }.get(type(value), literal(value))
+    return ids(table.query(f"select id from t where v {sign} {typed}"))
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_other_engines_lose_no_row_to_our_statistics(table, case):
     rows, files = files_of(case)
@@ -75,12 +88,10 @@ def test_other_engines_lose_no_row_to_our_statistics(table, case):
     table.verify()
     dataset, frame = table.peer().to_pyarrow_dataset(), pl.scan_delta(str(table.path))
     bare, kind = duck().read_parquet(table.paths()), frame.collect_schema()["v"]
-    sql_type = table.query("select arrow_typeof(v) from t")[0][0].as_py()
     for sign, value, expected in filters(rows):
         compare, scalar = COMPARISONS[sign], pa.scalar(value, rows["v"].type)
         where = f"v {sign} cast({literal(value)} as {CASES[case][0]})"
-        typed = f"arrow_cast({literal(value)}, '{sql_type}')"
-        assert ids(table.query(f"select id from t where v {sign} {typed}")) == expected, where
+        assert their_ids(table, sign, value) == expected, where
         assert ids(bare.filter(where).to_arrow_table()) == expected, where
         assert ids(frame.filter(compare(pl.col("v"), pl.lit(value, kind))).collect()) == expected, where
         # To pyarrow, NaN is neither above nor below anything.
@@ -98,8 +109,19 @@ def test_we_lose_no_row_to_statistics(table, case, writer):
         else:
             write_deltalake(table.path, file, mode="append")
     for sign, value, expected in filters(rows):
-        where = f"v {sign} {literal(value)}"
-        assert sorted(row["id"] for row in table.lines("read", "--where", where)) == expected, where
+        assert our_ids(table, sign, value) == expected, (sign, value)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_row_is_lost_to_the_typed_statistics_of_our_checkpoint(table, case):
+    rows, files = files_of(case)
+    typed_only = ["delta.checkpoint.writeStatsAsStruct=true", "delta.checkpoint.writeStatsAsJson=false"]
+    for file in files:
+        table.append(file, "--create", *flags("--property", typed_only))
+    table.run("checkpoint")
+    table.verify()
+    for sign, value, expected in filters(rows):
+        assert (our_ids(table, sign, value), their_ids(table, sign, value)) == (expected, expected), (sign, value)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,5 +1,7 @@
 """Values survive the trip between engines."""
 
+import json
+
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -76,6 +78,42 @@ def test_parquet_on_standard_output_holds_just_the_chosen_rows(theirs, limit):
     printed = run("read", theirs.path, "--format=parquet", "--columns=id,grid", "--where=id > 9", "--limit", limit)
     found = pq.read_table(pa.BufferReader(printed.stdout))
     assert found.equals(ROWS.select(["id", "grid"]).slice(10, limit))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "polars"])
+def test_the_parquet_of_other_engines_is_appended(table, tmp_path, engine):
+    source = str(tmp_path / "rows.parquet")
+    if engine == "duckdb":
+        duck().from_arrow(ROWS).write_parquet(source)
+    else:
+        pl.from_arrow(ROWS).write_parquet(source)
+    table.create(DDL).run("append", source)
+    assert_same(table.query(), ROWS)
+
+
+@pytest.mark.parametrize(
+    "feature", ["enableChangeDataFeed=true", "enableDeletionVectors=true", "columnMapping.mode=id"]
+)
+def test_every_type_survives_every_rewrite(table, feature):
+    table.create(DDL, "--partition-by", "i16", properties=[f"delta.{feature}"]).append(ROWS[:15])
+    table.run("update", "--set", "id = id + 100", "--set", "i16 = i16", "--where", "id < 8")
+    table.write("merge", ROWS[5:], "--on", "id")
+    table.run("delete", "--where", "id > 104")
+    table.run("optimize", "--zorder", "f64,text,dec38,ts")
+    table.run("update", "--set", "id = id - 100", "--where", "id >= 100")
+    assert_same(table.query(), ROWS)
+    table.verify()
+
+
+def test_mapped_files_carry_the_names_and_ids_of_the_schema(table):
+    table.create("id long, items array<struct<x: int>>", properties=["delta.columnMapping.mode=id"])
+    table.append([{"id": 1, "items": [{"x": 2}]}])
+    id, items = json.loads(table.peer().schema().to_json())["fields"]
+    stored = pq.read_schema(table.paths()[0])
+    [x] = items["type"]["elementType"]["fields"]
+    for declared, found in [(id, stored[0]), (items, stored[1]), (x, stored[1].type.value_type[0])]:
+        assert found.name == declared["metadata"]["delta.columnMapping.physicalName"]
+        assert int(found.metadata[b"PARQUET:field_id"]) == declared["metadata"]["delta.columnMapping.id"]
 
 
 def test_dates_and_times_beyond_four_digit_years_keep_their_numbers(table):
