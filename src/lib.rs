@@ -1,4 +1,30 @@
 //! Delta Lake tables on their own Parquet engine: no Arrow, no async runtime, no JVM.
+//!
+//! A [`Table`] gives a [`Snapshot`] of one version. From that, a [`Scan`] reads rows and a [`Transaction`] makes the
+//! next version.
+//!
+//! ```
+//! use picodelta::{At, Table, col};
+//!
+//! let snapshot = Table::open("fixtures/sales")?.snapshot_at(At::Version(1))?;
+//! let scan = snapshot.scan().select(["id", "price"]).filter(col("region").eq("eu").and(col("price").gt(50)));
+//! let ids = scan.rows()?.map(|row| Ok(row?["id"].as_i64())).collect::<picodelta::Result<Vec<_>>>()?;
+//! assert_eq!(ids, [Some(3), Some(9)]);
+//! # Ok::<(), picodelta::Error>(())
+//! ```
+//!
+//! | To | Start from |
+//! |---|---|
+//! | Read owned rows, borrowed rows, or text | [`Scan::rows`], [`Scan::batches`], [`Scan::write_to`] |
+//! | Read a Parquet file that is in no table | [`ParquetFile`] |
+//! | Create a table | [`NewTable`] |
+//! | Append, delete, update, merge, alter, restore, optimize | [`Transaction`] |
+//! | Audit | [`Table::changes`], [`Snapshot::diff`], [`Snapshot::verify`] |
+//! | Bound what an untrusted table may cost, or cancel | [`Options`], [`Limits`], [`Cancel`] |
+//! | Keep tables somewhere else | [`Storage`], [`MemoryStorage`] |
+//!
+//! Handles are cheap to clone and can be shared between threads. The crate has no global state and no unsafe code, and
+//! no thread outlives the call that started it.
 
 #![warn(missing_docs)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)]

@@ -14,7 +14,7 @@ Options of every command:
   --allow-external-paths  let the log name files outside the table
   --anonymous             reach an s3:// URL without credentials
   --max-decoded-bytes SIZE, --max-footer-bytes SIZE, --max-page-bytes SIZE, --max-line-bytes SIZE,
-  --max-depth N, --max-columns N, --max-log-files N
+  --max-expansion N, --max-depth N, --max-columns N, --max-log-files N
                           further limits on what a table may demand
 ";
 
@@ -96,6 +96,7 @@ fn limit_of<'a>(limits: &'a mut Limits, flag: &str) -> Option<&'a mut u64> {
         "--memory-limit" => &mut limits.memory,
         "--max-rows" => &mut limits.rows,
         "--max-decoded-bytes" => &mut limits.decoded_bytes,
+        "--max-expansion" => &mut limits.expansion,
         "--max-footer-bytes" => &mut limits.footer_bytes,
         "--max-page-bytes" => &mut limits.page_bytes,
         "--max-line-bytes" => &mut limits.line_bytes,

@@ -19,6 +19,7 @@ struct Account {
     held: AtomicU64,
     rows: AtomicU64,
     decoded: AtomicU64,
+    stored: AtomicU64,
 }
 
 impl Budget {
@@ -52,7 +53,18 @@ impl Budget {
     }
 
     pub fn count_decoded(&self, bytes: usize) -> Result<()> {
-        self.count(&self.0.decoded, Limit::DecodedBytes, bytes)
+        let Account { limits, rows, decoded, stored, .. } = &*self.0;
+        self.count(decoded, Limit::DecodedBytes, bytes)?;
+        let allowance = limits.memory.saturating_mul(8).saturating_add(rows.load(Relaxed).saturating_mul(4096));
+        match decoded.load(Relaxed).saturating_sub(allowance) {
+            0 => Ok(()),
+            excess => self.check(Limit::Expansion, excess / stored.load(Relaxed).max(1)),
+        }
+    }
+
+    /// Notes bytes that were read from a file, against which decoded ones are measured.
+    pub fn count_stored(&self, bytes: usize) {
+        self.0.stored.fetch_add(bytes as u64, Relaxed);
     }
 
     fn count(&self, total: &AtomicU64, limit: Limit, amount: usize) -> Result<()> {

@@ -26,7 +26,7 @@ impl Codec {
         }
         // The most that a decoder keeps beside the output: its window and its tables.
         let working_bytes = match self {
-            Codec::ZSTD => out.len().saturating_mul(2).max(ZSTD_WINDOW),
+            Codec::ZSTD => zstd_window(input).saturating_mul(2).saturating_add(4 << 20),
             Codec::BROTLI => 20 << 20,
             _ => 0,
         };
@@ -79,8 +79,18 @@ impl Display for Codec {
     }
 }
 
-/// What ZSTD's ordinary levels use.
-const ZSTD_WINDOW: usize = 8 << 20;
+/// The history that the decoder will reserve for the first frame. A frame in one segment has its content's size.
+fn zstd_window(input: &[u8]) -> usize {
+    let [_, _, _, _, descriptor, rest @ ..] = input else { return 0 };
+    let declared = match (descriptor & 0x20 != 0, rest) {
+        (false, [window, ..]) => (8 + u64::from(window & 7)) << (7 + (window >> 3)),
+        _ => {
+            let size = rest.iter().skip([0, 1, 2, 4][usize::from(descriptor & 3)]).take(1 << (descriptor >> 6));
+            size.rev().fold(0u64, |size, &byte| size << 8 | u64::from(byte)).saturating_add(256)
+        }
+    };
+    usize::try_from(declared).unwrap_or(usize::MAX).max(1 << 20)
+}
 
 fn copy(input: &[u8], out: &mut [u8]) -> Option<usize> {
     out.get_mut(..input.len())?.copy_from_slice(input);
@@ -89,7 +99,9 @@ fn copy(input: &[u8], out: &mut [u8]) -> Option<usize> {
 
 #[cfg(feature = "zstd")]
 fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
-    ruzstd::decoding::FrameDecoder::new().decode_all(input, out).ok()
+    let mut decoder = ruzstd::decoding::FrameDecoder::new();
+    decoder.set_max_window_size(zstd_window(input) as u64);
+    decoder.decode_all(input, out).ok()
 }
 
 #[cfg(feature = "lz4")]

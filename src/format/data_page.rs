@@ -23,17 +23,27 @@ pub(crate) struct DataPage {
     rep: RleDecoder,
     values: ValueDecoder,
     skipped_levels: Buffer<u8>,
+    has_checksum: bool,
 }
 
 impl DataPage {
     pub fn empty(leaf: LeafColumn, budget: &Budget) -> Self {
         let (def, rep, values) = (RleDecoder::default(), RleDecoder::default(), ValueDecoder::Plain(0..0));
-        DataPage { leaf, bytes: Buffer::new(budget), left: 0, def, rep, values, skipped_levels: Buffer::new(budget) }
+        DataPage {
+            leaf,
+            bytes: Buffer::new(budget),
+            left: 0,
+            def,
+            rep,
+            values,
+            skipped_levels: Buffer::new(budget),
+            has_checksum: false,
+        }
     }
 
     pub fn load(&mut self, pages: &mut PageReader, header: &PageHeader) -> Result<()> {
         let mut rest = 0..pages.read_body(header, &mut self.bytes)?;
-        self.left = header.slots as usize;
+        (self.left, self.has_checksum) = (header.slots as usize, header.crc.is_some());
         let LeafColumn { max_def, max_rep, physical } = self.leaf;
         match header.kind {
             PageKind::DataV1 { def_encoding, rep_encoding } => {
@@ -106,6 +116,12 @@ impl DataPage {
                 values.read(&self.bytes, self.leaf.physical, present, &mut out.values)?;
                 out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { 0 } else { present })?;
             }
+        }
+        // A checksum does not cover the header, where one flipped bit turns keys into plain values. Writers that pad
+        // their pages write no checksums.
+        if self.left == 0 && self.has_checksum && matches!(&self.values, ValueDecoder::Plain(rest) if !rest.is_empty())
+        {
+            bail!(Corrupt, "a page has more bytes than its header accounts for");
         }
         Ok(&[])
     }

@@ -22,6 +22,9 @@ pub struct Limits {
     pub rows: u64,
     /// Bytes decompressed and decoded in all. Default 1 PiB.
     pub decoded_bytes: u64,
+    /// Bytes decoded for each stored byte that was read, which stops small files that expand without end. It applies
+    /// only beyond an allowance of eight times `memory` and 4 KiB a row. Default 1,000.
+    pub expansion: u64,
     /// The size of one Parquet footer. Default 256 MiB.
     pub footer_bytes: u64,
     /// The size of one Parquet page, before or after decompression. Default 512 MiB.
@@ -42,6 +45,7 @@ impl Default for Limits {
             memory: 1 << 30,
             rows: 1_000_000_000_000,
             decoded_bytes: 1 << 50,
+            expansion: 1000,
             footer_bytes: 256 << 20,
             page_bytes: 512 << 20,
             line_bytes: 64 << 20,
@@ -58,6 +62,7 @@ pub(crate) enum Limit {
     Memory,
     Rows,
     DecodedBytes,
+    Expansion,
     FooterBytes,
     PageBytes,
     LineBytes,
@@ -73,6 +78,7 @@ impl Limits {
             Limit::Memory => (self.memory, "memory", "--memory-limit"),
             Limit::Rows => (self.rows, "rows", "--max-rows"),
             Limit::DecodedBytes => (self.decoded_bytes, "decoded_bytes", "--max-decoded-bytes"),
+            Limit::Expansion => (self.expansion, "expansion", "--max-expansion"),
             Limit::FooterBytes => (self.footer_bytes, "footer_bytes", "--max-footer-bytes"),
             Limit::PageBytes => (self.page_bytes, "page_bytes", "--max-page-bytes"),
             Limit::LineBytes => (self.line_bytes, "line_bytes", "--max-line-bytes"),

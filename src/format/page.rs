@@ -43,7 +43,7 @@ pub(crate) struct PageHeader {
     pub offset: u64,
     body: Range<u64>,
     uncompressed_len: u64,
-    crc: Option<u32>,
+    pub crc: Option<u32>,
 }
 
 pub(crate) struct PageReader {
@@ -105,6 +105,7 @@ impl PageReader {
         let budget = self.window.budget().clone();
         let stored_len = header.body.end - header.body.start;
         budget.check(Limit::PageBytes, stored_len.max(header.uncompressed_len))?;
+        budget.count_stored(stored_len as usize);
         budget.count_decoded(header.uncompressed_len as usize)?;
         let (levels_len, codec) = match header.kind {
             PageKind::DataV2 { rep_len, def_len, is_compressed } => {

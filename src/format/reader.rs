@@ -213,7 +213,8 @@ impl ChunkReader {
 
     fn consume(&mut self, count: usize, keep: bool) -> Result<()> {
         if !keep {
-            self.budget.check_cancelled()?;
+            // Skipping is work too, and a few bytes can hold two billion levels.
+            self.budget.count_decoded(count)?;
             return self.page.skip(count);
         }
         let keys = self.page.read(count, &mut self.pending)?;
@@ -273,8 +274,6 @@ impl ChunkReader {
         {
             self.load_dictionary(&dictionary)?;
         }
-        // Levels expand too: a few bytes can hold two billion.
-        self.budget.count_decoded(header.slots as usize)?;
         self.page.load(&mut self.pages, header)?;
         if !self.locations.is_empty() {
             self.refill_rep()?;

@@ -2,6 +2,9 @@
 
 mod audit;
 mod inputs;
+#[path = "../common/craft.rs"]
+mod craft;
+mod hostile;
 mod reading;
 mod support;
 mod usage;

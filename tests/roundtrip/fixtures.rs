@@ -46,6 +46,11 @@ fn int96_reaches_beyond_the_range_of_nanoseconds() {
 }
 
 #[test]
+fn a_shredded_variant_is_put_together_again() {
+    assert_eq!(text_of("fixtures/variant.parquet").unwrap(), fs::read_to_string("fixtures/variant.jsonl").unwrap());
+}
+
+#[test]
 fn skipping_rows_in_any_encoding_lands_on_the_right_ones() {
     let all = fs::read_to_string("fixtures/parquet.jsonl").unwrap();
     for name in ["snappy-indexed", "plain-v2", "fallback", "delta", "split"] {

@@ -1,5 +1,9 @@
 //! The library through its public API: rows to tables and back.
 
 mod audit;
+mod damage;
 mod fixtures;
+mod generate;
+mod pruning;
+mod values;
 mod writing;

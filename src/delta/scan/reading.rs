@@ -14,6 +14,7 @@ use crate::dremel::shape::{Matching, Shape};
 use crate::dremel::types::{Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Context, Result};
+use crate::format::budget::Buffer;
 use crate::format::source::remote;
 
 /// A row group is split only into parts of at least this many rows, since each part decodes the dictionaries again.
@@ -52,13 +53,22 @@ pub(crate) enum Visible {
 }
 
 impl Visible {
-    #[inline]
-    pub fn shows(&self, position: u64) -> bool {
-        match self {
-            Visible::All => true,
-            Visible::Except(rows) => !rows.contains(position),
-            Visible::Only(rows) => rows.contains(position),
-        }
+    /// The indexes of the visible ones among `rows`, which ascend and count from the position `first`.
+    pub fn among(&self, rows: &Buffer<u64>, first: u64) -> Result<Buffer<u32>> {
+        let (set, shows_members) = match self {
+            Visible::All => return Buffer::collect(rows.budget(), 0..rows.len() as u32),
+            Visible::Except(set) => (set, false),
+            Visible::Only(set) => (set, true),
+        };
+        let mut members = set.iter_from(first + rows.first().unwrap_or(&0)).peekable();
+        let is_shown = |&at: &u32| {
+            let position = first + rows[at as usize];
+            while members.next_if(|member| *member < position).is_some() {}
+            (members.peek() == Some(&position)) == shows_members
+        };
+        let mut shown = Buffer::new(rows.budget());
+        shown.room(rows.len())?.extend((0..rows.len() as u32).filter(is_shown));
+        Ok(shown)
     }
 }
 

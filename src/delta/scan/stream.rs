@@ -174,17 +174,17 @@ impl RowStream {
         budget.check_cancelled()?;
         let (Some(probe), Some((predicate, _))) = (&mut self.probe, &self.file.filter) else {
             let rows = self.untested.take(ENOUGH_SURVIVORS)?;
-            survivors.room(rows.len())?.extend(rows.iter().filter(|&row| self.file.visible.shows(first_row + row)));
+            let shown = self.file.visible.among(&rows, first_row)?;
+            // Deleted rows count against the limit, or a vector that hides billions could run for hours.
+            budget.count_rows(if let Visible::Except(_) = self.file.visible { rows.len() - shown.len() } else { 0 })?;
+            survivors.extend(shown.iter().map(|&at| rows[at as usize]))?;
             return Ok(rows.len());
         };
         let Some(mut batch) = probe.next_batch()? else { return Ok(0) };
         let (count, mut rows) = (batch.len, self.untested.take(batch.len)?);
         if !matches!(self.file.visible, Visible::All) {
             // A deleted row must not reach the filter, where it could be an error.
-            let mut shown = Buffer::new(budget);
-            shown
-                .room(count)?
-                .extend((0..count as u32).filter(|&at| self.file.visible.shows(first_row + rows[at as usize])));
+            let shown = self.file.visible.among(&rows, first_row)?;
             rows = Buffer::collect(budget, shown.iter().map(|&at| rows[at as usize]))?;
             batch = batch.select(shown)?;
         }
