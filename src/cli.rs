@@ -6,6 +6,7 @@ mod change;
 mod changes;
 mod create;
 mod diff;
+mod distribute;
 mod failure;
 mod grid;
 mod history;
@@ -79,6 +80,8 @@ commands! {
     Checkpoint(maintain::Checkpoint),
     Optimize(maintain::Optimize),
     Vacuum(maintain::Vacuum),
+    Stage(distribute::Stage),
+    Commit(distribute::Commit),
     Version(Version),
 }
 

@@ -55,6 +55,7 @@ pub use delta::summary::Summary;
 pub use delta::table::{At, Table};
 pub use delta::txn::Transaction;
 pub use delta::txn::new_table::NewTable;
+pub use delta::txn::receipt::Receipt;
 pub use delta::txn::report::Report;
 pub use delta::upkeep::vacuum::{Vacuum, Vacuumed};
 pub use delta::write::source::Source;

@@ -29,6 +29,7 @@ const SWITCHES: &[&str] = &[
     "--force",
     "--merge-schema",
     "--no-header",
+    "--overwrite",
     "--overwrite-schema",
     "--rewrite",
     "--rows",

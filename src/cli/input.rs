@@ -4,19 +4,28 @@ use picodelta::{DateOrder, Input, InputFormat, Source, TextEncoding};
 
 use super::failure::{Failure, Outcome};
 
-/// Declares a writing command that takes inputs.
+/// Declares a writing command that takes inputs. `in` names another macro to declare it with.
 macro_rules! ingesting_command {
     ($(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
-        $crate::cli::writing::writing_command! {
+        $crate::cli::input::ingesting_command! {
+            in $crate::cli::writing::writing_command;
+            $(#[$($about)*])*
+            pub struct $name {
+                $($fields)*
+                /// add the columns and nested fields that the inputs have and the table lacks
+                #[argh(switch)]
+                merge_schema: bool,
+            }
+        }
+    };
+    (in $declare:path; $(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
+        $declare! {
             $(#[$($about)*])*
             pub struct $name {
                 /// CSV, TSV, JSON Lines, a JSON array (each perhaps .gz), Parquet or a Delta table; - is standard input
                 #[argh(positional)]
                 input: Vec<String>,
                 $($fields)*
-                /// add the columns and nested fields that the inputs have and the table lacks
-                #[argh(switch)]
-                merge_schema: bool,
                 /// csv, tsv, jsonl, json, excel-csv, parquet or delta
                 #[argh(option, arg_name = "format")]
                 input_format: Option<picodelta::InputFormat>,
@@ -75,16 +84,12 @@ pub struct Overrides<'a> {
 
 impl Overrides<'_> {
     pub fn source(&self, names: &[String]) -> Outcome<Source<'static>> {
-        if names.is_empty() {
-            return Err(Failure::usage("give at least one input, or - for standard input"));
-        } else if names.iter().filter(|name| *name == "-").count() > 1 {
-            return Err(Failure::usage("standard input can be given only once"));
-        }
+        check_names(names, "input")?;
         Ok(names.iter().fold(Source::default(), |source, name| source.chain(self.input(name))))
     }
 
     fn input(&self, name: &str) -> Input {
-        let mut input = if name == "-" { Input::reader("standard input", std::io::stdin()) } else { Input::path(name) };
+        let mut input = named_input(name);
         input = self.input_format.into_iter().fold(input, Input::format);
         input = self.delimiter.into_iter().fold(input, Input::delimiter);
         input = self.encoding.into_iter().fold(input, Input::encoding);
@@ -95,6 +100,19 @@ impl Overrides<'_> {
         input = self.nulls.iter().fold(input, Input::null);
         if self.no_header { input.no_header() } else { input }
     }
+}
+
+pub fn check_names(names: &[String], what: &str) -> Outcome {
+    if names.is_empty() {
+        return Err(Failure::usage(format!("give at least one {what}, or - for standard input")));
+    } else if names.iter().filter(|name| *name == "-").count() > 1 {
+        return Err(Failure::usage("standard input can be given only once"));
+    }
+    Ok(())
+}
+
+pub fn named_input(name: &str) -> Input {
+    if name == "-" { Input::reader("standard input", std::io::stdin()) } else { Input::path(name) }
 }
 
 pub fn parse_character(text: &str) -> Result<char, String> {

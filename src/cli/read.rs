@@ -1,10 +1,12 @@
 //! `read` and `count`.
 
 use argh::FromArgs;
-use picodelta::Options;
+use picodelta::{Options, Scan};
 
 use super::arguments::split_names;
-use super::failure::Outcome;
+use super::distribute::print_no_tasks;
+use super::failure::{Failure, Outcome};
+use super::input::named_input;
 use super::report::Style;
 use super::rows::{self, RowFormat};
 use super::target::{Target, at};
@@ -20,7 +22,10 @@ use super::target::{Target, at};
 pub struct Read {
     /// the table, or a Parquet file
     #[argh(positional)]
-    table: String,
+    table: Option<String>,
+    /// in place of a table: a file of tasks from `scan --format tasks`; - is standard input
+    #[argh(option, arg_name = "file")]
+    task: Option<String>,
     /// the version to read; -1 is the one before the latest
     #[argh(option)]
     version: Option<i64>,
@@ -46,7 +51,20 @@ pub struct Read {
 
 impl Read {
     pub fn run(self, options: Options) -> Outcome {
-        let mut scan = Target::open(&self.table, at(self.version, self.timestamp)?, options)?.scan(self.filter)?;
+        let has_choices = self.version.is_some() || [&self.timestamp, &self.columns, &self.filter] != [&None; 3];
+        let mut scan = match (&self.table, &self.task) {
+            (Some(table), None) => {
+                Target::open(table, at(self.version, self.timestamp)?, options)?.scan(self.filter)?
+            }
+            (None, Some(_)) if has_choices => {
+                return Err(Failure::usage("a task has its version, columns and filter from `scan`; give them there"));
+            }
+            (None, Some(tasks)) => match Scan::from_tasks(named_input(tasks), options)? {
+                Some(scan) => scan,
+                None => return print_no_tasks(self.format, self.output.as_deref()),
+            },
+            _ => return Err(Failure::usage("give either a table or --task; see `picodelta read --help`")),
+        };
         if let Some(columns) = &self.columns {
             scan = scan.select(split_names(columns));
         }

@@ -4,7 +4,8 @@ use std::str::FromStr;
 use argh::FromArgs;
 use picodelta::{Error, ErrorKind, Expr, Options, Plan, Printable, Snapshot, col};
 
-use super::arguments::parse_pair;
+use super::arguments::{parse_pair, split_names};
+use super::distribute::print_tasks;
 use super::failure::Outcome;
 use super::output::Stdout;
 use super::report::{Item, Style, object};
@@ -34,7 +35,10 @@ pub struct Scan {
     /// select a partition, as column=value; an empty value is null, and several values of one column select each
     #[argh(option, from_str_fn(parse_pair), arg_name = "k=v")]
     partition: Vec<(String, String)>,
-    /// text (the default), json, or paths: one selected file a line
+    /// with --format tasks: the columns and nested fields to read, such as a,b.c
+    #[argh(option)]
+    columns: Option<String>,
+    /// text (the default), json, paths (one selected file a line) or tasks (one a line, for `read --task`)
     #[argh(option, default = "PlanFormat::Report(Style::Text)")]
     format: PlanFormat,
 }
@@ -42,6 +46,7 @@ pub struct Scan {
 enum PlanFormat {
     Report(Style),
     Paths,
+    Tasks,
 }
 
 impl FromStr for PlanFormat {
@@ -50,7 +55,8 @@ impl FromStr for PlanFormat {
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name {
             "paths" => Ok(PlanFormat::Paths),
-            _ => name.parse().map(PlanFormat::Report).map_err(|_| "expected text, json or paths"),
+            "tasks" => Ok(PlanFormat::Tasks),
+            _ => name.parse().map(PlanFormat::Report).map_err(|_| "expected text, json, paths or tasks"),
         }
     }
 }
@@ -60,7 +66,10 @@ impl Scan {
         let snapshot = snapshot(&self.table, at(self.version, self.timestamp)?, options)?;
         let partitions = partition_filters(&snapshot, &self.partition)?;
         let scan = partitions.into_iter().fold(Target::Table(snapshot).scan(self.filter)?, picodelta::Scan::filter);
+        let scan = self.columns.iter().fold(scan, |scan, columns| scan.select(split_names(columns)));
+        scan.schema()?;
         match self.format {
+            PlanFormat::Tasks => print_tasks(&scan),
             PlanFormat::Report(style) => style.print(&describe(&scan.plan()?)),
             PlanFormat::Paths => print_paths(&self.table, &scan.plan()?),
         }

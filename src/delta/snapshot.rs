@@ -49,12 +49,16 @@ impl Snapshot {
         let budget = root.options.budget();
         root.prefetch_log(&segment, older.map_or(0, |older| older.version), &budget)?;
         let head = Head::read(root, &segment, older, &budget)?;
+        Snapshot::of_head(root, segment, head, &budget)
+    }
+
+    pub(crate) fn of_head(root: &Arc<Root>, segment: Segment, head: Head, budget: &Budget) -> Result<Snapshot> {
         let Head { protocol, metadata, version, .. } = &head;
         protocol.check_readable(&root.name)?;
         let place = || format!("`{}` at version {version}", root.name);
         let properties = Properties::new(&metadata.configuration);
         let mapping = properties.mapping(protocol).at(place)?;
-        let schema = read_schema(metadata, mapping, &budget).at(place)?;
+        let schema = read_schema(metadata, mapping, budget).at(place)?;
         let partitioning = Partitioning::new(&schema, &metadata.partition_columns).at(place)?;
         Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, schema, partitioning, properties, mapping })))
     }

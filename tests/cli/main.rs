@@ -1,6 +1,7 @@
 //! The binary, run as a user runs it.
 
 mod audit;
+mod distribute;
 mod inputs;
 #[path = "../common/craft.rs"]
 mod craft;

@@ -1,5 +1,6 @@
 //! Rows from outside a table: what kind an input is, and the parallel reading of text.
 
+pub(crate) mod handover;
 mod report;
 mod source;
 #[cfg(test)]

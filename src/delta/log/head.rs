@@ -29,6 +29,11 @@ struct Found {
 }
 
 impl Head {
+    /// One that did not come from the log.
+    pub fn given(version: u64, protocol: Protocol, metadata: Metadata<'static>) -> Head {
+        Head { version, protocol, metadata, fingerprint: None }
+    }
+
     /// `older` spares reading the commits up to its version.
     pub fn read(root: &Root, segment: &Segment, older: Option<&Head>, budget: &Budget) -> Result<Head> {
         let mut commits = segment.commits();

@@ -10,7 +10,7 @@ impl Transaction {
         self.run(operation, |txn| txn.delete_rows(Some(&filter)))
     }
 
-    pub(super) fn delete_rows(&mut self, filter: Option<&Expr>) -> Result<()> {
+    pub(crate) fn delete_rows(&mut self, filter: Option<&Expr>) -> Result<()> {
         let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
         self.check_rows_may_go()?;
         let mut targets = Targets::read_by(self, snapshot, filter)?;

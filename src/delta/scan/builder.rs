@@ -41,14 +41,14 @@ const FEW_ROWS: u64 = 10_000;
 #[derive(Clone)]
 #[must_use = "a scan reads nothing until it is run"]
 pub struct Scan {
-    origin: Origin,
-    columns: Option<Vec<String>>,
-    filter: Option<Expr>,
-    limit: Option<u64>,
+    pub(super) origin: Origin,
+    pub(super) columns: Option<Vec<String>>,
+    pub(super) filter: Option<Expr>,
+    pub(super) limit: Option<u64>,
 }
 
 #[derive(Clone)]
-enum Origin {
+pub(super) enum Origin {
     Table(Snapshot),
     /// Some of a table's files.
     Files(Snapshot, Arc<[ScanFile]>),
@@ -224,7 +224,7 @@ impl Scan {
         }
     }
 
-    fn snapshot(&self) -> Result<&Snapshot> {
+    pub(super) fn snapshot(&self) -> Result<&Snapshot> {
         let Origin::Table(snapshot) = &self.origin else {
             bail!(InvalidInput, "only the scan of a table's version has a plan")
         };

@@ -11,3 +11,4 @@ mod prune;
 pub(crate) mod reading;
 pub(crate) mod stream;
 mod table_files;
+mod task;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Transaction;
+use super::{Staged, Transaction};
 use crate::delta::action::{Action, CommitInfo};
 use crate::delta::define::Definition;
 use crate::delta::expr::Expr;
@@ -41,7 +41,7 @@ impl ReadSet {
 #[derive(PartialEq, Eq)]
 pub(super) enum Rebased {
     Proceed,
-    /// One of them recorded the same application's version.
+    /// One of them recorded the same application's version, or they committed all of its receipts.
     DoneByAnother,
     /// One of them is this very transaction, whose put only seemed to fail.
     LandedAt(u64),
@@ -65,9 +65,13 @@ impl Transaction {
         });
         let filters = filters.collect::<Result<Vec<_>>>()?;
         let (mut collision, mut outcome) = (None, Rebased::Proceed);
+        let mut added_by_others = HashSet::new();
         for version in first..=latest.version() {
             let (mut info, mut found) = (CommitInfo::default(), None);
             let checked = visit_commit(self.root(), version, &self.budget, &mut |action| {
+                if let (Action::Add(add), false) = (&action, self.reads.shared_adds.is_empty()) {
+                    added_by_others.extend(self.reads.shared_adds.get(self.root().locate("", &add.path)?.as_str()));
+                }
                 match (&action, &self.staged.app) {
                     (Action::CommitInfo(json), _) => info = CommitInfo::parse(json),
                     (Action::Txn(theirs), Some(ours))
@@ -93,6 +97,10 @@ impl Transaction {
             let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));
             collision = collision.or(found.map(|what| format!("version {version}{operation} {what}")));
         }
+        if self.only_adds(added_by_others.len()) {
+            self.report.note("another writer has just committed the same receipts");
+            outcome = Rebased::DoneByAnother;
+        }
         match collision.filter(|_| outcome == Rebased::Proceed) {
             Some(_) if self.base.is_none() && !is_twin => {
                 Err(error!(AlreadyExists, "another writer created a table at `{name}` first"))
@@ -107,6 +115,16 @@ impl Transaction {
                 Ok(outcome)
             }
         }
+    }
+
+    /// Whether adding so many files is all that the transaction does.
+    fn only_adds(&self, files: usize) -> bool {
+        let Staged { adds, removes, domains, app, .. } = &self.staged;
+        let does_more = !removes.is_empty() || !domains.is_empty() || app.is_some() || !self.reads.is_blind();
+        files > 0
+            && files == adds.len()
+            && !does_more
+            && self.base.as_ref().is_some_and(|base| Definition::of(base) == self.definition)
     }
 
     /// Writers that race to create one table from like inputs can all append to the winner's.

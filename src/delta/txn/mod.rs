@@ -3,6 +3,7 @@
 mod commit;
 mod conflict;
 pub(crate) mod new_table;
+pub(crate) mod receipt;
 pub(crate) mod report;
 pub(crate) mod state;
 
