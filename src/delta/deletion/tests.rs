@@ -53,6 +53,14 @@ fn z85_matches_the_example_of_its_specification() {
 }
 
 #[test]
+fn a_short_last_group_of_z85_may_be_marked_instead_of_padded() {
+    assert_eq!(z85::decode("Hello###11").unwrap(), [0x86, 0x4f, 0xd2, 0x6f, 85 + 1]);
+    assert_eq!(z85::decode("##031").unwrap(), [1, 0]);
+    assert_eq!(z85::decode("#0001").unwrap(), [0, 0, 1]);
+    assert_eq!([z85::decode("###31"), z85::decode("###11Hello"), z85::decode("####0")], [None, None, None]);
+}
+
+#[test]
 fn every_kind_of_container_is_stored_as_croaring_stores_it() {
     let budget = Budget::default();
     let two_buckets = (10..20).chain([70_000, (1 << 32) + 5]).collect();

@@ -27,12 +27,16 @@ pub(crate) fn encode(bytes: &[u8]) -> String {
 pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
     let (groups, []) = text.as_bytes().as_chunks::<5>() else { return None };
     let mut bytes = Vec::with_capacity(groups.len() * 4);
-    for group in groups {
-        let word = group.iter().try_fold(0u32, |word, &symbol| {
+    for (index, group) in groups.iter().enumerate() {
+        // Writers in Rust lead a short last group with a `#` for each missing byte. No whole group starts with one.
+        let marks = if index + 1 == groups.len() { 3 } else { 0 };
+        let missing = group[..marks].iter().take_while(|symbol| **symbol == b'#').count();
+        let word = group[missing..].iter().try_fold(0u32, |word, &symbol| {
             let digit = Some(DIGITS[usize::from(symbol)]).filter(|&digit| digit < 85)?;
             word.checked_mul(85)?.checked_add(digit.into())
         })?;
-        bytes.extend_from_slice(&word.to_be_bytes());
+        (word <= u32::MAX >> (8 * missing)).then_some(())?;
+        bytes.extend_from_slice(&word.to_be_bytes()[missing..]);
     }
     Some(bytes)
 }
