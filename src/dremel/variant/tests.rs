@@ -124,6 +124,7 @@ fn shredded_parts_are_merged_as_the_specification_says() {
         group(Some(&[4]), long(Some(1))),
         group(Some(&[4]), object("b", group(None, long(Some(1))))),
         group(Some(a_is_true), object("a", group(None, long(Some(1))))),
+        group(Some(a_is_true), object("a", group(None, long(None)))),
         group(None, object("c", group(None, long(Some(1))))),
         group(Some(&[12]), long(None)),
     ] {

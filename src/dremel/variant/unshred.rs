@@ -1,5 +1,6 @@
 //! Makes a variant column of the Parquet group that stores it, merging what was shredded.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::decode::validate;
@@ -58,7 +59,8 @@ enum Shredding<'a> {
     Scalar(&'a DataType),
     Uuid,
     Array(Box<Group<'a>>),
-    Object(Vec<(&'a str, Group<'a>)>),
+    /// The fields, and their names again for looking up.
+    Object(Vec<(&'a str, Group<'a>)>, BTreeSet<&'a [u8]>),
 }
 
 impl<'a> Group<'a> {
@@ -88,7 +90,8 @@ impl<'a> Shredding<'a> {
         Ok(match &field.data_type {
             DataType::Struct(schema) => {
                 let fields = schema.fields().iter().map(|field| Ok((field.name(), Group::nested(&field.data_type)?)));
-                Shredding::Object(fields.collect::<Result<_>>()?)
+                let names = schema.fields().iter().map(|field| field.name.as_bytes()).collect();
+                Shredding::Object(fields.collect::<Result<_>>()?, names)
             }
             DataType::Array { element, .. } => Shredding::Array(Box::new(Group::nested(element)?)),
             DataType::Map { .. } | DataType::Variant => {
@@ -130,7 +133,9 @@ impl<'a> Merger<'a> {
         match (row.at(group.value).as_bytes(), row.at(group.typed_value), &group.shredding) {
             (None, ValueRef::Null, _) => self.out.primitive(id::NULL, &[]),
             (Some(value), ValueRef::Null, _) => self.copy(value),
-            (rest, ValueRef::Struct(shredded), Shredding::Object(fields)) => self.write_object(fields, shredded, rest),
+            (rest, ValueRef::Struct(shredded), Shredding::Object(fields, names)) => {
+                self.write_object(fields, names, shredded, rest)
+            }
             (Some(_), ..) => Err(malformed("it has both a `value` and a `typed_value`, and is not an object")),
             (None, ValueRef::Array(items), Shredding::Array(element)) => self.write_array(element, items),
             (None, scalar, shredding) => self.write_scalar(scalar, shredding),
@@ -151,7 +156,13 @@ impl<'a> Merger<'a> {
         self.out.close_array(opened)
     }
 
-    fn write_object(&mut self, fields: &[(&str, Group)], shredded: RowRef, rest: Option<&[u8]>) -> Result<()> {
+    fn write_object(
+        &mut self,
+        fields: &[(&str, Group)],
+        names: &BTreeSet<&[u8]>,
+        shredded: RowRef,
+        rest: Option<&[u8]>,
+    ) -> Result<()> {
         let opened = self.out.open();
         for ((name, group), field) in fields.iter().zip(shredded.values()) {
             if let Some(field) = field.as_struct().filter(|field| !group.is_missing(*field)) {
@@ -166,12 +177,16 @@ impl<'a> Merger<'a> {
                 return Err(malformed("it has shredded fields, but its `value` is not an object"));
             };
             for index in 0..others.len {
+                // Even where the shredded field is missing: a reader of that field alone would disagree.
+                if names.contains(self.dictionary.name(others.id(index))?) {
+                    return Err(malformed("a shredded field is in its `value` too"));
+                }
                 self.out.item(others.id(index))?;
                 self.copy(others.item(index))?;
             }
         }
         match self.out.close_object(opened, &self.dictionary)? {
-            Some(_) => Err(malformed("a shredded field is in its `value` too")),
+            Some(_) => Err(malformed("an object has the same field twice")),
             None => Ok(()),
         }
     }
