@@ -29,22 +29,41 @@ impl Schema {
 
 /// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
 pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
-    let mut walker = Walker::new(json);
-    let parsed = Parser { mapping, limits, leaves: 0 }.data_type(&mut walker, 0)?;
-    walker.end()?;
-    match parsed {
-        DataType::Struct(schema) => Ok(schema),
-        other => bail!(Corrupt, "it is {}, not a struct", excerpt(&other.to_string())),
-    }
+    Parser { mapping, limits, leaves: 0, met_user_type: false }.schema(json)
+}
+
+/// Whether a schema has one of Spark's user-defined types. They read as the types that store them, and lose their class.
+pub(crate) fn has_user_type(json: &str, limits: &Limits) -> bool {
+    let mut parser = Parser { mapping: Mapping::None, limits, leaves: 0, met_user_type: false };
+    json.contains("sqlType") && parser.schema(json).is_ok() && parser.met_user_type
 }
 
 struct Parser<'a> {
     mapping: Mapping,
     limits: &'a Limits,
     leaves: u64,
+    met_user_type: bool,
 }
 
 impl Parser<'_> {
+    fn schema(&mut self, json: &str) -> Result<Schema> {
+        let mut walker = Walker::new(json);
+        let parsed = self.data_type(&mut walker, 0)?;
+        walker.end()?;
+        match parsed {
+            DataType::Struct(schema) => Ok(schema),
+            other => bail!(Corrupt, "it is {}, not a struct", excerpt(&other.to_string())),
+        }
+    }
+
+    /// Column mapping does not reach into a user-defined type.
+    fn storage_of_user_type(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<DataType> {
+        let mapping = std::mem::replace(&mut self.mapping, Mapping::None);
+        let storage = self.data_type(walker, depth);
+        (self.mapping, self.met_user_type) = (mapping, true);
+        storage
+    }
+
     fn count_leaf(&mut self) -> Result<()> {
         self.leaves += 1;
         self.limits.check(Limit::Columns, self.leaves)
@@ -58,7 +77,7 @@ impl Parser<'_> {
         }
         self.limits.check(Limit::Depth, depth)?;
         let (mut kind, mut fields, mut has_nulls) = (String::new(), None, true);
-        let [mut element, mut key, mut value] = [None, None, None];
+        let ([mut element, mut key, mut value], mut storage) = ([None, None, None], None);
         walker.object(&mut |name, walker| {
             match name {
                 "type" => kind = walker.string()?.into_owned(),
@@ -66,11 +85,15 @@ impl Parser<'_> {
                 "elementType" => element = Some(Box::new(self.data_type(walker, depth + 1)?)),
                 "keyType" => key = Some(Box::new(self.data_type(walker, depth + 1)?)),
                 "valueType" => value = Some(Box::new(self.data_type(walker, depth + 1)?)),
+                "sqlType" => storage = Some(self.storage_of_user_type(walker, depth + 1)?),
                 "containsNull" | "valueContainsNull" => has_nulls = walker.raw()? != "false",
                 _ => drop(walker.raw()?),
             }
             Ok(())
         })?;
+        if let Some(storage) = storage.filter(|_| kind == "udt") {
+            return Ok(storage);
+        }
         Ok(match (&*kind, fields, element, key.zip(value)) {
             ("struct", Some(schema), ..) => DataType::Struct(schema),
             ("array", _, Some(element), _) => DataType::Array { element, contains_null: has_nulls },
@@ -177,23 +200,36 @@ fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {
 fn check_type_changes(field: &Field) -> Result<()> {
     let Some(changes) = field.metadata.get(TYPE_CHANGES) else { return Ok(()) };
     Walker::new(changes).array(&mut |walker| {
-        let (mut from, mut to) = ("", "");
+        let (mut from, mut to, mut is_preview) = ("", "", false);
         walker.object(&mut |key, walker| {
             let raw = walker.raw()?;
             match key {
                 "fromType" => from = raw,
                 "toType" => to = raw,
+                "tableVersion" => is_preview = true,
                 _ => {}
             }
             Ok(())
         })?;
         let parse = |raw: &str| primitive(&unquote(raw)?).ok();
-        if !parse(from).zip(parse(to)).is_some_and(|(from, to)| from == to || is_widening(&from, &to)) {
+        let is_allowed =
+            |(from, to)| from == to || is_widening(&from, &to) || (is_preview && was_widening_in_preview(&from, &to));
+        if !parse(from).zip(parse(to)).is_some_and(is_allowed) {
             let (from, to) = (excerpt(from), excerpt(to));
             bail!(Unsupported, "its type was changed from {from} to {to}, which `typeWidening` does not allow");
         }
         Ok(())
     })
+}
+
+/// During the feature's preview, Spark let a small integer become any decimal that has room for it.
+fn was_widening_in_preview(from: &DataType, to: &DataType) -> bool {
+    let precision = match from {
+        DataType::Byte => 3,
+        DataType::Short => 5,
+        _ => return false,
+    };
+    is_widening(&DataType::Decimal { precision, scale: 0 }, to)
 }
 
 /// Whether the protocol lets a column change between these types with no rewrite.
@@ -324,6 +360,16 @@ mod tests {
         assert!(
             !allows("decimal(6,2)", "decimal(7,4)") && !allows("byte", "decimal(9,0)") && !allows("long", "string")
         );
+    }
+
+    #[test]
+    fn a_change_from_the_preview_may_be_to_any_decimal_with_room() {
+        let allows = |from: &str, to: &str| {
+            let changes = format!(r#"{{"{TYPE_CHANGES}":[{{"fromType":"{from}","toType":"{to}","tableVersion":2}}]}}"#);
+            read(&one_field(&format!("\"{to}\""), &changes), Mapping::None).is_ok()
+        };
+        assert!(allows("byte", "decimal(4,1)") && allows("short", "decimal(6,1)"));
+        assert!(!allows("byte", "decimal(3,1)") && !allows("short", "decimal(5,1)") && !allows("long", "double"));
     }
 
     #[test]

@@ -143,3 +143,27 @@ fn every_command_has_help_with_an_example() {
         assert!(sandbox.ok(&[command, "-h"]).contains(&format!("Examples:\n  picodelta {command}")), "{command}");
     }
 }
+
+#[test]
+fn a_user_defined_type_reads_as_what_stores_it_and_stops_writes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("row.jsonl", r#"{"p1":{"x":1.5}}"#);
+    sandbox.ok(&["append", "plain", "row.jsonl", "--create"]);
+    fs::create_dir(sandbox.path("t")).unwrap();
+    sandbox.ok(&["read", "plain", "--output", "t/a.parquet"]);
+    let storage = json!({"type": "struct", "fields": [{"name": "x", "type": "double"}]});
+    let column = json!({
+        "name": "point",
+        "type": {"type": "udt", "class": "org.example.PointUDT", "pyClass": null, "sqlType": storage},
+        "metadata": {"delta.columnMapping.physicalName": "p1", "delta.columnMapping.id": 1},
+    });
+    let schema = json!({"type": "struct", "fields": [column]}).to_string();
+    let actions = [
+        json!({"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}}),
+        json!({"metaData": {"schemaString": schema, "configuration": {"delta.columnMapping.mode": "name"}}}),
+        json!({"add": {"path": "a.parquet", "size": 1}}),
+    ];
+    sandbox.write("t/_delta_log/00000000000000000000.json", actions.map(|action| format!("{action}\n")).concat());
+    assert_eq!(sandbox.ok(&["read", "t", "--where", "point.x > 1"]), "{\"point\":{\"x\":1.5}}\n");
+    sandbox.fails(&["alter", "t", "set-property", "a=b"], 6, &["user-defined type"]);
+}

@@ -20,6 +20,7 @@ use super::define::settings::{TARGET_FILE_SIZE, parse_size};
 use super::path::Root;
 use super::properties::{APPEND_ONLY, CHANGE_DATA_FEED};
 use super::random::new_uuid;
+use super::schema_json::has_user_type;
 use super::snapshot::Snapshot;
 use super::storage::now_millis;
 use super::write::files::{FileKind, FileWriter};
@@ -102,7 +103,14 @@ pub(crate) struct Staged {
 impl Snapshot {
     /// Starts a transaction from this version. It fails if the table has a writer feature that is not supported.
     pub fn begin(&self) -> Result<Transaction> {
-        self.protocol().check_writable(&self.root().name)?;
+        let name = &self.root().name;
+        self.protocol().check_writable(name)?;
+        if has_user_type(&self.metadata().schema_string, self.options().budget().limits()) {
+            bail!(
+                Unsupported,
+                "`{name}` has a column of a user-defined type, which picodelta reads but does not write"
+            );
+        }
         Transaction::new(self.root().clone(), Some(self.clone()), Definition::of(self))
     }
 }
