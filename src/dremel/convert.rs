@@ -104,6 +104,7 @@ impl Conversion {
             | (Date, TimestampNtz)
             | (String | Binary, String | Binary)
             | (Timestamp | TimestampNtz | TimestampNanos | TimestampNtzNanos, Timestamp | TimestampNtz) => true,
+            (Decimal { .. }, Long) => matches!(annotation, Annotation::Integer { .. }),
             _ => natural == *wanted,
         };
         if !is_readable {
@@ -196,6 +197,9 @@ impl Conversion {
                 Values::Int32(map(&values, |n| n as i32)?)
             }
             (Values::Int32(values), DataType::Long, _) => Values::Int64(map(&values, i64::from)?),
+            (Values::Int128(unsigned), DataType::Long, _) => {
+                Values::Int64(try_map(&unsigned, |n| i64::try_from(n).map_err(|_| self.out_of_range()))?)
+            }
             (Values::Int32(values), DataType::Double, _) => Values::Double(map(&values, f64::from)?),
             (Values::Float(values), DataType::Double, _) => Values::Double(map(&values, f64::from)?),
             (Values::Int32(days), DataType::TimestampNtz, _) => {
@@ -314,6 +318,15 @@ mod tests {
         assert_eq!(big_endian_integer(&[0xff, 0x7f]), Some(-129));
         assert_eq!(big_endian_integer(&[0xff; 20]), Some(-1));
         assert_eq!(big_endian_integer(&[[0].as_slice(), &[0xff; 16]].concat()), None);
+    }
+
+    #[test]
+    fn unsigned_longs_read_as_longs_while_they_fit() {
+        let (budget, unsigned) = (Budget::default(), Annotation::Integer { bits: 64, is_signed: false });
+        let conversion = Conversion::new(Physical::Int64, unsigned, &DataType::Long, Calendar::Proleptic).unwrap();
+        let read = |bits| conversion.apply(Values::Int64(Buffer::collect(&budget, [bits].into_iter())?), &budget);
+        assert!(matches!(read(i64::MAX), Ok(Values::Int64(values)) if values[0] == i64::MAX));
+        assert_eq!(read(i64::MIN).unwrap_err().kind(), crate::ErrorKind::Corrupt);
     }
 
     #[test]

@@ -217,7 +217,7 @@ impl Schema {
             let missing = error!(InvalidInput, "there is no column `{}`", excerpt(name));
             let names = || self.0.iter().map(Field::name);
             match nearest(name, names()) {
-                Some(near) => missing.note(format_args!("did you mean `{near}`?")),
+                Some(near) => missing.note(format_args!("did you mean `{}`?", excerpt(near))),
                 None => {
                     missing.note(format_args!("the columns are {}", excerpt(&names().collect::<Vec<_>>().join(", "))))
                 }
