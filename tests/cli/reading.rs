@@ -167,3 +167,16 @@ fn a_user_defined_type_reads_as_what_stores_it_and_stops_writes() {
     assert_eq!(sandbox.ok(&["read", "t", "--where", "point.x > 1"]), "{\"point\":{\"x\":1.5}}\n");
     sandbox.fails(&["alter", "t", "set-property", "a=b"], 6, &["user-defined type"]);
 }
+
+#[test]
+fn false_statistics_in_the_log_let_no_row_past_a_filter() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.csv", "id\n1\n9\n");
+    sandbox.ok(&["append", "t", "rows.csv", "--create"]);
+    let commit = "t/_delta_log/00000000000000000000.json";
+    let honest = fs::read_to_string(sandbox.path(commit)).unwrap();
+    let altered = honest.replace(r#"\"minValues\":{\"id\":1}"#, r#"\"minValues\":{\"id\":8}"#);
+    assert_ne!(honest, altered);
+    sandbox.write(commit, altered);
+    assert_eq!(sandbox.ok(&["read", "t", "--where", "id > 5"]), "{\"id\":9}\n");
+}

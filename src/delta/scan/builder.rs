@@ -197,11 +197,8 @@ impl Scan {
                 )
             }
             Origin::Files(snapshot, files) => {
-                // The file may have been planned for another filter.
                 let (matching, count) = (snapshot.matching(), files.len());
-                let open = move |at| {
-                    snapshot.open_planned(&files[at], &shared).map(|file| DataFile { all_rows_match: false, ..file })
-                };
+                let open = move |at| snapshot.open_planned(&files[at], &shared);
                 read(filter, matching, count, Box::new(open))
             }
             Origin::Parquet(file) => read(

@@ -41,8 +41,6 @@ pub(crate) struct DataFile {
     /// Columns that are not read from the file, by their names in the schema.
     pub constants: HashMap<String, Value>,
     pub visible: Visible,
-    /// The filter is known to hold for every row.
-    pub all_rows_match: bool,
 }
 
 /// Which rows of a file count, by their positions in it.
@@ -75,13 +73,7 @@ impl Visible {
 impl DataFile {
     /// A file that is no part of a table.
     pub fn standalone(reader: FileReader, name: &str) -> Self {
-        DataFile {
-            reader,
-            name: name.to_owned(),
-            constants: HashMap::new(),
-            visible: Visible::All,
-            all_rows_match: false,
-        }
+        DataFile { reader, name: name.to_owned(), constants: HashMap::new(), visible: Visible::All }
     }
 
     /// How many rows are visible.
@@ -135,7 +127,7 @@ impl Reading {
 
     /// The streams of one file, in order, leaving out row groups that cannot match.
     pub fn file_streams(&self, file: DataFile) -> Result<impl Iterator<Item = RowStream> + Send + use<>> {
-        let DataFile { reader, name, constants, visible, all_rows_match } = file;
+        let DataFile { reader, name, constants, visible } = file;
         let constant = |field: &Field| {
             constants
                 .get(&field.name)
@@ -145,8 +137,8 @@ impl Reading {
         let bind = |schema| reader.bind(schema, self.matching, &constant).at(|| &name);
         let shape = bind(&self.schema)?;
         let filter = match &self.filter {
-            Some((predicate, needed)) if !all_rows_match => Some((predicate.clone(), bind(needed)?)),
-            _ => None,
+            Some((predicate, needed)) => Some((predicate.clone(), bind(needed)?)),
+            None => None,
         };
         let groups = reader.footer().row_groups.len();
         // Without a filter, most of the work comes after decoding, and threads share that within one stream.

@@ -18,8 +18,7 @@ impl Snapshot {
     }
 
     pub(crate) fn open_planned(&self, file: &ScanFile, budget: &Budget) -> Result<DataFile> {
-        let opened = self.open_data(file.uri(), file.partition_values(), file.vector(), budget)?;
-        Ok(DataFile { all_rows_match: file.all_rows_match, ..opened })
+        self.open_data(file.uri(), file.partition_values(), file.vector(), budget)
     }
 
     pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
@@ -61,7 +60,7 @@ impl Snapshot {
         let visible = deleted.map_or(Visible::All, |rows| Visible::Except(Arc::new(rows)));
         let constants =
             self.partition_columns().iter().map(|field| field.name.clone()).zip(partition.iter().cloned()).collect();
-        Ok(DataFile { reader, name, constants, visible, all_rows_match: false })
+        Ok(DataFile { reader, name, constants, visible })
     }
 
     /// A missing file that the latest version has dropped was vacuumed. One that it still has was lost.
