@@ -109,7 +109,10 @@ impl Client {
                 error if attempt >= self.attempts => error.note(format_args!("gave up after attempt {attempt}")),
                 error if self.cancel.is_cancelled() => error.with_kind(ErrorKind::Cancelled).note("cancelled"),
                 _ => {
-                    pause(attempt);
+                    // A first failure without a status is mostly a kept connection that the server has closed.
+                    if attempt > 1 || fault.status != 0 {
+                        pause(attempt);
+                    }
                     (attempt, follows_doubt) = (attempt + 1, may_have_happened);
                     continue;
                 }
