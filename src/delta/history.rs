@@ -31,12 +31,20 @@ impl History {
     }
 }
 
+/// How many commits of a remote table are fetched together.
+const PREFETCHED: usize = 16;
+
 impl Iterator for History {
     type Item = Result<HistoryEntry>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.remaining = self.remaining.checked_sub(1)?;
         let commit = self.timeline.listing.commits[self.remaining];
+        if (self.timeline.listing.commits.len() - self.remaining) % PREFETCHED == 1 {
+            let next = (commit.version + 1).saturating_sub(PREFETCHED as u64)..commit.version + 1;
+            // Reading a commit reports what is wrong with it.
+            drop(self.root.prefetch_log(None, next, &self.budget));
+        }
         Some(read_commit_info(&self.root, commit.version, &self.budget).and_then(|info| {
             let timestamp = self.timeline.time_with(&self.root, commit, &info)?;
             Ok(HistoryEntry { version: commit.version, timestamp, info })

@@ -2,17 +2,19 @@
 //!
 //! For any other store, and in a build without S3, each of these does the plain thing.
 
-use super::log::segment::Segment;
+use std::ops::Range;
+
+use super::log::listing::Checkpoint;
 use super::path::Root;
 use crate::error::Result;
 use crate::format::budget::Budget;
 
 /// Opens the file of a number.
-pub(crate) type Opener<T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync>;
+pub(crate) type Opener<'a, T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync + 'a>;
 
 #[cfg(not(feature = "s3"))]
 impl Root {
-    pub fn prefetch_log(&self, _: &Segment, _: u64, _: &Budget) -> Result<()> {
+    pub fn prefetch_log(&self, _: Option<&Checkpoint>, _: Range<u64>, _: &Budget) -> Result<()> {
         Ok(())
     }
 
@@ -20,7 +22,7 @@ impl Root {
         paths.iter().try_for_each(|path| request(path))
     }
 
-    pub fn open_ahead<T: Send + 'static>(&self, _: usize, open: Opener<T>, _: &Budget) -> Opener<T> {
+    pub fn open_ahead<'a, T: Send + 'a>(&self, _: usize, open: Opener<'a, T>, _: &Budget) -> Opener<'a, T> {
         open
     }
 }
@@ -31,13 +33,13 @@ impl Root {
         self.storage.as_s3().map_or(1, |store| store.concurrency())
     }
 
-    /// Fetches the newest commits of a segment from the version `first` on, and its checkpoint if `first` is 0.
-    pub fn prefetch_log(&self, segment: &Segment, first: u64, budget: &Budget) -> Result<()> {
+    /// Fetches a checkpoint and the newest of some commits, which are about to be read.
+    pub fn prefetch_log(&self, checkpoint: Option<&Checkpoint>, commits: Range<u64>, budget: &Budget) -> Result<()> {
         /// A caller may need only the newest, and a longer replay keeps all threads busy by itself.
         const MOST_COMMITS: usize = 128;
         let Some(store) = self.storage.as_s3() else { return Ok(()) };
-        let parts = segment.checkpoint.iter().filter(|_| first == 0).flat_map(|checkpoint| checkpoint.paths.clone());
-        let commits = segment.commits().rev().take_while(|version| *version >= first).take(MOST_COMMITS);
+        let parts = checkpoint.into_iter().flat_map(|checkpoint| checkpoint.paths.clone());
+        let commits = commits.rev().take(MOST_COMMITS);
         let paths: Vec<_> = parts.chain(commits.map(super::log::commit_path)).collect();
         self.request_each(&paths, |path| {
             budget.check_cancelled()?;
@@ -55,7 +57,7 @@ impl Root {
     }
 
     /// For files that are asked for in order: opening one also opens those that come next.
-    pub fn open_ahead<T: Send + 'static>(&self, count: usize, open: Opener<T>, budget: &Budget) -> Opener<T> {
+    pub fn open_ahead<'a, T: Send + 'a>(&self, count: usize, open: Opener<'a, T>, budget: &Budget) -> Opener<'a, T> {
         use std::collections::BTreeMap;
         use std::sync::{Mutex, PoisonError};
 

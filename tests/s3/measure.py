@@ -58,7 +58,7 @@ def main() -> None:
     print("| Table | Read | picodelta | deltalake, pyarrow | deltalake, DataFusion |\n|---|---|---|---|---|")
     # In this process, deltalake and the proxy would wait for each other's hold on the interpreter.
     with Proxy(latency=0.03) as proxy, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as reader:
-        for commits, partitions, rows in [(12, 16, 2000), (2, 8, 250_000)]:
+        for commits, partitions, rows in [(12, 16, 2000), (2, 8, 100_000)]:
             url = f"s3://{store.BUCKET}/{commits}"
             write(url, commits, partitions, rows)
             name = f"{commits} commits, {commits * partitions} files of {rows:,} rows"

@@ -11,17 +11,21 @@ import pytest
 import store
 
 
-def test_each_small_file_is_one_request_and_they_overlap(fresh, proxy):
+@pytest.mark.parametrize(
+    ("command", "patterns"),
+    [(["read"], ["json", "parquet"]), (["history"], ["json"]), (["delete", "--where", "id % 7 = 6"], ["parquet"])],
+)
+def test_each_small_file_is_one_request_and_they_overlap(fresh, proxy, command, patterns):
     for n in range(6):
-        fresh.peer_write(pa.table({"id": [n]}))
+        fresh.peer_write(pa.table({"id": [n, n + 7]}))
 
     def meeting():
         barrier = threading.Barrier(6, timeout=20)
         return lambda request, forward: (barrier.wait(), forward(request))[1]
 
-    rules = [proxy.inject(pattern, meeting()) for pattern in (r"\.json", r"\.parquet")]
-    assert fresh.ids(AWS_MAX_ATTEMPTS="1") == list(range(6))
-    assert [rule.hits for rule in rules] == [6, 6] and len(proxy.seen) <= 15
+    rules = [proxy.inject(rf"\.{pattern}$", meeting()) for pattern in patterns]
+    fresh.run(*command, AWS_MAX_ATTEMPTS="1")
+    assert all(rule.hits == 6 for rule in rules) and len(proxy.seen) <= 15
 
 
 @pytest.mark.parametrize("command", [["history"], ["inspect"], ["delete", "--where", "id = 1"], ["checkpoint"]])

@@ -139,8 +139,10 @@ impl Targets {
         transform: &(dyn Fn(Piece) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<()>,
     ) -> Result<()> {
-        let open = |&file: &usize| {
-            let mut data = self.snapshot.open_added(&self.files[file].add, &self.budget)?;
+        let open_at = |at: usize| self.snapshot.open_added(&self.files[files[at]].add, &self.budget);
+        let open_at = self.snapshot.root().open_ahead(files.len(), Box::new(open_at), &self.budget);
+        let open = |(at, &file): (usize, &usize)| {
+            let mut data = open_at(at)?;
             match (&self.files[file].marks, side, &data.visible) {
                 (Marks::Some(marked), Side::Marked, _) => data.visible = Visible::Only(marked.clone()),
                 (Marks::Some(marked), Side::Unmarked, visible) => {
@@ -151,7 +153,7 @@ impl Targets {
             let pieces = move |(batch, positions)| Piece { file, batch, positions };
             Ok(reading.file_streams(data)?.map(move |stream| stream.with_positions().map(move |rows| rows.map(pieces))))
         };
-        let streams = flatten(files.iter().map(open));
+        let streams = flatten(files.iter().enumerate().map(open));
         self.snapshot
             .root()
             .workers(&self.budget)

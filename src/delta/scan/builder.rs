@@ -171,7 +171,7 @@ impl Scan {
     pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {
         let wants_few = self.filter.is_none() && self.limit.is_some_and(|limit| limit <= FEW_ROWS);
         let threads = if wants_few { 1 } else { self.options().thread_count() };
-        let read = |filter: Option<&Expr>, matching, count: usize, open: Opener<DataFile>| {
+        let read = |filter: Option<&Expr>, matching, count: usize, open: Opener<'static, DataFile>| {
             let open = match &self.origin {
                 Origin::Table(snapshot) | Origin::Files(snapshot, _) if !wants_few => {
                     snapshot.root().open_ahead(count, open, budget)
