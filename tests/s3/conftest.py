@@ -53,7 +53,7 @@ class Table:
     def peer_write(self, rows, **how):
         deltalake.write_deltalake(self.url, rows, mode="append", storage_options=store.peer_options(), **how)
 
-    def keys(self):
+    def objects(self):
         return store.keys(self.prefix)
 
 

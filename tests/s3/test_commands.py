@@ -38,7 +38,7 @@ def test_a_table_lives_its_whole_life_in_s3(fresh):
     fresh.run("vacuum", "--retain", "0s", "--force", "--apply")
     expect((2, "a"), (3, "a"), (5, "e"))
     live = [uri.removeprefix(f"{fresh.url}/") for uri in fresh.peer().file_uris()]
-    assert [key for key in fresh.keys() if not key.startswith("_delta_log/")] == live
+    assert [key for key in fresh.objects() if not key.startswith("_delta_log/")] == live
     assert fresh.run("count") == "3\n"
     assert json.loads(fresh.run("inspect", "--format", "json"))["version"] == fresh.peer().version() == 9
     assert json.loads(fresh.run("scan", "--where", "id > 9", "--format", "json"))["files_selected"] == 0
@@ -58,7 +58,7 @@ def test_deletion_vectors_are_written_and_read(fresh):
     fresh.run("create", "id long", "--property", "delta.enableDeletionVectors=true")
     fresh.append(*range(100))
     fresh.run("delete", "--where", "id = 7")
-    assert any(key.endswith(".bin") for key in fresh.keys())
+    assert any(key.endswith(".bin") for key in fresh.objects())
     assert fresh.ids() == [n for n in range(100) if n != 7]
 
 
@@ -75,19 +75,19 @@ def test_odd_keys_mean_the_same_to_both_engines(proxy):
     ours, theirs = ([{"id": first + n, "p": p} for n, p in enumerate(ODD)] for first in (0, 100))
     table.run("append", "-", "--create", "--partition-by", "p", rows=ours)
     table.peer_write(pa.Table.from_pylist(theirs))
-    before = table.keys()
+    before = table.objects()
     table.run("vacuum", "--retain", "0s", "--force", "--apply")
-    assert table.keys() == before
+    assert table.objects() == before
     assert table.read() == table.peer_rows() == ours + theirs
     table.run("delete", "--all")
     table.run("vacuum", "--retain", "0s", "--force", "--apply")
-    assert all(key.startswith("_delta_log/") for key in table.keys())
+    assert all(key.startswith("_delta_log/") for key in table.objects())
 
 
 def test_a_prefix_is_taken_as_it_is_written(proxy):
     table = Table(proxy.url, "/100%20x")
     table.run("create", "id long")
-    assert table.keys() == ["_delta_log/00000000000000000000.json"]
+    assert table.objects() == ["_delta_log/00000000000000000000.json"]
 
 
 def test_a_listing_is_followed_through_its_pages_and_starts_at_the_checkpoint(table, proxy):
@@ -103,7 +103,7 @@ def test_a_listing_is_followed_through_its_pages_and_starts_at_the_checkpoint(ta
 
 
 def test_a_table_made_again_is_told_from_the_old_one(table):
-    for key in table.keys():
+    for key in table.objects():
         store.call("DELETE", f"{table.prefix}/{key}")
     assert "no table" in table.run("read", code=3)
     table.run("append", "-", "--create", rows=[{"id": 5}])

@@ -31,7 +31,7 @@ def test_a_passing_fault_in_every_kind_of_request_adds_the_rows_once(table, prox
     table.append(1)
     assert [rule.hits for rule in rules] == [1] * 6
     assert table.peer_ids() == [0, 1] and table.peer().version() == 1
-    assert len(table.keys()) == 4
+    assert len(table.objects()) == 4
 
 
 @pytest.mark.parametrize("pattern", READS)
@@ -53,9 +53,9 @@ def test_silence_times_out(table, proxy, pattern, fault):
 @pytest.mark.parametrize("pattern", WRITES)
 @pytest.mark.parametrize(("fault", "tries"), [(PASSING["throttling"], 2), (PASSING["409"], 2), (refuse(403, "No"), 1)])
 def test_a_lasting_refusal_is_an_error_that_leaves_nothing(table, proxy, pattern, fault, tries):
-    before, rule = table.keys(), proxy.inject(pattern, fault)
+    before, rule = table.objects(), proxy.inject(pattern, fault)
     assert "injected" in table.append(1, code=9, **BRIEFLY)
-    assert rule.hits == tries and table.keys() == before
+    assert rule.hits == tries and table.objects() == before
 
 
 def test_a_commit_whose_every_reply_is_lost_is_settled_by_reading_it(table, proxy):
@@ -94,10 +94,10 @@ def test_a_commit_that_arrives_after_the_writer_gave_up_finds_its_files(table, p
 
 @pytest.mark.parametrize("fault", [without_header("if-none-match"), refuse(501, "NotImplemented")])
 def test_a_store_without_conditional_writes_is_only_read(table, proxy, fault):
-    before = table.keys()
+    before = table.objects()
     proxy.inject("PUT", fault)
     assert "If-None-Match" in table.append(1, code=6)
-    assert table.keys() == before and table.ids() == [0]
+    assert table.objects() == before and table.ids() == [0]
 
 
 def test_a_listing_that_never_advances_is_an_error(table, proxy):
@@ -140,7 +140,7 @@ def test_a_multipart_upload_that_fails_is_aborted(fresh, proxy, large, pattern):
     unfinished = []
     proxy.inject(pattern, note_and_fail)
     assert "InternalError" in fresh.run("append", large, "--create", code=9, **BRIEFLY)
-    assert unfinished and store.unfinished_uploads(fresh.prefix) == fresh.keys() == []
+    assert unfinished and store.unfinished_uploads(fresh.prefix) == fresh.objects() == []
 
 
 def test_bytes_of_another_range_or_another_object_are_refused(fresh, proxy, large):

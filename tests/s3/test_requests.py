@@ -13,19 +13,23 @@ import store
 
 @pytest.mark.parametrize(
     ("command", "patterns"),
-    [(["read"], ["json", "parquet"]), (["history"], ["json"]), (["delete", "--where", "id % 7 = 6"], ["parquet"])],
+    [
+        (["read"], {"json": 6, "parquet": 6}),
+        (["history"], {"[0-4].json": 5}),
+        (["delete", "--where", "id % 7 = 6"], {"parquet": 6}),
+    ],
 )
 def test_each_small_file_is_one_request_and_they_overlap(fresh, proxy, command, patterns):
     for n in range(6):
         fresh.peer_write(pa.table({"id": [n, n + 7]}))
 
-    def meeting():
-        barrier = threading.Barrier(6, timeout=20)
+    def meeting(count):
+        barrier = threading.Barrier(count, timeout=20)
         return lambda request, forward: (barrier.wait(), forward(request))[1]
 
-    rules = [proxy.inject(rf"\.{pattern}$", meeting()) for pattern in patterns]
+    rules = [proxy.inject(f"{pattern}$", meeting(count)) for pattern, count in patterns.items()]
     fresh.run(*command, AWS_MAX_ATTEMPTS="1")
-    assert all(rule.hits == 6 for rule in rules) and len(proxy.seen) <= 15
+    assert [rule.hits for rule in rules] == list(patterns.values()) and len(proxy.seen) <= 15
 
 
 @pytest.mark.parametrize("command", [["history"], ["inspect"], ["delete", "--where", "id = 1"], ["checkpoint"]])
