@@ -61,7 +61,13 @@ impl Workers<'_> {
         };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
-            let mut pieces = 0;
+            let (mut pieces, mut has_started) = (0, false);
+            let mut start_helpers = || {
+                if !std::mem::replace(&mut has_started, true) {
+                    // A thread that the system refuses only makes the run slower.
+                    (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || run.help())));
+                }
+            };
             let mut state = run.lock();
             loop {
                 if let Some(result) = state.pop_ready() {
@@ -74,12 +80,15 @@ impl Workers<'_> {
                 } else if state.stopped || (state.lanes.is_empty() && state.streams.is_none()) {
                     return Ok(());
                 } else {
+                    // Several streams that wait on the network must do so together from the start.
+                    if self.budget.is_remote() && state.streams.is_some() && !state.lanes.is_empty() {
+                        start_helpers();
+                    }
                     // Most small jobs are one piece, and starting threads would be most of their time.
                     state = run.step(state, &mut || {
                         pieces += 1;
                         if pieces == 2 {
-                            // A thread that the system refuses only makes the run slower.
-                            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || run.help())));
+                            start_helpers();
                         }
                     });
                 }

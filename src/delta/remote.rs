@@ -14,6 +14,10 @@ pub(crate) type Opener<'a, T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync + '
 
 #[cfg(not(feature = "s3"))]
 impl Root {
+    pub fn beside_hint(&self, request: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+        request()
+    }
+
     pub fn prefetch_log(&self, _: Option<&Checkpoint>, _: Range<u64>, _: &Budget) -> Result<()> {
         Ok(())
     }
@@ -31,6 +35,18 @@ impl Root {
 impl Root {
     fn concurrency(&self) -> usize {
         self.storage.as_s3().map_or(1, |store| store.concurrency())
+    }
+
+    /// Makes a request, and meanwhile fetches `_last_checkpoint` for the first snapshot.
+    pub fn beside_hint(&self, request: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+        let Some(store) = self.storage.as_s3() else { return request() };
+        side_by_side(2, store.concurrency(), &|at| {
+            if at == 0 {
+                return request();
+            }
+            store.prefetch_hint();
+            Ok(())
+        })
     }
 
     /// Fetches a checkpoint and the newest of some commits, which are about to be read.

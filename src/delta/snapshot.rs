@@ -47,8 +47,6 @@ impl Snapshot {
 
     pub(crate) fn of_segment(root: &Arc<Root>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
         let budget = root.options.budget();
-        let unread = segment.commits().start.max(older.map_or(0, |older| older.version))..segment.commits().end;
-        root.prefetch_log(segment.checkpoint.as_ref().filter(|_| older.is_none()), unread, &budget)?;
         let head = Head::read(root, &segment, older, &budget)?;
         Snapshot::of_head(root, segment, head, &budget)
     }

@@ -88,16 +88,19 @@ impl Table {
 
     /// Looks no further than the first name in the log, since the next call will list it anyway.
     fn existing(root: Root) -> Result<Table> {
-        let mut has_log = false;
-        let listed = root.storage.list(LOG_DIRECTORY, "", &mut |_| {
-            has_log = true;
-            Err(crate::Error::new(ErrorKind::Cancelled, ""))
-        });
-        match listed {
-            _ if has_log => Ok(Table { root: Arc::new(root) }),
-            Ok(()) => Err(no_table(&root)),
-            Err(error) => Err(error.at(root.describe(LOG_DIRECTORY))),
-        }
+        root.beside_hint(&|| {
+            let mut has_log = false;
+            let listed = root.storage.list(LOG_DIRECTORY, "", &mut |_| {
+                has_log = true;
+                Err(crate::Error::new(ErrorKind::Cancelled, ""))
+            });
+            match listed {
+                _ if has_log => Ok(()),
+                Ok(()) => Err(no_table(&root)),
+                Err(error) => Err(error.at(root.describe(LOG_DIRECTORY))),
+            }
+        })?;
+        Ok(Table { root: Arc::new(root) })
     }
 
     /// The latest version.

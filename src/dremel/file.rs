@@ -35,7 +35,8 @@ impl FileReader {
         budget.check_cancelled()?;
         let footer = Footer::read(&*source, budget)?;
         let root = Stored::from_schema(&footer.schema, budget.limits())?;
-        let _fetched = remote(&*source).map(|remote| budget.charge(remote.held_bytes())).transpose()?;
+        let remote = remote(&*source).inspect(|_| budget.note_remote());
+        let _fetched = remote.map(|remote| budget.charge(remote.held_bytes())).transpose()?;
         Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched })))
     }
 

@@ -24,7 +24,7 @@ def sign(method: str, target: str, headers: dict[str, str], body: bytes) -> dict
     url, names = urlsplit(target), ";".join(sorted(headers))
     query = "&".join(f"{k}={quote(v, safe='')}" for k, v in sorted(parse_qsl(url.query, keep_blank_values=True)))
     lines = "".join(f"{name}:{value}\n" for name, value in sorted(headers.items()))
-    canonical = hashlib.sha256("\n".join([method, url.path, query, lines, names, digest]).encode()).hexdigest()
+    canonical = hashlib.sha256(f"{method}\n{url.path}\n{query}\n{lines}\n{names}\n{digest}".encode()).hexdigest()
     scope, key = f"{now[:8]}/us-east-1/s3/aws4_request", f"AWS4{SECRET}".encode()
     for text in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{canonical}"]:
         key = hmac.digest(key, text.encode(), "sha256")

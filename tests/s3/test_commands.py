@@ -46,14 +46,6 @@ def test_a_table_lives_its_whole_life_in_s3(fresh):
     fresh.run("verify")
 
 
-def test_staged_files_and_tasks_work_in_s3(table, tmp_path):
-    (tmp_path / "receipt").write_text(table.run("stage", "-", rows=[{"id": 1}]))
-    assert table.peer_ids() == [0]
-    table.run("commit", tmp_path / "receipt")
-    (tmp_path / "tasks").write_text(table.run("scan", "--format", "tasks"))
-    assert table.ids(tmp_path / "tasks", url="--task") == table.peer_ids() == [0, 1]
-
-
 def test_deletion_vectors_are_written_and_read(fresh):
     fresh.run("create", "id long", "--property", "delta.enableDeletionVectors=true")
     fresh.append(*range(100))

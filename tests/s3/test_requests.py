@@ -15,7 +15,7 @@ import store
     ("command", "patterns"),
     [
         (["read"], {"json": 6, "parquet": 6}),
-        (["history"], {"[0-4].json": 5}),
+        (["history"], {"json": 6}),
         (["delete", "--where", "id % 7 = 6"], {"parquet": 6}),
     ],
 )

@@ -26,7 +26,7 @@ use self::client::{Client, Request};
 use self::object::Object;
 use self::upload::{IF_ABSENT, Upload};
 use super::{Entry, NewFile, Storage};
-use crate::delta::log::LOG_DIRECTORY;
+use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use crate::delta::options::Options;
 use crate::delta::random::random_bytes;
 use crate::error::{ErrorKind, Result, bail, excerpt};
@@ -62,6 +62,8 @@ pub struct S3Storage {
     prefix: String,
     tail_bytes: u64,
     log: LogCache,
+    /// `_last_checkpoint`, or why it is not to be had, until it is first asked for.
+    early_hint: Mutex<Option<Result<Arc<dyn ReadAt>>>>,
     has_proved_conditions: Mutex<bool>,
 }
 
@@ -80,6 +82,7 @@ impl S3Storage {
             prefix: if prefix.is_empty() { prefix } else { prefix + "/" },
             tail_bytes: (memory / 1024).clamp(4096, TAIL_BYTES),
             log: LogCache::new((memory / 16).min(LOG_CACHE_BYTES)),
+            early_hint: Mutex::new(None),
             has_proved_conditions: Mutex::new(false),
         }
     }
@@ -105,6 +108,12 @@ impl S3Storage {
     /// Fetches a commit or checkpoint that is about to be read, if it can be kept until then.
     pub(crate) fn prefetch(&self, path: &str) -> Result<()> {
         if self.log.is_half_empty() { self.open(path).map(drop) } else { Ok(()) }
+    }
+
+    /// The pointer only ever shortens a listing, so one that was fetched early does no harm.
+    pub(crate) fn prefetch_hint(&self) {
+        let hint = self.open(LAST_CHECKPOINT);
+        *self.early_hint.lock().unwrap_or_else(PoisonError::into_inner) = Some(hint);
     }
 
     fn key(&self, path: &str) -> Result<String> {
@@ -155,6 +164,10 @@ impl Storage for S3Storage {
 
     fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
         let key = self.key(path)?;
+        let early = self.early_hint.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| path == LAST_CHECKPOINT);
+        if let Some(hint) = early {
+            return hint;
+        }
         let Some(name) = log_name(path) else {
             return Ok(Arc::new(Object::open(&self.client, &key, self.tail_bytes)?));
         };
