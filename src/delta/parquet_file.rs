@@ -1,5 +1,6 @@
 //! One Parquet file, read without a table.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use crate::dremel::convert::{Calendar, Conversion, natural_type};
 use crate::dremel::file::FileReader;
 use crate::dremel::statistics;
 use crate::dremel::stored::{Kind, Stored};
-use crate::dremel::types::Schema;
+use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Context, Result, bail};
 use crate::format::budget::Budget;
@@ -85,6 +86,11 @@ impl ParquetFile {
     /// Reads a file from anywhere, such as a `Vec<u8>`.
     pub fn from_source(source: impl ReadAt + 'static, options: Options) -> Result<ParquetFile> {
         ParquetFile::named("the Parquet file", Arc::new(source), options)
+    }
+
+    /// Some writers, pyarrow among them, store a variant's two fields without marking the group as one.
+    pub(crate) fn expect_variants(&mut self, wanted: &Schema) {
+        self.schema = fields_with_variants(&self.schema, wanted);
     }
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
@@ -167,6 +173,30 @@ impl ParquetFile {
 fn list_leaves(node: &Stored, kinds: &mut Vec<Kind>) {
     kinds.extend(matches!(node.kind, Kind::Leaf(..)).then_some(node.kind));
     node.children.iter().for_each(|child| list_leaves(child, kinds));
+}
+
+fn fields_with_variants(own: &Schema, wanted: &Schema) -> Schema {
+    let wanted: HashMap<String, &DataType> =
+        wanted.fields().iter().map(|field| (field.name.to_lowercase(), &field.data_type)).collect();
+    Schema::new(own.fields().iter().map(|field| match wanted.get(&field.name.to_lowercase()) {
+        Some(wanted) => field.with_type(with_variants(&field.data_type, wanted)),
+        None => field.clone(),
+    }))
+}
+
+fn with_variants(own: &DataType, wanted: &DataType) -> DataType {
+    let is_part = |field: &Field| field.data_type == DataType::Binary && matches!(&*field.name, "metadata" | "value");
+    let mut retyped = own.clone();
+    match (&mut retyped, wanted) {
+        (DataType::Struct(own), DataType::Variant) if own.fields().len() == 2 && own.fields().iter().all(is_part) => {
+            return DataType::Variant;
+        }
+        (DataType::Struct(own), DataType::Struct(wanted)) => *own = fields_with_variants(own, wanted),
+        (DataType::Array { element: own, .. }, DataType::Array { element: wanted, .. })
+        | (DataType::Map { value: own, .. }, DataType::Map { value: wanted, .. }) => **own = with_variants(own, wanted),
+        _ => {}
+    }
+    retyped
 }
 
 impl fmt::Debug for ParquetFile {

@@ -189,3 +189,17 @@ fn a_table_with_an_identity_column_cannot_be_staged_into() {
     sandbox.write("rows.jsonl", r#"{"p":"a"}"#);
     sandbox.fails(&["stage", "t", "rows.jsonl"], 6, &["identity column"]);
 }
+
+#[test]
+fn an_unmarked_variant_in_a_parquet_input_is_staged_as_one() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "plain", "l array<struct<value: binary, metadata: binary>>"]);
+    // The specification's int8 3 and empty dictionary.
+    sandbox.write("rows.jsonl", r#"{"l":[{"value":"DAM=","metadata":"AQAA"},null]}"#);
+    sandbox.ok(&["append", "plain", "rows.jsonl"]);
+    sandbox.ok(&["read", "plain", "--output", "rows.parquet"]);
+    sandbox.ok(&["create", "t", "l array<variant>"]);
+    sandbox.write("one", sandbox.ok(&["stage", "t", "rows.parquet"]));
+    sandbox.ok(&["commit", "t", "one"]);
+    assert_eq!(sandbox.lines(&["read", "t"]), [r#"{"l":[3,null]}"#]);
+}

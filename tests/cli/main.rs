@@ -1,11 +1,11 @@
 //! The binary, run as a user runs it.
 
 mod audit;
-mod distribute;
-mod inputs;
 #[path = "../common/craft.rs"]
 mod craft;
+mod distribute;
 mod hostile;
+mod inputs;
 mod reading;
 mod support;
 mod usage;

@@ -212,6 +212,15 @@ impl Scan {
         Ok(RowSource { schema, streams: streams?, limit: self.limit, threads, budget: budget.clone() })
     }
 
+    /// The same rows as the input to a table, whose schema tells what a plain Parquet file may not.
+    pub(crate) fn for_table(&self, table: &Schema) -> Scan {
+        let mut scan = self.clone();
+        if let Origin::Parquet(file) = &mut scan.origin {
+            file.expect_variants(table);
+        }
+        scan
+    }
+
     /// What is read, for a message.
     pub(crate) fn name(&self) -> &str {
         match &self.origin {

@@ -152,7 +152,7 @@ impl Source<'_> {
         for mut part in self.0 {
             match part.open(options, workers.budget)? {
                 Part::Rows(rows) => read_rows(rows, demand.table, workers.budget, consume)?,
-                Part::Scan(scan) => read_scan(scan, demand.table, workers.budget, consume)?,
+                Part::Scan(scan) => read_scan(&scan.for_table(demand.table), demand.table, workers.budget, consume)?,
                 Part::Text(text) => notes.extend(read_text(text, demand, workers, consume)?),
                 Part::Unopened(_) => {}
             }
