@@ -115,10 +115,6 @@ impl ByteArrays {
         ByteArrays { offsets: Buffer::new(budget), data: Buffer::new(budget) }
     }
 
-    pub fn budget(&self) -> &Budget {
-        self.data.budget()
-    }
-
     #[inline]
     pub fn view(&self) -> ByteView<'_> {
         ByteView { offsets: &self.offsets, data: &self.data }

@@ -60,10 +60,6 @@ impl Definition {
         })
     }
 
-    pub fn id(&self) -> &str {
-        &self.identity.id
-    }
-
     pub fn metadata(&self) -> Metadata<'static> {
         let configuration =
             self.properties.0.iter().map(|(key, value)| (key.clone().into(), Some(value.clone().into())));

@@ -25,6 +25,7 @@ pub(crate) struct Bound {
 }
 
 impl Bound {
+    #[cfg(test)]
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
         Bound::finished_by(expr, schema, &|_, root| Ok(root))
     }
@@ -55,6 +56,8 @@ impl Bound {
         &self.root.data_type
     }
 
+    /// The plain route, which `evaluate` must equal.
+    #[cfg(test)]
     pub fn eval_row(&self, row: &Row) -> Result<Value> {
         self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row })).map(Cow::into_owned)
     }

@@ -112,10 +112,6 @@ impl Reading {
         })
     }
 
-    pub fn has_filter(&self) -> bool {
-        self.filter.is_some()
-    }
-
     /// The streams of the files, in order. A file is opened when its first stream is asked for.
     pub fn streams<F>(&self, files: F) -> impl Iterator<Item = Result<RowStream>> + Send + use<F>
     where

@@ -78,10 +78,6 @@ impl Rules {
         })
     }
 
-    pub fn checks(&self) -> &[Check] {
-        &self.checks
-    }
-
     /// Whether a null in this column is replaced by a value.
     pub fn computes(&self, position: usize) -> bool {
         self.is_generated(position) || self.is_identity(position)
