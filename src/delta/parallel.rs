@@ -47,18 +47,30 @@ impl Workers<'_> {
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
+        // The types end here, so that the scheduler is compiled once and not for every caller.
+        let (transform, delivered) = (&transform, &Mutex::new(None));
+        let mailbox = move || delivered.lock().unwrap_or_else(PoisonError::into_inner);
+        let job = move |piece: T| -> Job {
+            Box::new(move || {
+                let (result, bytes) = transform(piece)?;
+                Ok((Box::new(move || *mailbox() = Some(result)) as Delivery, bytes))
+            })
+        };
+        let mut streams = streams.map(|stream| Ok(Box::new(stream?.map(move |piece| piece.map(job))) as Stream));
+        self.run(&mut streams, &mut || {
+            let result = mailbox().take();
+            result.map_or(Ok(true), &mut consume)
+        })
+    }
+
+    /// Calls `consume` after each delivery.
+    fn run<'a>(self, streams: Streams<'a, '_>, consume: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
         let threads = self.threads.clamp(1, 1024);
         let state =
             State { streams: Some(streams), lanes: VecDeque::new(), retired: 0, pending: 0, bytes: 0, stopped: false };
         let window = (WINDOW_PER_THREAD * threads as u64).min(self.budget.limits().memory / 8) as usize;
-        let run = Run {
-            state: Mutex::new(state),
-            changed: Signal::default(),
-            transform,
-            threads,
-            window,
-            budget: self.budget,
-        };
+        let run =
+            Run { state: Mutex::new(state), changed: Signal::default(), threads, window, budget: self.budget.clone() };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
             let (mut pieces, mut has_started) = (0, false);
@@ -73,7 +85,8 @@ impl Workers<'_> {
                 if let Some(result) = state.pop_ready() {
                     drop(state);
                     run.changed.notify_all();
-                    if !consume(result?)? {
+                    result?();
+                    if !consume()? {
                         return Ok(());
                     }
                     state = run.lock();
@@ -108,13 +121,19 @@ impl Workers<'_> {
     }
 }
 
-struct Run<'a, I, S, R, F> {
-    state: Mutex<State<I, S, R>>,
+/// Hands one result to the consumer.
+type Delivery<'a> = Box<dyn FnOnce() + Send + 'a>;
+/// Transforms one piece, and gives the bytes that the result holds.
+type Job<'a> = Box<dyn FnOnce() -> Result<(Delivery<'a>, usize)> + 'a>;
+type Stream<'a> = Box<dyn Iterator<Item = Result<Job<'a>>> + Send + 'a>;
+type Streams<'a, 's> = &'s mut (dyn Iterator<Item = Result<Stream<'a>>> + Send + 's);
+
+struct Run<'a, 's> {
+    state: Mutex<State<'a, 's>>,
     changed: Signal,
-    transform: F,
     threads: usize,
     window: usize,
-    budget: &'a Budget,
+    budget: Budget,
 }
 
 /// A condition variable that makes no system call when nobody waits, which is most of the cost of a small piece.
@@ -140,10 +159,10 @@ impl Signal {
     }
 }
 
-struct State<I, S, R> {
+struct State<'a, 's> {
     /// Absent while a thread takes the next stream, and after the last.
-    streams: Option<I>,
-    lanes: VecDeque<Lane<S, R>>,
+    streams: Option<Streams<'a, 's>>,
+    lanes: VecDeque<Lane<'a>>,
     /// How many lanes have left the front of `lanes`.
     retired: usize,
     /// Pieces taken and not yet consumed, and the bytes of those that are finished.
@@ -153,24 +172,24 @@ struct State<I, S, R> {
 }
 
 /// One stream and the results of its pieces.
-struct Lane<S, R> {
+struct Lane<'a> {
     /// Absent while a thread holds it, and once it has ended.
-    stream: Option<S>,
+    stream: Option<Stream<'a>>,
     ended: bool,
     /// A place is empty while its piece is being transformed.
-    results: VecDeque<Option<Result<(R, usize)>>>,
+    results: VecDeque<Option<Result<(Delivery<'a>, usize)>>>,
     consumed: usize,
 }
 
-impl<S, R> Lane<S, R> {
+impl Lane<'_> {
     fn end(&mut self, error: Option<Error>) {
         self.ended = true;
         self.results.extend(error.map(|error| Some(Err(error))));
     }
 }
 
-impl<I, S, R> State<I, S, R> {
-    fn pop_ready(&mut self) -> Option<Result<R>> {
+impl<'a> State<'a, '_> {
+    fn pop_ready(&mut self) -> Option<Result<Delivery<'a>>> {
         while self.lanes.front().is_some_and(|lane| lane.ended && lane.results.is_empty()) {
             self.lanes.pop_front();
             self.retired += 1;
@@ -186,25 +205,18 @@ impl<I, S, R> State<I, S, R> {
         }))
     }
 
-    fn lane(&mut self, number: usize) -> &mut Lane<S, R> {
+    fn lane(&mut self, number: usize) -> &mut Lane<'a> {
         &mut self.lanes[number - self.retired]
     }
 }
 
-type Guard<'a, I, S, R> = MutexGuard<'a, State<I, S, R>>;
+type Guard<'g, 'a, 's> = MutexGuard<'g, State<'a, 's>>;
 
-impl<I, S, R, F> Run<'_, I, S, R, F> {
-    fn lock(&self) -> Guard<'_, I, S, R> {
+impl<'a, 's> Run<'a, 's> {
+    fn lock(&self) -> Guard<'_, 'a, 's> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl<I, S, T, R, F> Run<'_, I, S, R, F>
-where
-    I: Iterator<Item = Result<S>>,
-    S: Iterator<Item = Result<T>>,
-    F: Fn(T) -> Result<(R, usize)>,
-{
     fn help(&self) {
         let _stop = StopOnDrop(self);
         let mut state = self.lock();
@@ -214,15 +226,14 @@ where
     }
 
     /// Does one unit of work, or waits for a change if there is none.
-    fn step<'a>(&'a self, mut state: Guard<'a, I, S, R>, on_piece: &mut dyn FnMut()) -> Guard<'a, I, S, R> {
+    fn step<'g>(&'g self, mut state: Guard<'g, 'a, 's>, on_piece: &mut dyn FnMut()) -> Guard<'g, 'a, 's> {
         let has_room = state.bytes < self.window
             && state.pending < PENDING_PER_THREAD * self.threads
             && self.budget.held() < self.budget.limits().memory / 3;
         // The consumer waits on the first lane, so that one must move however full the window is.
         let short_of_memory = self.budget.held() > self.budget.limits().memory / 2;
         let first_lane_depth = if short_of_memory { 1 } else { 2 * self.threads };
-        let may_take =
-            |index: usize, lane: &Lane<S, R>| has_room || (index == 0 && lane.results.len() < first_lane_depth);
+        let may_take = |index: usize, lane: &Lane| has_room || (index == 0 && lane.results.len() < first_lane_depth);
         let free = state.lanes.iter_mut().enumerate().find_map(|(index, lane)| {
             let stream = if may_take(index, lane) { lane.stream.take() } else { None };
             stream.map(|stream| (index, stream))
@@ -239,7 +250,7 @@ where
         }
     }
 
-    fn open_lane<'a>(&'a self, mut state: Guard<'a, I, S, R>, mut streams: I) -> Guard<'a, I, S, R> {
+    fn open_lane<'g>(&'g self, mut state: Guard<'g, 'a, 's>, streams: Streams<'a, 's>) -> Guard<'g, 'a, 's> {
         let number = state.retired + state.lanes.len();
         state.lanes.push_back(Lane { stream: None, ended: false, results: VecDeque::new(), consumed: 0 });
         drop(state);
@@ -256,7 +267,7 @@ where
         state
     }
 
-    fn take_piece(&self, number: usize, mut stream: S, on_piece: &mut dyn FnMut()) -> Guard<'_, I, S, R> {
+    fn take_piece(&self, number: usize, mut stream: Stream<'a>, on_piece: &mut dyn FnMut()) -> Guard<'_, 'a, 's> {
         let piece = match stream.next() {
             Some(Ok(piece)) => piece,
             end => {
@@ -277,7 +288,7 @@ where
         self.changed.notify_all();
         on_piece();
 
-        let result = (self.transform)(piece);
+        let result = piece();
         let mut state = self.lock();
         state.bytes += result.as_ref().map_or(0, |(_, bytes)| *bytes);
         let lane = state.lane(number);
@@ -288,9 +299,9 @@ where
 }
 
 /// Releases the other threads however this one leaves, so that a panic in a callback cannot become a hang.
-struct StopOnDrop<'a, 'b, I, S, R, F>(&'a Run<'b, I, S, R, F>);
+struct StopOnDrop<'r, 'a, 's>(&'r Run<'a, 's>);
 
-impl<I, S, R, F> Drop for StopOnDrop<'_, '_, I, S, R, F> {
+impl Drop for StopOnDrop<'_, '_, '_> {
     fn drop(&mut self) {
         self.0.lock().stopped = true;
         self.0.changed.notify_all();

@@ -12,6 +12,7 @@ use crate::dremel::types::DataType;
 use crate::dremel::value::Value;
 use crate::error::Result;
 use crate::format::budget::Budget;
+use crate::format::sort::sort_by_key;
 use crate::format::writer::extremes::Extremes;
 use crate::format::writer::file::{FileLayout, Sink};
 
@@ -103,7 +104,7 @@ impl ParquetWriter {
         let batches = std::mem::take(&mut self.waiting);
         // The largest column goes first, so that no thread is left to finish it alone.
         let mut work: Vec<_> = self.leaves.iter_mut().zip(paths).collect();
-        work.sort_by_cached_key(|(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
+        sort_by_key(&mut work, |(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
         let encode =
             |(leaf, path): (&mut LeafWriter, &LeafPath)| batches.iter().try_for_each(|batch| leaf.write(path, batch));
         Workers { threads, budget: &self.budget }.for_each(work.into_iter(), encode)?;

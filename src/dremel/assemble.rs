@@ -10,6 +10,7 @@ use super::variant::unshred;
 use crate::error::{Error, Result, error};
 use crate::format::budget::{Budget, Buffer};
 use crate::format::slots::count_level;
+use crate::format::sort::sort;
 use crate::format::values::Values;
 
 /// The levels of one leaf, and its values converted to the wanted type.
@@ -138,7 +139,7 @@ fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> 
     if shadowed.is_empty() {
         return Ok(entries);
     }
-    shadowed.sort_unstable();
+    sort(&mut shadowed);
     let mut kept = Buffer::new(budget);
     (0..keys.len() as u32).filter(|pair| shadowed.binary_search(pair).is_err()).try_for_each(|pair| kept.push(pair))?;
     let kept = Keys::listed(kept);

@@ -12,6 +12,7 @@ mod page;
 pub(crate) mod reader;
 pub(crate) mod schema;
 pub(crate) mod slots;
+pub(crate) mod sort;
 pub(crate) mod source;
 mod thrift;
 pub(crate) mod values;

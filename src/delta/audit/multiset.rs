@@ -8,6 +8,7 @@ use crate::delta::spill::Spill;
 use crate::dremel::packed::{pack_bytes, pack_integer, unpack_bytes, unpack_integer};
 use crate::error::Result;
 use crate::format::budget::Budget;
+use crate::format::sort::sort_by_key;
 
 const BUCKETS: u64 = 64;
 /// A bucket that is still too large after so many splits was made to collide, and meets the memory limit.
@@ -64,7 +65,7 @@ impl Multiset {
     fn take_entries(&mut self) -> std::vec::IntoIter<Entry> {
         let mut entries: Vec<Entry> =
             std::mem::take(&mut self.counts).into_iter().filter(|(_, (_, count))| *count != 0).collect();
-        entries.sort_unstable_by_key(|(_, (order, _))| *order);
+        sort_by_key(&mut entries, |(_, (order, _))| *order);
         entries.into_iter()
     }
 

@@ -8,6 +8,7 @@ use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS, MAPPING_MODE};
 use crate::dremel::types::DataType;
 use crate::error::{Result, bail, excerpt};
+use crate::format::sort::sort_by_key;
 
 impl Definition {
     /// These properties are requests for a protocol, and are not stored.
@@ -35,7 +36,7 @@ impl Definition {
         let mut needed = self.features_in_use();
         needed.retain(|name| !dormant.contains(name));
         // Listing comes first, so that a legacy version does not bring in features that nobody asked for.
-        needed.sort_by_key(|name| Feature::named(name).map(|feature| -feature.writer_version));
+        sort_by_key(&mut needed, |name| Feature::named(name).map(|feature| -feature.writer_version));
         needed.into_iter().try_for_each(|name| self.protocol.add_feature(name))
     }
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use crate::dremel::calendar::MICROS_PER_DAY;
 use crate::dremel::decimal::Decimal;
 use crate::dremel::value::Value;
+use crate::format::sort::sort_by;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
@@ -120,5 +121,5 @@ pub(super) fn to_nanos(value: &Value) -> Option<i128> {
 
 /// The values must have one order among them.
 pub(super) fn sort(values: &mut [Value]) {
-    values.sort_unstable_by(|a, b| compare(a, b).unwrap_or(Ordering::Equal));
+    sort_by(values, |a, b| compare(a, b).unwrap_or(Ordering::Equal));
 }

@@ -8,6 +8,7 @@ use crate::delta::path::Root;
 use crate::error::{Context, Result};
 use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::limits::Limit;
+use crate::format::sort::sort_by_key;
 use crate::format::source::read_range;
 
 /// What a name in the log directory stands for, after its version.
@@ -102,7 +103,7 @@ impl Listing {
             Ok(())
         });
         listed.at(|| root.describe(LOG_DIRECTORY))?;
-        commits.sort_unstable_by_key(|commit| commit.version);
+        sort_by_key(&mut commits, |commit| commit.version);
         let complete = attempts.into_iter().filter(|((_, parts), found)| found.len() as u64 == *parts);
         let mut checkpoints: Vec<_> = complete
             .map(|((version, _), found)| Checkpoint { version, paths: found.into_values().collect() })

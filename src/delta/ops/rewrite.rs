@@ -26,6 +26,7 @@ use crate::dremel::column::Column;
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::sort::sort_by_key;
 
 /// The files that an operation may touch.
 pub(super) struct Targets {
@@ -98,7 +99,7 @@ impl Targets {
         })?;
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
-        files.sort_by_key(|file| file.add.modification_time);
+        sort_by_key(&mut files, |file| file.add.modification_time);
         let mut fields = txn.schema().fields().to_vec();
         let width = fields.len();
         if txn.definition.is_active("rowTracking", &ROW_TRACKING)? {

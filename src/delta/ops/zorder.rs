@@ -17,6 +17,7 @@ use crate::dremel::value::Value;
 use crate::dremel::view::{RowRef, ValueRef};
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer};
+use crate::format::sort::{sort, sort_by, sort_by_key};
 
 const RANK_BITS: u32 = 16;
 pub(super) const MOST_COLUMNS: usize = (u128::BITS / RANK_BITS) as usize;
@@ -112,10 +113,10 @@ impl Curve {
     fn new(sample: Vec<Vec<Value>>, width: usize) -> Curve {
         let mut columns: Vec<Vec<Value>> =
             (0..width).map(|at| sample.iter().map(|row| row[at].clone()).collect()).collect();
-        columns.iter_mut().for_each(|column| column.sort_by(nulls_first));
+        columns.iter_mut().for_each(|column| sort_by(column, nulls_first));
         let mut curve = Curve { columns, cuts: Vec::new() };
         let mut places: Vec<u128> = sample.into_iter().map(|row| curve.place(row.into_iter())).collect();
-        places.sort_unstable();
+        sort(&mut places);
         curve.cuts = places.into_iter().step_by(MOST_SAMPLES / BUCKETS).collect();
         curve
     }
@@ -149,7 +150,7 @@ impl Run {
     }
 
     fn drain(&mut self, write: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        self.records.sort_unstable_by_key(|record| (&self.bytes[record.start..][..size_of::<u128>()], record.start));
+        sort_by_key(&mut self.records, |record| &self.bytes[record.start..][..size_of::<u128>()]);
         for record in self.records.iter() {
             self.rows
                 .push(&mut &self.bytes[record.start + size_of::<u128>()..record.end])?

@@ -13,6 +13,7 @@ use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::dremel::value::{Row, Value};
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::sort::sort_by_key;
 
 /// The files that may hold rows that match a filter, found from the log alone.
 pub struct Plan {
@@ -156,7 +157,7 @@ pub(crate) fn plan(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: 
         }
         Ok(())
     })?;
-    files.sort_unstable_by_key(|file| (file.modified, Reverse(file.met_as)));
+    sort_by_key(&mut files, |file| (file.modified, Reverse(file.met_as)));
     let (pushed, residual) = (planner.pushed.clone(), planner.residual.clone());
     let _partitions = planner.into_charge();
     Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })

@@ -18,6 +18,7 @@ use crate::delta::write::files::directory_name;
 use crate::dremel::types::Field;
 use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Charge};
+use crate::format::sort::sort;
 
 /// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.
 ///
@@ -98,7 +99,7 @@ impl Table {
             }
             Ok(())
         })?;
-        found.files.sort_unstable();
+        sort(&mut found.files);
         if how.applies {
             let delete = |path: &String| root.storage.delete(path).at(|| format!("deleting {}", root.describe(path)));
             needed.check_nothing_came_back(&snapshot, &found.files, &budget)?;

@@ -12,6 +12,7 @@ use crate::dremel::builder::ColumnBuilder;
 use crate::error::{Result, bail, error};
 use crate::format::budget::Budget;
 use crate::format::limits::Limit;
+use crate::format::sort::sort;
 
 /// The objects of one chunk.
 pub(super) struct Rows<'a> {
@@ -239,7 +240,7 @@ impl Parser<'_> {
             more = json.more(close)?;
         }
         let keys = &mut self.map_keys[outer_keys..];
-        keys.sort_unstable();
+        sort(keys);
         if keys.windows(2).any(|pair| pair[0] == pair[1]) {
             bail!(InvalidInput, "the map has the same key twice");
         }

@@ -4,6 +4,7 @@ use super::layout::{Dictionary, Items, MAX_NESTING, Node, id, malformed};
 use crate::dremel::text::scalar;
 use crate::dremel::types::MAX_PRECISION;
 use crate::error::{Result, bail, error};
+use crate::format::sort::sort;
 
 /// How many bytes of field names each byte of a value may refer to. Real values stay below ten.
 const NAME_BYTES_PER_BYTE: usize = 64;
@@ -62,7 +63,7 @@ impl Validator<'_> {
         // Spark sorts names as UTF-16, not as the specification says, so disorder alone is not damage.
         let names = (0..fields.len).map(|index| self.dictionary.name(fields.id(index)));
         let mut names = names.collect::<Result<Vec<_>>>()?;
-        names.sort_unstable();
+        sort(&mut names);
         if names.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(malformed("an object has the same field twice"));
         }

@@ -11,6 +11,7 @@ use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::view::{ArrayRef, RowRef, ValueRef};
 use crate::error::{Result, bail, error, excerpt};
 use crate::format::budget::{Budget, Buffer};
+use crate::format::sort::sort;
 use crate::format::values::{ByteArrays, Values};
 
 /// `stored` is the group read as a struct of `stored_type`, where a UUID is binary with the metadata key `uuid`.
@@ -194,7 +195,7 @@ impl<'a> Merger<'a> {
     fn id_of(&mut self, name: &str) -> Result<usize> {
         if self.index.is_empty() {
             (0..self.dictionary.len).try_for_each(|id| self.index.push((self.dictionary.name(id)?, id)))?;
-            self.index.sort_unstable();
+            sort(&mut self.index);
         }
         let found = self.index.binary_search_by_key(&name.as_bytes(), |&(name, _)| name);
         found.map(|at| self.index[at].1).map_err(|_| {

@@ -4,6 +4,7 @@ use super::layout::{ARRAY, Dictionary, OBJECT, PRIMITIVE, SHORT_STRING, id};
 use crate::dremel::decimal::Decimal;
 use crate::error::{Result, error};
 use crate::format::budget::{Budget, Buffer};
+use crate::format::sort::sort_by_key;
 
 /// Items are written first, and their header is put in front of them once their sizes are known.
 pub(super) struct ValueWriter {
@@ -93,7 +94,7 @@ impl ValueWriter {
     /// Returns a name that the object has twice, if there is one.
     pub fn close_object<'n>(&mut self, opened: Opened, names: &'n dyn Names) -> Result<Option<&'n [u8]>> {
         let fields = &mut self.items[opened.item..];
-        fields.sort_unstable_by_key(|&(id, _)| names.get(id));
+        sort_by_key(fields, |&(id, _)| names.get(id));
         let repeated = fields.windows(2).find(|pair| names.get(pair[0].0) == names.get(pair[1].0));
         let repeated = repeated.map(|pair| names.get(pair[0].0));
         let id_width = width(fields.iter().map(|&(id, _)| id).max().unwrap_or(0))?;

@@ -16,6 +16,7 @@ use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, excerpt};
 use crate::format::budget::Budget;
+use crate::format::sort::sort;
 use crate::format::source::read_range;
 
 const STATE: &[&str] = &["add", "txn", "domainMetadata"];
@@ -83,7 +84,7 @@ type Report<'r> = &'r mut dyn FnMut(String) -> Result<()>;
 fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>) -> Result<()> {
     let protocol = |snapshot: &Snapshot| {
         let mut features = [snapshot.reader_features(), snapshot.writer_features()].concat();
-        features.sort_unstable();
+        sort(&mut features);
         (snapshot.reader_version(), snapshot.writer_version(), features.join(","))
     };
     let agreements = [
