@@ -52,20 +52,26 @@ fn check_routes(scan: &Scan) -> Option<Vec<Row>> {
 /// Filters that meet the first and the last row exactly, in the first few scalar columns.
 fn filters_for(rows: &[Row]) -> Vec<Expr> {
     let tests = |row: &Row, at: usize| {
-        let (column, value) = (col(&format!("`{}`", row.schema().fields()[at].name().replace('`', "``"))), lit(row[at].clone()));
+        let (column, value) =
+            (col(&format!("`{}`", row.schema().fields()[at].name().replace('`', "``"))), lit(row[at].clone()));
         [column.clone().eq(value.clone()), column.clone().gt(value), column.is_null()]
     };
     let is_scalar = |row: &Row, at: usize| {
-        !matches!(row.schema().fields()[at].data_type(), DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. } | DataType::Variant)
+        !matches!(
+            row.schema().fields()[at].data_type(),
+            DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. } | DataType::Variant
+        )
     };
     let ends = [rows.first(), rows.last()].into_iter().flatten();
-    ends.flat_map(|row| (0..row.values().len()).filter(|&at| is_scalar(row, at)).take(2).flat_map(|at| tests(row, at))).collect()
+    ends.flat_map(|row| (0..row.values().len()).filter(|&at| is_scalar(row, at)).take(2).flat_map(|at| tests(row, at)))
+        .collect()
 }
 
 /// For rows whose statistics are honest. `CASE` hides a condition from pruning and from the column-wise route.
 fn check_pruning(scan: &Scan, filter: &Expr) {
     let Ok(hidden) = format!("CASE WHEN {filter} THEN true END").parse() else { return };
-    let [pruned, plain] = [filter.clone(), hidden].map(|filter| text_of(&scan.clone().filter(filter), Format::JsonLines));
+    let [pruned, plain] =
+        [filter.clone(), hidden].map(|filter| text_of(&scan.clone().filter(filter), Format::JsonLines));
     if let (Ok(pruned), Ok(plain)) = (pruned, plain) {
         assert_eq!(String::from_utf8_lossy(&pruned), String::from_utf8_lossy(&plain), "{filter}");
     }
@@ -74,7 +80,8 @@ fn check_pruning(scan: &Scan, filter: &Expr) {
 /// For rows whose statistics may lie: filters must only not crash.
 fn check_untrusted(scan: &Scan) {
     let rows = check_routes(scan).unwrap_or_default();
-    let fallback = scan.schema().ok().and_then(|schema| Row::new(&schema, schema.fields().iter().map(|_| Value::Null)).ok());
+    let fallback =
+        scan.schema().ok().and_then(|schema| Row::new(&schema, schema.fields().iter().map(|_| Value::Null)).ok());
     for filter in filters_for(if rows.is_empty() { fallback.as_slice() } else { &rows }).into_iter().rev().take(4) {
         drop(text_of(&scan.clone().filter(filter).limit(20), Format::Csv));
     }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use libfuzzer_sys::arbitrary::Unstructured;
-use picodelta::{At, Format, MemoryStorage, Merge, NewTable, Optimize, Result, Row, Schema, Storage, Table, Transaction, Vacuum, Value, col, lit};
+use picodelta::{
+    At, Format, MemoryStorage, Merge, NewTable, Optimize, Result, Row, Schema, Storage, Table, Transaction, Vacuum,
+    Value, col, lit,
+};
 
 use crate::craft::{Craft, INT32, OPTIONAL, PLAIN, VECTOR_FILE, length_prefixed, runs, vector_table};
 use crate::{check_routes, check_untrusted, draw, options, pick, text_of};
@@ -13,8 +16,18 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 const FEATURES: [&[&str]; 3] = [
     &["delta.enableChangeDataFeed=true"],
-    &["delta.enableDeletionVectors=true", "delta.columnMapping.mode=id", "delta.enableChangeDataFeed=true", "delta.constraints.c=id >= 0"],
-    &["delta.enableRowTracking=true", "delta.enableInCommitTimestamps=true", "delta.checkpointPolicy=v2", "delta.checkpoint.writeStatsAsStruct=true"],
+    &[
+        "delta.enableDeletionVectors=true",
+        "delta.columnMapping.mode=id",
+        "delta.enableChangeDataFeed=true",
+        "delta.constraints.c=id >= 0",
+    ],
+    &[
+        "delta.enableRowTracking=true",
+        "delta.enableInCommitTimestamps=true",
+        "delta.checkpointPolicy=v2",
+        "delta.checkpoint.writeStatsAsStruct=true",
+    ],
 ];
 
 /// Sound tables from our own writer, each of three commits and a checkpoint of the second.
@@ -22,14 +35,19 @@ pub static TABLES: LazyLock<[Files; 3]> = LazyLock::new(|| FEATURES.map(|propert
 
 fn rows() -> Vec<Row> {
     let schema: Schema = "id long, p date, tags array<string>, price decimal(20,2)".parse().unwrap();
-    let row = |id: i64| Row::new(&schema, [id.into(), Value::Date(id as i32 % 2), vec!["a".into(), Value::Null].into(), Value::Null]).unwrap();
+    let row = |id: i64| {
+        Row::new(&schema, [id.into(), Value::Date(id as i32 % 2), vec!["a".into(), Value::Null].into(), Value::Null])
+            .unwrap()
+    };
     (0..6).map(row).collect()
 }
 
 fn sound_table(properties: &[&str]) -> Result<Files> {
     let storage = Arc::new(MemoryStorage::new());
     let pairs = properties.iter().filter_map(|pair| pair.split_once('='));
-    let mut txn = pairs.fold(NewTable::inferred().partition_by(["p"]), |table, (key, value)| table.property(key, value)).begin_in(storage.clone())?;
+    let mut txn = pairs
+        .fold(NewTable::inferred().partition_by(["p"]), |table, (key, value)| table.property(key, value))
+        .begin_in(storage.clone())?;
     txn.append(rows())?;
     txn.commit()?;
     let table = Table::with_storage(storage.clone(), options())?;
@@ -48,7 +66,8 @@ fn change(table: &Table, operation: impl FnOnce(&mut Transaction) -> Result<()>)
 fn collect(storage: &dyn Storage, directory: &str, files: &mut Files) -> Result<()> {
     let mut entries = Vec::new();
     storage.list(directory, "", &mut |entry| {
-        entries.push((format!("{directory}/{}", entry.name()).trim_start_matches('/').to_owned(), entry.is_directory()));
+        entries
+            .push((format!("{directory}/{}", entry.name()).trim_start_matches('/').to_owned(), entry.is_directory()));
         Ok(())
     })?;
     entries.into_iter().try_for_each(|(path, is_directory)| {
@@ -78,7 +97,10 @@ fn exercise(files: &Files, choice: u8) -> Result<()> {
         1 => table.snapshot_at(At::Timestamp(i64::MAX)).map(drop),
         2 => text_of(&table.changes(0, None)?, Format::JsonLines).map(drop),
         3 => snapshot.verify().map(drop),
-        4 => table.snapshot_at(At::Back(1)).and_then(|before| before.diff(&snapshot).and_then(|_| before.diff_rows(&snapshot)?.count())).map(drop),
+        4 => table
+            .snapshot_at(At::Back(1))
+            .and_then(|before| before.diff(&snapshot).and_then(|_| before.diff_rows(&snapshot)?.count()))
+            .map(drop),
         5 => snapshot.checkpoint().map(drop),
         6 => table.vacuum(Vacuum::new().retain(std::time::Duration::ZERO).force().apply()).map(drop),
         7 => change(&table, |txn| txn.append(rows())),
@@ -104,7 +126,14 @@ pub fn commit(input: &[u8]) {
 
 pub fn checkpoint(input: &[u8]) {
     let is_json = input.get(1) == Some(&b'{');
-    with_log_file(input, if is_json { "00000000000000000002.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json" } else { "00000000000000000002.checkpoint.parquet" });
+    with_log_file(
+        input,
+        if is_json {
+            "00000000000000000002.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"
+        } else {
+            "00000000000000000002.checkpoint.parquet"
+        },
+    );
 }
 
 /// A list of edits to the files of a sound table.
@@ -121,7 +150,8 @@ pub fn table(input: &[u8]) {
             1 => bytes.truncate(at),
             2 => bytes = files.get(&other).cloned().unwrap_or_default(),
             _ => {
-                let (end, len) = ((at + usize::from(draw::<u8>(input) % 24)).min(bytes.len()), usize::from(draw::<u8>(input) % 24));
+                let (end, len) =
+                    ((at + usize::from(draw::<u8>(input) % 24)).min(bytes.len()), usize::from(draw::<u8>(input) % 24));
                 bytes.splice(at..end, input.bytes(len.min(input.len())).unwrap_or_default().iter().copied());
             }
         }
@@ -135,10 +165,21 @@ pub fn vector(input: &[u8]) {
     const ROWS: usize = 200;
     let [cardinality, bitmap @ ..] = input else { return };
     let values: Vec<u8> = (0..ROWS as i32).flat_map(i32::to_le_bytes).collect();
-    let data = Craft::new(INT32, OPTIONAL, ROWS as i64).data(ROWS as i64, PLAIN, &[length_prefixed(&runs(&[(ROWS as u64, 1)])), values].concat());
+    let data = Craft::new(INT32, OPTIONAL, ROWS as i64).data(
+        ROWS as i64,
+        PLAIN,
+        &[length_prefixed(&runs(&[(ROWS as u64, 1)])), values].concat(),
+    );
     let (commit, vector) = vector_table(bitmap, (*cardinality).into(), crc32fast::hash(bitmap));
-    let files = [("_delta_log/00000000000000000000.json", commit.into_bytes()), (VECTOR_FILE, vector), ("data.parquet", data.bytes())];
-    let scan = open(&files.into_iter().map(|(path, bytes)| (path.to_owned(), bytes)).collect()).and_then(|table| table.snapshot()).unwrap().scan();
+    let files = [
+        ("_delta_log/00000000000000000000.json", commit.into_bytes()),
+        (VECTOR_FILE, vector),
+        ("data.parquet", data.bytes()),
+    ];
+    let scan = open(&files.into_iter().map(|(path, bytes)| (path.to_owned(), bytes)).collect())
+        .and_then(|table| table.snapshot())
+        .unwrap()
+        .scan();
     if let Some(rows) = check_routes(&scan) {
         assert_eq!(rows.len() + usize::from(*cardinality), ROWS);
         let upper = rows.iter().filter(|row| row["x"].as_i64() >= Some(100)).count();

@@ -35,11 +35,14 @@ pub fn encoding(input: &[u8]) {
     let [width, converted, precision, scale] = [17, 23, 40, 5].map(|bound| i64::from(draw::<u8>(input)) % bound);
     craft.leaf.extend(numbers(&[(2, width + 1), (7, scale), (8, precision)]));
     craft.leaf.extend(numbers(&[(6, converted - 1)]).into_iter().filter(|_| converted > 0));
-    craft.properties = [("org.apache.spark.version", "2.4.0"), ("org.apache.spark.timeZone", "UTC")][..pick(input, &[0, 0, 1, 2])].to_vec();
+    craft.properties = [("org.apache.spark.version", "2.4.0"), ("org.apache.spark.timeZone", "UTC")]
+        [..pick(input, &[0, 0, 1, 2])]
+        .to_vec();
     for _ in 0..pick(input, &[0, 0, 1, 2, 3]) {
         craft.groups.push(numbers(&[(3, pick(input, &[1, 2, 0])), (6, pick(input, &[21, 3, 1]))]));
     }
-    let repetitions = |fields: &[(u8, Thrift)]| if let Thrift::Number(repetition) = fields[0].1 { repetition } else { 0 };
+    let repetitions =
+        |fields: &[(u8, Thrift)]| if let Thrift::Number(repetition) = fields[0].1 { repetition } else { 0 };
     let kinds: Vec<i64> = craft.groups.iter().chain([&craft.leaf]).map(|fields| repetitions(fields)).collect();
     let rows_less = if kinds.contains(&2) { draw::<u8>(input) } else { 0 };
     for _ in 0..4 {
@@ -52,14 +55,18 @@ pub fn encoding(input: &[u8]) {
 }
 
 fn add_page(craft: &mut Craft, input: &mut Unstructured, has_levels: [bool; 2]) {
-    let (page_type, encoding, level_encoding) = (pick(input, &[0, 3, 2]), pick(input, &[0, 8, 3, 5, 6, 7, 9, 2, 10]), pick(input, &[3, 3, 3, 4]));
-    let (slots, extra_len) = (i64::from(draw::<u8>(input)) << pick(input, &[0, 0, 0, 6]), usize::from(draw::<u8>(input)));
+    let (page_type, encoding, level_encoding) =
+        (pick(input, &[0, 3, 2]), pick(input, &[0, 8, 3, 5, 6, 7, 9, 2, 10]), pick(input, &[3, 3, 3, 4]));
+    let (slots, extra_len) =
+        (i64::from(draw::<u8>(input)) << pick(input, &[0, 0, 0, 6]), usize::from(draw::<u8>(input)));
     let mut part = |is_there: bool| {
         let len = if is_there { usize::from(draw::<u8>(input)) } else { 0 };
         input.bytes(len.min(input.len())).unwrap_or_default()
     };
     let ([rep, def], values) = (has_levels.map(|has| part(has && page_type != 2)), part(true));
-    let framed = |levels: &[u8], is_there: bool| if is_there && page_type == 0 && level_encoding == 3 { length_prefixed(levels) } else { levels.to_vec() };
+    let framed = |levels: &[u8], is_there: bool| {
+        if is_there && page_type == 0 && level_encoding == 3 { length_prefixed(levels) } else { levels.to_vec() }
+    };
     let body = [&framed(rep, has_levels[0]), &framed(def, has_levels[1]), values].concat();
     let details = match page_type {
         0 => numbers(&[(1, slots), (2, encoding), (3, level_encoding), (4, level_encoding)]),

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use libfuzzer_sys::arbitrary::Unstructured;
-use picodelta::{DataType, Decimal, Field, Format, Input, MemoryStorage, NewTable, ParquetFile, Result, Row, Scan, Schema, Source, Table, Value};
+use picodelta::{
+    DataType, Decimal, Field, Format, Input, MemoryStorage, NewTable, ParquetFile, Result, Row, Scan, Schema, Source,
+    Table, Value,
+};
 
 use crate::{check_pruning, check_routes, draw, filters_for, options, pick, text_of};
 
@@ -23,8 +26,29 @@ fn data_type(input: &mut Unstructured, depth: usize) -> DataType {
         }
         5 => Struct(schema(input, depth + 1)),
         6 => Array { contains_null: draw(input), element: data_type(input, depth + 1).into() },
-        7 => Map { value_contains_null: draw(input), key: pick(input, &[String, Long]).into(), value: data_type(input, depth + 1).into() },
-        _ => pick(input, &[Long, Boolean, Byte, Short, Integer, Float, Double, String, Binary, Date, Timestamp, TimestampNtz, Variant]),
+        7 => Map {
+            value_contains_null: draw(input),
+            key: pick(input, &[String, Long]).into(),
+            value: data_type(input, depth + 1).into(),
+        },
+        _ => pick(
+            input,
+            &[
+                Long,
+                Boolean,
+                Byte,
+                Short,
+                Integer,
+                Float,
+                Double,
+                String,
+                Binary,
+                Date,
+                Timestamp,
+                TimestampNtz,
+                Variant,
+            ],
+        ),
     }
 }
 
@@ -41,7 +65,9 @@ fn value(input: &mut Unstructured, data_type: &DataType, is_nullable: bool) -> V
         DataType::Integer => draw::<i32>(input).into(),
         DataType::Float => draw::<f32>(input).into(),
         DataType::Double => draw::<f64>(input).into(),
-        DataType::Decimal { precision, scale } => Decimal::new(draw::<i128>(input) % 10i128.pow((*precision).into()), *scale).into(),
+        DataType::Decimal { precision, scale } => {
+            Decimal::new(draw::<i128>(input) % 10i128.pow((*precision).into()), *scale).into()
+        }
         DataType::String => draw::<String>(input).into(),
         DataType::Binary => draw::<Vec<u8>>(input).into(),
         DataType::Date => Value::Date(draw(input)),
@@ -49,10 +75,14 @@ fn value(input: &mut Unstructured, data_type: &DataType, is_nullable: bool) -> V
         DataType::TimestampNtz => Value::TimestampNtz(draw(input)),
         DataType::Variant => Value::Variant(pick(input, &["1", "\"a\"", "[1.5,{\"k\":null}]"]).parse().unwrap()),
         DataType::Struct(schema) => row(input, schema).into(),
-        DataType::Array { element, contains_null } => Value::Array((0..draw::<u8>(input) % 4).map(|_| value(input, element, *contains_null)).collect()),
+        DataType::Array { element, contains_null } => {
+            Value::Array((0..draw::<u8>(input) % 4).map(|_| value(input, element, *contains_null)).collect())
+        }
         DataType::Map { key, value: item, value_contains_null } => {
             let key = |at: u8| if **key == DataType::Long { i64::from(at).into() } else { at.to_string().into() };
-            Value::Map((0..draw::<u8>(input) % 4).map(|at| (key(at), value(input, item, *value_contains_null))).collect())
+            Value::Map(
+                (0..draw::<u8>(input) % 4).map(|at| (key(at), value(input, item, *value_contains_null))).collect(),
+            )
         }
         _ => draw::<i64>(input).into(),
     }
@@ -64,7 +94,10 @@ pub fn scan_of<'a>(table: NewTable, rows: impl Into<Source<'a>>) -> Result<Scan>
     let mut txn = table.options(options()).begin_in(storage.clone())?;
     txn.append(rows)?;
     txn.commit()?;
-    Ok(Table::with_storage(storage, options()).and_then(|table| table.snapshot()).expect("a committed table opens").scan())
+    Ok(Table::with_storage(storage, options())
+        .and_then(|table| table.snapshot())
+        .expect("a committed table opens")
+        .scan())
 }
 
 /// The text of a scan, appended to an empty table of its schema, gives the same rows.
@@ -74,20 +107,26 @@ pub fn check_text_round_trip(scan: &Scan, format: Format) {
         Err(error) => assert_eq!(error.kind(), picodelta::ErrorKind::LimitExceeded, "{error}"),
         Ok(again) => {
             let [before, after] = [scan, &again].map(|scan| text_of(scan, Format::JsonLines).map(String::from_utf8));
-            assert!(before.is_err() || after.is_err() || before.as_ref().ok() == after.as_ref().ok(), "{before:?} became {after:?}");
+            assert!(
+                before.is_err() || after.is_err() || before.as_ref().ok() == after.as_ref().ok(),
+                "{before:?} became {after:?}"
+            );
         }
     }
 }
 
 pub fn roundtrip(input: &[u8]) {
     let input = &mut Unstructured::new(input);
-    let (schema, repeats, format) = (schema(input, 0), pick(input, &[1, 1, 3, 20]), pick(input, &[Format::JsonLines, Format::Csv, Format::Tsv]));
+    let (schema, repeats, format) =
+        (schema(input, 0), pick(input, &[1, 1, 3, 20]), pick(input, &[Format::JsonLines, Format::Csv, Format::Tsv]));
     let rows: Vec<Row> = (0..12).map_while(|_| (!input.is_empty()).then(|| row(input, &schema))).collect();
     let rows: Vec<Row> = rows.iter().flat_map(|row| std::iter::repeat_n(row.clone(), repeats)).collect();
     let scan = scan_of(NewTable::new(schema), rows.clone()).unwrap();
     let file = ParquetFile::from_source(text_of(&scan, Format::Parquet).unwrap(), options()).unwrap();
     // `Debug` lets NaN equal itself.
-    [&scan, &file.scan()].into_iter().for_each(|scan| assert_eq!(format!("{:?}", check_routes(scan).unwrap()), format!("{rows:?}")));
+    [&scan, &file.scan()]
+        .into_iter()
+        .for_each(|scan| assert_eq!(format!("{:?}", check_routes(scan).unwrap()), format!("{rows:?}")));
     filters_for(&rows).iter().step_by(2).for_each(|filter| check_pruning(&scan, filter));
     check_text_round_trip(&scan, format);
 }

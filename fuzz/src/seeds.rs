@@ -48,9 +48,14 @@ fn log_seeds() -> Outcome {
 
 fn text_seeds() -> Outcome {
     let sales = Table::open("../fixtures/sales")?.snapshot()?.scan().limit(3);
-    let types = ParquetFile::from_source(BODIES[0], Options::new())?.scan().select(["flag", "tiny", "single", "ratio", "blob", "at", "local"]).limit(7);
+    let types = ParquetFile::from_source(BODIES[0], Options::new())?
+        .scan()
+        .select(["flag", "tiny", "single", "ratio", "blob", "at", "local"])
+        .limit(7);
     for (scan, choice) in [(&sales, 0), (&types, 1), (&sales, 2), (&types, 2)] {
-        [Format::Csv, Format::Tsv, Format::ExcelCsv].into_iter().try_for_each(|format| seed("csv", &[&[choice], &text_of(scan, format)?]))?;
+        [Format::Csv, Format::Tsv, Format::ExcelCsv]
+            .into_iter()
+            .try_for_each(|format| seed("csv", &[&[choice], &text_of(scan, format)?]))?;
         seed("json", &[&[choice], &text_of(scan, Format::JsonLines)?])?;
     }
     seed("csv", &[b"\x02sep=;\nOrders\n\nid;day;price\n1;31.01.2024;1.234,50\n"])?;

@@ -53,7 +53,8 @@ pub const SCHEMAS: [&str; 2] = [
 /// The first byte chooses a schema, or inference. Whatever is accepted must survive being printed and read again.
 fn ingest(input: &[u8], given: Option<InputFormat>, printed: Format) {
     let Some((choice, text)) = input.split_first() else { return };
-    let table = SCHEMAS.get(usize::from(choice % 3)).map_or_else(NewTable::inferred, |ddl| NewTable::new(ddl.parse().unwrap()));
+    let table =
+        SCHEMAS.get(usize::from(choice % 3)).map_or_else(NewTable::inferred, |ddl| NewTable::new(ddl.parse().unwrap()));
     let input = given.into_iter().fold(Input::reader("text", Cursor::new(text.to_vec())), Input::format);
     if let Ok(scan) = scan_of(table, input) {
         check_routes(&scan);

@@ -42,7 +42,7 @@ pub(super) struct Targets {
 
 pub(super) struct Target {
     pub add: Add<'static>,
-    /// The log shows that the filter holds for every row.
+    /// Its partition values show that the filter holds for every row. Statistics may lie, so no row is removed on their word.
     pub all_rows_match: bool,
     pub marks: Marks,
 }
@@ -85,12 +85,12 @@ impl Targets {
         let (planner, mut files, mut charge) =
             (Planner::new(&snapshot, filter, false, &budget)?, Vec::new(), budget.charge(0)?);
         let choose: AddMapper<PartitionCache, Target> = &|cache, add| {
-            let Some(Choice::Selected(file)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
+            let Some(Choice::Selected(_)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
                 return Ok(None);
             };
             let weight = add.weight();
             Ok(Some((
-                Target { add: add.into_owned(), all_rows_match: file.all_rows_match, marks: Marks::None },
+                Target { add: add.into_owned(), all_rows_match: planner.residual.is_none(), marks: Marks::None },
                 weight,
             )))
         };
