@@ -8,7 +8,7 @@ use super::failure::{Failure, Outcome, tell};
 use super::input::{check_names, ingesting_command, named_input};
 use super::output::Stdout;
 use super::rows::RowFormat;
-use super::writing::{with_progress, writing_command};
+use super::writing::writing_command;
 
 /// Declares a command that writes files and commits nothing.
 macro_rules! staging_command {
@@ -43,7 +43,8 @@ ingesting_command! {
 impl Stage {
     pub fn run(self, options: Options) -> Outcome {
         let (source, txn) = (self.source()?, Table::open_with(&self.table, options)?.snapshot()?.begin()?);
-        let receipt = with_progress(if self.dry_run { txn.dry_run() } else { txn }).stage(source)?;
+        let txn = if self.dry_run { txn.dry_run() } else { txn };
+        let receipt = txn.on_progress(super::progress::wrote).stage(source)?;
         receipt.notes().iter().for_each(|note| tell(&format!("note: {note}")));
         print_lines(&mut [Ok(receipt.to_string())].into_iter())
     }

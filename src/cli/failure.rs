@@ -44,6 +44,7 @@ impl Failure {
 
 /// Prints a line on standard error. If that is closed, there is nobody left to tell.
 pub fn tell(message: &str) {
+    super::progress::erase();
     let _ = io::stderr().write_all(format!("{}\n", Printable(message)).as_bytes());
 }
 

@@ -90,6 +90,7 @@ impl Overrides<'_> {
 
     fn input(&self, name: &str) -> Input {
         let mut input = named_input(name);
+        input = input.on_progress(super::progress::read);
         input = self.input_format.into_iter().fold(input, Input::format);
         input = self.delimiter.into_iter().fold(input, Input::delimiter);
         input = self.encoding.into_iter().fold(input, Input::encoding);

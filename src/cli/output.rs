@@ -46,6 +46,7 @@ impl Write for Stdout {
 }
 
 pub fn print(text: &str) -> Outcome {
+    super::progress::erase();
     let mut out = Stdout::new();
     Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
 }

@@ -1,8 +1,5 @@
 //! What every writing command shares: starting the transaction, showing progress, and reporting.
 
-use std::io::{IsTerminal, Write};
-use std::time::{Duration, Instant};
-
 use picodelta::{Options, Report, Schema, Table, Transaction};
 
 use super::failure::{Outcome, tell};
@@ -71,7 +68,7 @@ impl Writing<'_> {
         }
         txn = if self.dry_run { txn.dry_run() } else { txn };
         let before = txn.schema().to_string();
-        let mut txn = with_progress(txn);
+        let mut txn = txn.on_progress(super::progress::wrote);
         operation(&mut txn)?;
         let schema = Some(txn.schema().clone()).filter(|schema| schema.to_string() != before);
         self.report(&txn.commit()?, schema)
@@ -100,40 +97,5 @@ impl Writing<'_> {
         item.extend(Item::map(report.protocol_change.iter().map(|protocol| ("protocol_raised_to", protocol))));
         item.extend(Item::map(new_schema.iter().map(|schema| ("schema", describe_schema(schema)))));
         self.format.print(&item)
-    }
-}
-
-/// Once work has gone on for a moment, a terminal shows the rows written so far.
-pub fn with_progress(txn: Transaction) -> Transaction {
-    if !std::io::stderr().is_terminal() {
-        return txn;
-    }
-    let mut next = Instant::now() + Duration::from_millis(500);
-    let mut line = ProgressLine { is_shown: false };
-    txn.on_progress(move |rows| {
-        if Instant::now() >= next {
-            next = Instant::now() + Duration::from_millis(200);
-            line.show(&format!("{rows} rows written"));
-        }
-    })
-}
-
-/// Erases itself when the transaction ends.
-struct ProgressLine {
-    is_shown: bool,
-}
-
-impl ProgressLine {
-    fn show(&mut self, text: &str) {
-        self.is_shown = true;
-        let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
-    }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        if self.is_shown {
-            self.show("");
-        }
     }
 }

@@ -1,0 +1,45 @@
+//! A line on a terminal's standard error that shows how far long work has come.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Inputs report from any thread, and there is one terminal.
+static LINE: Mutex<Line> = Mutex::new(Line { bytes_read: 0, rows_written: 0, due: None, is_shown: false });
+
+struct Line {
+    bytes_read: u64,
+    rows_written: u64,
+    due: Option<Instant>,
+    is_shown: bool,
+}
+
+pub fn read(bytes: u64, _size: Option<u64>) {
+    update(|line| line.bytes_read = bytes);
+}
+
+pub fn wrote(rows: u64) {
+    update(|line| line.rows_written = rows);
+}
+
+fn update(change: impl FnOnce(&mut Line)) {
+    let (mut line, now) = (LINE.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+    change(&mut line);
+    // Short work shows nothing.
+    if now < *line.due.get_or_insert(now + Duration::from_millis(500)) {
+        return;
+    }
+    line.due = Some(now + Duration::from_millis(200));
+    if std::io::stderr().is_terminal() {
+        line.is_shown = true;
+        let read = if line.bytes_read > 0 { format!("{} MB read, ", line.bytes_read >> 20) } else { String::new() };
+        let _ = write!(std::io::stderr(), "\r\x1b[K{read}{} rows written", line.rows_written);
+    }
+}
+
+/// Makes room for a report or a message.
+pub fn erase() {
+    if std::mem::take(&mut LINE.lock().unwrap_or_else(PoisonError::into_inner).is_shown) {
+        let _ = write!(std::io::stderr(), "\r\x1b[K");
+    }
+}
