@@ -21,6 +21,16 @@ fn written(scan: &Scan, format: Format) -> Vec<u8> {
     bytes
 }
 
+#[test]
+fn a_string_of_spaces_is_no_empty_row() {
+    let schema: Schema = "s string not null".parse().unwrap();
+    let rows = [" ", "\t", "  "].map(|text| Row::new(&schema, [text.into()]).unwrap());
+    for format in [Format::Csv, Format::Tsv, Format::ExcelCsv] {
+        let text = written(&scan_of(&schema, rows.clone()), format);
+        assert_eq!(rows_of(&scan_of(&schema, Input::reader("text", Cursor::new(text)))), rows);
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 

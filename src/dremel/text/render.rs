@@ -115,7 +115,7 @@ impl Style {
             return scalar::write_json_string(out, text);
         }
         let is_formula = self == Style::Excel && needs_guard(text);
-        let quote = (text.is_empty() || self.has_special(text)).then_some(b'"');
+        let quote = (is_blank(text) || self.has_special(text)).then_some(b'"');
         out.extend(quote);
         out.extend(is_formula.then_some(b'\''));
         for part in text.split_inclusive(|&byte| byte == b'"') {
@@ -130,6 +130,12 @@ impl Style {
     fn write_word(self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
         if self == Style::Json { scalar::quoted(out, write) } else { write(out) }
     }
+}
+
+/// Without quotes, such a field could pass for a null, or its line for an empty one.
+#[inline(always)]
+fn is_blank(text: &[u8]) -> bool {
+    text.trim_ascii_start().is_empty()
 }
 
 /// Fixed text, padded so that it can be copied at a fixed width.
@@ -245,8 +251,9 @@ impl<'a> Node<'a> {
                 let range = item_range(texts.offsets, key);
                 let is_marked = |block: usize| special.get(block / 64).is_none_or(|bits| bits >> (block % 64) & 1 == 1);
                 let text = &texts.data[range.clone()];
-                let may_be_special = text.is_empty() || (range.start / 64..=(range.end - 1) / 64).any(is_marked);
-                if may_be_special && (text.is_empty() || self.style == Style::Excel || self.style.has_special(text)) {
+                let is_blank = is_blank(text);
+                let may_be_special = is_blank || (range.start / 64..=(range.end - 1) / 64).any(is_marked);
+                if may_be_special && (is_blank || self.style == Style::Excel || self.style.has_special(text)) {
                     self.style.write_text(out, text);
                 } else {
                     self.style.write_word(out, |out| append_short::<64>(out, &texts.data[range.start..], text.len()));
