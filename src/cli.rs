@@ -15,6 +15,7 @@ mod input;
 mod inspect;
 mod maintain;
 mod output;
+mod progress;
 mod read;
 mod report;
 mod rows;

@@ -48,6 +48,7 @@ impl RowGroupReader {
     /// Selects no rows yet.
     pub fn new(file: &FileReader, shape: &Arc<Shape>, index: usize) -> Self {
         let batch_rows = (VALUES_PER_BATCH / shape.leaves.len().max(1)).clamp(FEWEST_BATCH_ROWS, 8192);
+        let batch_rows = batch_rows.min(BYTES_PER_BATCH / shape.constant_bytes().max(1)).max(1);
         let (file, shape, ranges) = (file.clone(), shape.clone(), Buffer::new(file.budget()));
         RowGroupReader { file, shape, index, leaves: Vec::new(), ranges, left: 0, batch_rows, next_rows: batch_rows }
     }
@@ -108,6 +109,7 @@ impl RowGroupReader {
         }
         self.next_rows = if rows as u64 == self.left { self.batch_rows } else { (2 * rows).min(self.batch_rows) };
         budget.count_rows(rows)?;
+        budget.count_decoded(rows.saturating_mul(self.shape.constant_bytes()))?;
 
         let (mut leaves, mut expansion) = (Vec::with_capacity(self.leaves.len()), budget.charge(0)?);
         for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {

@@ -83,6 +83,15 @@ impl Shape {
         Ok(Shape { schema: schema.clone(), columns, leaves: binder.leaves })
     }
 
+    /// What the constants add to each row. A long partition value expands as a dictionary entry does.
+    pub fn constant_bytes(&self) -> usize {
+        let constants = self
+            .columns
+            .iter()
+            .filter_map(|part| if let Part::Constant(column) = part { column.values() } else { None });
+        constants.map(|values| values.weight()).sum()
+    }
+
     /// The part at a path of field positions through structs; a constant on the way stands for all below it.
     pub fn part_at(&self, path: &[usize]) -> Option<&Part> {
         let (top, nested) = path.split_first()?;

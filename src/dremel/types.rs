@@ -281,7 +281,7 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
     let word = letters(word);
     let scored = candidates.into_iter().map(|candidate| (edit_distance(&word, &letters(candidate)), candidate));
     let (distance, candidate) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= (word.len() / 3).max(2) && distance < word.len().max(3)).then_some(candidate)
+    (distance <= (word.len() / 3).max(2) && distance < word.len()).then_some(candidate)
 }
 
 fn edit_distance(a: &[char], b: &[char]) -> usize {

@@ -84,6 +84,17 @@ fn a_long_string_repeated_without_end_stops_at_a_limit() {
     reading_ends(file, 7, "--max-expansion");
 }
 
+#[test]
+fn a_long_partition_value_on_endless_rows_stops_at_a_limit() {
+    let sandbox = Sandbox::new();
+    let add = format!(r#"{{"add":{{"path":"data","size":1,"partitionValues":{{"p":"{}"}}}}}}"#, "a".repeat(1 << 20));
+    let commit = first_commit(&format!(r#"{COLUMN},{{"name":"p","type":"string"}}"#), "", &add);
+    sandbox.write(COMMIT, commit.replace("\"id\":\"1\"", "\"id\":\"1\",\"partitionColumns\":[\"p\"]"));
+    let levels = length_prefixed(&runs(&[(BILLIONS, 0)]));
+    sandbox.write("t/data", Craft::new(INT32, OPTIONAL, BILLIONS as i64).data(BILLIONS as i64, PLAIN, &levels).bytes());
+    ends(&sandbox, &["count", "t", "--where", "x IS NOT NULL OR p = 'b'"], 7, "--max-expansion");
+}
+
 /// About 300 MiB of zeros in each codec, by its number.
 fn bombs() -> Vec<(i64, Vec<u8>)> {
     let mut snappy = Vec::new();

@@ -125,3 +125,11 @@ def test_racing_writers_lose_nothing():
         list(pool.map(write, range(6)))
     assert table.ids() == table.peer_ids() == list(range(37))
     assert table.peer().version() == 36
+
+
+def test_staged_files_and_tasks_work_in_s3(table, tmp_path):
+    (tmp_path / "receipt").write_text(table.run("stage", "-", rows=[{"id": 1}]))
+    assert table.peer_ids() == [0]
+    table.run("commit", tmp_path / "receipt")
+    (tmp_path / "tasks").write_text(table.run("scan", "--format", "tasks"))
+    assert table.ids(tmp_path / "tasks", url="--task") == table.peer_ids() == [0, 1]
