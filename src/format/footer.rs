@@ -139,6 +139,17 @@ impl Footer {
         self.row_groups.last().map_or(0, |last| last.first_row + last.rows)
     }
 
+    /// How far past its declared end a chunk may go. Parquet's Java writer left the header of the dictionary page out of
+    /// the size before 1.2.9.
+    pub fn chunk_slack(&self) -> u64 {
+        let version = self.created_by.strip_prefix("parquet-mr");
+        let is_old = version.is_some_and(|rest| {
+            rest.is_empty()
+                || [" version 1.0.", " version 1.1.", " version 1.2."].iter().any(|old| rest.starts_with(old))
+        });
+        if is_old { 100 } else { 0 }
+    }
+
     pub fn property(&self, key: &str) -> Option<&[u8]> {
         let found = self.properties.iter().find(|[name, _]| self.bytes[name.clone()] == *key.as_bytes());
         found.map(|[_, value]| &self.bytes[value.clone()])

@@ -50,7 +50,7 @@ pub(crate) struct PageReader {
     source: Arc<dyn ReadAt>,
     codec: Codec,
     next_header: u64,
-    /// Reading ahead stops at the chunk's declared end, but a page may run on to the end of the file's data.
+    /// Pages start before the chunk's end, and the last may run on to the end of the file's data.
     chunk_end: u64,
     data_end: u64,
     /// The bytes last read, and where in the file they are. The buffer keeps its greatest length.
@@ -78,8 +78,8 @@ impl PageReader {
 
     pub fn next_header(&mut self) -> Result<PageHeader> {
         let (offset, data_end) = (self.next_header, self.data_end);
-        if !(4..data_end).contains(&offset) {
-            bail!(Corrupt, "a page is expected at byte {offset}, outside the file's data");
+        if !(4..self.chunk_end).contains(&offset) {
+            bail!(Corrupt, "a page is expected at byte {offset}, outside its column chunk");
         }
         let mut needed = 1;
         let header = loop {

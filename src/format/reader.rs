@@ -81,7 +81,13 @@ impl ChunkReader {
         Ok(ChunkReader {
             leaf,
             budget: budget.clone(),
-            pages: PageReader::new(source.clone(), chunk.codec, chunk.bytes.clone(), footer.data_end, budget),
+            pages: PageReader::new(
+                source.clone(),
+                chunk.codec,
+                chunk.bytes.start..chunk.bytes.end + footer.chunk_slack(),
+                footer.data_end,
+                budget,
+            ),
             page: DataPage::empty(leaf, budget),
             slots_ahead: chunk.slots,
             rows,

@@ -22,6 +22,16 @@ fn written(scan: &Scan, format: Format) -> Vec<u8> {
 }
 
 #[test]
+fn a_column_name_cannot_pass_for_a_line_about_the_file() {
+    for name in ["sep=#", "SEP=;", "\u{feff}a"] {
+        let schema = Schema::new([picodelta::Field::new(name, picodelta::DataType::String)]);
+        let rows = [Row::new(&schema, ["x".into()]).unwrap()];
+        let text = written(&scan_of(&schema, rows.clone()), Format::Csv);
+        assert_eq!(rows_of(&scan_of(&schema, Input::reader("text", Cursor::new(text)))), rows);
+    }
+}
+
+#[test]
 fn a_string_of_spaces_is_no_empty_row() {
     let schema: Schema = "s string not null".parse().unwrap();
     let rows = [" ", "\t", "  "].map(|text| Row::new(&schema, [text.into()]).unwrap());

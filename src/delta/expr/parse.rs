@@ -258,7 +258,11 @@ impl Tokens<'_> {
             (Token::String(_), _) => self.string().map(lit),
             (Token::Word(_), _) if self.is(0, "case") => self.case(),
             (Token::Word(_), _) if self.starts_interval() => self.interval(),
-            (&Token::Word(name), Token::Symbol("(")) => self.call(name),
+            (&Token::Word(name), Token::Symbol("("))
+                if !is_reserved(name) || self.is(0, "current_date") || self.is(0, "current_timestamp") =>
+            {
+                self.call(name)
+            }
             (&Token::Word(word), _) if is_reserved(word) => self.keyword_value(word),
             (&Token::Word(word), Token::String(_)) => self.typed_literal(word),
             (Token::Word(_) | Token::QuotedName(_), _) => self.path(),

@@ -48,7 +48,14 @@ impl Text {
         }
         for (index, field) in schema.fields().iter().enumerate() {
             self.bytes.extend((index > 0).then_some(style.delimiter()));
-            style.write_text(&mut self.bytes, field.name.as_bytes());
+            // Bare, a first line such as `sep=;` names the delimiter, and a byte order mark is no part of the text.
+            let name = field.name.as_bytes();
+            let could_mislead = name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"sep="))
+                || field.name.starts_with('\u{feff}');
+            match could_mislead && !style.has_special(name) {
+                true => scalar::quoted(&mut self.bytes, |out| out.extend_from_slice(name)),
+                false => style.write_text(&mut self.bytes, name),
+            }
         }
         self.bytes.extend_from_slice(style.line_end());
     }

@@ -57,6 +57,12 @@ fn a_syntax_error_gives_the_character() {
 }
 
 #[test]
+fn a_keyword_is_no_function() {
+    assert!(["+ NOT (a)", "and(a, b)", "-null()"].iter().all(|text| text.parse::<Expr>().is_err()));
+    assert!("current_date() > d".parse::<Expr>().is_ok());
+}
+
+#[test]
 fn a_name_that_is_no_path_is_taken_as_it_stands() {
     assert_eq!(parse_path("a.`b.``c`.1").unwrap(), ["a", "b.`c", "1"]);
     for odd in ["", "a b", "a--b", "a..b", "`a", "a`b`", "`a`b`"] {
