@@ -1,5 +1,8 @@
 //! Text in aligned columns.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use picodelta::Printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -69,10 +72,10 @@ fn fit(columns: &[Column], screen: usize) -> Vec<usize> {
         widths.push(least);
     }
     let wanted: Vec<usize> = columns.iter().map(Column::width).collect();
-    let mut neediest_last: Vec<usize> = (0..widths.len()).collect();
-    neediest_last.sort_by_key(|&index| wanted[index] - widths[index]);
-    for (served, &index) in neediest_last.iter().enumerate() {
-        let extra = (wanted[index] - widths[index]).min(room / (neediest_last.len() - served));
+    let mut needs: BinaryHeap<_> =
+        (0..widths.len()).map(|index| Reverse((wanted[index] - widths[index], index))).collect();
+    while let Some(Reverse((need, index))) = needs.pop() {
+        let extra = need.min(room / (needs.len() + 1));
         widths[index] += extra;
         room -= extra;
     }

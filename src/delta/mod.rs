@@ -22,6 +22,7 @@ pub(crate) mod random;
 pub(crate) mod remote;
 pub(crate) mod scan;
 pub(crate) mod schema_json;
+pub(crate) mod sequence;
 pub(crate) mod snapshot;
 pub(crate) mod spill;
 pub(crate) mod stats;

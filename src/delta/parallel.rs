@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use crate::delta::sequence::Sequence;
 use crate::error::{Error, Result};
 use crate::format::budget::Budget;
 
@@ -35,20 +36,29 @@ impl Workers<'_> {
         self,
         items: impl Iterator<Item = Result<T>> + Send,
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
-        consume: impl FnMut(R) -> Result<bool>,
+        mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        self.map_streams(std::iter::once(Ok(items)), transform, consume)
+        self.run_typed(Sequence::new(std::iter::once(Ok(Sequence::new(items)))), &transform, &mut consume)
     }
 
     /// Like `map` over the streams laid end to end, but takes from several streams at once.
-    pub fn map_streams<S: Iterator<Item = Result<T>> + Send, T, R: Send>(
+    pub fn map_streams<'s, T, R: Send>(
         self,
-        streams: impl Iterator<Item = Result<S>> + Send,
+        streams: impl Iterator<Item = Result<Sequence<'s, Result<T>>>> + Send,
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        // The types end here, so that the scheduler is compiled once and not for every caller.
-        let (transform, delivered) = (&transform, &Mutex::new(None));
+        self.run_typed(Sequence::new(streams), &transform, &mut consume)
+    }
+
+    /// The types end here, so that the scheduler is compiled once and not for every caller.
+    fn run_typed<T, R: Send>(
+        self,
+        streams: Sequence<Result<Sequence<Result<T>>>>,
+        transform: &(dyn Fn(T) -> Result<(R, usize)> + Sync),
+        consume: &mut dyn FnMut(R) -> Result<bool>,
+    ) -> Result<()> {
+        let delivered = &Mutex::new(None);
         let mailbox = move || delivered.lock().unwrap_or_else(PoisonError::into_inner);
         let job = move |piece: T| -> Job {
             Box::new(move || {
@@ -56,10 +66,11 @@ impl Workers<'_> {
                 Ok((Box::new(move || *mailbox() = Some(result)) as Delivery, bytes))
             })
         };
-        let mut streams = streams.map(|stream| Ok(Box::new(stream?.map(move |piece| piece.map(job))) as Stream));
+        let mut streams =
+            Sequence::new(streams.map(|stream| Ok(Sequence::new(stream?.map(move |piece| piece.map(job))))));
         self.run(&mut streams, &mut || {
             let result = mailbox().take();
-            result.map_or(Ok(true), &mut consume)
+            result.map_or(Ok(true), &mut *consume)
         })
     }
 
@@ -125,8 +136,8 @@ impl Workers<'_> {
 type Delivery<'a> = Box<dyn FnOnce() + Send + 'a>;
 /// Transforms one piece, and gives the bytes that the result holds.
 type Job<'a> = Box<dyn FnOnce() -> Result<(Delivery<'a>, usize)> + 'a>;
-type Stream<'a> = Box<dyn Iterator<Item = Result<Job<'a>>> + Send + 'a>;
-type Streams<'a, 's> = &'s mut (dyn Iterator<Item = Result<Stream<'a>>> + Send + 's);
+type Stream<'a> = Sequence<'a, Result<Job<'a>>>;
+type Streams<'a, 's> = &'s mut Sequence<'a, Result<Stream<'a>>>;
 
 struct Run<'a, 's> {
     state: Mutex<State<'a, 's>>,
@@ -321,10 +332,14 @@ mod tests {
         let streams = (0..40).map(|stream| Ok((0..stream % 7 * 30).map(move |piece| Ok(stream * 1000 + piece))));
         let transform = |n: usize| if Some(n) == failing { Err(error!(Corrupt, "{n}")) } else { Ok((n, 1 << 20)) };
         let mut seen = Vec::new();
-        let outcome = Workers { threads, budget: &Budget::default() }.map_streams(streams, transform, |n| {
-            seen.push(n);
-            Ok(true)
-        });
+        let outcome = Workers { threads, budget: &Budget::default() }.map_streams(
+            streams.map(|stream| stream.map(Sequence::new)),
+            transform,
+            |n| {
+                seen.push(n);
+                Ok(true)
+            },
+        );
         (seen, outcome)
     }
 

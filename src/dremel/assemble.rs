@@ -8,6 +8,7 @@ use super::shape::Part;
 use super::stored::Levels;
 use super::variant::unshred;
 use crate::error::{Error, Result, error};
+use crate::format::blocks::count_pairs;
 use crate::format::budget::{Budget, Buffer};
 use crate::format::slots::count_level;
 use crate::format::sort::sort;
@@ -83,14 +84,6 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
     }
     keys.truncate(len);
     Ok((Keys::listed(keys), present))
-}
-
-#[inline]
-fn count_pairs(def: &[u8], rep: &[u8], counts: impl Fn(u8, u8) -> bool) -> usize {
-    // Sums that fit a byte are what the compiler vectorises well.
-    let block =
-        |(def, rep): (&[u8], &[u8])| def.iter().zip(rep).fold(0u8, |sum, (&d, &r)| sum + u8::from(counts(d, r)));
-    def.chunks(224).zip(rep.chunks(224)).map(|pair| usize::from(block(pair))).sum()
 }
 
 /// Where the items of each of the `lists` lists start, and where the last ends.

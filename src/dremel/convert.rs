@@ -7,6 +7,7 @@ use super::decimal::{Decimal, power_of_ten};
 use super::text::scalar::uuid_text;
 use super::types::{DataType, MAX_PRECISION};
 use crate::error::{Error, Result, bail, error};
+use crate::format::blocks;
 use crate::format::budget::{Budget, Buffer};
 use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical, TimeUnit};
@@ -189,7 +190,7 @@ impl Conversion {
             (Values::Bytes(arrays), DataType::String, _) => Values::Text(arrays.into_strings()?),
             (values, DataType::Decimal { precision, scale }, _) => self.widen_decimal(values, *precision, *scale)?,
             (Values::Int32(values), DataType::Byte | DataType::Short, Some((min, max))) => {
-                self.require(values.iter().fold(true, |fits, &n| fits & (min as i32..=max as i32).contains(&n)))?;
+                self.require(blocks::fold(&values, true, |fits, n| fits & (min as i32..=max as i32).contains(&n)))?;
                 Values::Int32(values)
             }
             (Values::Int64(values), _, Some((min, max))) => {
@@ -226,7 +227,7 @@ impl Conversion {
                 let most = power_of_ten(precision).unwrap_or(0) as i64 - 1;
                 // A sign bit is set for any value out of range; unlike a 64-bit comparison, this vectorises.
                 self.require(
-                    values.iter().fold(0, |signs, n| signs | most.wrapping_sub(*n) | most.wrapping_add(*n)) >= 0,
+                    blocks::fold(&values, 0, |signs, n| signs | most.wrapping_sub(n) | most.wrapping_add(n)) >= 0,
                 )?;
                 Values::Int64(values)
             }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::blocks;
 use super::budget::{Budget, Buffer};
 use super::encoding::rle::RleDecoder;
 use super::encoding::{Encoding, ValueDecoder, bits, cut_short};
@@ -146,7 +147,7 @@ impl DataPage {
 
 #[inline]
 fn check_levels(levels: &[u8], max: u8) -> Result<()> {
-    match levels.iter().fold(0, |highest, &level| level.max(highest)) {
+    match blocks::fold(levels, 0, u8::max) {
         highest if highest > max => bail!(Corrupt, "a level is {highest} where the schema allows {max}"),
         _ => Ok(()),
     }

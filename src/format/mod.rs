@@ -1,5 +1,6 @@
 //! Parquet: bytes to and from def/rep level slot streams. No threads, no file system, no Delta.
 
+pub(crate) mod blocks;
 pub(crate) mod budget;
 pub(crate) mod codec;
 mod data_page;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::blocks;
 use super::budget::{Budget, Buffer};
 use super::data_page::{BLOCK, DataPage};
 use super::encoding::{Encoding, ValueDecoder};
@@ -226,7 +227,7 @@ impl ChunkReader {
         let keys = self.page.read(count, &mut self.pending)?;
         // Signed comparisons vectorise on every processor.
         let limit = (self.entries.count as i32) ^ i32::MIN;
-        if keys.iter().fold(false, |found, &key| found | ((key as i32) ^ i32::MIN >= limit)) {
+        if blocks::fold(keys, false, |found, key| found | ((key as i32) ^ i32::MIN >= limit)) {
             bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
         }
         let bytes = self.entries.weigh(keys);

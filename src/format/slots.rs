@@ -1,3 +1,4 @@
+use super::blocks::count_pairs;
 use super::budget::{Budget, Buffer};
 use super::schema::LeafColumn;
 use super::values::Values;
@@ -48,9 +49,6 @@ impl Slots {
     }
 }
 
-#[inline]
 pub(crate) fn count_level(levels: &[u8], level: u8) -> usize {
-    // Sums that fit a byte are what the compiler vectorises well.
-    let count = |block: &[u8]| usize::from(block.iter().fold(0u8, |sum, &found| sum + u8::from(found == level)));
-    levels.chunks(224).map(count).sum()
+    count_pairs(levels, levels, |found, _| found == level)
 }

@@ -1,6 +1,6 @@
 //! What differs between two versions, from the log.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::columns::{Change, ChangeKind, Identity, compare};
 use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
@@ -13,6 +13,7 @@ use crate::dremel::types::{Field, QuotedName, Schema};
 use crate::dremel::value::Row;
 use crate::error::{Context, ErrorKind, Result};
 use crate::format::budget::Budget;
+use crate::format::sort::sort;
 
 /// What [`Snapshot::diff`] found.
 ///
@@ -172,7 +173,8 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
         [(ChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _), (ChangeKind::Property, properties)]
     {
         let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
-        let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+        let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
+        sort(&mut names);
         for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {
             note(kind, name, old.get(name).cloned(), new.get(name).cloned());
         }

@@ -13,10 +13,11 @@ use crate::delta::log::timeline::Timeline;
 use crate::delta::options::Options;
 use crate::delta::partition::Partitioning;
 use crate::delta::properties::{CHANGE_DATA_FEED, Properties};
-use crate::delta::scan::builder::{Derived, Scan, Streams};
-use crate::delta::scan::output::Stream;
+use crate::delta::scan::builder::{Derived, Scan};
+use crate::delta::scan::output::Streams;
 use crate::delta::scan::reading::{DataFile, Reading, flatten};
 use crate::delta::schema_json::is_widening;
+use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::{Snapshot, read_schema};
 use crate::delta::table::{At, Table};
 use crate::delta::txn::CHANGE_TYPE;
@@ -199,8 +200,7 @@ impl Derived for Feed {
         let reading = Reading::new(&self.schema, wanted.clone(), filter, self.last.matching())?;
         let (feed, budget) = (self.clone(), budget.clone());
         let commits = (0..self.commits.len()).map(move |at| feed.files_of(feed.commits[at], &budget));
-        let streams = reading.streams(flatten(commits).map(|file| file?));
-        Ok(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+        Ok(reading.streams(Sequence::new(flatten(commits).map(|file| file?))))
     }
 }
 

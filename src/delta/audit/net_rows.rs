@@ -12,9 +12,10 @@ use crate::delta::define::columns::for_each_field;
 use crate::delta::define::settings::MAX_COLUMN_ID;
 use crate::delta::expr::{Expr, Predicate};
 use crate::delta::options::Options;
-use crate::delta::scan::builder::{Derived, Scan, Streams};
-use crate::delta::scan::output::{RowSource, Stream};
+use crate::delta::scan::builder::{Derived, Scan};
+use crate::delta::scan::output::{RowSource, Streams};
 use crate::delta::scan::reading::Reading;
+use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::txn::CHANGE_TYPE;
 use crate::dremel::batch::Batch;
@@ -127,7 +128,7 @@ impl NetRows {
                 file
             }))
         });
-        Ok(Box::new(reading.streams(opened).map(|stream| Ok(Box::new(stream?) as Stream))))
+        Ok(reading.streams(Sequence::new(opened)))
     }
 
     /// Where only one version has rows of its own, nothing can cancel them.
@@ -165,7 +166,7 @@ impl NetRows {
         }
         let unpacker = Unpacker::new(&self.schema, budget);
         let mut left = Leftovers { remainder: set.finish(), unpacker, row: Buffer::new(budget), repeats: 0 };
-        Ok(Box::new(once(Ok(Box::new(std::iter::from_fn(move || left.next_batch().transpose())) as Stream))))
+        Ok(Sequence::new(once(Ok(Sequence::new(std::iter::from_fn(move || left.next_batch().transpose()))))))
     }
 }
 
@@ -210,10 +211,10 @@ fn revives_a_column(from: &Snapshot, to: &Snapshot) -> Result<bool> {
 
 /// Leaves out batches that become empty.
 fn map_batches(streams: Streams, change: Arc<dyn Fn(Batch) -> Result<Batch> + Send + Sync>) -> Streams {
-    Box::new(streams.map(move |stream| {
+    Sequence::new(streams.map(move |stream| {
         let change = change.clone();
         let changed = stream?.map(move |batch| change(batch?));
-        Ok(Box::new(changed.filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))) as Stream)
+        Ok(Sequence::new(changed.filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))))
     }))
 }
 

@@ -9,6 +9,7 @@ use crate::delta::action::{Action, Sink, StatsText};
 use crate::delta::json::write_sparse;
 use crate::delta::partition::serialize_value;
 use crate::delta::path::Root;
+use crate::delta::sequence::Sequence;
 use crate::delta::stats::{NameTree, SECTIONS};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::{Keys, NULL};
@@ -48,34 +49,34 @@ pub(crate) enum Piece {
     Rows(Batch, Arc<str>),
 }
 
-pub(crate) type Pieces<'a> = Box<dyn Iterator<Item = Result<Piece>> + Send + 'a>;
+pub(crate) type Pieces<'a> = Sequence<'a, Result<Piece>>;
 
 /// The commits, newest first. Small ones share a piece, as handing one between threads costs as much as parsing it.
 pub(crate) fn open_commits<'a>(
     root: &'a Root,
     mut versions: Range<u64>,
     budget: &'a Budget,
-) -> impl Iterator<Item = Result<Pieces<'a>>> + Send {
+) -> Sequence<'a, Result<Pieces<'a>>> {
     let per_stream = ((versions.end - versions.start) / 16).clamp(1, 32);
-    std::iter::from_fn(move || {
+    Sequence::new(std::iter::from_fn(move || {
         let newest = versions.end.saturating_sub(per_stream).max(versions.start)..versions.end;
         versions.end = newest.start;
         let paths = Some(newest).filter(|newest| !newest.is_empty())?.rev().map(commit_path);
         Some(Ok(gather(paths.flat_map(|path| read_backwards(root, &path, budget)))))
-    })
+    }))
 }
 
-fn read_backwards(root: &Root, path: &str, budget: &Budget) -> Box<dyn Iterator<Item = Result<Lines>> + Send> {
+fn read_backwards(root: &Root, path: &str, budget: &Budget) -> Sequence<'static, Result<Lines>> {
     match JsonFile::open(root, path, budget) {
-        Ok(file) => Box::new(file.pieces_backwards()),
-        Err(error) => Box::new(std::iter::once(Err(error))),
+        Ok(file) => Sequence::new(file.pieces_backwards()),
+        Err(error) => Sequence::new(std::iter::once(Err(error))),
     }
 }
 
 /// An error waits until the lines before it have been given, which may be all that the reader needs.
 fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Pieces<'a> {
     let mut failure = None;
-    Box::new(std::iter::from_fn(move || {
+    Sequence::new(std::iter::from_fn(move || {
         let (mut piece, mut bytes) = (Vec::new(), 0);
         while failure.is_none() && bytes < PIECE_BYTES / 2 {
             match all.next() {
@@ -114,7 +115,7 @@ fn open_parquet(
 ) -> Result<Pieces<'static>> {
     let file = FileReader::open(source, budget).at(|| &name)?;
     let batches = file.batches(&wanted.columns_of(&file)).at(|| &name)?;
-    Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.at(|| &name)?, name.clone())))))
+    Ok(Sequence::new(batches.map(move |batch| Ok(Piece::Rows(batch.at(|| &name)?, name.clone())))))
 }
 
 impl Wanted<'_> {

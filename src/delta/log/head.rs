@@ -8,6 +8,7 @@ use super::lines::JsonFile;
 use super::segment::Segment;
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::delta::path::Root;
+use crate::delta::sequence::Sequence;
 use crate::error::{Result, bail};
 use crate::format::budget::Budget;
 
@@ -42,7 +43,7 @@ impl Head {
         commits.start = older.map_or(commits.start, |older| older.version + 1);
         root.prefetch_log(segment.checkpoint.as_ref().filter(|_| older.is_none()), commits.clone(), budget)?;
         let has_commits = !commits.is_empty();
-        found.search(root, &mut open_commits(root, commits, budget), budget)?;
+        found.search(root, open_commits(root, commits, budget), budget)?;
         let fingerprint = if has_commits { found.fingerprint } else { older.and_then(|older| older.fingerprint) };
         if let Some(older) = older {
             found.protocol.get_or_insert_with(|| older.protocol.clone());
@@ -52,7 +53,7 @@ impl Head {
             let wanted = Wanted { keys: &["protocol", "metaData"], detail: Detail::Files };
             found.search(
                 root,
-                &mut checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget)),
+                Sequence::new(checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget))),
                 budget,
             )?;
         }
@@ -77,12 +78,7 @@ impl Found {
         self.protocol.is_some() && self.metadata.is_some()
     }
 
-    fn search<'a>(
-        &mut self,
-        root: &Root,
-        files: &mut (dyn Iterator<Item = Result<Pieces<'a>>> + Send),
-        budget: &Budget,
-    ) -> Result<()> {
+    fn search<'a>(&mut self, root: &Root, files: Sequence<'_, Result<Pieces<'a>>>, budget: &Budget) -> Result<()> {
         // A key is either spelled out or has a letter written as an escape, so no other line can hold one.
         let signs = ["protocol", "metaData", r"\u00"].map(Finder::new);
         let may_hold = |text: &[u8]| signs.iter().any(|sign| sign.find(text).is_some());

@@ -10,6 +10,7 @@ use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sid
 use super::segment::Segment;
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::path::{Place, Root};
+use crate::delta::sequence::Sequence;
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer, Charge};
 
@@ -72,7 +73,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
     let (mut seen, mut held) = (HashSet::new(), Meter::new(budget));
-    run.read(&mut open_commits(root, segment.commits(), budget), None, &mut |outputs| {
+    run.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
         for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
             let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
             if key.take().is_none_or(|key| seen.insert(key)) {
@@ -88,9 +89,9 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
         outputs.items.iter_mut().filter_map(Option::take).try_for_each(|item| consume(item?, Origin::Checkpoint))
     };
     let keys = [wanted.keys, &["sidecar"]].concat();
-    let mut parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
+    let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
     let (mut sidecars, mut distinct) = (Vec::new(), HashSet::new());
-    run.read(&mut parts, Some(&seen), &mut |outputs| {
+    run.read(Sequence::new(parts), Some(&seen), &mut |outputs| {
         for uri in outputs.sidecars.drain(..) {
             held.add(2 * (uri.len() + KEY_OVERHEAD))?;
             // A sidecar that is named twice must not give its files twice.
@@ -100,7 +101,11 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
         }
         pass_on(outputs)
     })?;
-    run.read(&mut sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget)), Some(&seen), &mut pass_on)
+    run.read(
+        Sequence::new(sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget))),
+        Some(&seen),
+        &mut pass_on,
+    )
 }
 
 struct Run<'a, S, T> {
@@ -114,7 +119,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
     /// `newer` holds the keys of all commits when a checkpoint is read. For commits, only `consume` can know them.
     fn read<'a>(
         &self,
-        files: &mut (dyn Iterator<Item = Result<Pieces<'a>>> + Send),
+        files: Sequence<'_, Result<Pieces<'a>>>,
         newer: Option<&HashSet<Box<str>>>,
         consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
     ) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::delta::log::checkpoint::Detail;
 use crate::delta::properties::DELETION_VECTORS;
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
 use crate::delta::scan::reading::{Reading, Visible, flatten};
+use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::delta::stats::count_records;
 use crate::delta::txn::{CHANGE_TYPE, Transaction};
@@ -140,9 +141,19 @@ impl Targets {
         transform: &(dyn Fn(Piece) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<()>,
     ) -> Result<()> {
+        let workers = self.snapshot.root().workers(&self.budget);
+        workers.map_streams(self.pieces(files, side, reading), transform, |result| consume(result).map(|()| true))
+    }
+
+    fn pieces<'a>(
+        &'a self,
+        files: &'a [usize],
+        side: Side,
+        reading: &'a Reading,
+    ) -> Sequence<'a, Result<Sequence<'a, Result<Piece>>>> {
         let open_at = |at: usize| self.snapshot.open_added(&self.files[files[at]].add, &self.budget);
         let open_at = self.snapshot.root().open_ahead(files.len(), Box::new(open_at), &self.budget);
-        let open = |(at, &file): (usize, &usize)| {
+        let open = move |(at, &file): (usize, &usize)| {
             let mut data = open_at(at)?;
             match (&self.files[file].marks, side, &data.visible) {
                 (Marks::Some(marked), Side::Marked, _) => data.visible = Visible::Only(marked.clone()),
@@ -152,13 +163,11 @@ impl Targets {
                 _ => {}
             }
             let pieces = move |(batch, positions)| Piece { file, batch, positions };
-            Ok(reading.file_streams(data)?.map(move |stream| stream.with_positions().map(move |rows| rows.map(pieces))))
+            Ok(reading
+                .file_streams(data)?
+                .map(move |stream| Sequence::new(stream.with_positions().map(move |rows| rows.map(pieces)))))
         };
-        let streams = flatten(files.iter().enumerate().map(open));
-        self.snapshot
-            .root()
-            .workers(&self.budget)
-            .map_streams(streams, transform, |result| consume(result).map(|()| true))
+        Sequence::new(flatten(files.iter().enumerate().map(open)))
     }
 
     /// Reads whole rows, with the ids and versions that they must keep.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
-use super::output::{Batches, Format, RowSource, Rows, Stream};
+use super::output::{Batches, Format, RowSource, Rows, Streams};
 use super::plan::{Plan, ScanFile, plan};
 use super::project::{project, resolve};
 use super::reading::{DataFile, Reading};
@@ -12,6 +12,7 @@ use crate::delta::expr::Expr;
 use crate::delta::options::Options;
 use crate::delta::parquet_file::ParquetFile;
 use crate::delta::remote::Opener;
+use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
 use crate::dremel::types::Schema;
@@ -65,8 +66,6 @@ pub(crate) trait Derived: Send + Sync {
     /// The batches of `wanted`, a projection of the schema, for the rows that pass the filter.
     fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams>;
 }
-
-pub(crate) type Streams = Box<dyn Iterator<Item = Result<Stream>> + Send>;
 
 impl Snapshot {
     /// A scan of all rows and columns of this version.
@@ -181,8 +180,7 @@ impl Scan {
             let mut reading = Reading::new(self.whole_schema(), schema.clone(), filter, matching)?;
             reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
             reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
-            let streams = reading.streams((0..count).map(open));
-            Ok::<Streams, crate::Error>(Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream))))
+            Ok::<_, crate::Error>(reading.streams(Sequence::new((0..count).map(open))))
         };
         let (filter, shared) = (self.filter.as_ref(), budget.clone());
         let streams = match self.origin.clone() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::delta::parallel::Workers;
 use crate::delta::parquet_writer::ParquetWriter;
+use crate::delta::sequence::Sequence;
 use crate::dremel::batch::Batch;
 use crate::dremel::layout::{Layout, Voids};
 use crate::dremel::text::render::{Style, Text};
@@ -31,12 +32,13 @@ pub enum Format {
 }
 
 /// A run of batches that one thread at a time reads.
-pub(crate) type Stream = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+pub(crate) type Stream = Sequence<'static, Result<Batch>>;
+pub(crate) type Streams = Sequence<'static, Result<Stream>>;
 
 /// Rows that are ready to be read, by any number of threads.
 pub(crate) struct RowSource {
     pub schema: Schema,
-    pub streams: Box<dyn Iterator<Item = Result<Stream>> + Send>,
+    pub streams: Streams,
     pub limit: Option<u64>,
     pub threads: usize,
     pub budget: Budget,
@@ -45,7 +47,7 @@ pub(crate) struct RowSource {
 impl RowSource {
     pub fn batches(self) -> Batches {
         let RowSource { streams, limit, budget, .. } = self;
-        Batches { streams, current: Box::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
+        Batches { streams, current: Sequence::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
     }
 
     pub fn rows(self) -> Rows {
@@ -135,7 +137,7 @@ impl RowSource {
 
 /// The batches of a scan, read on the caller's thread as they are asked for. It ends after an error.
 pub struct Batches {
-    streams: Box<dyn Iterator<Item = Result<Stream>> + Send>,
+    streams: Streams,
     current: Stream,
     left: u64,
     budget: Budget,

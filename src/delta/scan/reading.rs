@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::output::Streams;
 use super::project::project_positions;
 use super::prune::row_group_verdict;
 use super::stream::RowStream;
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::{Expr, Predicate, Verdict};
+use crate::delta::sequence::Sequence;
 use crate::dremel::column::Column;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::{Matching, Shape};
@@ -113,16 +115,15 @@ impl Reading {
     }
 
     /// The streams of the files, in order. A file is opened when its first stream is asked for.
-    pub fn streams<F>(&self, files: F) -> impl Iterator<Item = Result<RowStream>> + Send + use<F>
-    where
-        F: Iterator<Item = Result<DataFile>> + Send,
-    {
+    pub fn streams(&self, files: Sequence<'static, Result<DataFile>>) -> Streams {
         let reading = self.clone();
-        flatten(files.map(move |file| reading.file_streams(file?)))
+        Sequence::new(
+            flatten(files.map(move |file| reading.file_streams(file?))).map(|stream| stream.map(Sequence::new)),
+        )
     }
 
     /// The streams of one file, in order, leaving out row groups that cannot match.
-    pub fn file_streams(&self, file: DataFile) -> Result<impl Iterator<Item = RowStream> + Send + use<>> {
+    pub fn file_streams(&self, file: DataFile) -> Result<Sequence<'static, RowStream>> {
         let DataFile { reader, name, constants, visible } = file;
         let constant = |field: &Field| {
             constants
@@ -142,7 +143,7 @@ impl Reading {
         let may_split = filter.is_some() && remote(&**reader.source()).is_none();
         let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
         let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
-        Ok((0..groups).flat_map(move |group| {
+        Ok(Sequence::new((0..groups).flat_map(move |group| {
             let (file, rows) = (file.clone(), file.reader.footer().row_groups[group].rows);
             let verdict =
                 file.filter.as_ref().map(|(predicate, shape)| row_group_verdict(&file.reader, shape, predicate, group));
@@ -154,7 +155,7 @@ impl Reading {
             let part_start = move |part: u64| (part * rows.div_ceil(parts)).min(rows);
             let needs_test = verdict == Some(Verdict::Unknown);
             (0..parts).map(move |part| RowStream::new(&file, group, part_start(part)..part_start(part + 1), needs_test))
-        }))
+        })))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Batches as JSON Lines or delimited text. Types are looked at once for each column, and nothing is allocated for a row.
 
+use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{plain, scalar};
@@ -8,6 +9,7 @@ use crate::dremel::column::{Column, Entries, Keys, Leaf, NULL, item_range};
 use crate::dremel::types::{DataType, Schema};
 use crate::dremel::view::{self, ValueRef};
 use crate::error::Result;
+use crate::format::blocks;
 use crate::format::budget::{Budget, Charge};
 use crate::format::values::{ByteArrays, ByteView, Values, append_short};
 
@@ -110,10 +112,10 @@ impl Style {
     fn has_special(self, bytes: &[u8]) -> bool {
         let delimiter = self.delimiter();
         match self {
-            Style::Json => bytes.iter().fold(false, |found, &byte| found | scalar::needs_json_escape(byte)),
-            _ => bytes
-                .iter()
-                .fold(false, |found, &b| found | (b == delimiter) | (b == b'"') | (b == b'\n') | (b == b'\r')),
+            Style::Json => blocks::fold(bytes, false, |found, byte| found | scalar::needs_json_escape(byte)),
+            _ => blocks::fold(bytes, false, |found, b| {
+                found | (b == delimiter) | (b == b'"') | (b == b'\n') | (b == b'\r')
+            }),
         }
     }
 
@@ -229,6 +231,9 @@ impl<'a> Node<'a> {
             }
             (entries, _) => Form::Variant(entries),
         };
+        if let Keys::Listed(keys) = &column.keys {
+            form.fetch(keys);
+        }
         Ok(Node { keys: &column.keys, style, data_type, form })
     }
 
@@ -354,6 +359,24 @@ fn write_items(
 }
 
 impl<'a> Form<'a> {
+    /// Brings the keys and their entries into the cache. Here many misses overlap; row by row, each would stall.
+    fn fetch(&self, keys: &[u32]) {
+        fn touch<T: Copy>(keys: &[u32], entry: impl Fn(usize) -> Option<T>) {
+            keys.iter().for_each(|&key| _ = black_box(entry(key as usize)));
+        }
+        match self {
+            Form::Rendered(texts) | Form::Text(texts, _) => {
+                touch(keys, |key| texts.data.get(*texts.offsets.get(key)? as usize).copied());
+            }
+            Form::Int32(values) | Form::Date(values) => touch(keys, |key| values.get(key).copied()),
+            Form::Int64(values) | Form::Decimal(values, _) | Form::Timestamp(values, _) => {
+                touch(keys, |key| values.get(key).copied());
+            }
+            Form::Double(values) => touch(keys, |key| values.get(key).copied()),
+            _ => {}
+        }
+    }
+
     fn of_scalars(values: &'a Values, data_type: &DataType, style: Style, rows: usize) -> Self {
         match (values, data_type) {
             (Values::Int32(values), DataType::Date) => Form::Date(values),

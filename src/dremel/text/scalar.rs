@@ -3,17 +3,6 @@
 use crate::dremel::calendar::{SECONDS_PER_DAY, civil_from_days};
 use crate::dremel::decimal::power_of_ten;
 
-/// The four ASCII digits of each number below 10,000, first digit in the low byte.
-static FOUR_DIGITS: [u32; 10_000] = {
-    let mut table = [0; 10_000];
-    let mut n = 0;
-    while n < 10_000 {
-        table[n as usize] = (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24 | 0x3030_3030;
-        n += 1;
-    }
-    table
-};
-
 const EIGHT_ZEROS: u64 = 0x3030_3030_3030_3030;
 const HUNDRED_MILLION: u64 = 100_000_000;
 
@@ -32,15 +21,20 @@ pub(crate) fn write_prefix<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], l
     out.truncate(end);
 }
 
+/// The ASCII digits of a number below 10^8, first digit in the low byte. Each step halves every lane, by a
+/// multiplication that is exact for its range.
 #[inline(always)]
 fn eight_digits(n: u64) -> u64 {
-    let n = n as u32;
-    u64::from(FOUR_DIGITS[(n / 10_000) as usize]) | u64::from(FOUR_DIGITS[(n % 10_000) as usize]) << 32
+    let fours = (n / 10_000) | (n % 10_000) << 32;
+    let high = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+    let twos = high | (fours - 100 * high) << 16;
+    let high = (twos * 103) >> 10 & 0xf_000f_000f_000f;
+    high | (twos - 10 * high) << 8 | EIGHT_ZEROS
 }
 
 #[inline(always)]
 fn two_digits(n: u32) -> [u8; 2] {
-    ((FOUR_DIGITS[n as usize] >> 16) as u16).to_le_bytes()
+    [b'0' + (n / 10) as u8, b'0' + (n % 10) as u8]
 }
 
 /// Writes a number below 10^8 with at least `width` digits, from 1 to 8.
@@ -247,6 +241,13 @@ mod tests {
         fn strings_read_back_through_serde_json(text in "[\\x00-\\x7fé€]*") {
             let json = to_text(|out| write_json_string(out, text.as_bytes()));
             prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn every_group_of_four_digits_is_right_in_both_halves() {
+        for n in (0..10_000).flat_map(|n| [n * 10_001, n * 10_000 + 9999 - n]) {
+            assert_eq!(&eight_digits(n).to_le_bytes(), format!("{n:08}").as_bytes());
         }
     }
 

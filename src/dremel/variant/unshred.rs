@@ -1,6 +1,6 @@
 //! Makes a variant column of the Parquet group that stores it, merging what was shredded.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::decode::validate;
@@ -61,7 +61,7 @@ enum Shredding<'a> {
     Uuid,
     Array(Box<Group<'a>>),
     /// The fields, and their names again for looking up.
-    Object(Vec<(&'a str, Group<'a>)>, BTreeSet<&'a [u8]>),
+    Object(Vec<(&'a str, Group<'a>)>, HashSet<&'a [u8]>),
 }
 
 impl<'a> Group<'a> {
@@ -160,7 +160,7 @@ impl<'a> Merger<'a> {
     fn write_object(
         &mut self,
         fields: &[(&str, Group)],
-        names: &BTreeSet<&[u8]>,
+        names: &HashSet<&[u8]>,
         shredded: RowRef,
         rest: Option<&[u8]>,
     ) -> Result<()> {

@@ -5,6 +5,7 @@ use super::extremes::Extremes;
 use super::page::{self, Page};
 use super::runs::{max_len, write_packed, write_runs};
 use crate::error::{Result, bail};
+use crate::format::blocks;
 use crate::format::budget::{Budget, Buffer};
 use crate::format::encoding::{Encoding, bits};
 use crate::format::schema::{LeafColumn, Physical};
@@ -123,16 +124,19 @@ impl ChunkWriter {
     fn translate(&mut self, values: &Values, keys: &[u32]) -> Result<()> {
         let Some(dictionary) = &mut self.dictionary else { return Ok(()) };
         self.translation.extend_filled(UNTRANSLATED, values.len() - self.translation.len())?;
-        self.keys.reserve(keys.len())?;
-        for key in keys {
-            match self.translation[*key as usize] {
-                UNTRANSLATED => {
-                    look_up(dictionary, values, std::slice::from_ref(key), self.leaf.physical, &mut self.keys)?;
-                    self.translation[*key as usize] = self.keys[self.keys.len() - 1];
-                }
-                ours => self.keys.push(ours)?,
-            }
+        let (start, translation) = (self.keys.len(), &mut *self.translation);
+        self.keys.extend(keys.iter().map(|&key| translation[key as usize]))?;
+        let ours = &mut self.keys[start..];
+        if !blocks::fold(ours, false, |found, key| found | (key == UNTRANSLATED)) {
+            return Ok(());
         }
+        let budget = self.plain.budget();
+        let (mut new, mut found) = (Buffer::new(budget), Buffer::new(budget));
+        let new_keys = new.room(keys.len())?;
+        new_keys.extend(keys.iter().zip(&*ours).filter(|(_, ours)| **ours == UNTRANSLATED).map(|(key, _)| *key));
+        look_up(dictionary, values, &new, self.leaf.physical, &mut found)?;
+        new.iter().zip(found.iter()).for_each(|(&key, &found)| translation[key as usize] = found);
+        ours.iter_mut().zip(keys).for_each(|(ours, &key)| *ours = translation[key as usize]);
         Ok(())
     }
 

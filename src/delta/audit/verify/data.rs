@@ -12,6 +12,7 @@ use crate::delta::deletion::RowSet;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::replay::{Meter, file_key};
 use crate::delta::scan::reading::{DataFile, Reading};
+use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::dremel::batch::Batch;
@@ -80,11 +81,12 @@ enum Outcome {
     Failure(Error),
 }
 
-type Steps = Box<dyn Iterator<Item = Result<Step>> + Send>;
+type Steps = Sequence<'static, Result<Step>>;
 
 impl Checker<'_> {
     fn check(&self, files: &[Add<'static>], record: &mut Record) -> Result<()> {
-        let streams = files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Box::new(once(Err(error)))));
+        let streams =
+            files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Sequence::new(once(Err(error)))));
         let examine = |step| match step {
             Step::Begin(subject) => Ok((Outcome::Begin(subject), 1024)),
             Step::Rows(_, Err(error)) => Ok((Outcome::Failure(error), 1024)),
@@ -113,7 +115,7 @@ impl Checker<'_> {
         tally.map_or(Ok(()), |done| done.report(&self.rules, record))
     }
 
-    fn streams(&self, add: &Add<'_>) -> Result<Box<dyn Iterator<Item = Result<Steps>> + Send>> {
+    fn streams(&self, add: &Add<'_>) -> Result<Sequence<'static, Result<Steps>>> {
         let located = self.snapshot.root().locate("", &add.path);
         let place = located.map_or_else(|_| add.path.to_string(), |place| place.as_str().to_owned());
         let mut subject = Subject { place, ..Subject::default() };
@@ -127,12 +129,12 @@ impl Checker<'_> {
             }
         };
         let subject = Arc::new(subject);
-        let begin: Steps = Box::new(once(Ok(Step::Begin(subject.clone()))));
+        let begin: Steps = Sequence::new(once(Ok(Step::Begin(subject.clone()))));
         let rows = groups.into_iter().flatten().map(move |group| {
             let subject = subject.clone();
-            Box::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows)))) as Steps
+            Sequence::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows))))
         });
-        Ok(Box::new(once(begin).chain(rows).map(Ok)))
+        Ok(Sequence::new(once(begin).chain(rows).map(Ok)))
     }
 
     /// The file with none of its rows hidden, since deleted rows must decode too.

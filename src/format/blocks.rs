@@ -1,0 +1,37 @@
+//! Reductions over blocks of a fixed length. A build for size vectorises only loops whose length it knows.
+
+/// Like `Iterator::fold`, for a `step` that has no branches.
+#[inline(always)]
+pub(crate) fn fold<T: Copy, A>(items: &[T], start: A, step: impl Fn(A, T) -> A) -> A {
+    let (blocks, rest) = items.as_chunks::<64>();
+    let step = |all, item: &T| step(all, *item);
+    rest.iter().fold(blocks.iter().fold(start, |all, block| block.iter().fold(all, step)), step)
+}
+
+/// How many of the pairs of bytes, one from each side, pass a test that has no branches.
+#[inline(always)]
+pub(crate) fn count_pairs(left: &[u8], right: &[u8], counts: impl Fn(u8, u8) -> bool) -> usize {
+    let len = left.len().min(right.len());
+    let ((left, left_rest), (right, right_rest)) = (left[..len].as_chunks::<64>(), right[..len].as_chunks::<64>());
+    let mut total = 0;
+    for (left, right) in left.iter().zip(right) {
+        // Sums that fit a byte keep sixteen lanes busy.
+        total += usize::from((0..64).fold(0u8, |sum, at| sum + u8::from(counts(left[at], right[at]))));
+    }
+    total + left_rest.iter().zip(right_rest).filter(|(left, right)| counts(**left, **right)).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn blocks_give_what_a_plain_loop_gives(left in prop::collection::vec(0..4u8, 0..300), right in prop::collection::vec(0..4u8, 0..300)) {
+            prop_assert_eq!(fold(&left, 0, |sum, n| sum + usize::from(n)), left.iter().map(|&n| usize::from(n)).sum::<usize>());
+            prop_assert_eq!(count_pairs(&left, &right, |a, b| a <= b), left.iter().zip(&right).filter(|(a, b)| a <= b).count());
+        }
+    }
+}
