@@ -175,6 +175,15 @@ fn string_len(text: &[u8]) -> Option<(usize, bool)> {
     }
 }
 
+/// The text of one member of an object, without building a tree of the rest.
+pub(crate) fn member<'a>(object: &'a str, wanted: &str) -> Option<&'a str> {
+    let (mut walker, mut found) = (Walker::new(object), None);
+    let mut visit = |key: &str, walker: &mut Walker<'a>| {
+        walker.raw().map(|raw| found = if key == wanted { Some(raw) } else { found })
+    };
+    walker.object(&mut visit).and_then(|()| walker.end()).ok().and(found)
+}
+
 /// The content of a raw JSON value, if it is a string.
 pub(crate) fn unquote(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;

@@ -78,6 +78,19 @@ impl Batch {
         self.with_rows(&Keys::Identity(len.min(self.len)), budget)
     }
 
+    /// The rows in runs of at most `len`.
+    pub(crate) fn split(self, len: usize, budget: Budget) -> impl Iterator<Item = Result<Batch>> + Send {
+        let (rows, mut rest, mut start) = (self.len, Some(self), 0);
+        std::iter::from_fn(move || {
+            if rows <= len {
+                return rest.take().map(Ok);
+            }
+            let (whole, run) = (rest.as_ref().filter(|_| start < rows)?, start as u32..rows.min(start + len) as u32);
+            start += len;
+            Some(Buffer::collect(&budget, run).and_then(|run| whole.select(run)))
+        })
+    }
+
     fn with_rows(&self, rows: &Keys, budget: &Budget) -> Result<Batch> {
         let columns = self.columns.iter().map(|column| column.select(rows, budget)).collect::<Result<_>>()?;
         Ok(Batch { schema: self.schema.clone(), columns, len: rows.len(), expansion: self.expansion.clone() })

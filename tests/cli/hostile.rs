@@ -1,4 +1,4 @@
-//! Small inputs that expand, and tables that reach outside themselves. Each runs under a cap on its address space.
+//! Small inputs that expand. Each runs under a cap on its address space.
 
 #![cfg(unix)]
 
@@ -9,8 +9,8 @@ use crate::craft::*;
 use crate::support::{Sandbox, fixture};
 
 const BILLIONS: u64 = 2_000_000_000;
-const COMMIT: &str = "t/_delta_log/00000000000000000000.json";
-const COLUMN: &str = r#"{"name":"x","type":"integer"}"#;
+pub const COMMIT: &str = "t/_delta_log/00000000000000000000.json";
+pub const COLUMN: &str = r#"{"name":"x","type":"integer"}"#;
 
 fn optimised_binary() -> Option<String> {
     std::env::var("PICODELTA").ok()
@@ -195,61 +195,61 @@ fn a_quote_that_never_closes_stops_at_the_line_limit() {
     ends(&sandbox, &["append", "t", "open.csv", "--create"], 4, "quote");
 }
 
-fn table_naming(sandbox: &Sandbox, path: &str) {
-    sandbox.write(COMMIT, first_commit(COLUMN, "", &format!(r#"{{"add":{{"path":"{path}","size":1}}}}"#)));
+/// A table `t` of the column `x` with these constraints and one file of nulls.
+fn constrained(constraints: impl Iterator<Item = String>, rows: u64) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let file = Craft::new(INT32, OPTIONAL, rows as i64).data(rows as i64, PLAIN, &length_prefixed(&runs(&[(rows, 0)])));
+    let add = format!(r#"{{"add":{{"path":"data","size":{}}}}}"#, file.bytes().len());
+    let properties: Vec<_> =
+        constraints.zip(0..).map(|(text, n)| format!(r#""delta.constraints.c{n}":"{text}""#)).collect();
+    let configuration = format!(r#""id":"1","configuration":{{{}}}"#, properties.join(","));
+    sandbox.write(COMMIT, first_commit(COLUMN, "", &add).replace(r#""id":"1""#, &configuration));
+    sandbox.write("t/data", file.bytes());
+    sandbox.write("row.jsonl", r#"{"x":1}"#);
+    sandbox
 }
 
 #[test]
-fn a_table_reaches_outside_itself_only_when_allowed_and_never_deletes_there() {
-    let sandbox = Sandbox::new();
-    sandbox.write("secret/data", Craft::new(INT32, REQUIRED, 1).data(1, PLAIN, &[7, 0, 0, 0]).bytes());
-    table_naming(&sandbox, "link");
-    std::os::unix::fs::symlink("../secret/data", sandbox.path("t/link")).unwrap();
-    std::os::unix::fs::symlink("../secret", sandbox.path("t/folder")).unwrap();
-    let absolute = sandbox.path("secret/data").display().to_string();
-    for path in [
-        "../secret/data",
-        "%2e%2e%2fsecret/data",
-        "a/../../secret/data",
-        "link",
-        "folder/data",
-        &absolute,
-        &format!("file://{absolute}"),
-    ] {
-        table_naming(&sandbox, path);
-        sandbox.fails(&["read", "t"], 7, &["--allow-external-paths"]);
-        assert_eq!(sandbox.ok(&["read", "t", "--allow-external-paths"]), "{\"x\":7}\n", "{path}");
+fn the_constants_of_all_constraints_together_stop_at_the_memory_limit() {
+    let sandbox = constrained(std::iter::repeat_n("cast(x AS string) <> repeat('a', 15000000)".to_owned(), 400), 1);
+    ends(&sandbox, &["append", "t", "row.jsonl"], 7, "--memory-limit");
+    ends(&sandbox, &["verify", "t"], 7, "--memory-limit");
+}
+
+#[test]
+fn what_a_constraint_computes_counts_as_decoded() {
+    let text = "repeat('a', 1000000 + coalesce(x, 0) + coalesce(x, 1))";
+    for condition in [format!("length({text}) > 0"), format!("cast({text} AS int) > 0")] {
+        let sandbox = constrained([condition].into_iter(), 100_000);
+        ends(&sandbox, &["verify", "t", "--max-decoded-bytes", "10M"], 7, "--max-decoded-bytes");
     }
-    sandbox.ok(&["delete", "t", "--all", "--allow-external-paths"]);
-    sandbox.ok(&["vacuum", "t", "--retain", "0s", "--force", "--apply", "--allow-external-paths"]);
-    assert!(sandbox.path("secret/data").exists());
 }
 
 #[test]
-fn a_pipe_in_a_table_is_not_opened() {
+fn a_long_name_above_many_leaves_stops_at_the_memory_limit() {
     let sandbox = Sandbox::new();
-    table_naming(&sandbox, "pipe");
-    assert!(Command::new("mkfifo").arg(sandbox.path("t/pipe")).status().unwrap().success());
-    sandbox.fails(&["read", "t"], 5, &["pipe", "regular file"]);
+    let fields: Vec<_> = (0..3000).map(|n| format!(r#""f{n}":1"#)).collect();
+    sandbox.write("row.jsonl", format!(r#"{{"{}":{{{}}}}}"#, "a".repeat(200_000), fields.join(",")));
+    ends(&sandbox, &["append", "t", "row.jsonl", "--create"], 7, "--memory-limit");
 }
 
 #[test]
-fn partition_values_and_names_cannot_steer_a_write() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "rows.jsonl",
-        format!("{{\"../..\":\"../../{}\",\"n\":1}}\n{{\"../..\":\"..\",\"n\":2}}\n", "x".repeat(5000)),
-    );
-    sandbox.ok(&["append", "inner/t", "rows.jsonl", "--create", "--partition-by", "../.."]);
-    let names = |folder| fs::read_dir(sandbox.path(folder)).unwrap().count();
-    assert_eq!([names(""), names("inner"), names("inner/t")], [2, 1, 3]);
-    assert_eq!(sandbox.ok(&["read", "inner/t"]), fs::read_to_string(sandbox.path("rows.jsonl")).unwrap());
+fn columns_that_a_file_lacks_do_not_fill_the_memory_with_their_names() {
+    let sandbox = constrained([].into_iter(), 8000);
+    let wide: String = (0..100).map(|n| format!(r#",{{"name":"{n:0400}","type":"long"}}"#)).collect();
+    sandbox.write(COMMIT, first_commit(&format!("{COLUMN}{wide}"), "", r#"{"add":{"path":"data","size":1}}"#));
+    ends(&sandbox, &["read", "t", "--format", "jsonl"], 0, "");
+    let lines = sandbox.ok(&["read", "t", "--format", "jsonl", "--limit", "120"]);
+    assert_eq!(lines.lines().filter(|line| line.matches("null").count() == 101).count(), 120);
 }
 
 #[test]
-fn control_characters_from_a_table_are_escaped_in_errors_and_reports() {
-    let sandbox = Sandbox::new();
-    table_naming(&sandbox, "%1b[2Jgone");
-    sandbox.fails(&["read", "t"], 3, &[r"\u{1b}[2Jgone"]);
-    assert!(!sandbox.ok(&["scan", "t", "--format", "paths"]).contains('\x1b'));
+fn no_commit_follows_the_last_version_that_can_be_named() {
+    let sandbox = Sandbox::with_sales();
+    sandbox.ok(&["checkpoint", "sales"]);
+    let [from, to] =
+        [2, i64::MAX].map(|version| sandbox.path(&format!("sales/_delta_log/{version:020}.checkpoint.parquet")));
+    fs::rename(from, to).unwrap();
+    fs::remove_file(sandbox.path("sales/_delta_log/_last_checkpoint")).unwrap();
+    ends(&sandbox, &["delete", "sales", "--all"], 6, "last version");
 }

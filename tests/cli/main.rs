@@ -1,6 +1,7 @@
 //! The binary, run as a user runs it.
 
 mod audit;
+mod confinement;
 #[path = "../common/craft.rs"]
 mod craft;
 mod distribute;

@@ -27,7 +27,7 @@ pub(super) struct Binder<'a> {
     /// In a branch that may never be taken, a constant that fails is left to fail when it is reached.
     is_conditional: bool,
     /// What is left for the constants that folding makes.
-    room: usize,
+    pub room: usize,
 }
 
 pub(super) fn constant(value: Value, data_type: DataType) -> Node {

@@ -6,14 +6,14 @@ use super::ast::{Expr, Op};
 use super::bind::Binder;
 use super::cast::CastMode;
 use super::coerce::{is_floating, is_number};
-use super::eval::{Inputs, Kind, Node, Scope};
+use super::eval::{Inputs, Kind, Node, ROOM, Scope};
 use crate::dremel::batch::Batch;
 use crate::dremel::builder::ColumnBuilder;
 use crate::dremel::column::Column;
 use crate::dremel::types::{DataType, Schema};
 use crate::dremel::value::{Row, Value};
 use crate::error::{Context, Result, excerpt};
-use crate::format::budget::Budget;
+use crate::format::budget::{Budget, Charge};
 
 /// Rows and batches given to it must have the fields of its schema at the same positions.
 #[derive(Clone, Debug)]
@@ -22,9 +22,25 @@ pub(crate) struct Bound {
     /// The field positions and the type of each input.
     pub(super) paths: Vec<Vec<usize>>,
     pub(super) types: Vec<DataType>,
+    /// The bytes of the constants that were computed in advance.
+    folded: usize,
 }
 
+/// The most that a byte of text becomes, in the trees that are kept of it.
+const BYTES_PER_CHARACTER: usize = 256;
+
 impl Bound {
+    /// Binds an expression of a table's own. A table can have any number of them, so each is charged.
+    pub fn stored(text: &str, schema: &Schema, data_type: &DataType, charge: &mut Charge) -> Result<Bound> {
+        let bound = Bound::with_type(&parse_charged(text, charge)?, schema, data_type)?;
+        bound.charge_constants(charge).map(|()| bound)
+    }
+
+    /// A plan and a pattern each keep a copy.
+    pub(super) fn charge_constants(&self, charge: &mut Charge) -> Result<()> {
+        charge.grow(3 * self.folded)
+    }
+
     #[cfg(test)]
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
         Bound::finished_by(expr, schema, &|_, root| Ok(root))
@@ -49,7 +65,7 @@ impl Bound {
         let root = binder.bind(expr).and_then(|root| finish(&mut binder, root));
         let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
         let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
-        Ok(Bound { root, paths: binder.paths, types })
+        Ok(Bound { root, folded: ROOM - binder.room, paths: binder.paths, types })
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -72,11 +88,8 @@ impl Bound {
         let mut builder = ColumnBuilder::new(self.data_type(), budget);
         for row in 0..batch.len() {
             budget.check_cancelled()?;
-            builder.push_value(&*self.root.eval(Scope::new(&ColumnInputs {
-                columns: &columns,
-                types: &self.types,
-                row,
-            }))?)?;
+            let inputs = ColumnInputs { columns: &columns, types: &self.types, row, budget };
+            builder.push_value(&*self.root.eval(Scope::new(&inputs))?)?;
         }
         builder.finish()
     }
@@ -84,6 +97,11 @@ impl Bound {
     pub(super) fn input_columns(&self, batch: &Batch, budget: &Budget) -> Result<Vec<Column>> {
         self.paths.iter().map(|path| batch.column_at(path, budget)).collect()
     }
+}
+
+pub(super) fn parse_charged(text: &str, charge: &mut Charge) -> Result<Expr> {
+    charge.grow(text.len().saturating_mul(BYTES_PER_CHARACTER))?;
+    text.parse()
 }
 
 fn type_at(schema: &Schema, path: &[usize]) -> DataType {
@@ -110,10 +128,15 @@ pub(super) struct ColumnInputs<'a> {
     pub columns: &'a [Column],
     pub types: &'a [DataType],
     pub row: usize,
+    pub budget: &'a Budget,
 }
 
 impl Inputs for ColumnInputs<'_> {
     fn get(&self, input: usize) -> Cow<'_, Value> {
         Cow::Owned(self.columns[input].get(self.row, &self.types[input]).to_value())
+    }
+
+    fn count_work(&self, bytes: usize) -> Result<()> {
+        self.budget.count_decoded(bytes)
     }
 }

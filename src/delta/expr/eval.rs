@@ -13,6 +13,8 @@ use crate::error::{Error, Result, error};
 
 /// The bytes that the arguments and results of functions may take at once, in one row or among the constants.
 pub(super) const ROOM: usize = 32 << 20;
+/// A call that adds no more bytes than this to what it is given costs about as much as any other.
+const UNCOUNTED_WORK: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
@@ -64,6 +66,11 @@ pub(super) struct Scope<'a> {
 /// One row's value for each path that an expression reads.
 pub(super) trait Inputs {
     fn get(&self, input: usize) -> Cow<'_, Value>;
+
+    /// Counts bytes that a function went through and that did not come from the row.
+    fn count_work(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Inputs for () {
@@ -229,7 +236,7 @@ impl Node {
     }
 
     fn call(&self, function: &Function, mut scope: Scope<'_>) -> Result<Value> {
-        let (mut args, room) = (Vec::with_capacity(self.args.len()), scope.room);
+        let (mut args, room, mut constant_bytes) = (Vec::with_capacity(self.args.len()), scope.room, 0);
         for arg in &self.args {
             if scope.room == 0 && arg.literal().is_none() {
                 return Err(out_of_room());
@@ -239,8 +246,15 @@ impl Node {
                 return Ok(Value::Null);
             }
             scope = scope.holding(&value);
+            constant_bytes += arg.literal().map_or(0, weight);
             args.push(value);
         }
-        (function.run)(&Call { args: &args, result: &self.data_type, room }).map_err(|error| error.at(function.name))
+        let call = Call { args: &args, result: &self.data_type, room };
+        let result = (function.run)(&call).map_err(|error| error.at(function.name))?;
+        let added = weight(&result).saturating_sub(room - scope.room) + constant_bytes;
+        if added > UNCOUNTED_WORK {
+            scope.input.count_work(added)?;
+        }
+        Ok(result)
     }
 }

@@ -1,7 +1,7 @@
 //! Conditions, and the rows of a batch for which they are true.
 
 use super::ast::Expr;
-use super::bound::{Bound, ColumnInputs, OwnedInputs};
+use super::bound::{Bound, ColumnInputs, OwnedInputs, parse_charged};
 use super::eval::{Kind, Node, Scope};
 use super::kernel::{Candidates, Test};
 use super::prune::{self, Verdict};
@@ -11,7 +11,7 @@ use crate::dremel::column::Column;
 use crate::dremel::types::{DataType, Schema};
 use crate::dremel::value::Row;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
+use crate::format::budget::{Budget, Buffer, Charge};
 
 /// Rows and batches given to it must have the fields of its schema at the same positions. Only the columns at `paths`
 /// are read, so the others may be placeholders.
@@ -34,6 +34,13 @@ impl Predicate {
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Predicate> {
         let bound = Bound::finished_by(expr, schema, &|binder, root| binder.condition(root))?;
         Ok(Predicate { plan: Plan::new(&bound.root, true), bound })
+    }
+
+    /// Like [`Bound::stored`], and gives the condition too.
+    pub fn stored(text: &str, schema: &Schema, charge: &mut Charge) -> Result<(Predicate, Expr)> {
+        let condition = parse_charged(text, charge)?;
+        let predicate = Predicate::new(&condition, schema)?;
+        predicate.bound.charge_constants(charge).map(|()| (predicate, condition))
     }
 
     /// The distinct paths of field positions, through structs, that the condition reads.
@@ -141,7 +148,8 @@ impl Filter<'_> {
                 Some(passes) => passes,
                 None => {
                     self.budget.check_cancelled()?;
-                    node.is(wanted, Scope::new(&ColumnInputs { columns: self.columns, types: self.types, row }))?
+                    let Filter { columns, types, budget } = *self;
+                    node.is(wanted, Scope::new(&ColumnInputs { columns, types, row, budget }))?
                 }
             };
             if let Some(place) = place {

@@ -4,16 +4,20 @@ use std::fmt;
 use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::reading::flatten;
 use crate::delta::parallel::Workers;
 use crate::delta::parquet_writer::ParquetWriter;
 use crate::delta::sequence::Sequence;
 use crate::dremel::batch::Batch;
 use crate::dremel::layout::{Layout, Voids};
-use crate::dremel::text::render::{Style, Text};
+use crate::dremel::text::render::{Style, Text, name_bytes};
 use crate::dremel::types::Schema;
 use crate::dremel::value::Row;
 use crate::error::{Context, Result};
 use crate::format::budget::Budget;
+
+/// The most bytes of names and punctuation in the lines that are rendered together.
+const NAME_BYTES_PER_TEXT: usize = 2 << 20;
 
 /// A way to write rows out. The manual's page on values gives the encoding of each type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,8 +103,15 @@ impl RowSource {
         out.flush().at(|| "writing the rows").map(|()| rows)
     }
 
-    fn write_text(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, style: Style) -> Result<u64> {
+    fn write_text(mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, style: Style) -> Result<u64> {
         let (budget, most_spare) = (self.budget.clone(), 2 * self.threads);
+        // A column that a file lacks weighs nothing in a batch, but has its name in every line.
+        let (most_rows, shared) = ((NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1), budget.clone());
+        self.streams = Sequence::new(self.streams.map(move |stream| {
+            let budget = shared.clone();
+            let runs = stream?.map(move |batch| Ok(batch?.split(most_rows, budget.clone())));
+            Ok(Sequence::new(flatten(runs).map(|run| run?)))
+        }));
         let mut header = Text::new(&budget);
         header.write_header(&self.schema, style);
         // Fresh buffers of this size would each be mapped and faulted in.

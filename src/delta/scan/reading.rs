@@ -160,12 +160,20 @@ impl Reading {
 }
 
 /// Lays the streams of each file end to end. A file that failed to open stands as its error.
-pub(crate) fn flatten<S: Iterator>(files: impl Iterator<Item = Result<S>>) -> impl Iterator<Item = Result<S::Item>> {
-    files.flat_map(|file| {
-        let (streams, failure) = match file {
-            Ok(streams) => (Some(streams), None),
-            Err(error) => (None, Some(Err(error))),
-        };
-        streams.into_iter().flatten().map(Ok).chain(failure)
+pub(crate) fn flatten<S: Iterator>(
+    mut files: impl Iterator<Item = Result<S>>,
+) -> impl Iterator<Item = Result<S::Item>> {
+    let mut current: Option<S> = None;
+    std::iter::from_fn(move || {
+        loop {
+            if let Some(stream) = current.as_mut().and_then(S::next) {
+                return Some(Ok(stream));
+            }
+            current = None;
+            match files.next()? {
+                Ok(streams) => current = Some(streams),
+                Err(error) => return Some(Err(error)),
+            }
+        }
     })
 }

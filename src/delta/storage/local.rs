@@ -131,7 +131,13 @@ impl Storage for LocalStorage {
             _ => error,
         })?;
         draft.write_all(bytes)?;
-        draft.publish(ErrorKind::CommitUnknown)
+        let target = draft.target.clone();
+        draft.publish(ErrorKind::CommitUnknown).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if fs::symlink_metadata(&target).is_ok() && !target.is_file() => {
+                error!(Corrupt, "something that is not a regular file is in the way")
+            }
+            _ => error,
+        })
     }
 
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {

@@ -117,6 +117,9 @@ impl Transaction {
                 None | Some(Rebased::Proceed) => {}
             }
             let version = self.next_version();
+            if version > i64::MAX as u64 {
+                bail!(Unsupported, "`{}` is at the last version that the protocol can name", self.root().name);
+            }
             let (path, entry) = (commit_path(version), self.entry(version, read_version)?);
             match self.root().storage.put_if_absent(&path, &entry) {
                 Ok(()) => return Ok(Some(version)),

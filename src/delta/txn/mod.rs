@@ -222,8 +222,8 @@ impl Transaction {
         change(&mut self.definition)?;
         self.definition.settle(before.as_ref(), self.budget.limits())?;
         // An expression that could not be evaluated before is not this change's fault, and must stay removable.
-        if before.as_ref().is_none_or(|before| Rules::new(before, ErrorKind::InvalidInput).is_ok()) {
-            Rules::new(&self.definition, ErrorKind::InvalidInput)?;
+        if before.as_ref().is_none_or(|before| Rules::new(before, ErrorKind::InvalidInput, &self.budget).is_ok()) {
+            Rules::new(&self.definition, ErrorKind::InvalidInput, &self.budget)?;
         }
         before.iter().try_for_each(|before| self.check_clustering_kept(&before.schema))?;
         self.check_change_feed_columns()
@@ -271,7 +271,7 @@ impl Transaction {
     }
 
     pub(crate) fn rules(&self) -> Result<Rules> {
-        Rules::new(&self.definition, ErrorKind::Unsupported)
+        Rules::new(&self.definition, ErrorKind::Unsupported, &self.budget)
     }
 
     /// Keeps what the rules learned while rows passed through them.

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 
 use crate::delta::action::Action;
+use crate::delta::json::{Walker, member};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::snapshot::Snapshot;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::format::budget::Budget;
 
 pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 pub(crate) const CLUSTERING_DOMAIN: &str = "delta.clustering";
+/// In bytes. Spark clusters by four columns at most.
+const LONGEST_CLUSTERING: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct SideState {
@@ -36,27 +39,35 @@ impl SideState {
         Ok(state)
     }
 
-    fn setting<T>(&self, domain: &str, read: impl Fn(&serde_json::Value) -> Option<T>) -> Result<Option<T>> {
-        let parse = |json: &String| serde_json::from_str(json).ok().and_then(|json| read(&json));
-        self.domains
-            .get(domain)
-            .map(|json| parse(json).ok_or_else(|| error!(Corrupt, "the domain `{domain}` is malformed")))
-            .transpose()
+    /// The text of one member of a domain's configuration.
+    fn setting(&self, domain: &str, key: &str) -> Result<Option<&str>> {
+        self.domains.get(domain).map(|json| member(json, key).ok_or_else(|| malformed(domain))).transpose()
     }
 
     /// The highest row id given out, or -1.
     pub fn last_row_id(&self) -> Result<i64> {
-        Ok(self.setting(ROW_TRACKING_DOMAIN, |json| json["rowIdHighWaterMark"].as_i64())?.unwrap_or(-1))
+        let mark = self.setting(ROW_TRACKING_DOMAIN, "rowIdHighWaterMark")?;
+        mark.unwrap_or("-1").parse().map_err(|_| malformed(ROW_TRACKING_DOMAIN))
     }
 
     /// Spark writes each column as a list of names; the protocol's example has a plain name.
     pub fn clustering_columns(&self) -> Result<Vec<Vec<String>>> {
-        let path = |column: &serde_json::Value| {
-            let names = column.as_array().map_or(std::slice::from_ref(column), Vec::as_slice);
-            names.iter().map(|name| name.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>()
-        };
-        Ok(self
-            .setting(CLUSTERING_DOMAIN, |json| json["clusteringColumns"].as_array()?.iter().map(path).collect())?
-            .unwrap_or_default())
+        let json = self.setting(CLUSTERING_DOMAIN, "clusteringColumns")?.unwrap_or("[]");
+        if json.len() > LONGEST_CLUSTERING {
+            return Err(malformed(CLUSTERING_DOMAIN));
+        }
+        let mut columns = Vec::new();
+        let read = Walker::new(json).array(&mut |column| {
+            let mut path = Vec::new();
+            let mut name = |walker: &mut Walker| walker.string().map(|name| path.push(name.into_owned()));
+            if column.peek() == Some(b'[') { column.array(&mut name) } else { name(column) }?;
+            columns.push(path);
+            Ok(())
+        });
+        read.map(|()| columns).map_err(|_| malformed(CLUSTERING_DOMAIN))
     }
+}
+
+fn malformed(domain: &str) -> Error {
+    error!(Corrupt, "the domain `{domain}` is malformed")
 }

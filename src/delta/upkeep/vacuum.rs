@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::cutoff;
 use crate::delta::action::{Action, VectorDescriptor};
-use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
+use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
 use crate::delta::path::{Place, Root, local_path};
 use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
@@ -142,7 +142,11 @@ impl Needed<'_> {
         let vector = vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
         for uri in [&**uri].into_iter().chain(vector.as_deref()) {
             match self.root.locate("", uri)? {
-                Place::Inside(path) => self.add_path(&path)?,
+                Place::Inside(path) => {
+                    self.add_path(&path)?;
+                    // The walk does not see a link in a directory that it leaves out.
+                    real_path(self.root, &path).map_or(Ok(()), |real| self.add_path(&real))?;
+                }
                 // A table that was moved or is mounted elsewhere names its own files so; they must not look unused.
                 Place::Outside(location) => location
                     .match_indices('/')
@@ -183,16 +187,19 @@ pub(crate) fn walk(
     };
     let stems: Vec<String> = snapshot.partition_columns().iter().flat_map(stems).collect();
     let is_partition = |name: &str| stems.iter().any(|stem| name.starts_with(stem));
-    let (mut pending, mut charge) = (vec![String::new(), LOG_DIRECTORY.to_owned()], budget.charge(0)?);
+    let mut pending = [SIDECAR_DIRECTORY, LOG_DIRECTORY, ""].map(str::to_owned).to_vec();
+    let mut charge = budget.charge(0)?;
     while let Some(directory) = pending.pop() {
         let (mut files, mut below, mut is_another_table) = (Vec::new(), Vec::new(), false);
         let listed = root.storage.list(&directory, "", &mut |entry| {
             let name = entry.name();
             let path = if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
-            let is_hidden = name.starts_with(['_', '.']) || path == "metadata" || directory == LOG_DIRECTORY;
+            let is_hidden = name.starts_with(['_', '.'])
+                || path == "metadata"
+                || [LOG_DIRECTORY, SIDECAR_DIRECTORY].contains(&&*directory);
             is_another_table |= name == LOG_DIRECTORY && !directory.is_empty();
             charge.grow(64 + path.len())?;
-            if entry.is_link() && !is_hidden && leads_inside(root, &path) {
+            if entry.is_link() && real_path(root, &path).is_some() {
                 bail!(Unsupported, "`{path}` is a symbolic link within the table, so a live file could look unused");
             }
             if entry.is_directory() && (!is_hidden || path == "_change_data" || is_partition(name)) {
@@ -211,8 +218,9 @@ pub(crate) fn walk(
     Ok(())
 }
 
-fn leads_inside(root: &Root, link: &str) -> bool {
-    let Some(table) = root.storage.location().strip_prefix("file://").map(local_path) else { return false };
-    let [table, target] = [table.clone(), table.join(link)].map(|path| path.canonicalize().ok());
-    table.zip(target).is_some_and(|(table, target)| target.starts_with(table))
+/// The path with its links resolved, if the table is local and that stays inside it.
+fn real_path(root: &Root, path: &str) -> Option<String> {
+    let table = local_path(root.storage.location().strip_prefix("file://")?).canonicalize().ok()?;
+    let real = table.join(path).canonicalize().ok()?;
+    Some(real.strip_prefix(table).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
 }

@@ -5,12 +5,13 @@ use crate::delta::define::Definition;
 use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, metadata_text};
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
 use crate::delta::expr::{Bound, Expr, Predicate, compare};
+use crate::delta::json::{member, unquote};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::{Column, Keys, NULL};
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
-use crate::format::budget::{Budget, Buffer};
+use crate::format::budget::{Budget, Buffer, Charge};
 
 pub(crate) struct Rules {
     schema: Schema,
@@ -18,6 +19,7 @@ pub(crate) struct Rules {
     fills: Vec<Fill>,
     partition_positions: Vec<usize>,
     checks: Vec<Check>,
+    _expressions: Charge,
     /// The log cannot tell an empty partition value from null.
     pub nulled_empty_partition_value: bool,
 }
@@ -46,12 +48,10 @@ pub(crate) fn conditions(definition: &Definition) -> Result<Vec<(String, String)
         constraints.map(|(name, text)| (format!("the constraint `{name}`"), text.clone())).collect();
     for_each_field(&definition.schema, &mut |path, field| {
         if let Some(json) = metadata_text(field, INVARIANTS) {
-            let name = format!("the invariant of `{}`", path.join("."));
-            let parsed: serde_json::Value = serde_json::from_str(&json).unwrap_or_default();
-            let text = parsed["expression"]["expression"]
-                .as_str()
-                .ok_or_else(|| error!(Corrupt, "{name} has no expression"))?;
-            found.push((name, text.to_owned()));
+            let name = format!("the invariant of `{}`", excerpt(&path.join(".")));
+            let text = member(&json, "expression").and_then(|inner| member(inner, "expression")).and_then(unquote);
+            let text = text.ok_or_else(|| error!(Corrupt, "{name} has no expression"))?;
+            found.push((name, text.into_owned()));
         }
         Ok(())
     })?;
@@ -60,20 +60,26 @@ pub(crate) fn conditions(definition: &Definition) -> Result<Vec<(String, String)
 
 impl Rules {
     /// An expression that cannot be evaluated is an error of the kind `when_unusable`.
-    pub fn new(definition: &Definition, when_unusable: ErrorKind) -> Result<Rules> {
-        let schema = &definition.schema;
+    pub fn new(definition: &Definition, when_unusable: ErrorKind, budget: &Budget) -> Result<Rules> {
+        let (schema, mut charge) = (&definition.schema, Charge::new(budget));
         let unusable = |error: crate::Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
-        let fill = |field: &Field| Fill::of(field, schema).map_err(unusable).at(|| format!("column `{}`", field.name));
-        let check = |(name, text): (String, String)| {
-            let bound = text.parse().and_then(|condition| Ok((Predicate::new(&condition, schema)?, condition)));
-            let (predicate, condition) = bound.map_err(unusable).at(|| &name)?;
-            Ok(Check { name, condition, predicate })
-        };
+        let (mut fills, mut checks) = (Vec::new(), Vec::new());
+        for field in schema.fields() {
+            fills.push(
+                Fill::of(field, schema, &mut charge).map_err(unusable).at(|| format!("column `{}`", field.name))?,
+            );
+        }
+        for (name, text) in conditions(definition)? {
+            let (predicate, condition) =
+                Predicate::stored(&text, schema, &mut charge).map_err(unusable).at(|| &name)?;
+            checks.push(Check { name, condition, predicate });
+        }
         Ok(Rules {
             schema: schema.clone(),
-            fills: schema.fields().iter().map(fill).collect::<Result<_>>()?,
+            fills,
             partition_positions: definition.partitioning()?.positions,
-            checks: conditions(definition)?.into_iter().map(check).collect::<Result<_>>()?,
+            checks,
+            _expressions: charge,
             nulled_empty_partition_value: false,
         })
     }
@@ -155,8 +161,8 @@ impl Rules {
 }
 
 impl Fill {
-    fn of(field: &Field, schema: &Schema) -> Result<Fill> {
-        let bind = |text: &str, schema| Bound::with_type(&text.parse()?, schema, &field.data_type);
+    fn of(field: &Field, schema: &Schema, charge: &mut Charge) -> Result<Fill> {
+        let mut bind = |text: &str, schema| Bound::stored(text, schema, &field.data_type, charge);
         if let Some(text) = metadata_text(field, GENERATION) {
             let bound = bind(&text, schema).at(|| "its generation expression")?;
             let used = text

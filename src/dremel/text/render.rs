@@ -28,6 +28,19 @@ pub(crate) fn needs_guard(text: &[u8]) -> bool {
     matches!(text.iter().find(|&&byte| byte != b'\''), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
 }
 
+/// About the length of a line of JSON whose scalars are null and whose lists have one item.
+pub(crate) fn name_bytes(schema: &Schema) -> usize {
+    fn inside(data_type: &DataType) -> usize {
+        match data_type {
+            DataType::Struct(fields) => name_bytes(fields),
+            DataType::Array { element, .. } => inside(element),
+            DataType::Map { key, value, .. } => inside(key) + inside(value),
+            _ => 0,
+        }
+    }
+    schema.fields().iter().map(|field| field.name.len() + r#""":null,"#.len() + inside(&field.data_type)).sum()
+}
+
 /// Rendered lines, charged to the budget as they grow.
 pub(crate) struct Text {
     pub bytes: Vec<u8>,

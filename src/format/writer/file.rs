@@ -25,6 +25,8 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 pub(crate) struct FileLayout {
     schema: Node,
     physicals: Vec<Physical>,
+    /// The footer repeats the whole path of every leaf in every row group.
+    path_bytes: usize,
     len: u64,
     row_groups: Vec<(u64, Vec<ChunkRecord>)>,
     column_indexes: Buffer<u8>,
@@ -46,10 +48,22 @@ struct ChunkRecord {
 
 impl FileLayout {
     pub fn new(schema: Node, budget: &Budget) -> Self {
-        let mut physicals = Vec::new();
-        schema.for_each_leaf(&mut |_, leaf| physicals.push(leaf.physical));
+        let (mut physicals, mut path_bytes) = (Vec::new(), 0usize);
+        schema.for_each_leaf(&mut |path, leaf| {
+            physicals.push(leaf.physical);
+            path_bytes = path.iter().fold(path_bytes, |sum, name| sum.saturating_add(name.len() + size_of::<&str>()));
+        });
         let (column_indexes, offset_indexes, records) = (Buffer::new(budget), Buffer::new(budget), Charge::new(budget));
-        FileLayout { schema, physicals, len: 0, row_groups: Vec::new(), column_indexes, offset_indexes, records }
+        FileLayout {
+            schema,
+            physicals,
+            path_bytes,
+            len: 0,
+            row_groups: Vec::new(),
+            column_indexes,
+            offset_indexes,
+            records,
+        }
     }
 
     /// The bytes written so far.
@@ -108,6 +122,8 @@ impl FileLayout {
         for index in [self.column_indexes.take(), self.offset_indexes.take()] {
             self.put(&index, sink)?;
         }
+        // Twice, for the vector as it grows.
+        self.records.grow(self.path_bytes.saturating_mul(2 * self.row_groups.len() + 1))?;
         let mut footer = Vec::new();
         write_struct(&mut footer, |out| self.write_footer(out, index_starts))?;
         self.records.budget().check(Limit::FooterBytes, footer.len() as u64)?;

@@ -29,7 +29,7 @@ const ROUND_BYTES: usize = 1 << 20;
 
 /// Returns the size of the files as the log has it, unless the log could not be read to its end.
 pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
-    let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes), budget };
+    let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes, budget)?, budget };
     let (mut round, mut weight, mut bytes) = (Vec::new(), 0, 0u64);
     let (hasher, mut paths, mut meter) = (RandomState::new(), HashSet::new(), Meter::new(budget));
     let listed = snapshot.visit_state(&["add"], Detail::Full, budget, &mut |action| {

@@ -16,8 +16,8 @@ use crate::dremel::column::{Column, NULL};
 use crate::dremel::types::{DataType, QuotedName, Schema};
 use crate::dremel::value::Value;
 use crate::dremel::view::ValueRef;
-use crate::error::{Result, excerpt};
-use crate::format::budget::Budget;
+use crate::error::{ErrorKind, Result, excerpt};
+use crate::format::budget::{Budget, Charge};
 
 /// What the table asks of all its rows.
 pub(super) struct Rules {
@@ -25,6 +25,7 @@ pub(super) struct Rules {
     stats: StatsColumns,
     leaves: Vec<Leaf>,
     constraints: Vec<(String, Predicate)>,
+    expressions: Charge,
 }
 
 /// A column that can have statistics.
@@ -65,13 +66,14 @@ pub(super) struct Fault {
 
 impl Rules {
     /// A constraint that cannot be evaluated becomes a note.
-    pub fn new(snapshot: &Snapshot, notes: &mut Vec<String>) -> Rules {
+    pub fn new(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<Rules> {
         let schema = snapshot.schema();
         let mut rules = Rules {
             schema: schema.clone(),
             stats: StatsColumns::default(),
             leaves: Vec::new(),
             constraints: Vec::new(),
+            expressions: Charge::new(budget),
         };
         let partition: HashSet<usize> = snapshot.partitioning().positions.iter().copied().collect();
         rules.add_leaves(schema, &[], "", &partition);
@@ -79,18 +81,20 @@ impl Rules {
         for (name, text) in
             found.map_err(|error| notes.push(format!("no constraint was checked: {error}"))).unwrap_or_default()
         {
-            match text.parse().and_then(|condition| Predicate::new(&condition, schema)) {
-                Ok(predicate) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
+            match Predicate::stored(&text, schema, &mut rules.expressions) {
+                Ok((predicate, _)) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
+                Err(error) if error.kind() == ErrorKind::LimitExceeded => return Err(error.at(name)),
                 Err(error) => notes.push(format!("{name} was not checked: {error}")),
             }
         }
-        rules
+        Ok(rules)
     }
 
     fn add_leaves(&mut self, fields: &Schema, above: &[usize], prefix: &str, skipped: &HashSet<usize>) {
         for (position, field) in fields.fields().iter().enumerate().filter(|(position, _)| !skipped.contains(position))
         {
-            let (name, path) = (format!("{prefix}{}", QuotedName(&field.name)), [above, &[position]].concat());
+            let (name, path) =
+                (format!("{prefix}{}", QuotedName(&excerpt(&field.name))), [above, &[position]].concat());
             if let DataType::Struct(inner) = &field.data_type {
                 self.add_leaves(inner, &path, &format!("{name}."), &HashSet::new());
             } else if let Some(slot) = self.stats.want(&self.schema, &path) {
@@ -214,7 +218,11 @@ impl Search<'_> {
             }
             Err(error) => {
                 let (cause, rule) = (as_damage(error)?, format!("{name} cannot be evaluated"));
-                let fails = |row| predicate.is_true(&batch.row(row).to_row()).is_err();
+                let mut failed = Vec::with_capacity(batch.len);
+                for row in batch.clone().split(1, budget.clone()) {
+                    failed.push(predicate.true_rows(&row?, budget).err().map(as_damage).transpose()?.is_some());
+                }
+                let fails = |row: usize| failed[row];
                 self.find(FindingKind::Constraint, &fails, &|_| (rule.clone(), format!(": {cause}")));
             }
         }
