@@ -52,14 +52,25 @@ impl Error {
         Error(Box::new(Details { kind, message: message.into(), source: None }))
     }
 
+    /// Not generic and not inlined, since there are hundreds of calls.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn formatted(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
+        Error::new(kind, fmt::format(message))
+    }
+
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
     /// Puts the place in front of the message.
+    pub(crate) fn at(self, place: impl Display) -> Self {
+        self.after(&place)
+    }
+
     #[cold]
-    pub(crate) fn at(mut self, place: impl Display) -> Self {
+    fn after(mut self, place: &dyn Display) -> Self {
         self.0.message = format!("{place}: {}", self.0.message);
         self
     }
@@ -110,7 +121,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
 /// `error!(Corrupt, "page {n} is cut short")`
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+        $crate::error::Error::formatted($crate::error::ErrorKind::$kind, format_args!($($message)+))
     };
 }
 

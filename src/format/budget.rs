@@ -131,6 +131,7 @@ impl Charge {
 }
 
 impl Drop for Charge {
+    #[inline(never)]
     fn drop(&mut self) {
         if self.bytes > 0 {
             self.budget.0.held.fetch_sub(self.bytes as u64, Relaxed);
