@@ -4,15 +4,15 @@
 //! constants and filtered rows, so none of them copies a value.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::builder::ColumnBuilder;
+use super::text::rendered::Rendered;
 use super::types::DataType;
 use super::value::Value;
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer};
-use crate::format::values::{ByteArrays, Values};
+use crate::format::values::Values;
 
 /// The key of a null.
 pub(crate) const NULL: u32 = u32::MAX;
@@ -63,19 +63,12 @@ pub(crate) struct Leaf {
     pub values: Values,
     /// A dictionary outlives one batch, so work on its entries is worth keeping.
     pub is_dictionary: bool,
-    /// How many rows have been rendered from this dictionary, and its entries as text once that pays.
-    pub renderings: AtomicUsize,
-    pub rendered: OnceLock<(u8, ByteArrays)>,
+    pub rendered: Rendered,
 }
 
 impl Entries {
     pub fn leaf(values: Values, is_dictionary: bool) -> Arc<Entries> {
-        Arc::new(Entries::Leaf(Leaf {
-            values,
-            is_dictionary,
-            renderings: AtomicUsize::new(0),
-            rendered: OnceLock::new(),
-        }))
+        Arc::new(Entries::Leaf(Leaf { values, is_dictionary, rendered: Rendered::default() }))
     }
 
     /// A list if `parts` is its items, a map if it is its keys and values.

@@ -8,6 +8,7 @@ use super::column::{Column, Entries, Keys, NULL, item_range};
 use super::layout::{LeafPath, Step, path_name};
 use super::types::DataType;
 use crate::error::{Result, bail};
+use crate::format::blocks;
 use crate::format::budget::{Budget, Buffer};
 use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
 
@@ -82,8 +83,15 @@ impl Shredder {
         self.keys.clear();
         self.def.clear();
         self.rep.clear();
-        self.keys.extend(rows.start as u32..rows.end as u32)?;
         self.def.extend_filled(max_def, rows.len())?;
+        // The commonest case is a copy: a flat column of keys, with no null among them.
+        if let [step] = steps
+            && let Some(Column { keys: Keys::Listed(keys), entries }) = columns.get(step.child)
+            && !has_null(&keys[rows.clone()])
+        {
+            return self.keys.extend_from_slice(&keys[rows]).map(|()| Some(entries));
+        }
+        self.keys.extend(rows.start as u32..rows.end as u32)?;
 
         let (mut def, mut rep, mut entries) = (0, 0, None::<&Arc<Entries>>);
         for (depth, step) in steps.iter().enumerate() {
@@ -146,7 +154,7 @@ impl Shredder {
     }
 
     fn drop_ended_keys(&mut self) {
-        if !self.keys.contains(&NULL) {
+        if !has_null(&self.keys) {
             return;
         }
         let (keys, mut kept) = (&mut *self.keys, 0);
@@ -156,4 +164,8 @@ impl Shredder {
         }
         self.keys.truncate(kept);
     }
+}
+
+fn has_null(keys: &[u32]) -> bool {
+    blocks::fold(keys, false, |found, key| found | (key == NULL))
 }

@@ -1,8 +1,8 @@
 //! Batches as JSON Lines or delimited text. Types are looked at once for each column, and nothing is allocated for a row.
 
 use std::hint::black_box;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::rendered::{Short, Texts};
 use super::{plain, scalar};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::{Column, Entries, Keys, Leaf, NULL, item_range};
@@ -10,8 +10,11 @@ use crate::dremel::types::{DataType, Schema};
 use crate::dremel::view::{self, ValueRef};
 use crate::error::Result;
 use crate::format::blocks;
-use crate::format::budget::{Budget, Charge};
-use crate::format::values::{ByteArrays, ByteView, Values, append_short};
+use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::values::{ByteView, Values, append_short};
+
+/// So many entries stay in the nearest cache.
+const FEW_ENTRIES: usize = 512;
 
 /// A way to write rows as lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +93,7 @@ impl Text {
                 match node.key(row) {
                     NULL if style == Style::Json => out.extend_from_slice(b"null"),
                     NULL => {}
-                    key if node.write_scalar(out, key as usize) => {}
+                    key if node.write_scalar(out, row, key as usize) => {}
                     key if style == Style::Json => node.write_nested(out, key as usize, charge)?,
                     key => {
                         nested.clear();
@@ -124,11 +127,10 @@ impl Style {
     /// Whether any of the bytes needs an escape or quotes. It does not stop early, so that it vectorises.
     fn has_special(self, bytes: &[u8]) -> bool {
         let delimiter = self.delimiter();
+        let is_special = |byte| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
         match self {
-            Style::Json => blocks::fold(bytes, false, |found, byte| found | scalar::needs_json_escape(byte)),
-            _ => blocks::fold(bytes, false, |found, b| {
-                found | (b == delimiter) | (b == b'"') | (b == b'\n') | (b == b'\r')
-            }),
+            Style::Json => blocks::fold(bytes, 0, |found, byte| found | u8::from(scalar::needs_json_escape(byte))) != 0,
+            _ => blocks::fold(bytes, 0, |found, byte| found | u8::from(is_special(byte))) != 0,
         }
     }
 
@@ -188,6 +190,9 @@ struct Node<'a> {
 enum Form<'a> {
     /// The entries, already as text.
     Rendered(ByteView<'a>),
+    Short(&'a [Short]),
+    /// The text of each row, rather than of each entry.
+    Gathered(Buffer<Short>),
     Int32(&'a [i32]),
     Int64(&'a [i64]),
     Decimal(&'a [i64], u8),
@@ -230,7 +235,13 @@ impl<'a> Node<'a> {
         let json = |column, data_type| Node::new(column, data_type, Style::Json, budget);
         let form = match (&*column.entries, data_type) {
             (Entries::Leaf(leaf), _) => match rendered(leaf, column, data_type, style, budget) {
-                Some(entries) => Form::Rendered(entries),
+                Some(Texts::Long(entries)) => Form::Rendered(entries.view()),
+                Some(Texts::Short(entries)) => match &column.keys {
+                    Keys::Listed(keys) if entries.len() > FEW_ENTRIES => {
+                        Form::Gathered(Short::gather(entries, keys, budget)?)
+                    }
+                    _ => Form::Short(entries),
+                },
                 None => Form::of_scalars(&leaf.values, data_type, style, column.len()),
             },
             (Entries::Struct(columns), DataType::Struct(schema)) => {
@@ -257,8 +268,10 @@ impl<'a> Node<'a> {
 
     /// Returns false, having written nothing, if the column is nested.
     #[inline(always)]
-    fn write_scalar(&self, out: &mut Vec<u8>, key: usize) -> bool {
+    fn write_scalar(&self, out: &mut Vec<u8>, row: usize, key: usize) -> bool {
         match &self.form {
+            Form::Short(entries) => entries[key].write(out),
+            Form::Gathered(rows) => rows[row].write(out),
             Form::Rendered(entries) => {
                 let range = item_range(entries.offsets, key);
                 append_short::<32>(out, &entries.data[range.start..], range.len());
@@ -308,7 +321,7 @@ impl<'a> Node<'a> {
     fn write_json(&self, out: &mut Vec<u8>, row: usize, charge: &mut Charge) -> Result<()> {
         match self.key(row) {
             NULL => out.extend_from_slice(b"null"),
-            key if self.write_scalar(out, key as usize) => {}
+            key if self.write_scalar(out, row, key as usize) => {}
             key => self.write_nested(out, key as usize, charge)?,
         }
         Ok(())
@@ -414,31 +427,21 @@ impl<'a> Form<'a> {
     }
 }
 
-/// A dictionary's entries as text, once enough rows have used it for rendering each entry once to be the cheaper way.
 fn rendered<'a>(
     leaf: &'a Leaf,
     column: &Column,
     data_type: &DataType,
     style: Style,
     budget: &Budget,
-) -> Option<ByteView<'a>> {
+) -> Option<&'a Texts> {
     let entries = leaf.values.len();
     let is_shared = leaf.is_dictionary || matches!(column.keys, Keys::Repeated { .. });
-    if !is_shared || leaf.renderings.fetch_add(column.len(), Relaxed) + column.len() < 2 * entries {
+    if !is_shared || leaf.values.weight() as u64 > budget.limits().memory / 64 {
         return None;
     }
-    if leaf.rendered.get().is_none() && leaf.values.weight() as u64 <= budget.limits().memory / 64 {
+    leaf.rendered.get(column.len(), entries, style, &|| {
         let form = Form::of_scalars(&leaf.values, data_type, style, entries);
-        let node = Node { keys: &column.keys, style, data_type, form };
-        let (mut texts, mut text) = (ByteArrays::new(budget), Vec::new());
-        for key in 0..entries {
-            text.clear();
-            node.write_scalar(&mut text, key);
-            texts.push(&text).ok()?;
-        }
-        // This entry is never used; it lets the last real ones be copied at a fixed width.
-        texts.push(&[0; 32]).ok()?;
-        leaf.rendered.get_or_init(|| (style as u8, texts));
-    }
-    leaf.rendered.get().filter(|(made_for, _)| *made_for == style as u8).map(|(_, texts)| texts.view())
+        let node = Node { keys: &Keys::Identity(entries), style, data_type, form };
+        Texts::new(entries, &|out, key| _ = node.write_scalar(out, key, key), budget).ok()
+    })
 }

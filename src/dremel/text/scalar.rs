@@ -182,7 +182,7 @@ pub(crate) fn uuid_text(bytes: [u8; 16]) -> [u8; 36] {
     text
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'"');
     write(out);

@@ -200,12 +200,21 @@ impl ChunkWriter {
             self.done.pages.is_empty() && !self.keys.is_empty() && dictionary.len() * 100 > self.keys.len() * 97;
         // NaNs are counted, so each must be seen.
         let wants_repeats = is_useless || matches!(self.leaf.physical, Physical::Float | Physical::Double);
-        let mut seen = Buffer::collect(self.plain.budget(), std::iter::repeat_n(false, dictionary.len()))?;
-        for &key in self.keys.iter() {
-            if wants_repeats || !std::mem::replace(&mut seen[key as usize], true) {
-                self.plain.extend_from_slice(dictionary.entry(key))?;
+        let mut wanted = Buffer::new(self.plain.budget());
+        if wants_repeats {
+            wanted.extend_from_slice(&self.keys)?;
+        } else {
+            let mut seen = Buffer::new(self.plain.budget());
+            let (seen, firsts) =
+                (seen.extend_filled(false, dictionary.len())?, wanted.extend_filled(0, self.keys.len())?);
+            let mut count = 0;
+            for &key in self.keys.iter() {
+                firsts[count] = key;
+                count += usize::from(!std::mem::replace(&mut seen[key as usize], true));
             }
+            wanted.truncate(count);
         }
+        dictionary.copy_entries(&wanted, self.leaf.physical, &mut self.plain)?;
         if is_useless {
             self.dictionary = None;
         }

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer};
 use crate::format::hash::KeyedHash;
+use crate::format::schema::Physical;
 
 const VACANT: u32 = u32::MAX;
 
@@ -37,10 +38,25 @@ impl Dictionary {
     }
 
     /// One entry, plain-encoded.
-    #[inline]
-    pub fn entry(&self, key: u32) -> &[u8] {
+    #[inline(always)]
+    fn entry(&self, key: u32) -> &[u8] {
         let start = key.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
         &self.plain[start as usize..self.ends[key as usize] as usize]
+    }
+
+    /// Appends the entries, plain-encoded.
+    pub fn copy_entries(&self, keys: &[u32], physical: Physical, out: &mut Buffer<u8>) -> Result<()> {
+        match physical {
+            Physical::Int32 | Physical::Float => self.copy_numbers::<4>(keys, out),
+            Physical::Int64 | Physical::Double => self.copy_numbers::<8>(keys, out),
+            _ => keys.iter().try_for_each(|&key| out.extend_from_slice(self.entry(key))),
+        }
+    }
+
+    fn copy_numbers<const WIDTH: usize>(&self, keys: &[u32], out: &mut Buffer<u8>) -> Result<()> {
+        let (entries, places) = (self.plain.as_chunks::<WIDTH>().0, out.extend_filled(0, keys.len() * WIDTH)?);
+        places.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(place, &key)| *place = entries[key as usize]);
+        Ok(())
     }
 
     /// The key of a number of `width` bytes, by its bits.

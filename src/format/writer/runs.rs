@@ -34,18 +34,17 @@ pub(super) fn write_runs<T: Copy + PartialEq + Into<u32>>(out: &mut Vec<u8>, mut
 
 /// Packs low bit first, and pads to a multiple of eight values.
 pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T], width: u32) {
-    let end = out.len() + values.len().div_ceil(8) * width as usize;
-    let (mut word, mut filled) = (0u64, 0);
+    let (start, len) = (out.len(), values.len().div_ceil(8) * width as usize);
+    out.resize(start + len + 8, 0);
+    // Every value stores the whole word and moves on by its full bytes, so that no branch depends on the width.
+    let (packed, mut word, mut filled, mut at) = (&mut out[start..], 0u64, 0, 0);
     for &value in values {
         word |= u64::from(value.into()) << filled;
         filled += width;
-        if filled >= 32 {
-            out.extend_from_slice(&(word as u32).to_le_bytes());
-            (word, filled) = (word >> 32, filled - 32);
-        }
+        packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        (word, at, filled) = (word >> (filled & !7), at + filled as usize / 8, filled & 7);
     }
-    out.extend_from_slice(&(word as u32).to_le_bytes());
-    out.resize(end, 0);
+    out.truncate(start + len);
 }
 
 #[cfg(test)]
