@@ -10,7 +10,7 @@ const COMMIT: &str = r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}
 
 fn main() -> picodelta::Result<()> {
     let parquet: &[u8] = include_bytes!("../fixtures/int96.parquet");
-    println!("the file has {} rows", ParquetFile::from_source(parquet, Options::new())?.rows());
+    println!("the file has {} rows", ParquetFile::from_reader(Arc::new(parquet), Options::new())?.row_count());
 
     let storage = MemoryStorage::new();
     storage.put_if_absent("times.parquet", parquet)?;

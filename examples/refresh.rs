@@ -1,4 +1,5 @@
-//! Writes a table and follows it: a refresh reads only the commits that are new.
+//! Writes a table and follows it: a refresh looks for the protocol and metadata only in the commits that are new.
+//! Each scan still replays the log from the last checkpoint.
 
 use std::sync::Arc;
 

@@ -21,10 +21,15 @@
 //! | Append, delete, update, merge, alter, restore, optimize | [`Transaction`] |
 //! | Audit | [`Table::changes`], [`Snapshot::diff`], [`Snapshot::verify`] |
 //! | Bound what an untrusted table may cost, or cancel | [`Options`], [`Limits`], [`Cancel`] |
-//! | Keep tables somewhere else | [`Storage`], [`MemoryStorage`] |
+//! | Keep tables somewhere else | [`Storage`], [`MemoryStorage`], [`local_storage`] |
 //!
-//! Handles are cheap to clone and can be shared between threads. The crate has no global state and no unsafe code, and
-//! no thread outlives the call that started it.
+//! The crate has no global state and no unsafe code, and no thread outlives the call that started it.
+//!
+//! | Between threads | Types |
+//! |---|---|
+//! | `Send + Sync` | [`Table`], [`Snapshot`], [`Scan`], [`Plan`], [`ScanFile`], [`Batch`], [`Row`], [`ParquetFile`], [`Options`], [`Error`], [`Expr`] |
+//! | Only `Send` | [`Transaction`], [`Input`], [`Rows`], [`Batches`] |
+//! | Neither | [`Source`], which may hold any iterator |
 
 #![warn(missing_docs)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)]
@@ -34,7 +39,7 @@ mod dremel;
 mod error;
 mod format;
 
-pub use delta::audit::columns::{Change, ChangeKind};
+pub use delta::audit::columns::{DefinitionChange, DefinitionChangeKind};
 pub use delta::audit::diff::Diff;
 pub use delta::audit::verify::{Finding, FindingKind, Verification};
 pub use delta::expr::{Expr, col, lit};
@@ -50,7 +55,7 @@ pub use delta::scan::plan::{Plan, ScanFile};
 pub use delta::snapshot::Snapshot;
 #[cfg(feature = "s3")]
 pub use delta::storage::s3::{S3Builder, S3Credentials, S3Storage};
-pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage};
+pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage, local_storage};
 pub use delta::summary::Summary;
 pub use delta::table::{At, Table};
 pub use delta::txn::Transaction;

@@ -1,5 +1,7 @@
 //! Single Parquet files.
 
+use std::sync::Arc;
+
 use libfuzzer_sys::arbitrary::Unstructured;
 use picodelta::ParquetFile;
 
@@ -14,7 +16,7 @@ pub const BODIES: [&[u8]; 3] = [
 ];
 
 pub fn file(input: &[u8]) {
-    if let Ok(file) = ParquetFile::from_source(input.to_vec(), options()) {
+    if let Ok(file) = ParquetFile::from_reader(Arc::new(input.to_vec()), options()) {
         drop(file.column_chunks());
         check_untrusted(&file.scan());
     }

@@ -122,7 +122,7 @@ pub fn roundtrip(input: &[u8]) {
     let rows: Vec<Row> = (0..12).map_while(|_| (!input.is_empty()).then(|| row(input, &schema))).collect();
     let rows: Vec<Row> = rows.iter().flat_map(|row| std::iter::repeat_n(row.clone(), repeats)).collect();
     let scan = scan_of(NewTable::new(schema), rows.clone()).unwrap();
-    let file = ParquetFile::from_source(text_of(&scan, Format::Parquet).unwrap(), options()).unwrap();
+    let file = ParquetFile::from_reader(Arc::new(text_of(&scan, Format::Parquet).unwrap()), options()).unwrap();
     // `Debug` lets NaN equal itself.
     [&scan, &file.scan()]
         .into_iter()

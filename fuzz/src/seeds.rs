@@ -1,6 +1,7 @@
 //! Writes a starting corpus for each target, from the fixtures and from our own writer. Run it in `fuzz/`.
 
 use std::fs;
+use std::sync::Arc;
 
 use picodelta::{Format, Options, ParquetFile, Table, Variant};
 use picodelta_fuzz::craft::split_footer;
@@ -20,7 +21,7 @@ fn parquet_seeds() -> Outcome {
     for entry in fs::read_dir("../fixtures/parquet")? {
         seed("file", &[&fs::read(entry?.path())?])?;
     }
-    let file = ParquetFile::from_source(BODIES[0], Options::new())?;
+    let file = ParquetFile::from_reader(Arc::new(BODIES[0]), Options::new())?;
     for field in file.schema().fields() {
         seed("file", &[&text_of(&file.scan().select(["id", field.name()]), Format::Parquet)?])?;
     }
@@ -48,7 +49,7 @@ fn log_seeds() -> Outcome {
 
 fn text_seeds() -> Outcome {
     let sales = Table::open("../fixtures/sales")?.snapshot()?.scan().limit(3);
-    let types = ParquetFile::from_source(BODIES[0], Options::new())?
+    let types = ParquetFile::from_reader(Arc::new(BODIES[0]), Options::new())?
         .scan()
         .select(["flag", "tiny", "single", "ratio", "blob", "at", "local"])
         .limit(7);

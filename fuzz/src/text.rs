@@ -1,6 +1,7 @@
 //! Text that a user or a table supplies: expressions, variants, CSV and JSON.
 
 use std::io::Cursor;
+use std::sync::Arc;
 use std::sync::LazyLock;
 
 use picodelta::{Expr, Format, Input, InputFormat, NewTable, ParquetFile, Scan, Schema, Variant};
@@ -11,7 +12,7 @@ use crate::{check_pruning, check_routes, options};
 
 /// A file from another writer, with statistics for every page, and a table of ours with the same rows.
 static SUBJECTS: LazyLock<[Scan; 2]> = LazyLock::new(|| {
-    let file = ParquetFile::from_source(BODIES[0], options()).unwrap().scan();
+    let file = ParquetFile::from_reader(Arc::new(BODIES[0]), options()).unwrap().scan();
     [file.clone(), scan_of(NewTable::inferred().partition_by(["flag"]), file).unwrap()].map(|scan| scan.select(["id"]))
 });
 

@@ -1,5 +1,5 @@
 use argh::FromArgs;
-use picodelta::{Change, ChangeKind, Options, Scan, Snapshot, Table, col};
+use picodelta::{DefinitionChange, DefinitionChangeKind, Options, Scan, Snapshot, Table, col};
 
 use super::changes::narrow;
 use super::failure::{Failure, Outcome, tell};
@@ -8,14 +8,14 @@ use super::rows;
 use super::target::at;
 
 /// The rules of `--deny` that are about the definition of the table.
-const RULES: [ChangeKind; 7] = [
-    ChangeKind::AddColumn,
-    ChangeKind::DropColumn,
-    ChangeKind::RenameColumn,
-    ChangeKind::TypeChange,
-    ChangeKind::Nullability,
-    ChangeKind::Partitioning,
-    ChangeKind::Protocol,
+const RULES: [DefinitionChangeKind; 7] = [
+    DefinitionChangeKind::AddColumn,
+    DefinitionChangeKind::DropColumn,
+    DefinitionChangeKind::RenameColumn,
+    DefinitionChangeKind::TypeChange,
+    DefinitionChangeKind::Nullability,
+    DefinitionChangeKind::Partitioning,
+    DefinitionChangeKind::Protocol,
 ];
 const DATA_REMOVAL: &str = "data-removal";
 
@@ -120,7 +120,8 @@ impl Diff {
 }
 
 fn parse_rules(lists: &[String]) -> Outcome<Vec<&str>> {
-    let known: Vec<String> = RULES.iter().map(ChangeKind::to_string).chain([DATA_REMOVAL.to_owned()]).collect();
+    let known: Vec<String> =
+        RULES.iter().map(DefinitionChangeKind::to_string).chain([DATA_REMOVAL.to_owned()]).collect();
     let rules: Vec<&str> = lists.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     match rules.iter().find(|rule| !known.iter().any(|name| name == *rule)) {
         Some(rule) => {
@@ -140,7 +141,7 @@ impl Versions {
     }
 
     fn denials(&self, diff: &picodelta::Diff, rules: &[&str]) -> Outcome<Vec<Denial>> {
-        let deny = |change: &Change| Denial { rule: change.kind.to_string(), message: sentence(change) };
+        let deny = |change: &DefinitionChange| Denial { rule: change.kind.to_string(), message: sentence(change) };
         let mut denials: Vec<Denial> =
             diff.changes.iter().map(deny).filter(|denial| rules.contains(&&*denial.rule)).collect();
         if rules.contains(&DATA_REMOVAL) {
@@ -165,20 +166,20 @@ impl Versions {
     }
 }
 
-fn sentence(change: &Change) -> String {
+fn sentence(change: &DefinitionChange) -> String {
     let (name, [before, after]) =
-        (&change.name, [&change.before, &change.after].map(|own| own.as_deref().unwrap_or("none")));
+        (&change.name, [&change.from, &change.to].map(|own| own.as_deref().unwrap_or("none")));
     match change.kind {
-        ChangeKind::AddColumn => format!("the column `{name}` ({after}) was added"),
-        ChangeKind::DropColumn => format!("the column `{name}` ({before}) was dropped"),
-        ChangeKind::RenameColumn => format!("the column `{before}` was renamed to `{after}`"),
-        ChangeKind::TypeChange | ChangeKind::Nullability => {
+        DefinitionChangeKind::AddColumn => format!("the column `{name}` ({after}) was added"),
+        DefinitionChangeKind::DropColumn => format!("the column `{name}` ({before}) was dropped"),
+        DefinitionChangeKind::RenameColumn => format!("the column `{before}` was renamed to `{after}`"),
+        DefinitionChangeKind::TypeChange | DefinitionChangeKind::Nullability => {
             format!("the column `{name}` went from {before} to {after}")
         }
-        ChangeKind::Protocol if change.before.is_none() && !name.starts_with("min") => {
+        DefinitionChangeKind::Protocol if change.from.is_none() && !name.starts_with("min") => {
             format!("{after} now need the feature `{name}`")
         }
-        ChangeKind::Protocol if change.after.is_none() => format!("the feature `{name}` was dropped"),
+        DefinitionChangeKind::Protocol if change.to.is_none() => format!("the feature `{name}` was dropped"),
         _ => format!("{name} went from {before} to {after}"),
     }
 }
@@ -187,13 +188,14 @@ fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
     /// The most partitions that the text lists.
     const SHOWN: usize = 20;
     let of_kind = |kind| diff.changes.iter().filter(move |change| change.kind == kind);
-    let named =
-        |change: &Change| object! { "name": &change.name, "from": change.before.clone(), "to": change.after.clone() };
-    let of_schema =
-        diff.changes.iter().filter(|change| !matches!(change.kind, ChangeKind::Protocol | ChangeKind::Property));
+    let named = |change: &DefinitionChange| object! { "name": &change.name, "from": change.from.clone(), "to": change.to.clone() };
+    let of_schema = diff
+        .changes
+        .iter()
+        .filter(|change| !matches!(change.kind, DefinitionChangeKind::Protocol | DefinitionChangeKind::Property));
     let of_schema = of_schema.map(|change| {
-        let column = (change.kind != ChangeKind::Partitioning).then_some(&change.name);
-        object! { "change": Item::text(change.kind), "column": column, "from": change.before.clone(), "to": change.after.clone() }
+        let column = (change.kind != DefinitionChangeKind::Partitioning).then_some(&change.name);
+        object! { "change": Item::text(change.kind), "column": column, "from": change.from.clone(), "to": change.to.clone() }
     });
     let mut partitions: Vec<Item> = diff.partitions.iter().map(|values| Item::Json(values.to_string())).collect();
     if style == Style::Text && partitions.len() > SHOWN {
@@ -211,7 +213,7 @@ fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
         "bytes_removed": diff.bytes_removed,
         "partitions": Item::List(partitions),
         "schema_changes": Item::list(of_schema),
-        "protocol_changes": Item::list(of_kind(ChangeKind::Protocol).map(named)),
-        "property_changes": Item::list(of_kind(ChangeKind::Property).map(named)),
+        "protocol_changes": Item::list(of_kind(DefinitionChangeKind::Protocol).map(named)),
+        "property_changes": Item::list(of_kind(DefinitionChangeKind::Property).map(named)),
     }
 }

@@ -28,7 +28,12 @@ impl History {
         let Some(id) = &self.commit_id else {
             let entries =
                 history.take(self.limit.unwrap_or(usize::MAX)).map(|entry| Ok(describe(&entry?, self.format)));
-            return self.format.print(&Item::List(entries.collect::<Outcome<_>>()?));
+            let commits = Item::List(entries.collect::<Outcome<_>>()?);
+            return self.format.print(&if self.format == Style::Json {
+                object! { "commits": commits }
+            } else {
+                commits
+            });
         };
         let mut oldest = None;
         for entry in history {

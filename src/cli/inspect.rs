@@ -80,7 +80,7 @@ fn describe_file(file: &ParquetFile) -> Outcome<Item> {
         }
     };
     Ok(object! {
-        "rows": file.rows(),
+        "rows": file.row_count(),
         "bytes": file.size(),
         "created_by": file.created_by(),
         "schema": describe_schema(file.schema()),

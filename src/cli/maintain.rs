@@ -28,9 +28,10 @@ pub struct Checkpoint {
 }
 
 /// The keys of every write's report, for work that makes no commit.
-fn without_commit(version: u64, dry_run: bool) -> Item {
+fn without_commit(version: u64, files_removed: usize, dry_run: bool) -> Item {
     object! {
-        "version": version, "commit_id": Item::Null, "rows_added": 0, "rows_removed": 0, "files_added": 0, "dry_run": dry_run,
+        "version": version, "commit_id": Item::Null, "rows_added": 0, "rows_removed": 0, "files_added": 0,
+        "files_removed": files_removed, "committed": false, "dry_run": dry_run,
     }
 }
 
@@ -44,8 +45,8 @@ impl Checkpoint {
             false if self.dry_run => format!("dry run: no checkpoint of version {version} was written"),
             false => format!("version {version} has a checkpoint already"),
         };
-        let mut report = without_commit(version, self.dry_run);
-        report.extend(object! { "files_removed": 0, "checkpoint_written": is_written });
+        let mut report = without_commit(version, 0, self.dry_run);
+        report.extend(object! { "checkpoint_written": is_written });
         self.format.print_or(&report, &line)
     }
 }
@@ -130,9 +131,9 @@ impl Vacuum {
         let found = Table::open_with(&self.table, options)?.vacuum(if self.force { how.force() } else { how })?;
         let (count, bytes) = (found.files.len(), found.bytes);
         if self.format == Style::Json {
-            let mut report = without_commit(found.version, !found.is_applied);
             let deleted = if found.is_applied { count } else { 0 };
-            report.extend(object! { "files_removed": deleted, "applied": found.is_applied, "bytes": bytes, "files": Item::list(&found.files) });
+            let mut report = without_commit(found.version, deleted, !found.is_applied);
+            report.extend(object! { "files": count, "bytes": bytes, "paths": Item::list(&found.files) });
             return self.format.print(&report);
         }
         let files = if count == 1 { "1 file".to_owned() } else { format!("{count} files") };

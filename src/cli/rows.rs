@@ -27,7 +27,8 @@ impl FromStr for RowFormat {
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         Ok(RowFormat::Data(match name {
             "table" => return Ok(RowFormat::Table),
-            "jsonl" | "ndjson" | "json" => Format::JsonLines,
+            "jsonl" | "ndjson" => Format::JsonLines,
+            "json" => return Err("rows are printed one a line, not as one JSON document; use jsonl"),
             "csv" => Format::Csv,
             "tsv" => Format::Tsv,
             "excel-csv" => Format::ExcelCsv,
@@ -59,9 +60,9 @@ pub fn print(scan: Scan, limit: Option<u64>, format: Option<RowFormat>, file: Op
 fn format_of(file: &str) -> Outcome<RowFormat> {
     let extension =
         Path::new(file).extension().map_or("jsonl".into(), |extension| extension.to_string_lossy().to_lowercase());
-    extension
-        .parse()
-        .map_err(|_| Failure::usage(format!("the extension of `{file}` names no format; give one with --format")))
+    extension.parse().map_err(|problem| {
+        Failure::usage(format!("the extension of `{file}` names no row format ({problem}); or give one with --format"))
+    })
 }
 
 fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut dyn Write) -> Outcome {

@@ -64,7 +64,7 @@ impl Writing<'_> {
 
     pub fn run(&self, mut txn: Transaction, operation: impl FnOnce(&mut Transaction) -> Outcome) -> Outcome {
         if let Some((app, version)) = self.txn {
-            txn = txn.app_version(app, *version)?;
+            txn = txn.with_app_version(app, *version)?;
         }
         txn = if self.dry_run { txn.dry_run() } else { txn };
         let before = txn.schema().to_string();

@@ -47,7 +47,7 @@ impl Options {
         Options { is_anonymous, ..self }
     }
 
-    /// Lets another thread stop operations that use these options.
+    /// Lets another thread stop operations that use these options. Once cancelled, they stay so.
     pub fn cancel_with(self, cancel: Cancel) -> Self {
         Options { cancel, ..self }
     }

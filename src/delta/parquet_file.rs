@@ -83,9 +83,17 @@ impl ParquetFile {
         ParquetFile::named(&name, LocalStorage::open_file(&path).at(|| &name)?, options)
     }
 
-    /// Reads a file from anywhere, such as a `Vec<u8>`.
-    pub fn from_source(source: impl ReadAt + 'static, options: Options) -> Result<ParquetFile> {
-        ParquetFile::named("the Parquet file", Arc::new(source), options)
+    /// Reads a file from anywhere, such as a `Vec<u8>` or what [`Storage::open`](crate::Storage::open) returns.
+    ///
+    /// ```
+    /// use picodelta::{Options, ParquetFile, local_storage};
+    ///
+    /// let reader = local_storage("fixtures/parquet")?.open("split.parquet")?;
+    /// assert_eq!(ParquetFile::from_reader(reader, Options::new())?.row_count(), 60);
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn from_reader(reader: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
+        ParquetFile::named("the Parquet file", reader, options)
     }
 
     /// Some writers, pyarrow among them, store a variant's two fields without marking the group as one.
@@ -105,7 +113,7 @@ impl ParquetFile {
     }
 
     /// The number of rows.
-    pub fn rows(&self) -> u64 {
+    pub fn row_count(&self) -> u64 {
         self.rows
     }
 

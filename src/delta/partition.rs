@@ -11,7 +11,7 @@ use crate::dremel::value::{Row, Value};
 use crate::error::{Result, bail, error, excerpt};
 
 /// The columns that a table is partitioned by.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Partitioning {
     /// In the order of `partitionColumns`.
     pub schema: Schema,

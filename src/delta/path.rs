@@ -10,7 +10,7 @@ use super::parallel::Workers;
 use super::storage::{LocalStorage, Storage};
 use crate::error::{Context, Result, bail, error, excerpt};
 use crate::format::budget::Budget;
-use crate::format::source::ReadAt;
+use crate::format::source::{ReadAt, Sealed};
 
 pub(crate) const REMEDY: &str = "allow that with --allow-external-paths or Options::allow_external_paths";
 
@@ -51,26 +51,28 @@ impl Root {
         if let Some(storage) = crate::S3Storage::at(location, &options)? {
             return Ok(Root::new(Arc::new(storage), options));
         }
-        let name = location.to_string_lossy().into_owned();
-        let storage = LocalStorage::new(&local_location(location)?, options.allow_external_paths).at(|| &name)?;
-        let real = storage.real_location();
-        let mut root = Root { name, ..Root::new(Arc::new(storage), options) };
-        if let Some(real) = real {
-            root.homes[1] = Address::of_location(&real);
-        }
-        Ok(root)
+        Ok(Root { name: location.to_string_lossy().into_owned(), ..Root::new(LocalStorage::at(location)?, options) })
     }
 
-    pub fn new(storage: Arc<dyn Storage>, options: Options) -> Root {
+    pub fn new(mut storage: Arc<dyn Storage>, options: Options) -> Root {
+        let mut real = None;
+        if let Some(local) = storage.as_local(Sealed) {
+            real = local.real_location();
+            storage = Arc::new(local.following_links_out(options.allow_external_paths));
+        }
         // Threads that wait on the network leave their cores free.
         #[cfg(feature = "s3")]
-        let options = match storage.as_s3().filter(|_| options.threads == 0) {
+        let options = match storage.as_s3(Sealed).filter(|_| options.threads == 0) {
             Some(store) => options.clone().threads(options.thread_count().max(store.concurrency())),
             None => options,
         };
         let name = storage.location().to_owned();
-        let homes = [Address::of_location(&name), Address::of_location(&name)];
+        let homes = [Address::of_location(&name), Address::of_location(real.as_ref().unwrap_or(&name))];
         Root { storage, threads: options.thread_count(), options, name, homes }
+    }
+
+    pub fn with_options(&self, options: Options) -> Root {
+        Root { name: self.name.clone(), ..Root::new(self.storage.clone(), options) }
     }
 
     pub fn workers<'a>(&self, budget: &'a Budget) -> Workers<'a> {

@@ -8,6 +8,8 @@ use super::log::listing::Checkpoint;
 use super::path::Root;
 use crate::error::Result;
 use crate::format::budget::Budget;
+#[cfg(feature = "s3")]
+use crate::format::source::Sealed;
 
 /// Opens the file of a number.
 pub(crate) type Opener<'a, T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync + 'a>;
@@ -34,12 +36,12 @@ impl Root {
 #[cfg(feature = "s3")]
 impl Root {
     fn concurrency(&self) -> usize {
-        self.storage.as_s3().map_or(1, |store| store.concurrency())
+        self.storage.as_s3(Sealed).map_or(1, |store| store.concurrency())
     }
 
     /// Makes a request, and meanwhile fetches `_last_checkpoint` for the first snapshot.
     pub fn beside_hint(&self, request: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
-        let Some(store) = self.storage.as_s3() else { return request() };
+        let Some(store) = self.storage.as_s3(Sealed) else { return request() };
         side_by_side(2, store.concurrency(), &|at| {
             if at == 0 {
                 return request();
@@ -53,7 +55,7 @@ impl Root {
     pub fn prefetch_log(&self, checkpoint: Option<&Checkpoint>, commits: Range<u64>, budget: &Budget) -> Result<()> {
         /// A caller may need only the newest, and a longer replay keeps all threads busy by itself.
         const MOST_COMMITS: usize = 128;
-        let Some(store) = self.storage.as_s3() else { return Ok(()) };
+        let Some(store) = self.storage.as_s3(Sealed) else { return Ok(()) };
         let parts = checkpoint.into_iter().flat_map(|checkpoint| checkpoint.paths.clone());
         let commits = commits.rev().take(MOST_COMMITS);
         let paths: Vec<_> = parts.chain(commits.map(super::log::commit_path)).collect();

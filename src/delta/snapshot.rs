@@ -26,6 +26,7 @@ use crate::format::source::ReadAt;
 #[derive(Clone)]
 pub struct Snapshot(Arc<State>);
 
+#[derive(Clone)]
 struct State {
     root: Arc<Root>,
     segment: Segment,
@@ -62,7 +63,29 @@ impl Snapshot {
         Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, schema, partitioning, properties, mapping })))
     }
 
-    /// The latest version of the same table. Commits older than this snapshot's are not read again.
+    /// The same version with other options, which also hold for its scans, transactions and refreshes. It reads no log.
+    ///
+    /// This gives one query on a shared snapshot its own limits, or its own [`Cancel`](crate::Cancel). A store in S3 keeps
+    /// the options that it was built with, so a request that is being retried runs out its attempts first.
+    ///
+    /// ```
+    /// use picodelta::{Cancel, ErrorKind, Options, Table};
+    ///
+    /// let (shared, cancel) = (Table::open("fixtures/sales")?.snapshot()?, Cancel::new());
+    /// let own = shared.with_options(Options::new().cancel_with(cancel.clone()));
+    /// cancel.cancel();
+    /// assert_eq!(own.scan().count().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// assert_eq!(shared.scan().count()?, 11);
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_options(&self, options: Options) -> Snapshot {
+        Snapshot(Arc::new(State { root: Arc::new(self.root().with_options(options)), ..State::clone(&self.0) }))
+    }
+
+    /// The latest version of the same table. Only newer commits are read to find its protocol and metadata.
+    ///
+    /// No list of files is carried over: each scan replays the log from the last checkpoint.
     pub fn refresh(&self) -> Result<Snapshot> {
         Snapshot::load(self.root(), None, Some(self.head()))
     }

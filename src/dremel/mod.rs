@@ -8,6 +8,7 @@ pub(crate) mod calendar;
 pub(crate) mod column;
 pub(crate) mod convert;
 pub(crate) mod decimal;
+mod display;
 pub(crate) mod file;
 pub(crate) mod input;
 pub(crate) mod layout;

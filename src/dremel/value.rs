@@ -109,6 +109,23 @@ impl Value {
         if let Value::Binary(value) = self { Some(value) } else { None }
     }
 
+    /// The days since 1970-01-01 of a `date`.
+    pub fn as_date(&self) -> Option<i32> {
+        if let Value::Date(days) = self { Some(*days) } else { None }
+    }
+
+    /// The microseconds since 1970 of a `timestamp`, or of a `timestamp_ntz` taken as UTC.
+    ///
+    /// The types in nanoseconds give `None`, since they would lose digits.
+    pub fn as_timestamp(&self) -> Option<i64> {
+        if let Value::Timestamp(micros) | Value::TimestampNtz(micros) = self { Some(*micros) } else { None }
+    }
+
+    /// The value of a `variant`.
+    pub fn as_variant(&self) -> Option<&Variant> {
+        if let Value::Variant(value) = self { Some(value) } else { None }
+    }
+
     /// The fields of a `struct`.
     pub fn as_struct(&self) -> Option<&Row> {
         if let Value::Struct(value) = self { Some(value) } else { None }

@@ -10,6 +10,9 @@ use super::variant::VariantRef;
 use crate::format::values::Values;
 
 /// One value borrowed from a [`Batch`](crate::Batch). The variants mean what those of [`Value`] do.
+///
+/// It displays as a [`Value`] does. With a precision, as in `{:.80}`, the text beyond it is never made, however large
+/// the value.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant is documented on `Value`")]
@@ -136,6 +139,26 @@ impl<'a> ValueRef<'a> {
         if let ValueRef::Binary(value) = self { Some(value) } else { None }
     }
 
+    /// The days since 1970-01-01 of a `date`.
+    #[inline]
+    pub fn as_date(self) -> Option<i32> {
+        if let ValueRef::Date(days) = self { Some(days) } else { None }
+    }
+
+    /// The microseconds since 1970 of a `timestamp`, or of a `timestamp_ntz` taken as UTC.
+    ///
+    /// The types in nanoseconds give `None`, since they would lose digits.
+    #[inline]
+    pub fn as_timestamp(self) -> Option<i64> {
+        if let ValueRef::Timestamp(micros) | ValueRef::TimestampNtz(micros) = self { Some(micros) } else { None }
+    }
+
+    /// The value of a `variant`.
+    #[inline]
+    pub fn as_variant(self) -> Option<VariantRef<'a>> {
+        if let ValueRef::Variant(value) = self { Some(value) } else { None }
+    }
+
     /// The fields of a `struct`.
     #[inline]
     pub fn as_struct(self) -> Option<RowRef<'a>> {
@@ -242,6 +265,13 @@ impl<'a> ArrayRef<'a> {
         (self.start..self.end).map(move |row| self.items.get(row as usize, self.element))
     }
 
+    /// The element at a position, counted from 0.
+    #[inline]
+    pub fn get(self, position: usize) -> Option<ValueRef<'a>> {
+        let row = (self.start as usize..self.end as usize).nth(position)?;
+        Some(self.items.get(row, self.element))
+    }
+
     fn to_values(self) -> Vec<Value> {
         self.iter().map(ValueRef::to_value).collect()
     }
@@ -266,6 +296,10 @@ impl<'a> MapRef<'a> {
             }
             _ => (ValueRef::Null, ValueRef::Null),
         })
+    }
+
+    pub(super) fn has_string_keys(self) -> bool {
+        matches!(self.data_type, DataType::Map { key, .. } if **key == DataType::String)
     }
 
     fn to_values(self) -> Vec<(Value, Value)> {

@@ -105,6 +105,9 @@ impl Limits {
 }
 
 /// Stops running operations from another thread. Clones share one switch.
+///
+/// Cancelling is permanent: every later operation with the same switch fails too. To cancel one query alone, give it
+/// a switch of its own with [`Snapshot::with_options`](crate::Snapshot::with_options).
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 

@@ -5,6 +5,8 @@ use super::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
 
 /// A file that can be read at any offset, from several threads at once.
+///
+/// Methods that later releases add will have defaults.
 pub trait ReadAt: Send + Sync {
     /// The length of the file in bytes.
     fn size(&self) -> u64;
@@ -15,10 +17,13 @@ pub trait ReadAt: Send + Sync {
     /// Not part of the API.
     #[cfg(feature = "s3")]
     #[doc(hidden)]
-    fn remote(&self) -> Option<Remote<'_>> {
+    fn remote(&self, _: Sealed) -> Option<Remote<'_>> {
         None
     }
 }
+
+/// Cannot be named outside the crate, so a method that takes it can be neither called nor overridden there.
+pub struct Sealed;
 
 /// Cannot be named outside the crate, which keeps [`RemoteFile`] free to change.
 #[cfg(feature = "s3")]
@@ -35,7 +40,7 @@ pub(crate) trait RemoteFile {
 
 #[cfg(feature = "s3")]
 pub(crate) fn remote(source: &dyn ReadAt) -> Option<&dyn RemoteFile> {
-    source.remote().map(|remote| remote.0)
+    source.remote(Sealed).map(|remote| remote.0)
 }
 
 #[cfg(not(feature = "s3"))]

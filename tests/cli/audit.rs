@@ -73,7 +73,7 @@ fn the_feed_has_change_files_where_a_commit_has_them_and_else_its_adds_and_remov
     assert_eq!(feed(&sandbox, &["--from", "-1"]), ["5,delete,1", "5,delete,20", "5,delete,3", "5,delete,4"]);
     assert_eq!(feed(&sandbox, &["--from", "0", "--where", "name = 'di' AND _commit_version < 5"]), ["3,insert,4"]);
     let first = sandbox.json(&["changes", "t", "--from", "0", "--limit", "1"]);
-    assert_eq!(first["_commit_timestamp"], sandbox.json(&["history", "t"])[4]["timestamp"]);
+    assert_eq!(first["_commit_timestamp"], sandbox.json(&["history", "t"])["commits"][4]["timestamp"]);
     sandbox.fails(&["changes", "t", "--from", "6"], 3, &["version 6"]);
     sandbox.fails(&["changes", "t", "--from", "2", "--to", "1"], 2, &["--to"]);
 }

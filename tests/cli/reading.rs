@@ -51,7 +51,7 @@ fn versions_are_counted_from_either_end() {
     let counts = ["0", "1", "2", "-1"].map(|version| sandbox.ok(&["count", "sales", "--version", version]));
     assert_eq!(counts, ["6\n", "12\n", "11\n", "12\n"]);
     assert_eq!(sandbox.ok(&["count", "sales", "--where", "region = 'eu' AND id > 3"]), "3\n");
-    assert_eq!(sandbox.json(&["history", "sales", "--limit", "1"])[0]["operation"], "DELETE");
+    assert_eq!(sandbox.json(&["history", "sales", "--limit", "1"])["commits"][0]["operation"], "DELETE");
 }
 
 #[test]
@@ -179,4 +179,28 @@ fn false_statistics_in_the_log_let_no_row_past_a_filter() {
     assert_ne!(honest, altered);
     sandbox.write(commit, altered);
     assert_eq!(sandbox.ok(&["read", "t", "--where", "id > 5"]), "{\"id\":9}\n");
+}
+
+#[test]
+fn json_is_no_row_format() {
+    let sandbox = Sandbox::with_sales();
+    sandbox.fails(&["read", "sales", "--format", "json"], 2, &["use jsonl"]);
+    sandbox.fails(&["read", "sales", "--output", "x.json"], 2, &["use jsonl"]);
+    sandbox.fails(&["diff", "sales", "--rows", "--format", "json"], 2, &["use jsonl"]);
+    sandbox.fails(&["changes", "sales", "--from", "0", "--format", "json"], 2, &["use jsonl"]);
+    assert!(!sandbox.path("x.json").exists());
+    sandbox.ok(&["read", "sales", "--output", "x.json", "--format", "jsonl"]);
+}
+
+#[test]
+fn upkeep_reports_the_keys_of_every_write() {
+    let sandbox = Sandbox::with_sales();
+    let write = sandbox.json(&["delete", "sales", "--where", "id < 0"]);
+    let vacuum = sandbox.json(&["vacuum", "sales", "--retain", "0s", "--force"]);
+    for report in [&vacuum, &sandbox.json(&["checkpoint", "sales"])] {
+        assert!(write.as_object().unwrap().keys().all(|key| report.get(key).is_some()), "{report}");
+        assert_eq!(report["committed"], false);
+    }
+    assert_eq!([&vacuum["files"], &vacuum["files_removed"]], [1, 0]);
+    assert!(vacuum["paths"][0].as_str().unwrap().ends_with(".parquet") && vacuum.get("applied").is_none());
 }

@@ -63,7 +63,7 @@ proptest! {
         let mut files = files_below(Path::new("fixtures/parquet"));
         let (_, mut bytes) = files.swap_remove(file.index(files.len()));
         damage(&mut bytes, harm);
-        let outcome = ParquetFile::from_source(bytes, tight()).and_then(|file| text_of(file.scan()));
+        let outcome = ParquetFile::from_reader(Arc::new(bytes), tight()).and_then(|file| text_of(file.scan()));
         prop_assert!(is_clear_refusal(&outcome), "{outcome:?}");
     }
 
@@ -82,12 +82,12 @@ fn no_flipped_bit_in_our_own_pages_becomes_data() {
     let (sales, mut file) = (Table::open("fixtures/sales").unwrap().snapshot().unwrap().scan(), Vec::new());
     sales.write_to(&mut file, Format::Parquet).unwrap();
     let expected = text_of(sales).unwrap();
-    let chunks = ParquetFile::from_source(file.clone(), tight()).unwrap().column_chunks().unwrap();
+    let chunks = ParquetFile::from_reader(Arc::new(file.clone()), tight()).unwrap().column_chunks().unwrap();
     let mut refused = 0;
     for at in 4..4 + chunks.iter().map(|chunk| chunk.bytes as usize).sum::<usize>() {
         let mut flipped = file.clone();
         flipped[at] ^= 1 << (at % 8);
-        match text_of(ParquetFile::from_source(flipped, tight()).unwrap().scan()) {
+        match text_of(ParquetFile::from_reader(Arc::new(flipped), tight()).unwrap().scan()) {
             Ok(text) => assert!(text == expected, "byte {at}"),
             Err(_) => refused += 1,
         }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod damage;
+mod embedding;
 mod fixtures;
 mod generate;
 mod pruning;

@@ -155,7 +155,7 @@ proptest! {
     fn skipping_pages_keeps_exactly_the_matching_rows((schema, rows, conditions) in case()) {
         let repeats = 45_000 / rows.len();
         let many = || rows.iter().flat_map(|row| std::iter::repeat_n(row, repeats));
-        let file = ParquetFile::from_source(parquet_of(schema, many().cloned()), Options::new()).unwrap();
+        let file = ParquetFile::from_reader(Arc::new(parquet_of(schema, many().cloned())), Options::new()).unwrap();
         for condition in conditions {
             let mut found = Vec::new();
             file.scan().filter(condition.expr()).write_to(&mut found, Format::JsonLines).unwrap();
@@ -186,7 +186,7 @@ fn a_narrow_filter_reads_a_small_part_of_the_file() {
         Row::new(&schema, [id.into(), vec![Value::from(id.wrapping_mul(0x1234_5678_9abc_def1))].into()]).unwrap()
     };
     let (bytes, read) = (parquet_of(schema.clone(), (0..200_000).map(row)), Arc::new(AtomicU64::new(0)));
-    let file = ParquetFile::from_source(Counted(bytes, read.clone()), Options::new()).unwrap();
+    let file = ParquetFile::from_reader(Arc::new(Counted(bytes, read.clone())), Options::new()).unwrap();
     let found: Vec<Row> = file.scan().filter(col("id").eq(150_000)).rows().unwrap().map(Result::unwrap).collect();
     assert_eq!(found, [row(150_000)]);
     assert!(read.load(Relaxed) < file.size() / 5, "{read:?} of {}", file.size());

@@ -1,6 +1,7 @@
 //! Any rows come back from a table, and from each format that it is written to, as they went in.
 
 use std::io::Cursor;
+use std::sync::Arc;
 
 use picodelta::{Format, Input, NewTable, Options, ParquetFile, Row, Scan, Schema};
 use proptest::prelude::*;
@@ -48,7 +49,7 @@ proptest! {
     fn rows_survive_a_table_and_a_parquet_file((schema, rows) in schema_and_rows()) {
         let scan = scan_of(&schema, rows.clone());
         prop_assert_eq!(exactly(rows_of(&scan)), exactly(rows.clone()));
-        let file = ParquetFile::from_source(written(&scan, Format::Parquet), Options::new()).unwrap();
+        let file = ParquetFile::from_reader(Arc::new(written(&scan, Format::Parquet)), Options::new()).unwrap();
         prop_assert_eq!(file.schema(), &schema);
         prop_assert_eq!(exactly(rows_of(&file.scan())), exactly(rows));
     }

@@ -8,21 +8,21 @@ use crate::dremel::types::{DataType, Field, QuotedName, Schema};
 /// One difference in what a table is, apart from its rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Change {
+pub struct DefinitionChange {
     /// What kind of thing changed.
-    pub kind: ChangeKind,
+    pub kind: DefinitionChangeKind,
     /// The column, the property, or the part of the protocol. A nested column is a path such as `items.element.sku`.
     pub name: String,
     /// The type, name or value that it had, if it existed.
-    pub before: Option<String>,
+    pub from: Option<String>,
     /// The type, name or value that it has, if it exists.
-    pub after: Option<String>,
+    pub to: Option<String>,
 }
 
-/// The kinds of [`Change`]. Each displays as its name on the command line, such as `add-column`.
+/// The kinds of [`DefinitionChange`]. Each displays as its name on the command line, such as `add-column`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum ChangeKind {
+pub enum DefinitionChangeKind {
     /// A column or nested field is new.
     AddColumn,
     /// A column or nested field is gone.
@@ -41,17 +41,17 @@ pub enum ChangeKind {
     Property,
 }
 
-impl fmt::Display for ChangeKind {
+impl fmt::Display for DefinitionChangeKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(match self {
-            ChangeKind::AddColumn => "add-column",
-            ChangeKind::DropColumn => "drop-column",
-            ChangeKind::RenameColumn => "rename-column",
-            ChangeKind::TypeChange => "type-change",
-            ChangeKind::Nullability => "nullability",
-            ChangeKind::Partitioning => "partitioning",
-            ChangeKind::Protocol => "protocol",
-            ChangeKind::Property => "property",
+            DefinitionChangeKind::AddColumn => "add-column",
+            DefinitionChangeKind::DropColumn => "drop-column",
+            DefinitionChangeKind::RenameColumn => "rename-column",
+            DefinitionChangeKind::TypeChange => "type-change",
+            DefinitionChangeKind::Nullability => "nullability",
+            DefinitionChangeKind::Partitioning => "partitioning",
+            DefinitionChangeKind::Protocol => "protocol",
+            DefinitionChangeKind::Property => "property",
         })
     }
 }
@@ -105,7 +105,7 @@ impl Identity {
 }
 
 /// A change of a column, with its two types if it is one of type.
-pub(super) type Visit<'v> = &'v mut dyn FnMut(Change, Option<[&DataType; 2]>);
+pub(super) type Visit<'v> = &'v mut dyn FnMut(DefinitionChange, Option<[&DataType; 2]>);
 
 /// Visits the differences at every depth.
 pub(super) fn compare(old: &Schema, new: &Schema, visit: Visit<'_>) {
@@ -118,8 +118,8 @@ struct Comparison<'v> {
 }
 
 impl Comparison<'_> {
-    fn note(&mut self, kind: ChangeKind, name: &str, before: Option<String>, after: Option<String>) {
-        (self.visit)(Change { kind, name: name.to_owned(), before, after }, None);
+    fn note(&mut self, kind: DefinitionChangeKind, name: &str, from: Option<String>, to: Option<String>) {
+        (self.visit)(DefinitionChange { kind, name: name.to_owned(), from, to }, None);
     }
 
     fn fields(&mut self, prefix: &str, old: &Schema, new: &Schema) {
@@ -127,15 +127,15 @@ impl Comparison<'_> {
         let (identity, type_of) = (self.identity, |field: &Field| Some(field.data_type.to_string()));
         let kept: HashSet<String> = new.fields().iter().map(|field| identity.key(field)).collect();
         for dropped in old.fields().iter().filter(|field| !kept.contains(&identity.key(field))) {
-            self.note(ChangeKind::DropColumn, &path(dropped), type_of(dropped), None);
+            self.note(DefinitionChangeKind::DropColumn, &path(dropped), type_of(dropped), None);
         }
         for (old, new) in identity.origins(old, new) {
             let Some(old) = old else {
-                self.note(ChangeKind::AddColumn, &path(new), None, type_of(new));
+                self.note(DefinitionChangeKind::AddColumn, &path(new), None, type_of(new));
                 continue;
             };
             if old.name != new.name {
-                self.note(ChangeKind::RenameColumn, &path(new), Some(path(old)), Some(path(new)));
+                self.note(DefinitionChangeKind::RenameColumn, &path(new), Some(path(old)), Some(path(new)));
             }
             self.slot(&path(new), (&old.data_type, old.nullable), (&new.data_type, new.nullable));
         }
@@ -146,7 +146,7 @@ impl Comparison<'_> {
         use DataType::*;
         if was_nullable != is_nullable {
             let word = |nullable| Some(if nullable { "nullable" } else { "not null" }.to_owned());
-            self.note(ChangeKind::Nullability, path, word(was_nullable), word(is_nullable));
+            self.note(DefinitionChangeKind::Nullability, path, word(was_nullable), word(is_nullable));
         }
         match (old, new) {
             (Struct(old), Struct(new)) => self.fields(&format!("{path}."), old, new),
@@ -162,9 +162,9 @@ impl Comparison<'_> {
             }
             _ if old == new => {}
             _ => {
-                let (before, after) = (Some(old.to_string()), Some(new.to_string()));
+                let (from, to) = (Some(old.to_string()), Some(new.to_string()));
                 (self.visit)(
-                    Change { kind: ChangeKind::TypeChange, name: path.into(), before, after },
+                    DefinitionChange { kind: DefinitionChangeKind::TypeChange, name: path.into(), from, to },
                     Some([old, new]),
                 );
             }

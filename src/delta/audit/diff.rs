@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{Change, ChangeKind, Identity, compare};
+use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
 use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
 use crate::delta::action::Action;
 use crate::delta::log::lines::visit_commit;
@@ -37,7 +37,7 @@ pub struct Diff {
     /// The values of each partition that has an added or removed file.
     pub partitions: Vec<Row>,
     /// The changes of columns, then of partitioning, protocol and properties.
-    pub changes: Vec<Change>,
+    pub changes: Vec<DefinitionChange>,
 }
 
 impl Snapshot {
@@ -46,12 +46,12 @@ impl Snapshot {
     /// It reads the log and the deletion vectors that differ, and a data file's footer only if the log lacks its count.
     ///
     /// ```
-    /// use picodelta::{At, ChangeKind, Table};
+    /// use picodelta::{At, DefinitionChangeKind, Table};
     ///
     /// let table = Table::open("fixtures/sales")?;
     /// let diff = table.snapshot_at(At::Version(0))?.diff(&table.snapshot_at(At::Version(1))?)?;
     /// assert_eq!(diff.rows_removed, 0);
-    /// assert!(diff.changes.iter().all(|change| change.kind != ChangeKind::DropColumn));
+    /// assert!(diff.changes.iter().all(|change| change.kind != DefinitionChangeKind::DropColumn));
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn diff(&self, to: &Snapshot) -> Result<Diff> {
@@ -153,12 +153,12 @@ fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileCha
     counts.try_fold(0u64, |total, rows| Ok(total.saturating_add(rows?)))
 }
 
-fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
+fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<DefinitionChange> {
     let (mut changes, no_columns) = (Vec::new(), Schema::default());
     let old_schema = from.map_or(&no_columns, Snapshot::schema);
     compare(old_schema, to.schema(), &mut |change, _| changes.push(change));
-    let mut note = |kind, name: &str, before: Option<String>, after: Option<String>| {
-        changes.push(Change { kind, name: name.to_owned(), before, after });
+    let mut note = |kind, name: &str, from: Option<String>, to: Option<String>| {
+        changes.push(DefinitionChange { kind, name: name.to_owned(), from, to });
     };
     let (old, new) = (from.map_or(&[][..], Snapshot::partition_columns), to.partition_columns());
     if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
@@ -166,12 +166,13 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
             let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
             (!names.is_empty()).then(|| names.join(", "))
         };
-        note(ChangeKind::Partitioning, "partition columns", list(old), list(new));
+        note(DefinitionChangeKind::Partitioning, "partition columns", list(old), list(new));
     }
     let properties: fn(&Snapshot) -> _ = |own| own.typed_properties().0.clone();
-    for (kind, facts) in
-        [(ChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _), (ChangeKind::Property, properties)]
-    {
+    for (kind, facts) in [
+        (DefinitionChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _),
+        (DefinitionChangeKind::Property, properties),
+    ] {
         let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
         let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
         sort(&mut names);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::columns::{ChangeKind, Identity, compare, nullable};
+use super::columns::{DefinitionChangeKind, Identity, compare, nullable};
 use super::files::{FileChanges, FileState, Side, explain_missing};
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::delta::expr::Expr;
@@ -160,7 +160,7 @@ impl Era {
             Some([old, new]) if !is_widening(old, new) => {
                 obstacle = Some(format!("the column `{}` went from {old} to {new}", change.name));
             }
-            _ if change.kind == ChangeKind::DropColumn => {
+            _ if change.kind == DefinitionChangeKind::DropColumn => {
                 obstacle = Some(format!("the column `{}` of version {version} was dropped", change.name));
             }
             _ => {}

@@ -9,7 +9,7 @@ mod text;
 
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -62,6 +62,11 @@ impl Input {
     /// A stream, which messages call `name`. If it must be read twice, it is copied to a temporary file.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
         Input::new(name.into(), Origin::Reader(Box::new(reader)))
+    }
+
+    /// Bytes in memory, which messages call `name`. They are read as a stream is.
+    pub fn bytes(name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Input::reader(name, Cursor::new(bytes))
     }
 
     fn new(name: String, origin: Origin) -> Self {

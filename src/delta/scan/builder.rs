@@ -16,7 +16,7 @@ use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
 use crate::dremel::types::Schema;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, excerpt};
 use crate::format::budget::Budget;
 
 /// Up to this many unfiltered rows are read on one thread, since others would only decode rows past the limit.
@@ -106,8 +106,18 @@ impl Scan {
     }
 
     /// Reads only this file of the scan's [`Plan`], with its partition values and deletion vector, and not the log.
+    ///
+    /// A file from the plan of a table or version with other partition columns is refused.
     pub fn file(&self, file: &ScanFile) -> Result<Scan> {
-        let origin = Origin::Files(self.snapshot()?.clone(), Arc::new([file.clone()]));
+        let snapshot = self.snapshot()?;
+        if !file.is_partitioned_by(snapshot.partition_columns()) {
+            bail!(
+                InvalidInput,
+                "`{}` is from a plan with other partition columns than this scan's",
+                excerpt(file.path())
+            );
+        }
+        let origin = Origin::Files(snapshot.clone(), Arc::new([file.clone()]));
         Ok(Scan { origin, ..self.clone() })
     }
 
@@ -128,7 +138,7 @@ impl Scan {
         let (budget, limit) = (self.options().budget(), self.limit.unwrap_or(u64::MAX));
         let unsettled = |origin| Scan { origin, ..self.clone() }.source(Schema::default(), &budget)?.count();
         let count = match &self.origin {
-            Origin::Parquet(file) if self.filter.is_none() => file.rows(),
+            Origin::Parquet(file) if self.filter.is_none() => file.row_count(),
             Origin::Table(snapshot) => {
                 let (mut settled, mut rest) = (0u64, Vec::new());
                 for file in plan(snapshot, self.filter.as_ref(), true, &budget)?.files() {

@@ -10,6 +10,7 @@ use crate::delta::expr::Expr;
 use crate::delta::log::replay::{Meter, Origin};
 use crate::delta::path::Root;
 use crate::delta::snapshot::{AddMapper, Snapshot};
+use crate::dremel::types::Field;
 use crate::dremel::value::{Row, Value};
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer, Charge};
@@ -117,6 +118,13 @@ impl ScanFile {
     /// The value of each of the [partition columns](Snapshot::partition_columns), in their order.
     pub fn partition_values(&self) -> &[Value] {
         self.partition.values()
+    }
+
+    /// Whether its partition values are those of these columns, which may have been renamed since.
+    pub(super) fn is_partitioned_by(&self, columns: &[Field]) -> bool {
+        let own = self.partition.schema().fields();
+        let is_same = |(a, b): (&Field, &Field)| a.stored_name() == b.stored_name() && a.data_type == b.data_type;
+        own.len() == columns.len() && own.iter().zip(columns).all(is_same)
     }
 
     /// The path as the log spells it.

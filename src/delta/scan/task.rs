@@ -37,6 +37,9 @@ struct Shared {
 impl Scan {
     /// One line of JSON for each file of the [`Plan`](crate::Plan), with all that [`Scan::from_tasks`] needs to read it.
     ///
+    /// A task names its table by path or URL, and its reader opens that anew, as [`Table::open`](crate::Table::open)
+    /// would. So no task carries a [`Storage`](crate::Storage) of your own, or S3 settings that were given in code.
+    ///
     /// ```
     /// use picodelta::{Input, Options, Scan, Table, col};
     ///
@@ -44,7 +47,7 @@ impl Scan {
     /// let mut rows = 0;
     /// for task in scan.tasks()? {
     ///     // This part can run in any process that reaches the table.
-    ///     let task = Input::reader("a task", std::io::Cursor::new(task?));
+    ///     let task = Input::bytes("a task", task?.into_bytes());
     ///     rows += Scan::from_tasks(task, Options::new())?.map_or(Ok(0), |piece| piece.count())?;
     /// }
     /// assert_eq!(rows, scan.count()?);
@@ -79,8 +82,13 @@ impl Scan {
 
     /// The rows of some of one scan's [`tasks`](Scan::tasks), given one a line. Without a task, there is no scan.
     ///
-    /// The log is not read. A task says where its table is, and `options` whether its files may lie outside that.
-    pub fn from_tasks(tasks: Input, options: Options) -> Result<Option<Scan>> {
+    /// The log is not read. The table is opened at the path or URL in the tasks, and `options` says whether its files
+    /// may lie outside that.
+    pub fn from_tasks(tasks: impl Into<Input>, options: Options) -> Result<Option<Scan>> {
+        Scan::read_tasks(tasks.into(), options)
+    }
+
+    fn read_tasks(tasks: Input, options: Options) -> Result<Option<Scan>> {
         let budget = options.budget();
         let (mut first, mut files, mut held) = (None, Vec::new(), Charge::new(&budget));
         tasks.visit_lines(&budget, &mut |line| {

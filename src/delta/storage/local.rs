@@ -9,10 +9,29 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Entry, Kind, NewFile, Storage};
-use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::format::source::{ReadAt, check_range};
+use crate::delta::path::local_location;
+use crate::error::{Context, Error, ErrorKind, Result, bail, error};
+use crate::format::source::{ReadAt, Sealed, check_range};
 
-pub(crate) struct LocalStorage {
+/// The store of a local directory, given as a path or a `file://` URL. The directory need not exist yet.
+///
+/// A table that is opened on it is like one from [`Table::open_with`](crate::Table::open_with). Called directly, or
+/// through a store that wraps it, it follows no symbolic link out of the directory.
+///
+/// ```
+/// use picodelta::{Options, Table, local_storage};
+///
+/// let table = Table::with_storage(local_storage("fixtures/sales")?, Options::new())?;
+/// assert_eq!(table.snapshot()?.version(), 2);
+/// # Ok::<(), picodelta::Error>(())
+/// ```
+pub fn local_storage(directory: impl AsRef<Path>) -> Result<Arc<dyn Storage>> {
+    LocalStorage::at(directory.as_ref())
+}
+
+/// Cannot be named outside the crate.
+#[derive(Clone)]
+pub struct LocalStorage {
     root: PathBuf,
     location: String,
     follows_links_out: bool,
@@ -23,6 +42,15 @@ impl LocalStorage {
     pub fn new(directory: &Path, follows_links_out: bool) -> Result<Self> {
         let root = std::path::absolute(directory)?;
         Ok(LocalStorage { location: location_of(&root), root, follows_links_out })
+    }
+
+    /// For a path or a URL.
+    pub fn at(location: &Path) -> Result<Arc<dyn Storage>> {
+        Ok(Arc::new(LocalStorage::new(&local_location(location)?, false).at(|| location.display())?))
+    }
+
+    pub fn following_links_out(&self, follows_links_out: bool) -> Self {
+        LocalStorage { follows_links_out, ..self.clone() }
     }
 
     /// The location with links resolved, which is how another writer may have spelled it.
@@ -91,6 +119,10 @@ impl LocalStorage {
 const DRAFT_PREFIX: &str = ".picodelta-";
 
 impl Storage for LocalStorage {
+    fn as_local(&self, _: Sealed) -> Option<&LocalStorage> {
+        Some(self)
+    }
+
     fn location(&self) -> &str {
         &self.location
     }

@@ -8,19 +8,31 @@ pub(crate) mod s3;
 pub(crate) mod tests;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, fs, io};
 
 pub(crate) use local::LocalStorage;
+pub use local::local_storage;
 pub use memory::MemoryStorage;
 
 use crate::error::{Context, Result, bail};
-use crate::format::source::ReadAt;
+use crate::format::source::{ReadAt, Sealed};
 
 /// The files of one table.
 ///
 /// A path is relative to the table, has `/` between its parts and is not percent-encoded. No part is empty, `.` or
 /// `..`. Directories come into being with the first file in them. The caller adds the path to error messages.
+///
+/// Methods that later releases add will have defaults, so an implementation keeps compiling.
+///
+/// A store that wraps an `S3Storage` loses the overlap of requests: the log is not fetched ahead, and each thread opens
+/// one file at a time. The hidden methods behind that cannot be called or overridden:
+///
+/// ```compile_fail
+/// use picodelta::{MemoryStorage, Storage};
+///
+/// MemoryStorage::new().as_s3(picodelta::Sealed);
+/// ```
 pub trait Storage: Send + Sync {
     /// The table's address as `scheme://authority/path`, not percent-encoded.
     ///
@@ -41,7 +53,8 @@ pub trait Storage: Send + Sync {
 
     /// Visits, in any order, what lies directly in `directory` and has a name that sorts after `after` as bytes.
     ///
-    /// The table's own directory is `""`. A directory that does not exist is empty.
+    /// The table's own directory is `""`. A directory that does not exist is empty. An `Err` from `visit` stops the
+    /// listing, and must be returned as it is.
     fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()>;
 
     /// Starts a file that appears, whole, only at [`NewFile::finish`].
@@ -64,9 +77,15 @@ pub trait Storage: Send + Sync {
     fn delete(&self, path: &str) -> Result<()>;
 
     /// Not part of the API.
+    #[doc(hidden)]
+    fn as_local(&self, _: Sealed) -> Option<&LocalStorage> {
+        None
+    }
+
+    /// Not part of the API.
     #[cfg(feature = "s3")]
     #[doc(hidden)]
-    fn as_s3(&self) -> Option<&s3::S3Storage> {
+    fn as_s3(&self, _: Sealed) -> Option<&s3::S3Storage> {
         None
     }
 }
@@ -121,6 +140,21 @@ impl<'a> Entry<'a> {
         matches!(self.kind, Kind::Directory)
     }
 
+    /// The size in bytes. A directory has none, nor has a file that was deleted since it was listed.
+    ///
+    /// For a local file this asks the system, which can fail.
+    pub fn size(&self) -> Result<Option<u64>> {
+        Ok(self.details()?.map(|details| details.size))
+    }
+
+    /// The time of the last write, to the millisecond. It is absent or fails as [`Entry::size`] does.
+    pub fn modified(&self) -> Result<Option<SystemTime>> {
+        Ok(self.details()?.and_then(|Details { modified, .. }| {
+            let span = Duration::from_millis(modified.unsigned_abs());
+            if modified < 0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
+        }))
+    }
+
     /// A link may stand for a directory of live files, so it must not be taken for a stray file.
     pub(crate) fn is_link(&self) -> bool {
         matches!(self.kind, Kind::Local(entry) if entry.file_type().is_ok_and(|kind| kind.is_symlink()))
@@ -151,6 +185,6 @@ pub(crate) fn now_millis() -> i64 {
 }
 
 pub(crate) fn millis_since_1970(time: SystemTime) -> i64 {
-    let millis = |span: std::time::Duration| i64::try_from(span.as_millis()).unwrap_or(i64::MAX);
+    let millis = |span: Duration| i64::try_from(span.as_millis()).unwrap_or(i64::MAX);
     time.duration_since(UNIX_EPOCH).map_or_else(|before| -millis(before.duration()), millis)
 }

@@ -30,7 +30,7 @@ impl Transaction {
     ///
     /// Commits that came first are checked for conflicts. After any error but
     /// [`CommitUnknown`](ErrorKind::CommitUnknown) the table is as it was; after that one, look for
-    /// [`id`](Transaction::id) in the history.
+    /// [`commit_id`](Transaction::commit_id) in the history.
     pub fn commit(mut self) -> Result<Report> {
         self.check_usable()?;
         if self.definition.schema.fields().is_empty() {

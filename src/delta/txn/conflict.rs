@@ -91,7 +91,7 @@ impl Transaction {
                 }
                 _ => error,
             })?;
-            if info.txn_id.as_deref() == Some(self.id()) {
+            if info.txn_id.as_deref() == Some(self.commit_id()) {
                 return Ok(Rebased::LandedAt(version));
             }
             let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));

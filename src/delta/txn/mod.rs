@@ -101,6 +101,13 @@ pub(crate) struct Staged {
 }
 
 impl Snapshot {
+    /// The version that an application has reached, as [`Transaction::with_app_version`] recorded it.
+    ///
+    /// Each call reads the log.
+    pub fn app_version(&self, application: &str) -> Result<Option<i64>> {
+        Ok(SideState::of(self, &self.options().budget())?.apps.get(application).copied())
+    }
+
     /// Starts a transaction from this version. It fails if the table has a writer feature that is not supported.
     pub fn begin(&self) -> Result<Transaction> {
         let name = &self.root().name;
@@ -161,14 +168,14 @@ impl Transaction {
     /// Records that an application has reached `version`, which makes a retry of this transaction harmless.
     ///
     /// If the table has that version or a later one for the application, operations and the commit do nothing.
-    pub fn app_version(mut self, application: &str, version: i64) -> Result<Self> {
+    pub fn with_app_version(mut self, application: &str, version: i64) -> Result<Self> {
         self.is_repeat = self.side_state()?.apps.get(application).is_some_and(|reached| *reached >= version);
         self.staged.app = Some(Txn { app_id: application.to_owned(), version, last_updated: Some(now_millis()) });
         Ok(self)
     }
 
     /// The id that the commit will have in the table's history.
-    pub fn id(&self) -> &str {
+    pub fn commit_id(&self) -> &str {
         &self.id
     }
 

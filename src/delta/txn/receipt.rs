@@ -44,6 +44,12 @@ impl fmt::Display for Receipt {
     }
 }
 
+impl From<Receipt> for Input {
+    fn from(receipt: Receipt) -> Input {
+        Input::bytes("a receipt", receipt.json.into_bytes())
+    }
+}
+
 /// A receipt that fits the table. Its files have random names, so they are its identity.
 struct Parsed {
     /// Only a later version can have added the files.
@@ -60,16 +66,16 @@ impl Transaction {
     /// ```
     /// use picodelta::{Input, NewTable, Table};
     /// # let folder = std::env::temp_dir().join(format!("picodelta-doc-stage-{}", std::process::id()));
-    /// let text = |text: String| Input::reader("text", std::io::Cursor::new(text));
+    /// let text = |text: &str| Input::bytes("text", text.into());
     /// NewTable::new("id long".parse()?).begin(&folder)?.commit()?;
     /// let begin = || Table::open(&folder)?.snapshot()?.begin();
     ///
     /// // Each of these can run in a process of its own.
-    /// let first = begin()?.stage(text(r#"{"id":1}"#.into()))?;
-    /// let second = begin()?.stage(text(r#"{"id":2}"#.into()))?;
+    /// let first = begin()?.stage(text(r#"{"id":1}"#))?;
+    /// let second = begin()?.stage(text(r#"{"id":2}"#))?;
     ///
     /// let mut txn = begin()?;
-    /// txn.append_receipts([text(format!("{first}\n{second}\n{first}"))])?;
+    /// txn.append_receipts([first.clone(), second, first])?;
     /// assert_eq!(txn.commit()?.rows_added, 2);
     /// # std::fs::remove_dir_all(folder)?;
     /// # Ok::<(), picodelta::Error>(())
@@ -78,17 +84,17 @@ impl Transaction {
         self.stage_source(rows.into())
     }
 
-    /// Adds the files of [`Receipt`]s. Each input has one a line.
+    /// Adds the files of [`Receipt`]s. Give the receipts themselves, or [`Input`]s that have one a line.
     ///
     /// A receipt for another table, schema, partitioning or set of constraints is refused. One that is given twice, or
     /// was committed before, is left out with a note. The files stay where they are if the transaction fails.
-    pub fn append_receipts(&mut self, receipts: impl IntoIterator<Item = Input>) -> Result<()> {
-        self.take_receipts(receipts.into_iter().collect(), false)
+    pub fn append_receipts(&mut self, receipts: impl IntoIterator<Item = impl Into<Input>>) -> Result<()> {
+        self.take_receipts(receipts.into_iter().map(Into::into).collect(), false)
     }
 
     /// Replaces all rows with those of [`Receipt`]s. If they were all committed before, it does nothing.
-    pub fn overwrite_with_receipts(&mut self, receipts: impl IntoIterator<Item = Input>) -> Result<()> {
-        self.take_receipts(receipts.into_iter().collect(), true)
+    pub fn overwrite_with_receipts(&mut self, receipts: impl IntoIterator<Item = impl Into<Input>>) -> Result<()> {
+        self.take_receipts(receipts.into_iter().map(Into::into).collect(), true)
     }
 
     fn stage_source(mut self, source: Source) -> Result<Receipt> {

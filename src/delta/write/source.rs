@@ -27,8 +27,10 @@ use crate::format::budget::Budget;
 #[derive(Default)]
 pub struct Source<'a>(Vec<Part<'a>>);
 
+type Producer<'a> = Peekable<Box<dyn Iterator<Item = Result<Row>> + 'a>>;
+
 enum Part<'a> {
-    Rows(Peekable<Box<dyn Iterator<Item = Row> + 'a>>),
+    Rows(Producer<'a>),
     Scan(Box<Scan>),
     /// Until it is first used, when it becomes a scan or a text.
     Unopened(Option<Box<Input>>),
@@ -36,6 +38,12 @@ enum Part<'a> {
 }
 
 impl<'a> Source<'a> {
+    /// Rows from a producer that can fail. Its first error ends the operation with that kind, and nothing is written.
+    pub fn try_rows(rows: impl IntoIterator<Item = Result<Row>, IntoIter: 'a>) -> Self {
+        let rows: Box<dyn Iterator<Item = Result<Row>>> = Box::new(rows.into_iter());
+        Source(vec![Part::Rows(rows.peekable())])
+    }
+
     /// These rows, and then those of `next`.
     pub fn chain(mut self, next: impl Into<Source<'a>>) -> Self {
         self.0.append(&mut next.into().0);
@@ -45,8 +53,7 @@ impl<'a> Source<'a> {
 
 impl<'a, I: IntoIterator<Item = Row, IntoIter: 'a>> From<I> for Source<'a> {
     fn from(rows: I) -> Self {
-        let rows: Box<dyn Iterator<Item = Row>> = Box::new(rows.into_iter());
-        Source(vec![Part::Rows(rows.peekable())])
+        Source::try_rows(rows.into_iter().map(Ok))
     }
 }
 
@@ -109,7 +116,7 @@ impl Source<'_> {
         // Declared types come before guessed ones.
         let known = self.0.iter_mut().try_fold(known, |known, part| -> Result<Schema> {
             let own = match part.open(options, workers.budget)? {
-                Part::Rows(rows) => rows.peek().map(|first| first.schema.clone()).unwrap_or_default(),
+                Part::Rows(rows) => next_schema(rows)?.unwrap_or_default(),
                 Part::Scan(scan) => scan.schema()?,
                 Part::Text(_) | Part::Unopened(_) => Schema::default(),
             };
@@ -176,16 +183,21 @@ fn read_text(text: &mut TextInput, demand: &Demand, workers: Workers, consume: C
     Ok(text.notes())
 }
 
-fn read_rows(
-    rows: &mut Peekable<impl Iterator<Item = Row>>,
-    table: &Schema,
-    budget: &Budget,
-    consume: Consume,
-) -> Result<()> {
+/// The schema of the row that comes next, or the error that comes in its place.
+fn next_schema(rows: &mut Producer) -> Result<Option<Schema>> {
+    match rows.peek() {
+        Some(Ok(row)) => Ok(Some(row.schema.clone())),
+        Some(Err(_)) => rows.next().transpose().map(|_| None),
+        None => Ok(None),
+    }
+}
+
+fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
     let (mut number, most_bytes) = (1, (budget.limits().memory / 32).clamp(1, 4 << 20) as usize);
-    while let Some(schema) = rows.peek().map(|first| first.schema.clone()) {
+    while let Some(schema) = next_schema(rows)? {
         let (mut run, mut bytes) = (Vec::new(), 0);
-        while let Some(row) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && row.schema == schema) {
+        let belongs = |row: &Result<Row>| row.as_ref().is_ok_and(|row| row.schema == schema);
+        while let Some(Ok(row)) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && belongs(row)) {
             bytes += row.values.iter().map(|value| value.weight()).sum::<usize>();
             run.push(row);
         }

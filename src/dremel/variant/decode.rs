@@ -76,18 +76,18 @@ fn check_utf8(text: &[u8]) -> Result<()> {
 }
 
 /// The variant must have been validated; one that is cut short is written as `null`.
-pub(super) fn write_json(metadata: &[u8], value: &[u8], out: &mut Vec<u8>) {
+pub(super) fn write_json(metadata: &[u8], value: &[u8], out: &mut Vec<u8>, most: usize) {
     let start = out.len();
-    if Dictionary::parse(metadata).and_then(|dictionary| write_value(&dictionary, value, out)).is_err() {
+    if Dictionary::parse(metadata).and_then(|dictionary| write_value(&dictionary, value, out, most)).is_err() {
         out.truncate(start);
         out.extend_from_slice(b"null");
     }
 }
 
-fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
+fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: usize) -> Result<()> {
     let (items, [open, close]) = match Node::parse(value)?.0 {
         Node::Primitive(id, payload) => {
-            write_primitive(id, payload, out);
+            write_primitive(id, &payload[..payload.len().min(most)], out);
             return Ok(());
         }
         Node::Object(fields) => (fields, *b"{}"),
@@ -98,11 +98,15 @@ fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>) -> Resu
         if index > 0 {
             out.push(b',');
         }
+        if out.len() > most {
+            return Ok(());
+        }
         if open == b'{' {
-            scalar::write_json_string(out, dictionary.name(items.id(index))?);
+            let name = dictionary.name(items.id(index))?;
+            scalar::write_json_string(out, &name[..name.len().min(most)]);
             out.push(b':');
         }
-        write_value(dictionary, items.item(index), out)?;
+        write_value(dictionary, items.item(index), out, most)?;
     }
     out.push(close);
     Ok(())

@@ -97,7 +97,12 @@ impl<'a> VariantRef<'a> {
     }
 
     pub(crate) fn write_json(self, out: &mut Vec<u8>) {
-        decode::write_json(self.metadata, self.value, out);
+        self.write_json_start(out, usize::MAX);
+    }
+
+    /// Stops soon after `out` has `most` bytes, which must be 32 or more. Only those bytes are right.
+    pub(crate) fn write_json_start(self, out: &mut Vec<u8>, most: usize) {
+        decode::write_json(self.metadata, self.value, out, most);
     }
 }
 

@@ -186,7 +186,7 @@ fn check_commit(start: &Store, prepare: impl Fn(Arc<dyn Storage>) -> Result<Tran
     let new = state_of(&done);
     assert_eq!(done.text(), new_rows);
     let act = |storage| match prepare(storage) {
-        Ok(txn) => (txn.id().to_owned(), txn.commit()),
+        Ok(txn) => (txn.commit_id().to_owned(), txn.commit()),
         Err(error) => (String::new(), Err(error)),
     };
     with_each_fault(start, act, |store, fault, (id, outcome)| match outcome {

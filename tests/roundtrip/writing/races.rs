@@ -116,7 +116,7 @@ fn appends_from_many_threads_all_land_with_rising_times_and_distinct_row_ids() {
 fn an_application_version_lands_once() {
     let store = Store::new("id long", &[]);
     let prepare = |version: i64| {
-        let mut txn = store.begin().app_version("job", version).unwrap();
+        let mut txn = store.begin().with_app_version("job", version).unwrap();
         txn.append(rows("id long", &version.to_string())).map(|()| txn).unwrap()
     };
     let [first, twin, next] = [1, 1, 2].map(prepare);

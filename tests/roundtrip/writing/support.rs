@@ -157,7 +157,7 @@ impl Store {
     }
 
     pub fn parquet(&self, path: &str) -> ParquetFile {
-        ParquetFile::from_source(self.bytes(path), Options::new().threads(1)).unwrap()
+        ParquetFile::from_reader(Arc::new(self.bytes(path)), Options::new().threads(1)).unwrap()
     }
 
     /// The non-null values of one column of a version's checkpoint.

@@ -30,7 +30,7 @@ use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use crate::delta::options::Options;
 use crate::delta::random::random_bytes;
 use crate::error::{ErrorKind, Result, bail, excerpt};
-use crate::format::source::ReadAt;
+use crate::format::source::{ReadAt, Sealed};
 
 /// Enough for nearly every footer, and little beside the time that any request takes.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -221,7 +221,7 @@ impl Storage for S3Storage {
         }
     }
 
-    fn as_s3(&self) -> Option<&S3Storage> {
+    fn as_s3(&self, _: Sealed) -> Option<&S3Storage> {
         Some(self)
     }
 }

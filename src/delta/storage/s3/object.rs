@@ -7,7 +7,7 @@ use super::client::{Client, Fault, Reply, Request};
 use super::windows::Windows;
 use crate::error::{Result, error};
 use crate::format::budget::Budget;
-use crate::format::source::{ReadAt, Remote, RemoteFile, check_range};
+use crate::format::source::{ReadAt, Remote, RemoteFile, Sealed, check_range};
 
 /// Cloning is cheap.
 #[derive(Clone)]
@@ -93,7 +93,7 @@ impl ReadAt for Object {
         }
     }
 
-    fn remote(&self) -> Option<Remote<'_>> {
+    fn remote(&self, _: Sealed) -> Option<Remote<'_>> {
         Some(Remote(self))
     }
 }
