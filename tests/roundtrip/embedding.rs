@@ -155,3 +155,23 @@ fn a_scan_refuses_a_file_with_other_partition_columns() {
         assert_eq!(other.file(&plan.files()[0]).unwrap_err().kind(), ErrorKind::InvalidInput);
     }
 }
+
+#[cfg(feature = "s3")]
+#[test]
+fn a_cancel_ends_the_retries_of_a_store_built_in_code() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (endpoint, cancel) = (format!("http://{}", server.local_addr().unwrap()), Cancel::new());
+    let options = Options::new().cancel_with(cancel.clone());
+    let builder = S3Storage::builder("s3://lake/t").endpoint(endpoint).allow_http(true).attempts(2);
+    let storage = builder.credentials(S3Credentials::new("key", "secret")).options(options).build().unwrap();
+    let refusing = std::thread::spawn(move || {
+        let (mut stream, _) = server.accept().unwrap();
+        BufReader::new(&stream).lines().map(Result::unwrap).find(String::is_empty);
+        cancel.cancel();
+        stream.write_all(b"HTTP/1.1 503 Busy\r\ncontent-length: 0\r\n\r\n").unwrap();
+    });
+    assert_eq!(storage.open("a").err().map(|error| error.kind()), Some(ErrorKind::Cancelled));
+    refusing.join().unwrap();
+}

@@ -143,6 +143,16 @@ def test_a_multipart_upload_that_fails_is_aborted(fresh, proxy, large, pattern):
     assert unfinished and store.unfinished_uploads(fresh.prefix) == fresh.objects() == []
 
 
+def test_a_conflict_on_completing_an_upload_is_not_tried_again(fresh, proxy, large):
+    rule = proxy.inject("POST .*uploadId", PASSING["409"])
+    assert "409" in fresh.run("append", large, "--create", code=9)
+    assert rule.hits == 1 and store.unfinished_uploads(fresh.prefix) == fresh.objects() == []
+    proxy.reset()
+    rule = proxy.inject("POST .*uploadId", after_doing_it(PASSING["409"]))
+    fresh.run("append", large, "--create")
+    assert rule.hits == 1 and fresh.peer_rows() == pq.read_table(large).to_pylist()
+
+
 def test_bytes_of_another_range_or_another_object_are_refused(fresh, proxy, large):
     def retag(request, forward):
         reply = forward(request)

@@ -43,7 +43,7 @@ impl S3Builder {
             region: None,
             endpoint: None,
             allow_http: None,
-            credentials: options.is_anonymous.then_some(None),
+            credentials: None,
             timeout: None,
             attempts: None,
             ca_bundle: None,
@@ -96,9 +96,20 @@ impl S3Builder {
         S3Builder { attempts: Some(attempts), ..self }
     }
 
+    /// Gives the store the options of its table, which [`Table::with_storage`](crate::Table::with_storage) cannot.
+    ///
+    /// A [`Cancel`](crate::Cancel) ends retries, the memory limit sizes what is fetched ahead and kept, and the threads
+    /// bound the requests in flight. [`Options::anonymous`] counts unless credentials are given here.
+    pub fn options(self, options: Options) -> Self {
+        S3Builder { options, ..self }
+    }
+
     /// Checks the settings. No request is made yet.
     pub fn build(mut self) -> Result<S3Storage> {
         let (bucket, prefix) = split_url(&self.url)?;
+        if self.options.is_anonymous {
+            self.credentials.get_or_insert(None);
+        }
         if self.uses_environment {
             self.fill(&|name| std::env::var(name).ok())?;
         }
@@ -125,8 +136,9 @@ impl S3Builder {
 
     fn fill(&mut self, variables: Variables<'_>) -> Result<()> {
         let found = Environment::load(variables)?;
-        let endpoint = || found.setting(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"], "endpoint_url");
-        self.endpoint = self.endpoint.take().or_else(endpoint);
+        if self.endpoint.is_none() {
+            self.endpoint = found.endpoint()?;
+        }
         self.region = self.region.take().or_else(|| found.setting(&["AWS_REGION", "AWS_DEFAULT_REGION"], "region"));
         self.ca_bundle = found.setting(&["AWS_CA_BUNDLE"], "ca_bundle").map(PathBuf::from);
         let is_on = |text: String| ["true", "1", "yes", "on"].contains(&text.to_ascii_lowercase().as_str());

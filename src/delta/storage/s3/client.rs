@@ -40,6 +40,8 @@ pub(super) struct Request<'a> {
     pub query: &'a [(&'a str, &'a str)],
     pub header: Option<(&'static str, &'a str)>,
     pub body: &'a [u8],
+    /// A 409 ends the upload that it completes, so that no other attempt could succeed.
+    pub completes_upload: bool,
 }
 
 pub(super) struct Reply(http::Response<ureq::Body>);
@@ -105,7 +107,7 @@ impl Client {
             let Err(fault) = self.attempt(request, &body_hash).and_then(&mut *receive) else { return Ok(()) };
             let may_have_happened = follows_doubt || fault.may_have_happened;
             let error = match fault.error {
-                error if !fault.is_transient => error,
+                error if !fault.is_transient || (request.completes_upload && fault.status == 409) => error,
                 error if attempt >= self.attempts => error.note(format_args!("gave up after attempt {attempt}")),
                 error if self.cancel.is_cancelled() => error.with_kind(ErrorKind::Cancelled).note("cancelled"),
                 _ => {

@@ -13,11 +13,13 @@ pub(super) struct Environment<'a> {
     variables: Variables<'a>,
     profile_name: String,
     profile: HashMap<String, String>,
+    /// The entries of the `services` section that the profile names, if it names one that exists.
+    services: Option<Vec<(String, String)>>,
 }
 
 impl<'a> Environment<'a> {
     pub fn load(variables: Variables<'a>) -> Result<Self> {
-        let mut this = Environment { variables, profile_name: String::new(), profile: HashMap::new() };
+        let mut this = Environment { variables, profile_name: String::new(), profile: HashMap::new(), services: None };
         let chosen = this.variable("AWS_PROFILE");
         let name = chosen.clone().unwrap_or_else(|| "default".to_owned());
         let config = this.shared_file("AWS_CONFIG_FILE", "config")?;
@@ -32,6 +34,7 @@ impl<'a> Environment<'a> {
             bail!(InvalidInput, "AWS_PROFILE names `{name}`, which is in neither the config nor the credentials file");
         }
         (this.profile_name, this.profile) = (name, sections.into_iter().flatten().flatten().collect());
+        this.services = this.profile.get("services").and_then(|name| section(&config, &["services", name]));
         Ok(this)
     }
 
@@ -43,6 +46,24 @@ impl<'a> Environment<'a> {
     /// The first of the variables that is set, or else the profile's entry.
     pub fn setting(&self, variables: &[&str], key: &str) -> Option<String> {
         variables.iter().find_map(|name| self.variable(name)).or_else(|| self.profile.get(key).cloned())
+    }
+
+    /// An endpoint that was overlooked would send signed requests to Amazon, so a broken reference to one is an error.
+    pub fn endpoint(&self) -> Result<Option<String>> {
+        const FOR_S3: &str = "s3.endpoint_url";
+        let variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+        if let Some(url) = variables.iter().find_map(|name| self.variable(name)) {
+            return Ok(Some(url));
+        }
+        if let (Some(name), None) = (self.profile.get("services"), &self.services) {
+            bail!(
+                InvalidInput,
+                "the AWS profile `{}` names `[services {name}]`, which the config file lacks",
+                self.profile_name
+            );
+        }
+        let of_services = self.services.iter().flatten().rfind(|(key, _)| key == FOR_S3).map(|(_, url)| url);
+        Ok(of_services.or(self.profile.get(FOR_S3)).or(self.profile.get("endpoint_url")).cloned())
     }
 
     /// All parts come from one place, since a token belongs to its keys.
@@ -81,22 +102,22 @@ impl<'a> Environment<'a> {
     }
 }
 
-/// The entries under the heading of those words, if the file has it.
+/// The entries under the heading of those words, if the file has it. A nested one has the key `outer.inner`.
 fn section(file: &str, heading: &[&str]) -> Option<Vec<(String, String)>> {
-    let (mut entries, mut is_inside, mut parent_indent) = (None, false, None);
+    let (mut entries, mut is_inside, mut parent) = (None, false, None::<(String, usize)>);
     for line in file.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
         let indent = line.len() - line.trim_start().len();
         if let Some((words, _)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (is_inside, parent_indent) = (words.split_whitespace().eq(heading.iter().copied()), None);
+            (is_inside, parent) = (words.split_whitespace().eq(heading.iter().copied()), None);
             entries = entries.or(is_inside.then(Vec::new));
         } else if let Some((key, value)) = line.split_once('=').filter(|_| is_inside) {
+            let (mut key, value) = (key.trim().to_ascii_lowercase(), value.trim());
             // What is indented under a key without a value belongs to that key.
-            if parent_indent.is_some_and(|parent| indent > parent) {
-                continue;
+            match &parent {
+                Some((outer, outer_indent)) if indent > *outer_indent => key = format!("{outer}.{key}"),
+                _ => parent = value.is_empty().then(|| (key.clone(), indent)),
             }
-            parent_indent = value.trim().is_empty().then_some(indent);
-            let entry = parent_indent.is_none().then(|| (key.trim().to_ascii_lowercase(), value.trim().to_owned()));
-            entries.get_or_insert_default().extend(entry);
+            entries.get_or_insert_default().extend((!value.is_empty()).then(|| (key, value.to_owned())));
         }
     }
     entries
@@ -132,6 +153,29 @@ mod tests {
         let given =
             [("AWS_PROFILE", "work"), ("AWS_REGION", "r"), ("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b")];
         assert_eq!(resolve(&given).unwrap(), "r a b None");
+    }
+
+    #[test]
+    fn a_services_section_comes_between_the_variables_and_the_profile() {
+        let home = TempDir::new();
+        let config = "[profile a]\nservices = own\nendpoint_url = general\n[profile b]\nservices = gone\n\
+            [profile c]\nservices = other\nendpoint_url = general\n[services other]\nsts =\n  endpoint_url = sts\n\
+            [services own]\ns3 =\n  endpoint_url = own\nsts =\n  endpoint_url = sts\n";
+        fs::write(home.0.join("config"), config).unwrap();
+        let endpoint = |profile: &str, variable: &str| {
+            let variables = |name: &str| match name {
+                "AWS_CONFIG_FILE" => Some(home.0.join("config").display().to_string()),
+                "AWS_PROFILE" => Some(profile.to_owned()),
+                "AWS_ENDPOINT_URL" => Some(variable.to_owned()),
+                _ => None,
+            };
+            Environment::load(&variables).unwrap().endpoint().map(Option::unwrap).map_err(|error| error.kind())
+        };
+        assert_eq!(
+            [endpoint("a", ""), endpoint("a", "set"), endpoint("c", "")].map(Result::unwrap),
+            ["own", "set", "general"]
+        );
+        assert_eq!(endpoint("b", ""), Err(ErrorKind::InvalidInput));
     }
 
     #[test]

@@ -90,10 +90,19 @@ impl Upload {
         let body = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
         let id = self.started()?;
         let query = [("uploadId", id.as_str())];
-        let request = Request { header: IF_ABSENT, body: body.as_bytes(), ..self.request("POST", &query) };
+        let request = Request {
+            header: IF_ABSENT,
+            body: body.as_bytes(),
+            completes_upload: true,
+            ..self.request("POST", &query)
+        };
         match self.client.document(request, "CompleteMultipartUploadResult") {
             Ok(_) => self.id = None,
-            Err(fault) => settle(&self.client, &self.key, fault, size, &self.unsent)?,
+            Err(mut fault) => {
+                // The parts are no longer at hand to start again, but the write that it met may have been our own.
+                fault.may_have_happened |= fault.status == 409;
+                settle(&self.client, &self.key, fault, size, &self.unsent)?
+            }
         }
         Ok(())
     }
