@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,17 @@ BATCH_ROWS = 10_000
 # The filter is one argument, and systems limit the length of those.
 MOST_FILTER_CHARACTERS = 20_000
 TIME_TRAVEL = {"versionAsOf": "--version", "timestampAsOf": "--timestamp"}
+
+
+def locate(path: str) -> str:
+    """The table's place as every executor can find it. Those run in other directories."""
+    # A drive letter is no scheme.
+    if not (url := re.match(r"([a-z][a-z0-9+.-]+):(/.*)", path, re.IGNORECASE | re.DOTALL)):
+        return os.path.abspath(path)
+    scheme, rest = url[1].lower(), url[2]
+    if scheme == "file" or (scheme in ("s3", "s3a", "s3n") and rest.startswith("//")):
+        return f"{scheme}:{rest}"
+    raise PicodeltaError(f"tables at `{scheme}:` paths are not supported; give a local path, `file:/` or `s3://`")
 
 
 class PicodeltaSource(DataSource):
@@ -71,8 +83,7 @@ class PicodeltaSource(DataSource):
     def _table(self) -> str:
         if not (path := self.options.get("path")):
             raise PicodeltaError("give the table's path to load() or save()")
-        # Executors run in other directories.
-        return path if "://" in path else os.path.abspath(path)
+        return locate(path)
 
     def _names(self, option: str) -> list[str]:
         return [name.strip().lower() for name in self.options.get(option, "").split(",") if name.strip()]

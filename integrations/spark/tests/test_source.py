@@ -5,12 +5,22 @@ import os
 
 import pytest
 from picodelta_spark import PicodeltaSource
-from picodelta_spark.source import Writer
+from picodelta_spark.binary import PicodeltaError
+from picodelta_spark.source import Writer, locate
 from pyspark import TaskContext
 
 
 def ids(frame):
     return sorted(row.id for row in frame.collect())
+
+
+def test_a_scheme_is_passed_on_or_refused_and_never_taken_for_a_directory():
+    for url in ["file:/data/t", "file:///data/t", "s3://lake/t", "s3a://lake/t"]:
+        assert locate(url) == url
+    assert locate("data/at=12:00") == os.path.join(os.getcwd(), "data/at=12:00")
+    for url in ["dbfs:/x", "hdfs://node/x", "s3:/lake/t"]:
+        with pytest.raises(PicodeltaError, match="not supported"):
+            locate(url)
 
 
 def test_a_write_is_one_commit_and_reads_back(spark, picodelta, tmp_path):
