@@ -88,7 +88,7 @@ pub(crate) struct Conversion {
     pub physical: Physical,
     pub annotation: Annotation,
     pub calendar: Calendar,
-    natural: DataType,
+    pub natural: DataType,
     pub wanted: DataType,
 }
 

@@ -124,6 +124,7 @@ fn an_overwrite_replaces_the_rows_once() {
     sandbox.ok(&["commit", "t", "one"]);
     sandbox.fails(&["commit", "t", "one", "two", "--overwrite"], 4, &["would lose"]);
     sandbox.fails(&["commit", "t", "-", "--overwrite"], 4, &["no receipt"]);
+    stage(&sandbox, "two", &ROWS[1..]);
     assert_eq!(sandbox.json(&["commit", "t", "two", "--overwrite"])["rows_removed"], 1);
     assert_repeat(&sandbox, &["commit", "t", "two", "--overwrite"]);
     assert_eq!(sandbox.lines(&["read", "t"]), ROWS[1..]);
@@ -165,6 +166,7 @@ fn a_bad_receipt_commits_nothing() {
     for (pointer, value, code, words) in [
         ("/receipt", json!(2), 6, "format 2"),
         ("/files", json!(null), 4, "lacks"),
+        ("/version", json!(99), 4, "version 99"),
         ("/metaData/partitionColumns", json!([]), 4, "other partition columns"),
         ("/files/0", json!({"remove": {"path": "x"}}), 4, "only add"),
         ("/files/0/add/path", json!("../rows.jsonl"), 4, "outside"),
@@ -202,4 +204,86 @@ fn an_unmarked_variant_in_a_parquet_input_is_staged_as_one() {
     sandbox.write("one", sandbox.ok(&["stage", "t", "rows.parquet"]));
     sandbox.ok(&["commit", "t", "one"]);
     assert_eq!(sandbox.lines(&["read", "t"]), [r#"{"l":[3,null]}"#]);
+}
+
+#[test]
+fn an_overwrite_conflicts_with_rows_that_changed_since_it_was_staged() {
+    let sandbox = staged(&[]);
+    sandbox.ok(&["commit", "t", "one"]);
+    stage(&sandbox, "later", &ROWS[..1]);
+    sandbox.fails(&["commit", "t", "later", "two", "--overwrite"], 8, &["version 1 changed the rows"]);
+    sandbox.ok(&["append", "t", "rows.jsonl"]);
+    stage(&sandbox, "two", &ROWS[1..]);
+    assert_eq!(sandbox.json(&["optimize", "t"])["files_removed"], 2);
+    assert_eq!(sandbox.json(&["commit", "t", "two", "--overwrite"])["rows_removed"], 2);
+    stage(&sandbox, "one", &ROWS[..1]);
+    sandbox.ok(&["delete", "t", "--where", "id = 2"]);
+    sandbox.fails(&["commit", "t", "one", "--overwrite"], 8, &["version 5 changed the rows"]);
+    assert_repeat(&sandbox, &["commit", "t", "two", "--overwrite"]);
+
+    stage(&sandbox, "none", &[]);
+    let committed = [(); 2].map(|()| sandbox.json(&["commit", "t", "none", "--overwrite"])["committed"].clone());
+    assert_eq!(committed, [true, false]);
+}
+
+#[test]
+fn a_receipt_may_be_newer_than_the_transaction_that_commits_it() {
+    let sandbox = staged(&[]);
+    let mut txn = Table::open(sandbox.path("t")).unwrap().snapshot().unwrap().begin().unwrap();
+    sandbox.ok(&["commit", "t", "one"]);
+    stage(&sandbox, "two", &ROWS[1..]);
+    txn.append_receipts([Input::path(sandbox.path("two"))]).unwrap();
+    assert_eq!(txn.commit().unwrap().version, 2);
+}
+
+#[test]
+fn the_files_of_a_receipt_must_fit_the_columns() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "t", "id int not null, p string not null", "--partition-by", "p"]);
+    stage(&sandbox, "one", &ROWS[..1]);
+    for value in [json!(null), json!("")] {
+        edit(&sandbox, "one", "/files/0/add/partitionValues/p", value);
+        sandbox.fails(&["commit", "t", "edited"], 4, &["`p` is NOT NULL"]);
+    }
+    for (schema, row, words) in [
+        ("id string", r#"{"id":"no"}"#, "string values where the table has integer"),
+        ("id long", r#"{"id":9000000000}"#, "long values where the table has integer"),
+        ("id int", r#"{"id":null}"#, "`id` is NOT NULL"),
+        ("other int", r#"{"other":1}"#, "`id` is NOT NULL"),
+    ] {
+        sandbox.write("row.jsonl", row);
+        sandbox.ok(&["create", "u", schema]);
+        sandbox.ok(&["append", "u", "row.jsonl"]);
+        sandbox.ok(&["read", "u", "--output", "t/other.parquet"]);
+        fs::remove_dir_all(sandbox.path("u")).unwrap();
+        edit(&sandbox, "one", "/files/0/add/path", json!("other.parquet"));
+        let size = fs::metadata(sandbox.path("t/other.parquet")).unwrap().len();
+        edit(&sandbox, "edited", "/files/0/add/size", json!(size));
+        sandbox.fails(&["commit", "t", "edited"], 4, &["other.parquet", words]);
+    }
+}
+
+#[test]
+fn staged_files_of_every_type_fit_their_table() {
+    let schema = "id long not null, a boolean, b byte, c short, d int, e float, f double, g decimal(5,2), \
+        h decimal(15,2), i decimal(38,2), j string, k binary, l date, m timestamp, n timestamp_ntz, o variant, q void, \
+        r array<struct<x: byte>>, s map<short, array<date>>, t struct<x: int, y: void> not null";
+    for mapping in ["none", "name", "id"] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&["create", "t", schema, "--property", &format!("delta.columnMapping.mode={mapping}")]);
+        stage(&sandbox, "one", &[r#"{"id":1,"t":{"x":null}}"#]);
+        assert_eq!(sandbox.json(&["commit", "t", "one"])["rows_added"], 1);
+    }
+}
+
+#[test]
+fn blank_lines_are_skipped_and_counted_and_a_run_of_them_has_a_limit() {
+    let sandbox = staged(&[]);
+    let blanks = " \r\n".repeat(50_000);
+    let receipt = fs::read_to_string(sandbox.path("one")).unwrap();
+    sandbox.write("spaced", [&*blanks, &receipt, &blanks].concat());
+    sandbox.ok(&["commit", "t", "spaced", "--max-line-bytes", "200000"]);
+    sandbox.write("wrong", [&*blanks, &receipt, "\nno"].concat());
+    sandbox.fails(&["commit", "t", "wrong"], 4, &["wrong line 50003"]);
+    sandbox.fails(&["read", "--task", "spaced", "--max-line-bytes", "100000"], 7, &["--max-line-bytes"]);
 }

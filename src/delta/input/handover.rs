@@ -93,15 +93,22 @@ impl Input {
             Origin::Reader(reader) => Ok(Source::stream(reader, None, budget)),
         };
         let decoded = opened.and_then(|(_, bytes)| Decoded::new(bytes.decompressed()?, self.hints.encoding));
-        let (mut text, mut number) = (decoded.at(|| &self.name)?.text, 0u64);
+        let (mut text, mut number, mut blank_run) = (decoded.at(|| &self.name)?.text, 1u64, 0u64);
         while !text.fill(1).at(|| &self.name)?.is_empty() {
-            number += 1;
             let mut next_line = || {
+                // Blanks are skipped a block at a time. Gigabytes of them compress to nothing, so a run has a limit too.
+                let blanks = text.ahead().len() - text.ahead().trim_ascii_start().len();
+                blank_run = if blanks > 0 { blank_run + blanks as u64 } else { 0 };
+                if blanks > 0 {
+                    number += text.ahead()[..blanks].iter().filter(|byte| **byte == b'\n').count() as u64;
+                    text.consume(blanks);
+                    return budget.check(Limit::LineBytes, blank_run).and_then(|()| budget.count_decoded(blanks));
+                }
                 let len = loop {
                     let (end, ahead) = (memchr::memchr(b'\n', text.ahead()), text.ahead().len());
                     budget.check(Limit::LineBytes, end.unwrap_or(ahead) as u64)?;
                     match end {
-                        Some(end) => break end + 1,
+                        Some(end) => break end,
                         None if text.has_ended() => break ahead,
                         None => text.fill(2 * ahead)?,
                     };
@@ -109,9 +116,7 @@ impl Input {
                 budget.count_decoded(len)?;
                 let _parsed = budget.charge(len.saturating_mul(PARSED_GROWTH))?;
                 let line = str::from_utf8(&text.ahead()[..len]).map_err(|_| error!(InvalidInput, "it is not UTF-8"))?;
-                if !line.trim().is_empty() {
-                    visit(line.trim())?;
-                }
+                visit(line.trim_ascii_end())?;
                 text.consume(len);
                 Ok::<_, crate::Error>(())
             };

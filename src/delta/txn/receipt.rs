@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::{Operation, Transaction};
-use crate::delta::action::{Action, Add, Metadata, Part};
+use crate::delta::action::{Action, Add, Metadata, Part, Remove};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
 use crate::delta::input::Input;
@@ -17,8 +17,11 @@ use crate::delta::properties::MAPPING_MODE;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::delta::write::source::Source;
+use crate::dremel::convert::Conversion;
 use crate::dremel::file::FileReader;
-use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
+use crate::dremel::shape::{self, Matching};
+use crate::dremel::types::{Field, Schema};
+use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
 use crate::format::budget::Charge;
 
 const KIND: &str = "receipt";
@@ -93,6 +96,8 @@ impl Transaction {
     }
 
     /// Replaces all rows with those of [`Receipt`]s. If they were all committed before, it does nothing.
+    ///
+    /// It fails with [`Conflict`](ErrorKind::Conflict) if the table's rows changed after the oldest of them was staged.
     pub fn overwrite_with_receipts(&mut self, receipts: impl IntoIterator<Item = impl Into<Input>>) -> Result<()> {
         self.take_receipts(receipts.into_iter().map(Into::into).collect(), true)
     }
@@ -133,10 +138,15 @@ impl Transaction {
         self.run(Operation { name: "WRITE", parameters: vec![("mode", mode.to_owned())] }, |txn| {
             let (base, mut held) = (txn.base_for_receipts()?, Charge::new(&txn.budget));
             let receipts = txn.read_receipts(inputs, &mut held)?;
+            let oldest = txn.check_versions(&base, &receipts)?;
             let committed = txn.committed_files(&base, &receipts)?;
             let files = txn.leave_out_repeats(receipts, &committed)?;
             if replaces && committed.is_empty() {
                 txn.delete_rows(None)?;
+                // Receipts without files leave no trace, but their retry finds nothing to remove.
+                if !files.is_empty() || txn.has_staged_files() {
+                    txn.check_rows_unchanged(oldest, &base)?;
+                }
             } else if replaces && !files.is_empty() {
                 bail!(
                     InvalidInput,
@@ -146,7 +156,7 @@ impl Transaction {
             if !txn.staged.changes.is_empty() {
                 bail!(InvalidInput, "receipts cannot follow an operation that wrote to the change data feed");
             }
-            txn.check_files(&files)?;
+            txn.check_files(&files, &base)?;
             files.into_iter().try_for_each(|(path, add)| {
                 let rows = add.stats.as_ref().and_then(count_records).unwrap_or(0);
                 txn.report.rows_added = txn.report.rows_added.saturating_add(rows);
@@ -194,10 +204,51 @@ impl Transaction {
         if keys.len() != add.partition_values.0.len() || keys != columns.collect() {
             bail!(InvalidInput, "`{}` does not have one value for each partition column", excerpt(&path));
         }
-        partitioning.parse(&add.partition_values)?;
+        let values = partitioning.parse(&add.partition_values)?;
+        let mut columns = partitioning.schema.fields().iter().zip(values.values());
+        if let Some((field, _)) = columns.find(|(field, value)| !field.nullable && value.is_null()) {
+            return Err(null_in(field).at(excerpt(&path)));
+        }
         let Add { partition_values, size, modification_time, stats, .. } = add;
         let add = Add { partition_values, size, modification_time, stats, data_change: true, ..Add::default() };
         Ok((path.clone(), Add { path: encode(&path).into(), ..add }))
+    }
+
+    /// Returns the oldest version. One that the table has not reached would hide the commits that had its files.
+    fn check_versions(&self, base: &Snapshot, receipts: &[Parsed]) -> Result<u64> {
+        let versions = receipts.iter().map(|own| own.version);
+        let newest = versions.clone().max().unwrap_or(0);
+        // Workers may have started from a later version than this transaction did.
+        if newest > base.version() && self.latest()?.is_none_or(|latest| newest > latest.version()) {
+            bail!(InvalidInput, "a receipt was staged against version {newest}, which the table does not have");
+        }
+        Ok(versions.min().unwrap_or(0))
+    }
+
+    /// An overwrite starts when its rows are staged. The commit checks the versions after the base.
+    fn check_rows_unchanged(&self, staged: u64, base: &Snapshot) -> Result<()> {
+        for version in staged + 1..=base.version() {
+            let mut has_changed = false;
+            let visited = visit_commit(self.root(), version, &self.budget, &mut |action| {
+                has_changed |= matches!(
+                    action,
+                    Action::Add(Add { data_change: true, .. }) | Action::Remove(Remove { data_change: true, .. })
+                );
+                Ok(!has_changed)
+            });
+            let what = match visited {
+                Err(error) if error.kind() == ErrorKind::NotFound => "is no longer in the log",
+                Err(error) => return Err(error),
+                Ok(_) if has_changed => "changed the rows",
+                Ok(_) => continue,
+            };
+            bail!(
+                Conflict,
+                "the overwrite of `{}` was staged against version {staged}, and version {version} {what}; stage it again",
+                self.root().name
+            );
+        }
+        Ok(())
     }
 
     /// Those of the receipts' files that some version has had.
@@ -258,10 +309,13 @@ impl Transaction {
         Ok(files)
     }
 
-    fn check_files(&self, files: &[(String, Add<'static>)]) -> Result<()> {
+    fn check_files(&self, files: &[(String, Add<'static>)], base: &Snapshot) -> Result<()> {
         let (root, budget) = (self.root(), &self.budget);
         let adds: HashMap<&str, &Add> = files.iter().map(|(path, add)| (&**path, add)).collect();
         let paths: Vec<String> = files.iter().map(|(path, _)| path.clone()).collect();
+        let partitions = &base.partitioning().positions;
+        let stored = base.schema().fields().iter().enumerate().filter(|(at, _)| !partitions.contains(at));
+        let stored = Schema::new(stored.map(|(_, field)| field.clone()));
         root.request_each(&paths, |path| {
             let (add, name) = (adds[path], root.describe(path));
             let file = root.open(path).map_err(|error| error.note("a receipt names it"))?;
@@ -269,13 +323,52 @@ impl Transaction {
                 bail!(InvalidInput, "{name} has {} bytes, but its receipt says {}", file.size(), add.size);
             }
             // Counts are answered from the log, and row ids are handed out by it.
-            let rows = FileReader::open(file, budget).at(|| &name)?.rows();
+            let reader = FileReader::open(file, budget).at(|| &name)?;
+            let rows = reader.rows();
             if add.stats.as_ref().and_then(count_records) != Some(rows) {
                 bail!(InvalidInput, "{name} has {rows} rows, which is not what its receipt says");
             }
-            Ok(())
+            check_columns(&reader, &stored, base.matching())
+                .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput).at(&name))
         })
     }
+}
+
+/// Holds a footer to the table's types, and to its top-level NOT NULL columns.
+fn check_columns(reader: &FileReader, stored: &Schema, matching: Matching) -> Result<()> {
+    let shape = reader.bind(stored, matching, &|_| Ok(None))?;
+    // A read would convert some types, and fail only at a value that does not fit.
+    for leaf in &shape.leaves {
+        if let Some(Conversion { natural, wanted, .. }) =
+            leaf.conversion.as_ref().filter(|own| own.natural != own.wanted)
+        {
+            bail!(
+                InvalidInput,
+                "{} has {natural} values where the table has {wanted}",
+                reader.column_place(leaf.index)
+            );
+        }
+    }
+    let footer = reader.footer();
+    for (field, part) in stored.fields().iter().zip(&shape.columns).filter(|(field, _)| !field.nullable) {
+        for group in 0..footer.row_groups.len() {
+            let nulls = match part {
+                shape::Part::Constant(_) => footer.row_groups[group].rows,
+                shape::Part::Leaf { leaf, .. } => {
+                    footer.chunk(group, shape.leaves[*leaf].index)?.statistics.nulls.unwrap_or(0)
+                }
+                _ => 0,
+            };
+            if nulls > 0 {
+                return Err(null_in(field));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn null_in(field: &Field) -> Error {
+    error!(InvalidInput, "the column `{}` is NOT NULL, but the file has nulls in it", excerpt(&field.name))
 }
 
 fn parse(line: &str) -> Result<(u64, Metadata<'_>, Vec<Add<'static>>)> {
