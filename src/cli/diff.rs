@@ -197,9 +197,9 @@ fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
         let column = (change.kind != DefinitionChangeKind::Partitioning).then_some(&change.name);
         object! { "change": Item::text(change.kind), "column": column, "from": change.from.clone(), "to": change.to.clone() }
     });
-    let mut partitions: Vec<Item> = diff.partitions.iter().map(|values| Item::Json(values.to_string())).collect();
-    if style == Style::Text && partitions.len() > SHOWN {
-        partitions.truncate(SHOWN);
+    let shown = diff.partitions.iter().take(if style == Style::Text { SHOWN } else { usize::MAX });
+    let mut partitions: Vec<Item> = shown.map(|values| Item::Json(values.to_string())).collect();
+    if partitions.len() < diff.partitions.len() {
         partitions.push(format!("and {} more", diff.partitions.len() - SHOWN).into());
     }
     object! {

@@ -10,7 +10,7 @@ const GAP: &str = "  ";
 /// A column is left out before it is made narrower than this.
 const NARROWEST: usize = 12;
 /// No cell keeps more characters than this, however wide the screen.
-const LONGEST_CELL: usize = 400;
+pub const LONGEST_CELL: usize = 400;
 
 pub struct Column {
     /// The headings first.
@@ -24,8 +24,7 @@ impl Column {
     }
 
     pub fn push(&mut self, text: &str) {
-        let end = text.char_indices().nth(LONGEST_CELL).map_or(text.len(), |(end, _)| end);
-        self.cells.push(format!("{}{}", Printable(&text[..end]), if end < text.len() { "…" } else { "" }));
+        self.cells.push(cut(&Printable(&cut(text)).to_string()));
     }
 
     fn width(&self) -> usize {
@@ -36,6 +35,11 @@ impl Column {
     fn least_width(&self) -> usize {
         if self.is_numeric { self.width() } else { self.width().min(NARROWEST) }
     }
+}
+
+/// As much of a text as a cell keeps.
+pub fn cut(text: &str) -> String {
+    text.char_indices().nth(LONGEST_CELL).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// The width of the terminal that standard output is, if it is one.

@@ -1,7 +1,13 @@
+use std::io::{BufWriter, Write};
+use std::iter::Take;
+
 use argh::FromArgs;
 use picodelta::{HistoryEntry, Options, Table};
+use serde_json::Value;
 
 use super::failure::{Failure, Outcome};
+use super::grid;
+use super::output::Stdout;
 use super::report::{Item, Style, object};
 
 /// List the commits that the log still holds, newest first.
@@ -26,14 +32,12 @@ impl History {
     pub fn run(self, options: Options) -> Outcome {
         let history = Table::open_with(&self.table, options)?.history()?;
         let Some(id) = &self.commit_id else {
-            let entries =
-                history.take(self.limit.unwrap_or(usize::MAX)).map(|entry| Ok(describe(&entry?, self.format)));
-            let commits = Item::List(entries.collect::<Outcome<_>>()?);
-            return self.format.print(&if self.format == Style::Json {
-                object! { "commits": commits }
-            } else {
-                commits
-            });
+            let entries = history.take(self.limit.unwrap_or(usize::MAX));
+            if self.format == Style::Json {
+                return print_json(entries);
+            }
+            let rows = entries.map(|entry| Ok(describe(&entry?, cut_text, cut_details)));
+            return self.format.print(&Item::List(rows.collect::<Outcome<_>>()?));
         };
         let mut oldest = None;
         for entry in history {
@@ -54,24 +58,40 @@ impl History {
     }
 }
 
-fn describe(entry: &HistoryEntry, style: Style) -> Item {
-    let details = |json: &str| match serde_json::from_str(json) {
-        Ok(serde_json::Value::Object(members)) if style == Style::Text => Item::map(
-            members
-                .into_iter()
-                .map(|(key, value)| (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
-        ),
-        _ => Item::Json(json.to_owned()),
-    };
-    let mut described = object! {
+/// Holds one commit at a time.
+fn print_json(entries: Take<picodelta::History>) -> Outcome {
+    let mut out = BufWriter::new(Stdout::new());
+    out.write_all(b"{\"commits\":[")?;
+    for (index, entry) in entries.enumerate() {
+        let entry = entry?;
+        let mut item = describe(&entry, |text| text.into(), |json| Item::Json(json.to_owned()));
+        item.extend(object! { "commit_id": entry.commit_id() });
+        write!(out, "{}{item}", if index > 0 { "," } else { "" })?;
+    }
+    Ok(out.write_all(b"]}\n").and_then(|()| out.flush())?)
+}
+
+fn describe(entry: &HistoryEntry, text: fn(&str) -> Item, details: fn(&str) -> Item) -> Item {
+    object! {
         "version": entry.version(),
         "timestamp": Item::time(entry.timestamp()),
-        "operation": entry.operation(),
+        "operation": entry.operation().map(text),
         "parameters": entry.parameters().map(details),
         "metrics": entry.metrics().map(details),
-    };
-    if style == Style::Json {
-        described.extend(object! { "commit_id": entry.commit_id() });
     }
-    described
+}
+
+fn cut_text(text: &str) -> Item {
+    grid::cut(text).into()
+}
+
+/// An object as `key=value` pairs.
+fn cut_details(json: &str) -> Item {
+    /// Parsed JSON can take a hundred times the memory of its text, so longer text is shown as it is.
+    const LONGEST_PARSED: usize = 64 << 10;
+    let Some(Ok(Value::Object(members))) = (json.len() <= LONGEST_PARSED).then(|| serde_json::from_str(json)) else {
+        return cut_text(json);
+    };
+    let pair = |(key, value): (String, Value)| (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    cut_text(&Item::map(members.into_iter().map(pair)).inline())
 }

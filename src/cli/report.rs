@@ -127,7 +127,7 @@ impl Item {
         }
     }
 
-    fn inline(&self) -> String {
+    pub fn inline(&self) -> String {
         let parts: Vec<String> = match self {
             Item::Null => Vec::new(),
             Item::Json(text) | Item::Text(text) => return text.clone(),

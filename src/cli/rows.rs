@@ -14,6 +14,8 @@ use super::output::{self, Stdout};
 const TABLE_ROWS: u64 = 40;
 /// The most that it shows when one is, since it holds them all to align them.
 const MOST_TABLE_CELLS: u64 = 200_000;
+/// No row is added once the cells have this much text.
+const MOST_TABLE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RowFormat {
@@ -77,16 +79,27 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
     let mut columns: Vec<Column> = schema.fields().iter().map(heading).collect();
     let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.len().max(1) as u64));
     // One more row tells whether there are more.
-    let mut rows = scan.limit(if limit == Some(most) { most } else { most + 1 }).rows()?;
-    let mut shown = 0;
-    for row in rows.by_ref().take(most as usize) {
-        columns.iter_mut().zip(row?.values()).for_each(|(column, value)| column.push(&value.to_string()));
-        shown += 1;
+    let batches = scan.limit(if limit == Some(most) { most } else { most + 1 }).batches()?;
+    let (mut shown, mut bytes, mut has_more) = (0, 0, false);
+    'rows: for batch in batches {
+        for row in batch?.rows() {
+            has_more = shown == most || bytes > MOST_TABLE_BYTES;
+            if has_more {
+                break 'rows;
+            }
+            for (column, value) in columns.iter_mut().zip(row.values()) {
+                // The precision stops the formatting, where a whole value could be gigabytes of text.
+                let cell = format!("{value:.0$}", grid::LONGEST_CELL + 1);
+                bytes += cell.len();
+                column.push(&cell);
+            }
+            shown += 1;
+        }
     }
     let (mut text, fitted) = grid::lay_out(&columns, 1, screen);
-    text += &match rows.next().transpose()? {
-        Some(_) => format!("first {shown} rows; use --limit or --format jsonl for more"),
-        None => format!("{shown} {}", if shown == 1 { "row" } else { "rows" }),
+    text += &match has_more {
+        true => format!("first {shown} rows; use --limit or --format jsonl for more"),
+        false => format!("{shown} {}", if shown == 1 { "row" } else { "rows" }),
     };
     if fitted < columns.len() {
         text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns.len());

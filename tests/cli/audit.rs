@@ -390,3 +390,24 @@ fn strays_unknown_actions_and_vacuumed_versions_are_notes() {
     ]);
     assert_eq!(sandbox.json(&["verify", "t"])["notes"], notes);
 }
+
+#[test]
+fn a_diff_is_charged_for_what_its_partitions_and_column_paths_expand_to() {
+    let sandbox = Sandbox::new();
+    let names: Vec<String> = (0..300).map(|at| format!("p{at}")).collect();
+    let columns = |kind: &str| names.iter().map(|name| format!("{name} {kind}")).collect::<Vec<_>>().join(", ");
+    sandbox.ok(&["create", "t", &format!("x long, {}", columns("long")), "--partition-by", &names.join(",")]);
+    let add = |at: i32| {
+        let values = json!({"p0": at.to_string()});
+        json!({"add": {"path": format!("f{at}"), "size": 1, "partitionValues": values, "stats": r#"{"numRecords":1}"#}})
+    };
+    sandbox.write(&commit_path(1), (0..1000).map(|at| format!("{}\n", add(at))).collect::<String>());
+    sandbox.fails(&["diff", "t", "--memory-limit", "8M"], 7, &["--memory-limit"]);
+    assert!(sandbox.ok(&["diff", "t"]).contains("and 980 more"));
+
+    let nested = |kind| format!("{} struct<{}>", "n".repeat(50_000), columns(kind));
+    sandbox.ok(&["create", "u", &nested("int")]);
+    let first = fs::read_to_string(sandbox.path("u/_delta_log/00000000000000000000.json")).unwrap();
+    sandbox.write("u/_delta_log/00000000000000000001.json", first.replace("integer", "long"));
+    sandbox.fails(&["diff", "u", "--memory-limit", "8M"], 7, &["--memory-limit"]);
+}

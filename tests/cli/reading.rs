@@ -204,3 +204,30 @@ fn upkeep_reports_the_keys_of_every_write() {
     assert_eq!([&vacuum["files"], &vacuum["files_removed"]], [1, 0]);
     assert!(vacuum["paths"][0].as_str().unwrap().ends_with(".parquet") && vacuum.get("applied").is_none());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_table_on_screen_formats_only_the_start_of_a_huge_value() {
+    let sandbox = Sandbox::new();
+    sandbox.write("row.jsonl", json!({ "l": vec![json!({"a": 1}); 6000] }).to_string());
+    sandbox.ok(&["append", "t", "row.jsonl", "--create"]);
+    sandbox.ok(&["alter", "t", "add-column", &format!("l.element.{} long", "n".repeat(100_000))]);
+    let run = sandbox.run_capped(&["read", "t", "--format", "table"]);
+    assert!(run.code == 0 && run.out.ends_with("nnn…\n1 row\n"), "{}", run.err);
+}
+
+#[cfg(unix)]
+#[test]
+fn history_holds_neither_parsed_parameters_nor_every_commit() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "t", "id long"]);
+    let path = |version: u64| format!("t/_delta_log/{version:020}.json");
+    let commit = |json: String| format!(r#"{{"commitInfo":{{"operationParameters":{{"a":{json}}}}}}}"#);
+    sandbox.write(&path(1), commit(format!("[{}0]", r#"{"":0},"#.repeat(400_000))));
+    sandbox.write(&path(2), commit(format!("\"{}\"", "b".repeat(2_000_000))));
+    (3..60).for_each(|version| fs::hard_link(sandbox.path(&path(2)), sandbox.path(&path(version))).unwrap());
+    for (format, lines) in [("text", 62), ("json", 1)] {
+        let run = sandbox.run_capped(&["history", "t", "--format", format]);
+        assert_eq!((run.code, run.out.lines().count()), (0, lines), "{}", run.err);
+    }
+}

@@ -75,6 +75,18 @@ impl Sandbox {
         serde_json::from_str(&self.ok(&[arguments, &["--format", "json"]].concat())).unwrap()
     }
 
+    /// Runs a command with a memory limit of 64 MiB, where the system refuses it much more than that.
+    #[cfg(unix)]
+    pub fn run_capped(&self, arguments: &[&str]) -> Run {
+        // macOS does not enforce this cap, and refuses to set it.
+        let capped = "ulimit -v 200000 2>/dev/null; exec \"$@\" --memory-limit 64M --threads 1";
+        let mut command = Command::new("sh");
+        command.args(["-c", capped, "sh", env!("CARGO_BIN_EXE_picodelta")]).args(arguments).current_dir(&self.0);
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Run { code: output.status.code().unwrap_or(-1), out, err }
+    }
+
     /// The lines that a command prints, sorted.
     #[track_caller]
     pub fn lines(&self, arguments: &[&str]) -> Vec<String> {

@@ -10,10 +10,13 @@ use crate::delta::log::replay::Meter;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
 use crate::dremel::types::{Field, QuotedName, Schema};
-use crate::dremel::value::Row;
+use crate::dremel::value::{Row, Value};
 use crate::error::{Context, ErrorKind, Result};
 use crate::format::budget::Budget;
 use crate::format::sort::sort;
+
+/// The text in a [`Diff`] is charged this often, which leaves room for a caller to print it.
+const TEXT_COPIES: usize = 4;
 
 /// What [`Snapshot::diff`] found.
 ///
@@ -84,8 +87,14 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             *rows = rows.saturating_add(count_own_rows(change, side, snapshot, &budget)?);
             *bytes = bytes.saturating_add(if other.is_none() { own.size } else { 0 });
             let values = own.partition(snapshot)?;
-            if !values.values().is_empty() && partitions.insert(values.to_string(), values).is_none() {
-                meter.add(own.weight())?;
+            if values.values().is_empty() {
+                continue;
+            }
+            // A row has every partition column and its key every name, however few of them the action gives.
+            let key = values.to_string();
+            let weight = 128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::weight).sum::<usize>();
+            if partitions.insert(key, values).is_none() {
+                meter.add(weight)?;
             }
         }
     }
@@ -100,7 +109,8 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
         let moved = gone.saturating_sub(removed_as_data).min(diff.rows_added).min(diff.rows_removed);
         (diff.rows_added, diff.rows_removed) = (diff.rows_added - moved, diff.rows_removed - moved);
     }
-    Ok(Diff { partitions: partitions.into_values().collect(), changes: definition_changes(from, to), ..diff })
+    let changes = definition_changes(from, to, &mut meter)?;
+    Ok(Diff { partitions: partitions.into_values().collect(), changes, ..diff })
 }
 
 /// The rows of a file that only one side has.
@@ -153,10 +163,19 @@ fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileCha
     counts.try_fold(0u64, |total, rows| Ok(total.saturating_add(rows?)))
 }
 
-fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<DefinitionChange> {
+fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {
     let (mut changes, no_columns) = (Vec::new(), Schema::default());
     let old_schema = from.map_or(&no_columns, Snapshot::schema);
-    compare(old_schema, to.schema(), &mut |change, _| changes.push(change));
+    // Each nested field that changed repeats the names above it.
+    let mut charged = Ok(());
+    compare(old_schema, to.schema(), &mut |change, _| {
+        if charged.is_ok() {
+            let text = change.name.len() + change.from.iter().chain(&change.to).map(String::len).sum::<usize>();
+            charged = meter.add(2 * size_of::<DefinitionChange>() + TEXT_COPIES * text);
+            changes.push(change);
+        }
+    });
+    charged?;
     let mut note = |kind, name: &str, from: Option<String>, to: Option<String>| {
         changes.push(DefinitionChange { kind, name: name.to_owned(), from, to });
     };
@@ -180,7 +199,7 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<DefinitionC
             note(kind, name, old.get(name).cloned(), new.get(name).cloned());
         }
     }
-    changes
+    Ok(changes)
 }
 
 /// The two versions, and who must know each feature.

@@ -13,6 +13,7 @@ use crate::dremel::column::Column;
 use crate::dremel::packed::Unpacker;
 use crate::dremel::types::Schema;
 use crate::dremel::value::Value;
+use crate::dremel::view::ValueRef;
 use crate::error::{Result, bail, excerpt};
 use crate::format::budget::{Budget, Buffer};
 
@@ -363,11 +364,10 @@ impl<'a> Changes<'a> {
         let mut alone =
             Unpacker::new(&Schema::new(self.parts[0].iter().map(|&column| fields[column].clone())), &self.budget);
         let Some(batch) = alone.push(&mut row)?.or(alone.flush()?) else { return Ok(()) };
-        let row = batch.row(0).to_row();
-        let key = self
-            .keys
-            .iter()
-            .map(|&key| format!("{} = {}", fields[key].name, excerpt(&row[fields[key].name()].to_string())));
+        let key = self.keys.iter().map(|&key| {
+            let value = batch.row(0).get(fields[key].name()).unwrap_or(ValueRef::Null);
+            format!("{} = {}", fields[key].name, excerpt(&format!("{value:.100}")))
+        });
         bail!(
             InvalidInput,
             "the input has a duplicate key: more than one row has {}",
