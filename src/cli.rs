@@ -32,7 +32,7 @@ use picodelta::Options;
 
 use self::failure::{Failure, Outcome};
 
-/// Read and write Delta Lake tables. TABLE is a directory or a file:// URL.
+/// Read and write Delta Lake tables. TABLE is a directory, a file:// URL or, with the s3 feature, an s3:// URL.
 #[derive(FromArgs)]
 #[argh(
     help_triggers("-h", "--help"),

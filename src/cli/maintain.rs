@@ -58,7 +58,7 @@ writing_command! {
         /// work only on the partitions for which this expression is true
         #[argh(option, long = "where", arg_name = "expr")]
         filter: Option<String>,
-        /// the file size to aim at (default: 128M)
+        /// the file size to aim at (default: the table's delta.targetFileSize, or else 128M)
         #[argh(option, from_str_fn(parse_size), arg_name = "size")]
         target_size: Option<u64>,
         /// rewrite every file, keeping rows that are close in these columns together
