@@ -73,7 +73,7 @@ fn the_feed_has_change_files_where_a_commit_has_them_and_else_its_adds_and_remov
     assert_eq!(feed(&sandbox, &["--from", "-1"]), ["5,delete,1", "5,delete,20", "5,delete,3", "5,delete,4"]);
     assert_eq!(feed(&sandbox, &["--from", "0", "--where", "name = 'di' AND _commit_version < 5"]), ["3,insert,4"]);
     let first = sandbox.json(&["changes", "t", "--from", "0", "--limit", "1"]);
-    assert_eq!(first["_commit_timestamp"], sandbox.json(&["history", "t"])[4]["timestamp"]);
+    assert_eq!(first["_commit_timestamp"], sandbox.json(&["history", "t"])["commits"][4]["timestamp"]);
     sandbox.fails(&["changes", "t", "--from", "6"], 3, &["version 6"]);
     sandbox.fails(&["changes", "t", "--from", "2", "--to", "1"], 2, &["--to"]);
 }
@@ -389,4 +389,25 @@ fn strays_unknown_actions_and_vacuumed_versions_are_notes() {
         "nothing refers to 1 file of 5 bytes: stray.parquet",
     ]);
     assert_eq!(sandbox.json(&["verify", "t"])["notes"], notes);
+}
+
+#[test]
+fn a_diff_is_charged_for_what_its_partitions_and_column_paths_expand_to() {
+    let sandbox = Sandbox::new();
+    let names: Vec<String> = (0..300).map(|at| format!("p{at}")).collect();
+    let columns = |kind: &str| names.iter().map(|name| format!("{name} {kind}")).collect::<Vec<_>>().join(", ");
+    sandbox.ok(&["create", "t", &format!("x long, {}", columns("long")), "--partition-by", &names.join(",")]);
+    let add = |at: i32| {
+        let values = json!({"p0": at.to_string()});
+        json!({"add": {"path": format!("f{at}"), "size": 1, "partitionValues": values, "stats": r#"{"numRecords":1}"#}})
+    };
+    sandbox.write(&commit_path(1), (0..1000).map(|at| format!("{}\n", add(at))).collect::<String>());
+    sandbox.fails(&["diff", "t", "--memory-limit", "8M"], 7, &["--memory-limit"]);
+    assert!(sandbox.ok(&["diff", "t"]).contains("and 980 more"));
+
+    let nested = |kind| format!("{} struct<{}>", "n".repeat(50_000), columns(kind));
+    sandbox.ok(&["create", "u", &nested("int")]);
+    let first = fs::read_to_string(sandbox.path("u/_delta_log/00000000000000000000.json")).unwrap();
+    sandbox.write("u/_delta_log/00000000000000000001.json", first.replace("integer", "long"));
+    sandbox.fails(&["diff", "u", "--memory-limit", "8M"], 7, &["--memory-limit"]);
 }

@@ -51,7 +51,7 @@ fn versions_are_counted_from_either_end() {
     let counts = ["0", "1", "2", "-1"].map(|version| sandbox.ok(&["count", "sales", "--version", version]));
     assert_eq!(counts, ["6\n", "12\n", "11\n", "12\n"]);
     assert_eq!(sandbox.ok(&["count", "sales", "--where", "region = 'eu' AND id > 3"]), "3\n");
-    assert_eq!(sandbox.json(&["history", "sales", "--limit", "1"])[0]["operation"], "DELETE");
+    assert_eq!(sandbox.json(&["history", "sales", "--limit", "1"])["commits"][0]["operation"], "DELETE");
 }
 
 #[test]
@@ -179,4 +179,55 @@ fn false_statistics_in_the_log_let_no_row_past_a_filter() {
     assert_ne!(honest, altered);
     sandbox.write(commit, altered);
     assert_eq!(sandbox.ok(&["read", "t", "--where", "id > 5"]), "{\"id\":9}\n");
+}
+
+#[test]
+fn json_is_no_row_format() {
+    let sandbox = Sandbox::with_sales();
+    sandbox.fails(&["read", "sales", "--format", "json"], 2, &["use jsonl"]);
+    sandbox.fails(&["read", "sales", "--output", "x.json"], 2, &["use jsonl"]);
+    sandbox.fails(&["diff", "sales", "--rows", "--format", "json"], 2, &["use jsonl"]);
+    sandbox.fails(&["changes", "sales", "--from", "0", "--format", "json"], 2, &["use jsonl"]);
+    assert!(!sandbox.path("x.json").exists());
+    sandbox.ok(&["read", "sales", "--output", "x.json", "--format", "jsonl"]);
+}
+
+#[test]
+fn upkeep_reports_the_keys_of_every_write() {
+    let sandbox = Sandbox::with_sales();
+    let write = sandbox.json(&["delete", "sales", "--where", "id < 0"]);
+    let vacuum = sandbox.json(&["vacuum", "sales", "--retain", "0s", "--force"]);
+    for report in [&vacuum, &sandbox.json(&["checkpoint", "sales"])] {
+        assert!(write.as_object().unwrap().keys().all(|key| report.get(key).is_some()), "{report}");
+        assert_eq!(report["committed"], false);
+    }
+    assert_eq!([&vacuum["files"], &vacuum["files_removed"]], [1, 0]);
+    assert!(vacuum["paths"][0].as_str().unwrap().ends_with(".parquet") && vacuum.get("applied").is_none());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_table_on_screen_formats_only_the_start_of_a_huge_value() {
+    let sandbox = Sandbox::new();
+    sandbox.write("row.jsonl", json!({ "l": vec![json!({"a": 1}); 6000] }).to_string());
+    sandbox.ok(&["append", "t", "row.jsonl", "--create"]);
+    sandbox.ok(&["alter", "t", "add-column", &format!("l.element.{} long", "n".repeat(100_000))]);
+    let run = sandbox.run_capped(&["read", "t", "--format", "table"]);
+    assert!(run.code == 0 && run.out.ends_with("nnn…\n1 row\n"), "{}", run.err);
+}
+
+#[cfg(unix)]
+#[test]
+fn history_holds_neither_parsed_parameters_nor_every_commit() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["create", "t", "id long"]);
+    let path = |version: u64| format!("t/_delta_log/{version:020}.json");
+    let commit = |json: String| format!(r#"{{"commitInfo":{{"operationParameters":{{"a":{json}}}}}}}"#);
+    sandbox.write(&path(1), commit(format!("[{}0]", r#"{"":0},"#.repeat(400_000))));
+    sandbox.write(&path(2), commit(format!("\"{}\"", "b".repeat(2_000_000))));
+    (3..60).for_each(|version| fs::hard_link(sandbox.path(&path(2)), sandbox.path(&path(version))).unwrap());
+    for (format, lines) in [("text", 62), ("json", 1)] {
+        let run = sandbox.run_capped(&["history", "t", "--format", format]);
+        assert_eq!((run.code, run.out.lines().count()), (0, lines), "{}", run.err);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{Change, ChangeKind, Identity, compare};
+use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
 use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
 use crate::delta::action::Action;
 use crate::delta::log::lines::visit_commit;
@@ -10,10 +10,13 @@ use crate::delta::log::replay::Meter;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
 use crate::dremel::types::{Field, QuotedName, Schema};
-use crate::dremel::value::Row;
+use crate::dremel::value::{Row, Value};
 use crate::error::{Context, ErrorKind, Result};
 use crate::format::budget::Budget;
 use crate::format::sort::sort;
+
+/// The text in a [`Diff`] is charged this often, which leaves room for a caller to print it.
+const TEXT_COPIES: usize = 4;
 
 /// What [`Snapshot::diff`] found.
 ///
@@ -37,7 +40,7 @@ pub struct Diff {
     /// The values of each partition that has an added or removed file.
     pub partitions: Vec<Row>,
     /// The changes of columns, then of partitioning, protocol and properties.
-    pub changes: Vec<Change>,
+    pub changes: Vec<DefinitionChange>,
 }
 
 impl Snapshot {
@@ -46,12 +49,12 @@ impl Snapshot {
     /// It reads the log and the deletion vectors that differ, and a data file's footer only if the log lacks its count.
     ///
     /// ```
-    /// use picodelta::{At, ChangeKind, Table};
+    /// use picodelta::{At, DefinitionChangeKind, Table};
     ///
     /// let table = Table::open("fixtures/sales")?;
     /// let diff = table.snapshot_at(At::Version(0))?.diff(&table.snapshot_at(At::Version(1))?)?;
     /// assert_eq!(diff.rows_removed, 0);
-    /// assert!(diff.changes.iter().all(|change| change.kind != ChangeKind::DropColumn));
+    /// assert!(diff.changes.iter().all(|change| change.kind != DefinitionChangeKind::DropColumn));
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn diff(&self, to: &Snapshot) -> Result<Diff> {
@@ -84,8 +87,14 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             *rows = rows.saturating_add(count_own_rows(change, side, snapshot, &budget)?);
             *bytes = bytes.saturating_add(if other.is_none() { own.size } else { 0 });
             let values = own.partition(snapshot)?;
-            if !values.values().is_empty() && partitions.insert(values.to_string(), values).is_none() {
-                meter.add(own.weight())?;
+            if values.values().is_empty() {
+                continue;
+            }
+            // A row has every partition column and its key every name, however few of them the action gives.
+            let key = values.to_string();
+            let weight = 128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::weight).sum::<usize>();
+            if partitions.insert(key, values).is_none() {
+                meter.add(weight)?;
             }
         }
     }
@@ -100,7 +109,8 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
         let moved = gone.saturating_sub(removed_as_data).min(diff.rows_added).min(diff.rows_removed);
         (diff.rows_added, diff.rows_removed) = (diff.rows_added - moved, diff.rows_removed - moved);
     }
-    Ok(Diff { partitions: partitions.into_values().collect(), changes: definition_changes(from, to), ..diff })
+    let changes = definition_changes(from, to, &mut meter)?;
+    Ok(Diff { partitions: partitions.into_values().collect(), changes, ..diff })
 }
 
 /// The rows of a file that only one side has.
@@ -153,12 +163,21 @@ fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileCha
     counts.try_fold(0u64, |total, rows| Ok(total.saturating_add(rows?)))
 }
 
-fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
+fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {
     let (mut changes, no_columns) = (Vec::new(), Schema::default());
     let old_schema = from.map_or(&no_columns, Snapshot::schema);
-    compare(old_schema, to.schema(), &mut |change, _| changes.push(change));
-    let mut note = |kind, name: &str, before: Option<String>, after: Option<String>| {
-        changes.push(Change { kind, name: name.to_owned(), before, after });
+    // Each nested field that changed repeats the names above it.
+    let mut charged = Ok(());
+    compare(old_schema, to.schema(), &mut |change, _| {
+        if charged.is_ok() {
+            let text = change.name.len() + change.from.iter().chain(&change.to).map(String::len).sum::<usize>();
+            charged = meter.add(2 * size_of::<DefinitionChange>() + TEXT_COPIES * text);
+            changes.push(change);
+        }
+    });
+    charged?;
+    let mut note = |kind, name: &str, from: Option<String>, to: Option<String>| {
+        changes.push(DefinitionChange { kind, name: name.to_owned(), from, to });
     };
     let (old, new) = (from.map_or(&[][..], Snapshot::partition_columns), to.partition_columns());
     if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
@@ -166,12 +185,13 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
             let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
             (!names.is_empty()).then(|| names.join(", "))
         };
-        note(ChangeKind::Partitioning, "partition columns", list(old), list(new));
+        note(DefinitionChangeKind::Partitioning, "partition columns", list(old), list(new));
     }
     let properties: fn(&Snapshot) -> _ = |own| own.typed_properties().0.clone();
-    for (kind, facts) in
-        [(ChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _), (ChangeKind::Property, properties)]
-    {
+    for (kind, facts) in [
+        (DefinitionChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _),
+        (DefinitionChangeKind::Property, properties),
+    ] {
         let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
         let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
         sort(&mut names);
@@ -179,7 +199,7 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot) -> Vec<Change> {
             note(kind, name, old.get(name).cloned(), new.get(name).cloned());
         }
     }
-    changes
+    Ok(changes)
 }
 
 /// The two versions, and who must know each feature.
