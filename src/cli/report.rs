@@ -55,12 +55,19 @@ pub enum Item {
 
 /// `object! { "version": 3, "name": name }`
 macro_rules! object {
-    ($($key:literal: $value:expr),* $(,)?) => {
-        $crate::cli::report::Item::Object(vec![$(($key.to_owned(), $value.into())),*])
-    };
+    ($($key:literal: $value:expr),* $(,)?) => {{
+        let mut entries = Vec::new();
+        $($crate::cli::report::add_entry(&mut entries, $key, $value);)*
+        $crate::cli::report::Item::Object(entries)
+    }};
 }
 
 pub(crate) use object;
+
+#[inline(never)]
+pub fn add_entry(entries: &mut Vec<(String, Item)>, key: &str, value: impl Into<Item>) {
+    entries.push((key.to_owned(), value.into()));
+}
 
 impl Item {
     pub fn list<T: Into<Item>>(items: impl IntoIterator<Item = T>) -> Item {
