@@ -31,6 +31,7 @@ impl Options {
 
     /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
     ///
+    /// Unless it is 1, a large file that is being written has one more, which waits for the disk.
     /// For a table in S3, 0 means at least 16, and a thread may start a few more to wait on requests.
     pub fn threads(self, threads: usize) -> Self {
         Options { threads, ..self }

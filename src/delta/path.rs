@@ -58,7 +58,7 @@ impl Root {
         let mut real = None;
         if let Some(local) = storage.as_local(Sealed) {
             real = local.real_location();
-            storage = Arc::new(local.following_links_out(options.allow_external_paths));
+            storage = Arc::new(local.with_options(&options));
         }
         // Threads that wait on the network leave their cores free.
         #[cfg(feature = "s3")]

@@ -70,7 +70,7 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
     }
     // Every slot writes, and only those that count move on: no branch depends on the data.
     let mut keys = Buffer::new(budget);
-    let out = keys.extend_filled(0, len + 1)?;
+    let out = keys.extend_zeroed(len + 1)?;
     let (mut row, mut next) = (0, 0);
     let mut visit = |def: u8, starts: bool| {
         let is_present = starts & (def >= levels.present);
@@ -90,7 +90,7 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
 fn offsets(slots: &LeafSlots, levels: Levels, lists: usize, budget: &Budget) -> Result<Buffer<u32>> {
     let (item_rep, item_def) = (levels.rep + 1, levels.present + 1);
     let mut offsets = Buffer::new(budget);
-    let out = offsets.extend_filled(0, lists + 1)?;
+    let out = offsets.extend_zeroed(lists + 1)?;
     let (mut list, mut items, mut in_items, mut is_sound) = (0, 0, false, true);
     let mut visit = |def: u8, rep: u8| {
         let is_item = def >= item_def;

@@ -7,7 +7,7 @@ use super::types::DataType;
 use super::value::Value;
 use crate::error::{Context, Error, Result, error, excerpt};
 use crate::format::budget::{Budget, Buffer};
-use crate::format::values::{ByteArrays, Values};
+use crate::format::values::{ByteArrays, Values, append_short};
 
 /// The typed `push_*` calls trust the caller to have checked range and scale; `push_value` checks.
 pub(crate) struct ColumnBuilder {
@@ -84,6 +84,17 @@ impl ColumnBuilder {
     }
 
     typed_push!(push_bool(bool) => Boolean, push_f32(f32) => Float, push_f64(f64) => Double, push_bytes(&[u8]) => Bytes);
+
+    /// The string `bytes[..len]`. It is faster than `push_bytes` where more bytes follow it.
+    #[inline(always)]
+    pub fn push_prefix(&mut self, bytes: &[u8], len: usize) -> Result<()> {
+        let Node::Leaf(Values::Bytes(values)) = &mut self.node else { return Err(self.mismatch()) };
+        let (ends, data) = values.room(1, len + 48)?;
+        append_short::<48>(data, bytes, len);
+        ends.push(data.len() as u32);
+        self.entries += 1;
+        Ok(())
+    }
 
     /// An integer, date, time or unscaled decimal.
     #[inline]

@@ -113,6 +113,13 @@ impl Keys {
             (Keys::Repeated { key: NULL, .. }, _) => Keys::Repeated { key: NULL, len: rows.len() },
             (_, Keys::Repeated { key, len }) => Keys::Repeated { key: pick(*key), len: *len },
             (_, Keys::Identity(len)) => Keys::listed(Buffer::collect(budget, (0..*len as u32).map(pick))?),
+            (Keys::Listed(keys), Keys::Listed(rows)) => {
+                let keys = &keys[..];
+                Keys::listed(Buffer::collect(
+                    budget,
+                    rows.iter().map(|&row| if row == NULL { NULL } else { keys[row as usize] }),
+                )?)
+            }
             (_, Keys::Listed(rows)) => Keys::listed(Buffer::collect(budget, rows.iter().map(|&row| pick(row)))?),
         })
     }

@@ -87,7 +87,7 @@ impl Shredder {
         // The commonest case is a copy: a flat column of keys, with no null among them.
         if let [step] = steps
             && let Some(Column { keys: Keys::Listed(keys), entries }) = columns.get(step.child)
-            && !has_null(&keys[rows.clone()])
+            && !blocks::contains(&keys[rows.clone()], NULL)
         {
             return self.keys.extend_from_slice(&keys[rows]).map(|()| Some(entries));
         }
@@ -154,7 +154,7 @@ impl Shredder {
     }
 
     fn drop_ended_keys(&mut self) {
-        if !has_null(&self.keys) {
+        if !blocks::contains(&self.keys, NULL) {
             return;
         }
         let (keys, mut kept) = (&mut *self.keys, 0);
@@ -164,8 +164,4 @@ impl Shredder {
         }
         self.keys.truncate(kept);
     }
-}
-
-fn has_null(keys: &[u32]) -> bool {
-    blocks::fold(keys, false, |found, key| found | (key == NULL))
 }

@@ -172,7 +172,7 @@ impl<T> Buffer<T> {
         self.charge.budget()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, additional: usize) -> Result<()> {
         if additional <= self.items.capacity() - self.items.len() { Ok(()) } else { self.grow(additional) }
     }
@@ -205,7 +205,7 @@ impl<T> Buffer<T> {
     }
 
     /// The vector, for a tight loop that adds at most `additional` items.
-    #[inline]
+    #[inline(always)]
     pub fn room(&mut self, additional: usize) -> Result<&mut Vec<T>> {
         self.reserve(additional)?;
         Ok(&mut self.items)
@@ -238,6 +238,17 @@ impl<T: Copy> Buffer<T> {
         Ok(())
     }
 
+    /// Appends `count` zeros and returns them. A build for size fills fast only with an item that it knows.
+    #[inline]
+    pub fn extend_zeroed(&mut self, count: usize) -> Result<&mut [T]>
+    where
+        T: Default,
+    {
+        let (start, items) = (self.items.len(), self.room(count)?);
+        items.extend((0..count).map(|_| T::default()));
+        Ok(&mut items[start..])
+    }
+
     /// Appends `count` copies of `item` and returns them.
     #[inline]
     pub fn extend_filled(&mut self, item: T, count: usize) -> Result<&mut [T]> {
@@ -261,7 +272,7 @@ impl<T: Copy> Buffer<T> {
 impl Buffer<u8> {
     /// The first `len` bytes, to be overwritten. The buffer never shrinks, so that it is zeroed only once.
     pub fn scratch(&mut self, len: usize) -> Result<&mut [u8]> {
-        self.extend_filled(0, len.saturating_sub(self.len()))?;
+        self.extend_zeroed(len.saturating_sub(self.len()))?;
         Ok(&mut self[..len])
     }
 }

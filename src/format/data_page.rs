@@ -99,7 +99,7 @@ impl DataPage {
             count
         } else {
             out.def.extend_filled(max_def, out.len - out.def.len())?;
-            let levels = out.def.extend_filled(0, count)?;
+            let levels = out.def.extend_zeroed(count)?;
             self.def.read(&self.bytes, levels)?;
             check_levels(levels, max_def)?;
             count_level(levels, max_def)
@@ -109,7 +109,7 @@ impl DataPage {
             _ if present == 0 => {}
             ValueDecoder::Keys(runs) => {
                 out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { out.values.len() } else { 0 })?;
-                let keys = out.keys.extend_filled(0, present)?;
+                let keys = out.keys.extend_zeroed(present)?;
                 runs.read(&self.bytes, keys)?;
                 return Ok(keys);
             }

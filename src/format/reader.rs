@@ -206,7 +206,7 @@ impl ChunkReader {
     fn refill_rep(&mut self) -> Result<()> {
         self.rep.clear();
         self.rep_used = 0;
-        self.page.read_rep(self.rep.extend_filled(0, self.page.left.min(BLOCK))?)
+        self.page.read_rep(self.rep.extend_zeroed(self.page.left.min(BLOCK))?)
     }
 
     /// How many slots can be taken before the weight is looked at again.
@@ -227,7 +227,7 @@ impl ChunkReader {
         let keys = self.page.read(count, &mut self.pending)?;
         // Signed comparisons vectorise on every processor.
         let limit = (self.entries.count as i32) ^ i32::MIN;
-        if blocks::fold(keys, false, |found, key| found | ((key as i32) ^ i32::MIN >= limit)) {
+        if blocks::fold(keys, 0, |found, key| found | -i32::from((key as i32) ^ i32::MIN >= limit)) != 0 {
             bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
         }
         let bytes = self.entries.weigh(keys);

@@ -64,7 +64,7 @@ impl<T: AsRef<[u8]> + Send + Sync> ReadAt for T {
 pub(crate) fn read_range(source: &dyn ReadAt, offset: u64, len: u64, budget: &Budget) -> Result<Buffer<u8>> {
     check_range(source, offset, len)?;
     let mut bytes = Buffer::new(budget);
-    source.read_at(offset, bytes.extend_filled(0, usize::try_from(len).unwrap_or(usize::MAX))?)?;
+    source.read_at(offset, bytes.extend_zeroed(usize::try_from(len).unwrap_or(usize::MAX))?)?;
     Ok(bytes)
 }
 

@@ -129,16 +129,21 @@ impl ByteArrays {
     }
 
     /// The end offsets and the data, for a tight loop that adds at most `count` values of `bytes` in all.
-    #[inline]
+    #[inline(always)]
     pub fn room(&mut self, count: usize, bytes: usize) -> Result<(&mut Vec<u32>, &mut Vec<u8>)> {
+        if self.data.len().saturating_add(bytes) > u32::MAX as usize || self.offsets.is_empty() {
+            self.start_or_refuse(count, bytes)?;
+        }
+        Ok((self.offsets.room(count)?, self.data.room(bytes)?))
+    }
+
+    #[cold]
+    fn start_or_refuse(&mut self, count: usize, bytes: usize) -> Result<()> {
         if self.data.len().saturating_add(bytes) > u32::MAX as usize {
             bail!(LimitExceeded, "one batch of a column holds more than 4 GiB of text");
         }
-        if self.offsets.is_empty() {
-            self.offsets.reserve(count.saturating_add(1))?;
-            self.offsets.push(0)?;
-        }
-        Ok((self.offsets.room(count)?, self.data.room(bytes)?))
+        self.offsets.reserve(count.saturating_add(1))?;
+        self.offsets.push(0)
     }
 
     pub fn clear(&mut self) {

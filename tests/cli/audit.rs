@@ -72,7 +72,7 @@ fn the_feed_has_change_files_where_a_commit_has_them_and_else_its_adds_and_remov
     );
     assert_eq!(feed(&sandbox, &["--from", "-1"]), ["5,delete,1", "5,delete,20", "5,delete,3", "5,delete,4"]);
     assert_eq!(feed(&sandbox, &["--from", "0", "--where", "name = 'di' AND _commit_version < 5"]), ["3,insert,4"]);
-    let first = sandbox.json(&["changes", "t", "--from", "0", "--limit", "1"]);
+    let first = sandbox.row(&["changes", "t", "--from", "0", "--limit", "1"]);
     assert_eq!(first["_commit_timestamp"], sandbox.json(&["history", "t"])["commits"][4]["timestamp"]);
     sandbox.fails(&["changes", "t", "--from", "6"], 3, &["version 6"]);
     sandbox.fails(&["changes", "t", "--from", "2", "--to", "1"], 2, &["--to"]);
@@ -228,10 +228,10 @@ fn rows_are_compared_across_renames_additions_and_new_types() {
     sandbox.ok(&["delete", "t", "--where", "id = '2'"]);
     let diff = ["diff", "t", "--from", "1", "--rows"];
     let deleted = json!({"id": "2", "sold": "2024-01-31", "items": [{"sku": "a", "n": 2}], "note": null, "_change_type": "delete"});
-    assert_eq!(sandbox.json(&diff), deleted);
+    assert_eq!(sandbox.row(&diff), deleted);
     let narrowed =
         [&diff[..], &["--columns", "items.n", "--where", "sold = '2024-01-31' AND id = '2' AND note IS NULL"]].concat();
-    assert_eq!(sandbox.json(&narrowed), json!({"items": [{"n": 2}]}));
+    assert_eq!(sandbox.row(&narrowed), json!({"items": [{"n": 2}]}));
 }
 
 #[test]

@@ -75,6 +75,11 @@ impl Sandbox {
         serde_json::from_str(&self.ok(&[arguments, &["--format", "json"]].concat())).unwrap()
     }
 
+    /// The one row that a command prints.
+    pub fn row(&self, arguments: &[&str]) -> serde_json::Value {
+        serde_json::from_str(&self.ok(arguments)).unwrap()
+    }
+
     /// Runs a command with a memory limit of 64 MiB, where the system refuses it much more than that.
     #[cfg(unix)]
     pub fn run_capped(&self, arguments: &[&str]) -> Run {

@@ -115,7 +115,7 @@ impl Filter<'_> {
     /// A term sees only the rows that no earlier one passed, as it would row by row. There is at least one row.
     fn any(&self, terms: &[Plan], rows: Candidates<'_>) -> Result<Buffer<u32>> {
         let mut has_passed = Buffer::new(self.budget);
-        let has_passed = has_passed.extend_filled(false, rows.get(rows.len() - 1) + 1)?;
+        let has_passed = has_passed.extend_zeroed(rows.get(rows.len() - 1) + 1)?;
         let mut undecided: Option<Buffer<u32>> = None;
         for (index, term) in terms.iter().enumerate() {
             let candidates = undecided.as_deref().map_or(rows, Candidates::Listed);

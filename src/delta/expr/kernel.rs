@@ -41,7 +41,7 @@ impl Candidates<'_> {
     /// Those whose mark is `wanted`.
     pub fn marked(self, marks: &[bool], wanted: bool, budget: &Budget) -> Result<Buffer<u32>> {
         let mut rows = Buffer::new(budget);
-        let out = rows.extend_filled(0, self.len())?;
+        let out = rows.extend_zeroed(self.len())?;
         let count = select(&Keys::Identity(marks.len()), self, out, |row| marks[row as usize] == wanted);
         rows.truncate(count);
         Ok(rows)
@@ -101,7 +101,7 @@ impl Test {
 
     pub fn run(&self, column: &Column, rows: Candidates<'_>, budget: &Budget) -> Result<Buffer<u32>> {
         let mut passed = Buffer::new(budget);
-        let count = self.fill(column, rows, passed.extend_filled(0, rows.len())?, budget)?;
+        let count = self.fill(column, rows, passed.extend_zeroed(rows.len())?, budget)?;
         passed.truncate(count);
         Ok(passed)
     }
@@ -116,7 +116,7 @@ impl Test {
             return Ok(self.select_directly(values, keys, rows, out));
         }
         let mut table = Buffer::new(budget);
-        let table = table.extend_filled(false, values.len() + 1)?;
+        let table = table.extend_zeroed(values.len() + 1)?;
         let count = self.select_directly(values, &Keys::Identity(values.len()), Candidates::First(values.len()), out);
         out[..count].iter().for_each(|&entry| table[entry as usize] = true);
         // Null's key is the highest, and gets the last place.

@@ -131,7 +131,7 @@ impl RowStream {
                 self.unread.take(if wants_positions || self.survivors.is_some() { batch.len } else { 0 })?;
             if let Some(survivors) = &self.survivors {
                 let (mut kept, mut count) = (Buffer::new(positions.budget()), 0);
-                let rows = kept.extend_filled(0, batch.len + 1)?;
+                let rows = kept.extend_zeroed(batch.len + 1)?;
                 let survivors = &survivors[self.next_survivor..];
                 for (row, position) in positions.iter().enumerate() {
                     rows[count] = row as u32;

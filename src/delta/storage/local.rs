@@ -8,9 +8,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::draft::{Draft, create_durably};
 use super::{Entry, Kind, NewFile, Storage};
+use crate::delta::options::Options;
 use crate::delta::path::local_location;
-use crate::error::{Context, Error, ErrorKind, Result, bail, error};
+use crate::error::{Context, ErrorKind, Result, bail, error};
 use crate::format::source::{ReadAt, Sealed, check_range};
 
 /// The store of a local directory, given as a path or a `file://` URL. The directory need not exist yet.
@@ -35,13 +37,14 @@ pub struct LocalStorage {
     root: PathBuf,
     location: String,
     follows_links_out: bool,
+    syncs_ahead: bool,
 }
 
 impl LocalStorage {
     /// The directory need not exist yet.
     pub fn new(directory: &Path, follows_links_out: bool) -> Result<Self> {
         let root = std::path::absolute(directory)?;
-        Ok(LocalStorage { location: location_of(&root), root, follows_links_out })
+        Ok(LocalStorage { location: location_of(&root), root, follows_links_out, syncs_ahead: false })
     }
 
     /// For a path or a URL.
@@ -49,8 +52,12 @@ impl LocalStorage {
         Ok(Arc::new(LocalStorage::new(&local_location(location)?, false).at(|| location.display())?))
     }
 
-    pub fn following_links_out(&self, follows_links_out: bool) -> Self {
-        LocalStorage { follows_links_out, ..self.clone() }
+    pub fn with_options(&self, options: &Options) -> Self {
+        LocalStorage {
+            follows_links_out: options.allow_external_paths,
+            syncs_ahead: options.threads != 1,
+            ..self.clone()
+        }
     }
 
     /// The location with links resolved, which is how another writer may have spelled it.
@@ -103,20 +110,14 @@ impl LocalStorage {
         let (directory, name) = self.locate_name(path, self.follows_links_out)?;
         create_durably(&self.root)?;
         fs::create_dir_all(&directory)?;
-        let unique = getrandom::u64().map_err(|cause| error!(Io, "the system gave no random bytes: {cause}"))?;
-        let temporary = directory.join(format!("{DRAFT_PREFIX}{unique:016x}.tmp"));
-        let file = File::create_new(&temporary)?;
-        Ok(Draft { file, temporary, target: directory.join(name), depth: path.split('/').count() })
+        Draft::new(&directory, name, path.split('/').count(), self.syncs_ahead)
     }
 
     /// Whether a name is that of an unfinished file, which a crash can leave behind.
     pub fn is_draft(name: &str) -> bool {
-        name.starts_with(DRAFT_PREFIX) && name.ends_with(".tmp")
+        Draft::is_name(name)
     }
 }
-
-/// The dot hides a file from every Delta reader.
-const DRAFT_PREFIX: &str = ".picodelta-";
 
 impl Storage for LocalStorage {
     fn as_local(&self, _: Sealed) -> Option<&LocalStorage> {
@@ -175,100 +176,13 @@ impl Storage for LocalStorage {
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
         let mut draft = self.draft(path)?;
         draft.write_all(bytes)?;
-        draft.file.sync_all()?;
-        fs::rename(&draft.temporary, &draft.target)?;
-        Ok(draft.sync_directories()?)
+        Ok(draft.replace_target()?)
     }
 
     fn delete(&self, path: &str) -> Result<()> {
         let (directory, name) = self.locate_name(path, false)?;
         unless_missing(fs::remove_file(directory.join(name))).map(drop)
     }
-}
-
-/// A file under a hidden name, which is removed however the write ends.
-struct Draft {
-    file: File,
-    temporary: PathBuf,
-    target: PathBuf,
-    /// The directories from the file's own up to the table's.
-    depth: usize,
-}
-
-impl Draft {
-    /// A link is the one portable call that gives a whole file a name only if the name is free.
-    fn publish(&self, when_unsure: ErrorKind) -> Result<()> {
-        use io::ErrorKind::*;
-        self.file.sync_all()?;
-        // NFS can make the link, lose the reply and report a failure of the repeated request.
-        if let Some(cause) = fs::hard_link(&self.temporary, &self.target).err().filter(|_| !self.is_linked()) {
-            return Err(match cause.kind() {
-                AlreadyExists => cause.into(),
-                PermissionDenied | Unsupported => {
-                    Error::from(cause).note("writing needs a file system that allows hard links")
-                }
-                NotFound | NotADirectory | StorageFull | QuotaExceeded | ReadOnlyFilesystem | InvalidFilename => {
-                    Error::from(cause).with_kind(ErrorKind::Io)
-                }
-                _ => Error::from(cause).with_kind(when_unsure),
-            });
-        }
-        // Removed first, so that one sync covers both changes to the directory.
-        drop(fs::remove_file(&self.temporary));
-        self.sync_directories().map_err(|cause| Error::from(cause).at("syncing its directory").with_kind(when_unsure))
-    }
-
-    #[cfg(unix)]
-    fn is_linked(&self) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        let identity = |found: io::Result<Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
-        identity(self.file.metadata()).is_some_and(|own| Some(own) == identity(fs::symlink_metadata(&self.target)))
-    }
-
-    #[cfg(not(unix))]
-    fn is_linked(&self) -> bool {
-        false
-    }
-
-    /// Every level is synced, since whoever made a directory a moment ago may not have synced it yet.
-    fn sync_directories(&self) -> io::Result<()> {
-        self.target.ancestors().skip(1).take(self.depth).try_for_each(sync_directory)
-    }
-}
-
-impl Write for Draft {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl NewFile for Draft {
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.publish(ErrorKind::Io)
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        drop(fs::remove_file(&self.temporary));
-    }
-}
-
-fn create_durably(directory: &Path) -> io::Result<()> {
-    let missing = directory.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-    if missing > 0 {
-        fs::create_dir_all(directory)?;
-    }
-    directory.ancestors().skip(1).take(missing).try_for_each(sync_directory)
-}
-
-/// Windows has no such call, and journals its directories.
-fn sync_directory(directory: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
 }
 
 fn check_part(part: &str) -> Result<&str> {

@@ -1,5 +1,6 @@
 //! Where a table's files are kept.
 
+mod draft;
 mod local;
 mod memory;
 #[cfg(feature = "s3")]

@@ -148,3 +148,18 @@ fn a_fifo_is_refused_without_waiting_for_a_writer() {
     assert!(std::process::Command::new("mkfifo").arg(directory.0.join("pipe")).status().unwrap().success());
     assert_eq!(read(&local(&directory.0), "pipe"), Err(ErrorKind::Corrupt));
 }
+
+#[test]
+fn a_large_file_that_is_synced_ahead_is_whole_or_absent() {
+    let directory = TempDir::new();
+    let storage = local(&directory.0).with_options(&crate::Options::new());
+    let [kept, dropped] = ["kept", "dropped"].map(|name| {
+        let mut file = storage.create(name).unwrap();
+        (b'a'..=b't').for_each(|letter| file.write_all(&vec![letter; 1 << 20]).unwrap());
+        file
+    });
+    kept.finish().unwrap();
+    drop(dropped);
+    assert_eq!(names(&storage, "", ""), [format!("kept {}", 20 << 20)]);
+    assert!(read(&storage, "kept").unwrap().as_bytes().chunks(1 << 20).map(|part| part[0]).eq(b'a'..=b't'));
+}

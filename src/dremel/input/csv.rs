@@ -2,6 +2,7 @@
 
 use super::convention::{GUARD, unguarded};
 use super::dialect::Dialect;
+use super::number::Plain;
 use super::parser::{Fault, Parser, trim};
 use super::plan::{Kind, Node, Plan, ROOT};
 use super::records::{Cell, Records};
@@ -44,7 +45,7 @@ impl<'a> Rows<'a> {
     pub fn for_each_block(&mut self, budget: &Budget, read: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<usize> {
         let (width, mut rows) = (self.dialect.names.len(), 0);
         let mut cells = Buffer::new(budget);
-        cells.extend_filled(Cell::default(), (BLOCK_CELLS / width).max(8) * width)?;
+        cells.extend_zeroed((BLOCK_CELLS / width).max(8) * width)?;
         while !self.records.is_done() {
             let (mut len, mut outcome) = (0, Ok(()));
             while len < cells.len() && outcome.is_ok() && !self.records.is_done() {
@@ -62,17 +63,17 @@ impl<'a> Rows<'a> {
 
     fn record(&mut self, cells: &mut [Cell], budget: &Budget) -> Result<()> {
         let start = self.records.at;
-        if !self.records.plain_record(cells) {
-            let (mut count, mut has_ended) = (0, false);
-            while !has_ended {
-                self.offset = self.records.at;
-                let (cell, is_last) = self.records.cell()?;
-                if let Some(place) = cells.get_mut(count) {
-                    *place = cell;
-                }
-                (count, has_ended) = (count + 1, is_last);
+        let (mut count, mut has_ended) = self.records.plain_cells(cells);
+        while !has_ended {
+            self.offset = self.records.at;
+            let (cell, is_last) = self.records.cell()?;
+            if let Some(place) = cells.get_mut(count) {
+                *place = cell;
             }
-            if !(self.dialect.fewest_fields..=cells.len()).contains(&count) {
+            (count, has_ended) = (count + 1, is_last);
+        }
+        if count != cells.len() {
+            if !(self.dialect.fewest_fields..cells.len()).contains(&count) {
                 return Err(self.wrong_width(start, count));
             }
             cells[count..].fill(Cell { start, end: start });
@@ -137,6 +138,13 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
 /// The fields of one column in a block of records.
 type Cells<'a> = std::iter::StepBy<std::slice::Iter<'a, Cell>>;
 
+/// Pushes a string that is neither empty nor quoted.
+#[inline(always)]
+fn push_bare(cell: Cell, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
+    let (rest, len) = (&text[cell.start..], cell.end - cell.start);
+    if len > 0 && rest[0] != b'"' { Some(out.push_prefix(rest, len)) } else { None }
+}
+
 impl Parser<'_> {
     pub(super) fn read_csv(&mut self, rows: &mut Rows, targets: &[Option<usize>]) -> Result<Batch> {
         let (plan, budget, dialect, text) = (self.plan, self.budget, rows.dialect, rows.records.text);
@@ -185,29 +193,61 @@ impl Parser<'_> {
         dialect: &Dialect,
         out: &mut ColumnBuilder,
     ) -> Result<()> {
-        let (node, mut scratch) = (&self.plan.nodes[id], Vec::new());
+        let (node, mut scratch, mut unquoted) = (&self.plan.nodes[id], Vec::new(), Vec::new());
         let is_usual = self.hints.nulls.is_empty() && !dialect.has_guards && !node.kind.is_nested();
+        // `quick` is tried on the field where it lies, and gives nothing if the field needs more care.
         macro_rules! each {
-            ($value:ident => $push:expr) => {{
-                let mut unquoted = Vec::new();
-                for cell in cells {
-                    let $value = cell.text(text, &mut unquoted);
-                    if let Err(error) = if cell.start == cell.end { self.push_null(node, out) } else { $push } {
-                        self.fault.offset = cell.start;
+            ($cell:ident => $quick:expr, $value:ident => $push:expr) => {{
+                for &$cell in cells {
+                    let pushed = $quick.unwrap_or_else(|| {
+                        let $value = $cell.text(text, &mut unquoted);
+                        if $cell.start == $cell.end { self.push_null(node, out) } else { $push }
+                    });
+                    if let Err(error) = pushed {
+                        self.fault.offset = $cell.start;
                         return Err(error);
                     }
                 }
             }};
         }
         match node.kind {
-            _ if !is_usual => each!(value => self.read_cell(id, node, value, dialect, out, &mut scratch)),
-            Kind::String => each!(value => out.push_bytes(value)),
-            Kind::Date => each!(value => self.push_text(id, Kind::Date, value, out)),
-            kind @ Kind::Integer { .. } => each!(value => self.push_text(id, kind, value, out)),
-            kind @ Kind::Decimal { .. } => each!(value => self.push_text(id, kind, value, out)),
-            kind => each!(value => self.push_text(id, kind, value, out)),
+            _ if !is_usual => each!(cell => None, value => self.read_cell(id, node, value, dialect, out, &mut scratch)),
+            Kind::String => each!(cell => push_bare(cell, text, out), value => out.push_bytes(value)),
+            Kind::Date => each!(cell => None, value => self.push_text(id, Kind::Date, value, out)),
+            kind @ Kind::Integer { .. } => {
+                each!(cell => self.push_short(id, kind, cell, text, out), value => self.push_any(id, value, out))
+            }
+            kind @ Kind::Decimal { .. } => {
+                each!(cell => self.push_short(id, kind, cell, text, out), value => self.push_any(id, value, out))
+            }
+            Kind::Double => {
+                each!(cell => self.push_short(id, Kind::Double, cell, text, out), value => self.push_any(id, value, out))
+            }
+            _ => each!(cell => None, value => self.push_any(id, value, out)),
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn push_short(
+        &mut self,
+        id: usize,
+        kind: Kind,
+        cell: Cell,
+        text: &[u8],
+        out: &mut ColumnBuilder,
+    ) -> Option<Result<()>> {
+        self.push_if_plain(
+            id,
+            kind,
+            Plain::parse_short(*text.get(..cell.end)?.last_chunk()?, cell.end - cell.start)?,
+            out,
+        )
+    }
+
+    #[inline(never)]
+    fn push_any(&mut self, id: usize, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+        self.push_text(id, self.plan.nodes[id].kind, text, out)
     }
 
     fn check_unnamed(&mut self, position: usize, mut cells: Cells, text: &[u8]) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Numbers as programs write them, quickly, and as people do.
 
 use super::convention::{COMMA, DOUBTFUL_COMMA, DOUBTFUL_POINT, Marks, POINT, Readings, THOUSANDS};
+use super::scanner::{ONES, every};
 
 /// `[-]digits[.digits]` of at most 18 digits.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Plain {
     pub magnitude: i64,
     pub is_negative: bool,
@@ -42,6 +43,29 @@ impl Plain {
             _ => return None,
         };
         Some(Plain { magnitude, is_negative, whole_digits: whole_digits as u8, scale, marks })
+    }
+
+    /// Like `parse` on the last `len` bytes of `word`, with no branch on the length. It leaves out numbers with a sign
+    /// or with three decimals.
+    #[inline(always)]
+    pub fn parse_short(word: [u8; 8], len: usize) -> Option<Plain> {
+        let before = 8usize.checked_sub(len).filter(|before| *before < 8)?;
+        let digits = (u64::from_le_bytes(word) ^ (ONES * u64::from(b'0'))) & u64::MAX << (8 * before);
+        let (digits, scale, whole_digits, marks) = match every(digits, b'.' ^ b'0') {
+            0 => (digits, 0, len, 0),
+            points => {
+                let at = points.trailing_zeros() as usize / 8;
+                let (whole, fraction) = (digits & !(u64::MAX << (8 * at)), digits & (u64::MAX << 8) << (8 * at));
+                (whole << 8 | fraction, 7 - at, at - before, POINT)
+            }
+        };
+        if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 || whole_digits == 0 || scale == 3 {
+            return None;
+        }
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        let magnitude = (fours & 0xffff) as i64 * 10_000 + (fours >> 32) as i64;
+        Some(Plain { magnitude, is_negative: false, whole_digits: whole_digits as u8, scale: scale as u8, marks })
     }
 
     #[inline(always)]
@@ -134,4 +158,21 @@ fn is_in_groups(whole: &str) -> bool {
         && !first.starts_with('0')
         && last.len() == 3
         && (all_have(3) || (mark == ',' && first.len() < 3 && all_have(2)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(20_000))]
+
+        #[test]
+        fn short_numbers_parse_as_any_other(text in prop::collection::vec(prop_oneof![20 => b'0'..=b'9', 3 => Just(b'.'), 1 => any::<u8>()], 10), len in 0..=10usize) {
+            let usual = Plain::parse(&text[10 - len..]).filter(|plain| len <= 8 && !plain.is_negative && plain.scale != 3);
+            prop_assert_eq!(Plain::parse_short(*text.last_chunk().unwrap(), len), usual);
+        }
+    }
 }

@@ -122,17 +122,30 @@ impl<'a> Parser<'a> {
             }
             Kind::Boolean if text == b"true" || text == b"false" => return out.push_bool(text.len() == 4),
             _ if kind.is_number() => {
-                let slot = &mut self.slots[id];
-                if let Some(plain) = Plain::parse(text).filter(|plain| plain.marks & slot.suspect == 0)
-                    && let Some(pushed) = push_plain(kind, plain, out)
+                if let Some(plain) = Plain::parse(text)
+                    && let Some(pushed) = self.push_if_plain(id, kind, plain, out)
                 {
-                    slot.marks |= plain.marks;
                     return pushed;
                 }
             }
             _ => {}
         }
         self.push_unusual(id, &self.plan.nodes[id], text, out)
+    }
+
+    /// Like `push_plain`, unless the column's convention puts the number in doubt.
+    #[inline(always)]
+    pub(super) fn push_if_plain(
+        &mut self,
+        id: usize,
+        kind: Kind,
+        plain: Plain,
+        out: &mut ColumnBuilder,
+    ) -> Option<Result<()>> {
+        let slot = &mut self.slots[id];
+        let pushed = if plain.marks & slot.suspect == 0 { push_plain(kind, plain, out)? } else { return None };
+        slot.marks |= plain.marks;
+        Some(pushed)
     }
 
     #[inline(never)]

@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use super::scanner::{equal, every, find, shown};
+use super::scanner::{equal, find, shown};
 use crate::error::{Result, bail};
 
 /// The delimiter of a file of one column. It never splits, since it ends the record.
@@ -78,28 +78,30 @@ impl<'a> Records<'a> {
         Ok((Cell { start, end }, self.end_cell()))
     }
 
-    /// Fills `cells` from a record that has that many fields, none of them quoted. Any other is left unread.
-    pub fn plain_record(&mut self, cells: &mut [Cell]) -> bool {
+    /// Reads the unquoted fields that start a record. Returns how many, and whether the record ended with them.
+    /// It stops early at a quote, near the end of the text, and when `cells` is full.
+    #[inline(always)]
+    pub fn plain_cells(&mut self, cells: &mut [Cell]) -> (usize, bool) {
         let Records { text, at: mut start, punctuation: Punctuation { delimiter, is_spaced } } = *self;
         let (mut at, mut count) = (start, 0);
-        while let (Some(&[a, b, c, d, e, f, g, h]), false) = (text.get(at..at + 8), is_spaced) {
-            let word = u64::from_le_bytes([a, b, c, d, e, f, g, h]);
-            let stops = equal(word, b'\n') | equal(word, b'\r') | equal(word, b'"');
-            let mut delimiters = every(word, delimiter) & stops.wrapping_sub(1) & !stops;
-            while delimiters != 0 {
-                let Some(cell) = cells.get_mut(count) else { return false };
-                *cell = Cell { start, end: at + delimiters.trailing_zeros() as usize / 8 };
-                (start, count, delimiters) = (cell.end + 1, count + 1, delimiters & (delimiters - 1));
+        'blocks: while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk).filter(|_| !is_spaced) {
+            let mut marks = marks_of(block, delimiter);
+            while marks != 0 {
+                let offset = marks.trailing_zeros() as usize % block.len();
+                let (byte, Some(cell)) = (block[offset], cells.get_mut(count)) else { break 'blocks };
+                *cell = Cell { start, end: at + offset };
+                if byte == b'"' {
+                    break 'blocks;
+                } else if byte == b'\n' || byte == b'\r' {
+                    self.at = cell.end;
+                    return (count + 1, self.end_cell());
+                }
+                (start, count, marks) = (cell.end + 1, count + 1, marks & (marks - 1));
             }
-            if stops != 0 {
-                let end = at + stops.trailing_zeros() as usize / 8;
-                let Some([last]) = cells.get_mut(count..).filter(|_| text[end] != b'"') else { return false };
-                (*last, self.at) = (Cell { start, end }, end);
-                return self.end_cell();
-            }
-            at += 8;
+            at += block.len();
         }
-        false
+        self.at = start;
+        (count, false)
     }
 
     /// Steps over a delimiter or a line end, and says whether it was the latter.
@@ -129,6 +131,19 @@ impl<'a> Records<'a> {
         }
         is_skipped
     }
+}
+
+/// A bit for each byte that is a delimiter, a line end or a quote.
+#[inline(always)]
+fn marks_of(block: &[u8; 64], delimiter: u8) -> u64 {
+    let mut flags = [0; 64];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r') | (byte == b'"'));
+    }
+    // The multiplication gathers the low bits of eight bytes in the highest one.
+    let words = flags.as_chunks().0;
+    let bits = |at: usize| (u64::from_le_bytes(words[at]).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * at);
+    bits(0) | bits(1) | bits(2) | bits(3) | bits(4) | bits(5) | bits(6) | bits(7)
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, error, excerpt};
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
+pub(super) const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// Marks the bytes of `word` that are below `bound`. Only the lowest mark is reliable.
 #[inline(always)]

@@ -42,7 +42,7 @@ impl Lookahead {
         if let Some(stream) = self.stream.as_mut().filter(|_| self.buffer.len() - self.consumed < len) {
             self.buffer.room(0)?.drain(..std::mem::take(&mut self.consumed));
             let (mut filled, mut outcome) = (self.buffer.len(), Ok(1));
-            self.buffer.extend_filled(0, len.max(BLOCK) - filled)?;
+            self.buffer.extend_zeroed(len.max(BLOCK) - filled)?;
             while filled < len && matches!(outcome, Ok(1..)) {
                 outcome = stream.read(&mut self.buffer[filled..]);
                 filled += outcome.as_ref().map_or(0, |read| *read);

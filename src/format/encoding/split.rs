@@ -37,7 +37,7 @@ impl SplitDecoder {
         let first = self.start + self.unread.start;
         self.skip(count)?;
         self.joined.clear();
-        let joined = self.joined.extend_filled(0, count * self.width)?;
+        let joined = self.joined.extend_zeroed(count * self.width)?;
         for byte in 0..self.width {
             let stream = &page[first + byte * self.unread.end..][..count];
             joined.chunks_exact_mut(self.width).zip(stream).for_each(|(value, &part)| value[byte] = part);

@@ -127,7 +127,7 @@ impl ChunkWriter {
         let (start, translation) = (self.keys.len(), &mut *self.translation);
         self.keys.extend(keys.iter().map(|&key| translation[key as usize]))?;
         let ours = &mut self.keys[start..];
-        if !blocks::fold(ours, false, |found, key| found | (key == UNTRANSLATED)) {
+        if !blocks::contains(ours, UNTRANSLATED) {
             return Ok(());
         }
         let budget = self.plain.budget();
@@ -199,27 +199,30 @@ impl ChunkWriter {
         let is_useless =
             self.done.pages.is_empty() && !self.keys.is_empty() && dictionary.len() * 100 > self.keys.len() * 97;
         // NaNs are counted, so each must be seen.
-        let wants_repeats = is_useless || matches!(self.leaf.physical, Physical::Float | Physical::Double);
-        let mut wanted = Buffer::new(self.plain.budget());
-        if wants_repeats {
-            wanted.extend_from_slice(&self.keys)?;
-        } else {
-            let mut seen = Buffer::new(self.plain.budget());
-            let (seen, firsts) =
-                (seen.extend_filled(false, dictionary.len())?, wanted.extend_filled(0, self.keys.len())?);
-            let mut count = 0;
-            for &key in self.keys.iter() {
-                firsts[count] = key;
-                count += usize::from(!std::mem::replace(&mut seen[key as usize], true));
-            }
-            wanted.truncate(count);
-        }
-        dictionary.copy_entries(&wanted, self.leaf.physical, &mut self.plain)?;
+        let wants_repeats = is_useless
+            || matches!(self.leaf.physical, Physical::Float | Physical::Double)
+            || (self.leaf.physical != Physical::ByteArray && dictionary.len() > self.keys.len() / 2);
+        let distinct = if wants_repeats { None } else { Some(distinct(&self.keys, dictionary.len())?) };
+        dictionary.copy_entries(distinct.as_ref().unwrap_or(&self.keys), self.leaf.physical, &mut self.plain)?;
         if is_useless {
             self.dictionary = None;
         }
         Ok(())
     }
+}
+
+/// Each of the keys once. They are all below `entries`.
+fn distinct(keys: &Buffer<u32>, entries: usize) -> Result<Buffer<u32>> {
+    let (mut is_used, mut used) = (Buffer::<bool>::new(keys.budget()), Buffer::new(keys.budget()));
+    let (is_used, places) = (is_used.extend_zeroed(entries)?, used.extend_zeroed(entries.min(keys.len()) + 1)?);
+    keys.iter().for_each(|&key| is_used[key as usize] = true);
+    let mut count = 0;
+    for (key, &is_used) in (0..).zip(&*is_used) {
+        places[count] = key;
+        count += usize::from(is_used);
+    }
+    used.truncate(count);
+    Ok(used)
 }
 
 /// Calls the macro `each` with a function from a position in `values` to the bits of that number, and their width.
@@ -244,7 +247,7 @@ fn look_up(
     physical: Physical,
     out: &mut Buffer<u32>,
 ) -> Result<()> {
-    let places = out.extend_filled(0, chosen.len())?.iter_mut().zip(chosen);
+    let places = out.extend_zeroed(chosen.len())?.iter_mut().zip(chosen);
     macro_rules! numbers {
         ($bits:expr, $width:literal) => {
             for (key, &at) in places {
@@ -260,7 +263,8 @@ fn look_up(
         }
         (_, Some(arrays)) => {
             for (key, &at) in places {
-                *key = dictionary.key_of_bytes(arrays.get(at as usize), false)?;
+                let (start, end) = (arrays.offsets[at as usize] as usize, arrays.offsets[at as usize + 1] as usize);
+                *key = dictionary.key_of_prefix(&arrays.data[start..], end - start)?;
             }
         }
         _ if chosen.is_empty() => {}
@@ -273,7 +277,7 @@ fn write_plain(values: &Values, chosen: &[u32], physical: Physical, out: &mut Bu
     macro_rules! numbers {
         ($bits:expr, $width:literal) => {
             for (bytes, &at) in
-                out.extend_filled(0, chosen.len() * $width)?.as_chunks_mut::<$width>().0.iter_mut().zip(chosen)
+                out.extend_zeroed(chosen.len() * $width)?.as_chunks_mut::<$width>().0.iter_mut().zip(chosen)
             {
                 bytes.copy_from_slice(&$bits(at as usize).to_le_bytes()[..$width]);
             }

@@ -6,16 +6,19 @@ use crate::format::hash::KeyedHash;
 use crate::format::schema::Physical;
 
 const VACANT: u32 = u32::MAX;
+const MOST_RECENT: usize = 1 << 14;
 
 pub(super) struct Dictionary {
     /// The entries, plain-encoded, and where each ends.
     plain: Buffer<u8>,
     ends: Buffer<u32>,
-    /// For each entry, the value itself if it is a number, else its hash.
+    /// For each entry, the value itself if it is a number or shorter than a word, else its hash.
     marks: Buffer<u64>,
     /// Open addressing, at most a third full.
     table: Buffer<u32>,
     hash: KeyedHash,
+    /// The last key found for each value of the low bits. Numbers that lie close together need no hash and never collide here.
+    recent: Buffer<u32>,
 }
 
 impl Dictionary {
@@ -26,6 +29,7 @@ impl Dictionary {
             marks: Buffer::new(budget),
             table: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
             hash: KeyedHash::new(),
+            recent: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
         })
     }
 
@@ -54,7 +58,7 @@ impl Dictionary {
     }
 
     fn copy_numbers<const WIDTH: usize>(&self, keys: &[u32], out: &mut Buffer<u8>) -> Result<()> {
-        let (entries, places) = (self.plain.as_chunks::<WIDTH>().0, out.extend_filled(0, keys.len() * WIDTH)?);
+        let (entries, places) = (self.plain.as_chunks::<WIDTH>().0, out.extend_zeroed(keys.len() * WIDTH)?);
         places.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(place, &key)| *place = entries[key as usize]);
         Ok(())
     }
@@ -62,13 +66,36 @@ impl Dictionary {
     /// The key of a number of `width` bytes, by its bits.
     #[inline(always)]
     pub fn key_of_number(&mut self, bits: u64, width: usize) -> Result<u32> {
-        self.find(bits, |_| true).or_else(|place| self.insert(place, bits, &[], &bits.to_le_bytes()[..width]))
+        let place = bits as usize & (self.recent.len() - 1);
+        let key = self.recent[place];
+        if self.marks.get(key as usize) == Some(&bits) {
+            return Ok(key);
+        }
+        let found = self.find(bits, |_| true);
+        let key = found.or_else(|place| self.insert(place, bits, &[], &bits.to_le_bytes()[..width]))?;
+        self.recent[place] = key;
+        Ok(key)
+    }
+
+    /// The key of the byte array `bytes[..len]`.
+    #[inline(always)]
+    pub fn key_of_prefix(&mut self, bytes: &[u8], len: usize) -> Result<u32> {
+        if len >= 8 {
+            return self.key_of_bytes(&bytes[..len], false);
+        }
+        let word = match bytes.first_chunk() {
+            Some(word) => u64::from_le_bytes(*word),
+            None => bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        let mark = word & ((1 << (8 * len)) - 1) | (len as u64) << 56;
+        self.find(mark, |_| true).or_else(|place| self.insert(place, mark, &(len as u32).to_le_bytes(), &bytes[..len]))
     }
 
     /// The key of bytes, which have their length before them unless it is fixed.
     #[inline]
     pub fn key_of_bytes(&mut self, bytes: &[u8], is_fixed: bool) -> Result<u32> {
-        let (hash, length) = (self.hash.of_bytes(bytes), (bytes.len() as u32).to_le_bytes());
+        // The top bit keeps a hash apart from the mark of a short value.
+        let (hash, length) = (self.hash.of_bytes(bytes) | 1 << 63, (bytes.len() as u32).to_le_bytes());
         let prefix = if is_fixed { &[][..] } else { &length };
         let found = self.find(hash, |key| self.entry(key)[prefix.len()..] == *bytes);
         found.or_else(|place| self.insert(place, hash, prefix, bytes))
@@ -100,6 +127,7 @@ impl Dictionary {
             let places = self.table.len() * if self.table.len() < 1 << 16 { 4 } else { 2 };
             self.table.clear();
             self.table.extend_filled(VACANT, places)?;
+            self.recent.extend_zeroed(places.min(MOST_RECENT) - self.recent.len())?;
             for key in 0..=key {
                 if let Err(place) = self.find(self.marks[key as usize], |_| false) {
                     self.table[place] = key;

@@ -36,15 +36,26 @@ pub(super) fn write_runs<T: Copy + PartialEq + Into<u32>>(out: &mut Vec<u8>, mut
 pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T], width: u32) {
     let (start, len) = (out.len(), values.len().div_ceil(8) * width as usize);
     out.resize(start + len + 8, 0);
-    // Every value stores the whole word and moves on by its full bytes, so that no branch depends on the width.
-    let (packed, mut word, mut filled, mut at) = (&mut out[start..], 0u64, 0, 0);
-    for &value in values {
-        word |= u64::from(value.into()) << filled;
-        filled += width;
-        packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        (word, at, filled) = (word >> (filled & !7), at + filled as usize / 8, filled & 7);
+    match width {
+        ..=7 => pack::<8, T>(&mut out[start..], values, width),
+        8..=14 => pack::<4, T>(&mut out[start..], values, width),
+        15..=28 => pack::<2, T>(&mut out[start..], values, width),
+        _ => pack::<1, T>(&mut out[start..], values, width),
     }
     out.truncate(start + len);
+}
+
+/// `N` values fill at most 56 bits. Each step stores the whole word and moves on by its full bytes, without a branch.
+fn pack<const N: usize, T: Copy + Into<u32>>(out: &mut [u8], values: &[T], width: u32) {
+    let join = |group: &[T]| group.iter().rfold(0, |bits, &value| bits << width | u64::from(value.into()));
+    let ((groups, rest), mut word, mut filled, mut at) = (values.as_chunks::<N>(), 0u64, 0, 0);
+    for group in groups {
+        word |= join(group) << filled;
+        filled += N as u32 * width;
+        out[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        (word, at, filled) = (word >> (filled & !7), at + filled as usize / 8, filled & 7);
+    }
+    out[at..at + 8].copy_from_slice(&(word | join(rest) << filled).to_le_bytes());
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ impl Windows {
             let len = window.longest.min(window.range.end - window.start) as usize;
             window.bytes.clear();
             let starts = (window.start..).step_by(LONGEST_REQUEST);
-            pieces.extend(window.bytes.extend_filled(0, len)?.chunks_mut(LONGEST_REQUEST).zip(starts));
+            pieces.extend(window.bytes.extend_zeroed(len)?.chunks_mut(LONGEST_REQUEST).zip(starts));
         }
         let threads = pieces.len().min(self.object.client.concurrency).min(MOST_REQUESTS_AT_ONCE);
         // The memory is charged already, so a tight budget is no reason to take turns.
