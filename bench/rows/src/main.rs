@@ -1,6 +1,8 @@
 //! Decodes a Parquet file in full on one thread, with picodelta's row APIs and with the `parquet` crate's readers.
 //!
-//! `cargo run --release --manifest-path bench/rows/Cargo.toml -- FILE`
+//! `RUSTFLAGS= cargo run --release --manifest-path bench/rows/Cargo.toml -- FILE`
+//!
+//! The empty `RUSTFLAGS` leaves out the size flags of this repository, which an embedding program would not have.
 
 use std::error::Error;
 use std::fs::File;

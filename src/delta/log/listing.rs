@@ -1,14 +1,12 @@
 //! The commits and complete checkpoints that the log directory holds.
 
-use std::collections::BTreeMap;
-
 use super::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use crate::delta::json::Walker;
 use crate::delta::path::Root;
 use crate::error::{Context, Result};
 use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::limits::Limit;
-use crate::format::sort::sort_by_key;
+use crate::format::sort::{sort_by, sort_by_key};
 use crate::format::source::read_range;
 
 /// What a name in the log directory stands for, after its version.
@@ -71,12 +69,34 @@ pub(crate) struct Listing {
     _names: Charge,
 }
 
+/// One file of a checkpoint.
+struct Piece {
+    /// The version and the number of parts, since several attempts can lie side by side.
+    attempt: (u64, u64),
+    part: u64,
+    path: String,
+}
+
+/// One for each version that has any, oldest first.
+fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
+    // The choice among equals must not depend on the order of the listing.
+    sort_by(&mut pieces, |a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
+    pieces.dedup_by_key(|piece| (piece.attempt, piece.part));
+    let mut checkpoints: Vec<Checkpoint> = Vec::new();
+    for found in pieces.chunk_by(|a, b| a.attempt == b.attempt) {
+        let (version, parts) = found[0].attempt;
+        if found.len() as u64 == parts && checkpoints.last().is_none_or(|last| last.version < version) {
+            checkpoints.push(Checkpoint { version, paths: found.iter().map(|piece| piece.path.clone()).collect() });
+        }
+    }
+    checkpoints
+}
+
 impl Listing {
     /// Lists the versions from `first` on.
     pub fn read(root: &Root, first: u64, with_times: bool, budget: &Budget) -> Result<Listing> {
         let (mut commits, mut names, mut count) = (Buffer::new(budget), Charge::new(budget), 0);
-        // By version and number of parts, since several attempts can lie side by side.
-        let mut attempts: BTreeMap<(u64, u64), BTreeMap<u64, String>> = BTreeMap::new();
+        let mut pieces = Vec::new();
         let listed = root.storage.list(LOG_DIRECTORY, &format!("{first:020}"), &mut |entry| {
             count += 1;
             budget.check(Limit::LogFiles, count)?;
@@ -96,20 +116,17 @@ impl Listing {
             // An empty file is what a failed writer leaves on some stores.
             if entry.details()?.is_some_and(|details| details.size > 0) {
                 names.grow(512)?;
-                let path = attempts.entry((version, parts)).or_default().entry(part).or_default();
-                // The choice among equals must not depend on the order of the listing.
-                *path = format!("{LOG_DIRECTORY}/{}", entry.name()).max(std::mem::take(path));
+                pieces.push(Piece {
+                    attempt: (version, parts),
+                    part,
+                    path: format!("{LOG_DIRECTORY}/{}", entry.name()),
+                });
             }
             Ok(())
         });
         listed.at(|| root.describe(LOG_DIRECTORY))?;
         sort_by_key(&mut commits, |commit| commit.version);
-        let complete = attempts.into_iter().filter(|((_, parts), found)| found.len() as u64 == *parts);
-        let mut checkpoints: Vec<_> = complete
-            .map(|((version, _), found)| Checkpoint { version, paths: found.into_values().collect() })
-            .collect();
-        checkpoints.dedup_by_key(|checkpoint| checkpoint.version);
-        Ok(Listing { commits, checkpoints, _names: names })
+        Ok(Listing { commits, checkpoints: complete_checkpoints(pieces), _names: names })
     }
 
     /// Lists enough to build the version `wanted`, or the latest. `_last_checkpoint` only ever shortens the listing.

@@ -59,8 +59,10 @@ impl NewTable {
     fn start(&self, root: Root) -> Result<Transaction> {
         let mut definition = Definition::blank()?;
         definition.partition_columns.clone_from(&self.partition_columns);
-        definition.properties.0 =
-            self.properties.iter().map(|(key, value)| check_property(key, value)).collect::<Result<_>>()?;
+        for (key, value) in &self.properties {
+            let (key, value) = check_property(key, value)?;
+            definition.properties.0.insert(key, value);
+        }
         let mut txn = Transaction::new(Arc::new(root), None, definition)?;
         if txn.latest()?.is_some() {
             bail!(AlreadyExists, "there is a table at `{}` already", txn.root().name);
