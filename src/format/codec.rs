@@ -97,7 +97,12 @@ fn copy(input: &[u8], out: &mut [u8]) -> Option<usize> {
     Some(input.len())
 }
 
-#[cfg(feature = "zstd")]
+#[cfg(feature = "zstd-c")]
+fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    zstd_safe::decompress(out, input).ok()
+}
+
+#[cfg(all(feature = "zstd", not(feature = "zstd-c")))]
 fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut decoder = ruzstd::decoding::FrameDecoder::new();
     decoder.set_max_window_size(zstd_window(input) as u64);

@@ -71,11 +71,14 @@ pub(crate) struct ChunkWriter {
 impl ChunkWriter {
     /// `share` is about how much memory the open page and the dictionary may take.
     pub fn new(leaf: LeafColumn, is_text: bool, share: usize, budget: &Budget) -> Result<Self> {
+        let page_bytes = (share / 8).clamp(4 << 10, PAGE_BYTES);
         Ok(ChunkWriter {
             leaf,
             is_text,
-            page_bytes: (share / 8).clamp(4 << 10, PAGE_BYTES),
-            dictionary: (leaf.physical != Physical::Boolean).then(|| Dictionary::new(budget)).transpose()?,
+            page_bytes,
+            dictionary: (leaf.physical != Physical::Boolean)
+                .then(|| Dictionary::new(page_bytes, budget))
+                .transpose()?,
             translation: Buffer::new(budget),
             rows: 0,
             def: Buffer::new(budget),

@@ -6,7 +6,6 @@ use crate::format::hash::KeyedHash;
 use crate::format::schema::Physical;
 
 const VACANT: u32 = u32::MAX;
-const MOST_RECENT: usize = 1 << 14;
 
 pub(super) struct Dictionary {
     /// The entries, plain-encoded, and where each ends.
@@ -19,16 +18,19 @@ pub(super) struct Dictionary {
     hash: KeyedHash,
     /// The last key found for each value of the low bits. Numbers that lie close together need no hash and never collide here.
     recent: Buffer<u32>,
+    most_recent: usize,
 }
 
 impl Dictionary {
-    pub fn new(budget: &Budget) -> Result<Self> {
+    /// `page_bytes` is about the size at which it will be closed.
+    pub fn new(page_bytes: usize, budget: &Budget) -> Result<Self> {
         Ok(Dictionary {
             plain: Buffer::new(budget),
             ends: Buffer::new(budget),
             marks: Buffer::new(budget),
             table: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
             hash: KeyedHash::new(),
+            most_recent: (page_bytes / 32).next_power_of_two().clamp(64, 1 << 14),
             recent: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
         })
     }
@@ -127,7 +129,7 @@ impl Dictionary {
             let places = self.table.len() * if self.table.len() < 1 << 16 { 4 } else { 2 };
             self.table.clear();
             self.table.extend_filled(VACANT, places)?;
-            self.recent.extend_zeroed(places.min(MOST_RECENT) - self.recent.len())?;
+            self.recent.extend_zeroed(places.min(self.most_recent) - self.recent.len())?;
             for key in 0..=key {
                 if let Err(place) = self.find(self.marks[key as usize], |_| false) {
                     self.table[place] = key;
