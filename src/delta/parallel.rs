@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::format::budget::Budget;
 
 /// Finished bytes that may wait for the consumer, for each thread.
-const WINDOW_PER_THREAD: u64 = 6 << 20;
+const WINDOW_PER_THREAD: u64 = 4 << 20;
 /// Results that may wait, for each thread, however small they are.
 const PENDING_PER_THREAD: usize = 256;
 /// Streams that may be started and not yet consumed, for each thread.
