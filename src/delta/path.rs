@@ -9,6 +9,7 @@ use super::options::Options;
 use super::parallel::Workers;
 use super::storage::{LocalStorage, Storage};
 use crate::error::{Context, Result, bail, error, excerpt};
+use crate::format::blocks;
 use crate::format::budget::Budget;
 use crate::format::source::{ReadAt, Sealed};
 
@@ -164,15 +165,14 @@ impl Address {
     }
 }
 
-/// Whether a URI is its own decoded and normal form, as nearly all are. It has no branches, so that it vectorises.
+/// Whether a URI is its own decoded and normal form, as nearly all are.
 fn is_plain(uri: &str) -> bool {
     let bytes = uri.as_bytes();
     let [first, rest @ ..] = bytes else { return false };
     let is_odd = |before: u8, byte: u8| {
         (byte == b'%') | (byte == b':') | (byte == 0) | ((before == b'/') & ((byte == b'/') | (byte == b'.')))
     };
-    !bytes.iter().zip(rest).fold(is_odd(b'/', *first), |odd, (&before, &byte)| odd | is_odd(before, byte))
-        && !uri.ends_with('/')
+    !is_odd(b'/', *first) && !blocks::any_pair(bytes, rest, is_odd) && !uri.ends_with('/')
 }
 
 fn split_scheme(uri: &str) -> Option<(&str, &str)> {

@@ -25,6 +25,18 @@ pub(crate) fn count_pairs(left: &[u8], right: &[u8], counts: impl Fn(u8, u8) -> 
     total + left_rest.iter().zip(right_rest).filter(|(left, right)| counts(**left, **right)).count()
 }
 
+/// Whether any such pair passes. It suits short text, since its last block overlaps the one before.
+#[inline(always)]
+pub(crate) fn any_pair(left: &[u8], right: &[u8], test: impl Fn(u8, u8) -> bool) -> bool {
+    let Some(last) = left.len().min(right.len()).checked_sub(16) else {
+        return left.iter().zip(right).any(|(&left, &right)| test(left, right));
+    };
+    (0..last + 16).step_by(16).any(|start| {
+        let (left, right) = (&left[start.min(last)..][..16], &right[start.min(last)..][..16]);
+        (0..16).fold(0, |found, at| found | u8::from(test(left[at], right[at]))) != 0
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -35,6 +47,13 @@ mod tests {
         #[test]
         fn blocks_give_what_a_plain_loop_gives(left in prop::collection::vec(0..4u8, 0..300), right in prop::collection::vec(0..4u8, 0..300)) {
             prop_assert_eq!(fold(&left, 0, |sum, n| sum + usize::from(n)), left.iter().map(|&n| usize::from(n)).sum::<usize>());
+            let mut marked = vec![0; left.len()];
+            prop_assert!(!any_pair(&marked, &left, |a, _| a == 1));
+            for at in 0..left.len() {
+                marked[at] = 1;
+                prop_assert_eq!(any_pair(&marked, &right, |a, _| a == 1), at < right.len());
+                marked[at] = 0;
+            }
             prop_assert_eq!(count_pairs(&left, &right, |a, b| a <= b), left.iter().zip(&right).filter(|(a, b)| a <= b).count());
         }
     }
