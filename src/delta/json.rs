@@ -25,8 +25,12 @@ impl<'a> Walker<'a> {
     }
 
     /// The first byte of the next value.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
+        self.rest.bytes().next().filter(|byte| *byte > b' ').or_else(|| self.skip_spaces())
+    }
+
+    fn skip_spaces(&mut self) -> Option<u8> {
         loop {
             match self.rest.bytes().next() {
                 Some(b' ' | b'\t' | b'\r' | b'\n') => self.rest = &self.rest[1..],

@@ -1,6 +1,6 @@
 //! A fast hash with random keys, so that no input can be made to collide.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hasher, RandomState};
 
 use byteorder::{ByteOrder, LittleEndian};
 
@@ -41,5 +41,29 @@ impl KeyedHash {
             }
         };
         fold(fold(state ^ low, second ^ high), 0x9e37_79b9_7f4a_7c15)
+    }
+}
+
+impl BuildHasher for KeyedHash {
+    type Hasher = KeyedHasher;
+
+    fn build_hasher(&self) -> KeyedHasher {
+        KeyedHasher { hash: *self, state: 0 }
+    }
+}
+
+/// For the standard hash tables.
+pub(crate) struct KeyedHasher {
+    hash: KeyedHash,
+    state: u64,
+}
+
+impl Hasher for KeyedHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.state = self.hash.of_number(self.state) ^ self.hash.of_bytes(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.state
     }
 }

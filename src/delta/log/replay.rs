@@ -13,6 +13,9 @@ use crate::delta::path::{Place, Root};
 use crate::delta::sequence::Sequence;
 use crate::error::Result;
 use crate::format::budget::{Budget, Buffer, Charge};
+use crate::format::hash::KeyedHash;
+
+type Keys = HashSet<Box<str>, KeyedHash>;
 
 /// What a key costs in a hash set beyond its text, with the table's slack and its growth.
 const KEY_OVERHEAD: usize = 80;
@@ -72,7 +75,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
     consume: &mut dyn FnMut(T, Origin) -> Result<()>,
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
-    let (mut seen, mut held) = (HashSet::new(), Meter::new(budget));
+    let (mut seen, mut held) = (Keys::with_hasher(KeyedHash::new()), Meter::new(budget));
     run.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
         for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
             let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
@@ -90,7 +93,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
     };
     let keys = [wanted.keys, &["sidecar"]].concat();
     let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
-    let (mut sidecars, mut distinct) = (Vec::new(), HashSet::new());
+    let (mut sidecars, mut distinct) = (Vec::new(), Keys::with_hasher(KeyedHash::new()));
     run.read(Sequence::new(parts), Some(&seen), &mut |outputs| {
         for uri in outputs.sidecars.drain(..) {
             held.add(2 * (uri.len() + KEY_OVERHEAD))?;
@@ -120,7 +123,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
     fn read<'a>(
         &self,
         files: Sequence<'_, Result<Pieces<'a>>>,
-        newer: Option<&HashSet<Box<str>>>,
+        newer: Option<&Keys>,
         consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
     ) -> Result<()> {
         let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
@@ -134,7 +137,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         self.root.workers(self.budget).map_streams(files, transform, |mut outputs| consume(&mut outputs).map(|()| true))
     }
 
-    fn map_piece(&self, piece: &Piece, newer: Option<&HashSet<Box<str>>>, scratch: &mut S) -> Result<Outputs<T>> {
+    fn map_piece(&self, piece: &Piece, newer: Option<&Keys>, scratch: &mut S) -> Result<Outputs<T>> {
         let (items, keys) = (Buffer::new(self.budget), Buffer::new(self.budget));
         let mut outputs = Outputs { items, keys, sidecars: Vec::new(), meter: Meter::new(self.budget) };
         piece.visit(&mut |action| {
