@@ -175,3 +175,21 @@ fn after_gzip_header(input: &[u8]) -> Option<&[u8]> {
     }
     rest.get(if flags & HAS_CRC != 0 { 2 } else { 0 }..)
 }
+
+#[cfg(all(test, feature = "zstd"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zstd_frames_must_fill_the_page_exactly() {
+        // A frame of five bytes, in one block that repeats a letter.
+        let frame = |letter| [0x28, 0xb5, 0x2f, 0xfd, 0x20, 5, 5 << 3 | 3, 0, 0, letter];
+        let decoded = |input: &[u8], len| {
+            let mut out = vec![0; len];
+            Codec::ZSTD.decompress(input, &mut out, &Budget::default()).ok().map(|()| out)
+        };
+        let both = [frame(b'a'), frame(b'b')].concat();
+        assert_eq!(decoded(&both, 10).unwrap(), b"aaaaabbbbb");
+        assert_eq!([decoded(&both, 9), decoded(&both, 11), decoded(&both[..19], 10)], [None, None, None]);
+    }
+}
