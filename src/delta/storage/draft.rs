@@ -23,6 +23,7 @@ pub(super) struct Draft {
     /// The bytes since the last early sync began. Absent if no thread may be started.
     unsynced: Option<usize>,
     syncing: Option<JoinHandle<io::Result<()>>>,
+    lost: Option<io::Error>,
 }
 
 impl Draft {
@@ -31,7 +32,7 @@ impl Draft {
         let unique = getrandom::u64().map_err(|cause| error!(Io, "the system gave no random bytes: {cause}"))?;
         let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
         let (file, unsynced) = (File::create_new(&temporary)?, syncs_ahead.then_some(0));
-        Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None })
+        Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })
     }
 
     pub fn is_name(name: &str) -> bool {
@@ -49,9 +50,12 @@ impl Draft {
         self.file.sync_all()
     }
 
-    /// The system reports a lost write to one sync only, so the error of an early one must not be dropped.
+    /// The system reports a lost write to one sync only, so the error of an early one stays for every later call.
     fn end_early_sync(&mut self) -> io::Result<()> {
-        self.syncing.take().map_or(Ok(()), |thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into())))
+        if let Some(thread) = self.syncing.take() {
+            self.lost = thread.join().unwrap_or(Err(io::ErrorKind::Other.into())).err();
+        }
+        self.lost.as_ref().map_or(Ok(()), |cause| Err(io::Error::new(cause.kind(), cause.to_string())))
     }
 
     fn start_early_sync(&mut self) -> io::Result<()> {
@@ -142,4 +146,20 @@ pub(super) fn create_durably(directory: &Path) -> io::Result<()> {
 /// Windows has no such call, and journals its directories.
 fn sync_directory(directory: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::delta::storage::tests::TempDir;
+
+    #[test]
+    fn a_file_whose_early_sync_failed_is_never_published() {
+        let directory = TempDir::new();
+        let mut draft = Draft::new(&directory.0, "data", 1, true).unwrap();
+        draft.syncing = Some(thread::spawn(|| Err(io::ErrorKind::StorageFull.into())));
+        assert!(draft.publish(ErrorKind::Io).is_err() && draft.publish(ErrorKind::Io).is_err());
+        drop(draft);
+        assert_eq!(fs::read_dir(&directory.0).unwrap().count(), 0);
+    }
 }

@@ -15,6 +15,8 @@ use crate::format::values::{ByteView, Values, append_short};
 
 /// So many entries stay in the nearest cache.
 const FEW_ENTRIES: usize = 512;
+/// More entries than this would leave the cache again before they are written.
+const MOST_FETCHED: usize = 1 << 16;
 
 /// A way to write rows as lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +82,7 @@ impl Text {
 
     pub fn write_rows(&mut self, batch: &Batch, style: Style) -> Result<()> {
         let budget = self.charge.budget().clone();
-        let fields = members(&batch.schema, &batch.columns, style, &budget)?;
+        let fields = members(&batch.schema, &batch.columns, batch.len, style, &budget)?;
         let Text { bytes: out, charge, nested } = self;
         let end = Literal::new(match style {
             Style::Json if fields.is_empty() => b"{}\n",
@@ -212,6 +214,7 @@ enum Form<'a> {
 fn members<'a>(
     schema: &'a Schema,
     columns: &'a [Column],
+    uses: usize,
     style: Style,
     budget: &Budget,
 ) -> Result<Vec<(Literal, Node<'a>)>> {
@@ -225,39 +228,43 @@ fn members<'a>(
         } else if index > 0 {
             before.push(style.delimiter());
         }
-        Ok((Literal::new(&before), Node::new(column, &field.data_type, style, budget)?))
+        Ok((Literal::new(&before), Node::new(column, &field.data_type, uses, style, budget)?))
     });
     fields.collect()
 }
 
 impl<'a> Node<'a> {
-    fn new(column: &'a Column, data_type: &'a DataType, style: Style, budget: &Budget) -> Result<Self> {
-        let json = |column, data_type| Node::new(column, data_type, Style::Json, budget);
+    /// `uses` is about how many of the column's rows will be written. A few rows can share a large nested column.
+    fn new(column: &'a Column, data_type: &'a DataType, uses: usize, style: Style, budget: &Budget) -> Result<Self> {
+        let json = |items: &'a Column, data_type, offsets: &[u32]| {
+            let uses = items.len().saturating_mul(uses) / offsets.len().saturating_sub(1).max(1);
+            Node::new(items, data_type, uses, Style::Json, budget)
+        };
+        let keys = match &column.keys {
+            Keys::Listed(keys) if keys.len() <= MOST_FETCHED.min(uses.saturating_mul(2)) => &keys[..],
+            _ => &[],
+        };
         let form = match (&*column.entries, data_type) {
-            (Entries::Leaf(leaf), _) => match rendered(leaf, column, data_type, style, budget) {
+            (Entries::Leaf(leaf), _) => match rendered(leaf, column, uses, data_type, style, budget) {
                 Some(Texts::Long(entries)) => Form::Rendered(entries.view()),
-                Some(Texts::Short(entries)) => match &column.keys {
-                    Keys::Listed(keys) if entries.len() > FEW_ENTRIES => {
-                        Form::Gathered(Short::gather(entries, keys, budget)?)
-                    }
-                    _ => Form::Short(entries),
-                },
-                None => Form::of_scalars(&leaf.values, data_type, style, column.len()),
+                Some(Texts::Short(entries)) if entries.len() > FEW_ENTRIES && !keys.is_empty() => {
+                    Short::gather(entries, keys, budget).map_or(Form::Short(entries), Form::Gathered)
+                }
+                Some(Texts::Short(entries)) => Form::Short(entries),
+                None => Form::of_scalars(&leaf.values, data_type, style, uses),
             },
             (Entries::Struct(columns), DataType::Struct(schema)) => {
-                Form::Struct(members(schema, columns, Style::Json, budget)?)
+                Form::Struct(members(schema, columns, uses, Style::Json, budget)?)
             }
             (Entries::List { offsets, items }, DataType::Array { element, .. }) => {
-                Form::List(offsets, Box::new(json(items, element)?))
+                Form::List(offsets, Box::new(json(items, element, offsets)?))
             }
             (Entries::Map { offsets, keys, values }, DataType::Map { key, value, .. }) => {
-                Form::Map(offsets, Box::new([json(keys, key)?, json(values, value)?]))
+                Form::Map(offsets, Box::new([json(keys, key, offsets)?, json(values, value, offsets)?]))
             }
             (entries, _) => Form::Variant(entries),
         };
-        if let Keys::Listed(keys) = &column.keys {
-            form.fetch(keys);
-        }
+        form.fetch(keys);
         Ok(Node { keys: &column.keys, style, data_type, form })
     }
 
@@ -430,6 +437,7 @@ impl<'a> Form<'a> {
 fn rendered<'a>(
     leaf: &'a Leaf,
     column: &Column,
+    uses: usize,
     data_type: &DataType,
     style: Style,
     budget: &Budget,
@@ -439,7 +447,7 @@ fn rendered<'a>(
     if !is_shared || leaf.values.weight() as u64 > budget.limits().memory / 64 {
         return None;
     }
-    leaf.rendered.get(column.len(), entries, style, &|| {
+    leaf.rendered.get(uses, entries, style, &|| {
         let form = Form::of_scalars(&leaf.values, data_type, style, entries);
         let node = Node { keys: &Keys::Identity(entries), style, data_type, form };
         Texts::new(entries, &|out, key| _ = node.write_scalar(out, key, key), budget).ok()

@@ -79,7 +79,7 @@ impl Rendered {
         style: Style,
         make: &dyn Fn() -> Option<Texts>,
     ) -> Option<&Texts> {
-        if self.rows.fetch_add(rows, Relaxed) + rows < 2 * entries {
+        if self.rows.fetch_add(rows, Relaxed).saturating_add(rows) < 2 * entries {
             return None;
         }
         let (made_for, texts) = self.texts.get_or_init(|| (style, make()));
