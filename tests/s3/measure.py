@@ -1,4 +1,4 @@
-"""Times reads beside deltalake through 30 ms of added latency, and prints the table in docs/s3.md."""
+"""Times reads beside deltalake through 30 ms of added latency, and prints the table in docs/performance.md."""
 
 import multiprocessing
 import os
