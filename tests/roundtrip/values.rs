@@ -24,9 +24,22 @@ fn written(scan: &Scan, format: Format) -> Vec<u8> {
 
 #[test]
 fn a_column_name_cannot_pass_for_a_line_about_the_file() {
-    for name in ["sep=#", "SEP=;", "\u{feff}a"] {
+    for name in [
+        "sep=#",
+        "SEP=;",
+        "\u{feff}a",
+        "[",
+        " {",
+        "[1]",
+        "<html>",
+        "PAR1",
+        "PARE",
+        "PARENT_ID",
+        "BZh91AY",
+        "PK\u{3}\u{4}",
+    ] {
         let schema = Schema::new([picodelta::Field::new(name, picodelta::DataType::String)]);
-        let rows = [Row::new(&schema, ["x".into()]).unwrap()];
+        let rows = [Row::new(&schema, ["x\u{1}".into()]).unwrap()];
         let text = written(&scan_of(&schema, rows.clone()), Format::Csv);
         assert_eq!(rows_of(&scan_of(&schema, Input::reader("text", Cursor::new(text)))), rows);
     }

@@ -52,7 +52,9 @@ pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<
     let starts_with =
         |tag: &&[u8]| head.trim_ascii_start().get(..tag.len()).is_some_and(|s| s.eq_ignore_ascii_case(tag));
     match head {
-        [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if is_binary(rest) => Ok(true),
+        [b'P', b'A', b'R', b'1', rest @ ..] if is_binary(rest) => Ok(true),
+        // An encrypted file goes on with a length, which tells it from a header such as `PARENT`.
+        [b'P', b'A', b'R', b'E', rest @ ..] if is_binary(&rest[..rest.len().min(4)]) => Ok(true),
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             bail!(Unsupported, "it is a workbook or a zip archive; save or extract it as CSV")
         }

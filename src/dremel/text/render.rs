@@ -68,12 +68,9 @@ impl Text {
         }
         for (index, field) in schema.fields().iter().enumerate() {
             self.bytes.extend((index > 0).then_some(style.delimiter()));
-            // Bare, a first line such as `sep=;` names the delimiter, and a byte order mark is no part of the text.
             let name = field.name.as_bytes();
-            let could_mislead = name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"sep="))
-                || field.name.starts_with('\u{feff}');
-            match could_mislead && !style.has_special(name) {
-                true => scalar::quoted(&mut self.bytes, |out| out.extend_from_slice(name)),
+            match index == 0 && could_mislead(&field.name) {
+                true => style.write_field(&mut self.bytes, name, true),
                 false => style.write_text(&mut self.bytes, name),
             }
         }
@@ -140,8 +137,11 @@ impl Style {
         if self == Style::Json {
             return scalar::write_json_string(out, text);
         }
-        let is_formula = self == Style::Excel && needs_guard(text);
-        let quote = (is_blank(text) || self.has_special(text)).then_some(b'"');
+        self.write_field(out, text, is_blank(text) || self.has_special(text));
+    }
+
+    fn write_field(self, out: &mut Vec<u8>, text: &[u8], is_quoted: bool) {
+        let (is_formula, quote) = (self == Style::Excel && needs_guard(text), is_quoted.then_some(b'"'));
         out.extend(quote);
         out.extend(is_formula.then_some(b'\''));
         for part in text.split_inclusive(|&byte| byte == b'"') {
@@ -156,6 +156,16 @@ impl Style {
     fn write_word(self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
         if self == Style::Json { scalar::quoted(out, write) } else { write(out) }
     }
+}
+
+/// Whether a file that starts with this, bare, could pass for JSON, markup or a binary format, or name its delimiter.
+fn could_mislead(start: &str) -> bool {
+    let is_word = start.starts_with(|first: char| first.is_alphanumeric() || first == '_');
+    let has_prefix = |prefix: &str| start.get(..prefix.len()).is_some_and(|found| found.eq_ignore_ascii_case(prefix));
+    !is_word
+        || start.contains(char::is_control)
+        || ["sep=", "PAR1", "BZh"].into_iter().any(has_prefix)
+        || start == "PARE"
 }
 
 /// Without quotes, such a field could pass for a null, or its line for an empty one.
