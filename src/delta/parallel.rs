@@ -84,7 +84,7 @@ impl Workers<'_> {
             Run { state: Mutex::new(state), changed: Signal::default(), threads, window, budget: self.budget.clone() };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
-            let (mut pieces, mut has_started) = (0, false);
+            let (mut pieces, mut has_started, mut is_drowsy) = (0, false, false);
             let mut start_helpers = || {
                 if !std::mem::replace(&mut has_started, true) {
                     // A thread that the system refuses only makes the run slower.
@@ -109,7 +109,7 @@ impl Workers<'_> {
                         start_helpers();
                     }
                     // Most small jobs are one piece, and starting threads would be most of their time.
-                    state = run.step(state, &mut || {
+                    state = run.step(state, &mut is_drowsy, &mut || {
                         pieces += 1;
                         if pieces == 2 {
                             start_helpers();
@@ -153,6 +153,7 @@ struct Signal {
     condition: Condvar,
     /// Raised under the lock, so whoever changes the state after a thread has looked at it sees that thread here.
     waiting: AtomicUsize,
+    changes: AtomicUsize,
 }
 
 impl Signal {
@@ -163,7 +164,18 @@ impl Signal {
         guard
     }
 
+    /// Watches for a change for some tens of microseconds, which is less than going to sleep and being woken.
+    fn comes_soon<T>(&self, guard: MutexGuard<'_, T>) -> bool {
+        let seen = self.changes.load(Relaxed);
+        drop(guard);
+        (0..200).any(|_| {
+            thread::yield_now();
+            self.changes.load(Relaxed) != seen
+        })
+    }
+
     fn notify_all(&self) {
+        self.changes.fetch_add(1, Relaxed);
         if self.waiting.load(Relaxed) > 0 {
             self.condition.notify_all();
         }
@@ -230,14 +242,20 @@ impl<'a, 's> Run<'a, 's> {
 
     fn help(&self) {
         let _stop = StopOnDrop(self);
-        let mut state = self.lock();
+        let (mut state, mut is_drowsy) = (self.lock(), false);
         while !state.stopped {
-            state = self.step(state, &mut || {});
+            state = self.step(state, &mut is_drowsy, &mut || {});
         }
     }
 
-    /// Does one unit of work, or waits for a change if there is none.
-    fn step<'g>(&'g self, mut state: Guard<'g, 'a, 's>, on_piece: &mut dyn FnMut()) -> Guard<'g, 'a, 's> {
+    /// Does one unit of work, or waits for a change if there is none. It sleeps only after a step that watched in vain.
+    fn step<'g>(
+        &'g self,
+        mut state: Guard<'g, 'a, 's>,
+        is_drowsy: &mut bool,
+        on_piece: &mut dyn FnMut(),
+    ) -> Guard<'g, 'a, 's> {
+        let may_sleep = std::mem::take(is_drowsy) || self.budget.is_remote();
         let has_room = state.bytes < self.window
             && state.pending < PENDING_PER_THREAD * self.threads
             && self.budget.held() < self.budget.limits().memory / 3;
@@ -257,7 +275,11 @@ impl<'a, 's> Run<'a, 's> {
         let may_open = state.lanes.is_empty() || (has_room && state.lanes.len() < LANES_PER_THREAD * self.threads);
         match state.streams.take_if(|_| may_open) {
             Some(streams) => self.open_lane(state, streams),
-            None => self.changed.wait(state),
+            None if may_sleep => self.changed.wait(state),
+            None => {
+                *is_drowsy = !self.changed.comes_soon(state);
+                self.lock()
+            }
         }
     }
 
