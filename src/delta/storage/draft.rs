@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use super::NewFile;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::delta::random::random_bytes;
+use crate::error::{Error, ErrorKind, Result};
 
 /// The dot hides a file from every Delta reader.
 const PREFIX: &str = ".picodelta-";
@@ -29,7 +30,7 @@ pub(super) struct Draft {
 impl Draft {
     /// With `syncs_ahead`, a thread waits for the disk while writing goes on, and the last sync has little left to do.
     pub fn new(directory: &Path, name: &str, depth: usize, syncs_ahead: bool) -> Result<Draft> {
-        let unique = getrandom::u64().map_err(|cause| error!(Io, "the system gave no random bytes: {cause}"))?;
+        let unique = u64::from_le_bytes(random_bytes()?);
         let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
         let (file, unsynced) = (File::create_new(&temporary)?, syncs_ahead.then_some(0));
         Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })

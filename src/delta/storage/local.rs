@@ -164,9 +164,8 @@ impl Storage for LocalStorage {
             _ => error,
         })?;
         draft.write_all(bytes)?;
-        let target = draft.target.clone();
         draft.publish(ErrorKind::CommitUnknown).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists if fs::symlink_metadata(&target).is_ok() && !target.is_file() => {
+            ErrorKind::AlreadyExists if fs::symlink_metadata(&draft.target).is_ok() && !draft.target.is_file() => {
                 error!(Corrupt, "something that is not a regular file is in the way")
             }
             _ => error,

@@ -1,6 +1,7 @@
 //! Finds and deletes the files that no retained version needs.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::cutoff;
@@ -87,7 +88,7 @@ impl Table {
             );
         }
         let cutoff = cutoff(retention).min(started);
-        let mut needed = Needed { root, paths: HashSet::new(), charge: budget.charge(0)? };
+        let mut needed = Needed { root, real: RealTable::of(root), paths: HashSet::new(), charge: budget.charge(0)? };
         needed.add_retained(&snapshot, cutoff, &budget)?;
 
         let mut found = Vacuumed { version: snapshot.version(), files: Vec::new(), bytes: 0, is_applied: how.applies };
@@ -112,6 +113,7 @@ impl Table {
 /// The files inside the table that some version refers to.
 struct Needed<'a> {
     root: &'a Root,
+    real: RealTable,
     paths: HashSet<String>,
     charge: Charge,
 }
@@ -145,7 +147,7 @@ impl Needed<'_> {
                 Place::Inside(path) => {
                     self.add_path(&path)?;
                     // The walk does not see a link in a directory that it leaves out.
-                    real_path(self.root, &path).map_or(Ok(()), |real| self.add_path(&real))?;
+                    self.real.resolve(&path).map_or(Ok(()), |real| self.add_path(&real))?;
                 }
                 // A table that was moved or is mounted elsewhere names its own files so; they must not look unused.
                 Place::Outside(location) => location
@@ -179,7 +181,7 @@ pub(crate) fn walk(
     budget: &Budget,
     visit: &mut dyn FnMut(&str, u64, i64) -> Result<()>,
 ) -> Result<()> {
-    let root = snapshot.root();
+    let (root, real) = (snapshot.root(), RealTable::of(snapshot.root()));
     // Writers differ in what they escape, so each column's name counts both as it is and as we spell it.
     let stems = |field: &Field| {
         let ours = directory_name(field.stored_name(), Some(""));
@@ -199,7 +201,7 @@ pub(crate) fn walk(
                 || [LOG_DIRECTORY, SIDECAR_DIRECTORY].contains(&&*directory);
             is_another_table |= name == LOG_DIRECTORY && !directory.is_empty();
             charge.grow(64 + path.len())?;
-            if entry.is_link() && real_path(root, &path).is_some() {
+            if entry.is_link() && real.resolve(&path).is_some() {
                 bail!(Unsupported, "`{path}` is a symbolic link within the table, so a live file could look unused");
             }
             if entry.is_directory() && (!is_hidden || path == "_change_data" || is_partition(name)) {
@@ -218,9 +220,18 @@ pub(crate) fn walk(
     Ok(())
 }
 
-/// The path with its links resolved, if the table is local and that stays inside it.
-fn real_path(root: &Root, path: &str) -> Option<String> {
-    let table = local_path(root.storage.location().strip_prefix("file://")?).canonicalize().ok()?;
-    let real = table.join(path).canonicalize().ok()?;
-    Some(real.strip_prefix(table).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+/// The table's directory with its links resolved, if the table is local.
+struct RealTable(Option<PathBuf>);
+
+impl RealTable {
+    fn of(root: &Root) -> Self {
+        RealTable(root.storage.location().strip_prefix("file://").and_then(|path| local_path(path).canonicalize().ok()))
+    }
+
+    /// The path with its links resolved, if that stays inside the table.
+    fn resolve(&self, path: &str) -> Option<String> {
+        let table = self.0.as_ref()?;
+        let real = table.join(path).canonicalize().ok()?;
+        Some(real.strip_prefix(table).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+    }
 }
