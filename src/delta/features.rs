@@ -14,20 +14,17 @@ pub(crate) struct Feature {
     pub reader_version: i32,
     /// Below `LISTING_WRITER`, this and all later such versions imply the feature.
     pub writer_version: i32,
-    pub is_readable: bool,
-    pub is_writable: bool,
+    pub is_supported: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Support {
     Refused,
-    Read,
     ReadWrite,
 }
 
 const fn feature(name: &'static str, reader_version: i32, writer_version: i32, support: Support) -> Feature {
-    let (is_readable, is_writable) = (!matches!(support, Support::Refused), matches!(support, Support::ReadWrite));
-    Feature { name, reader_version, writer_version, is_readable, is_writable }
+    Feature { name, reader_version, writer_version, is_supported: matches!(support, Support::ReadWrite) }
 }
 
 /// A feature that is not here is refused for writing, and for reading too if readers must know it.
@@ -40,9 +37,13 @@ pub(crate) const FEATURES: &[Feature] = &[
     feature("columnMapping", 2, 5, Support::ReadWrite),
     feature("identityColumns", 1, 6, Support::ReadWrite),
     feature("allowColumnDefaults", 1, 7, Support::ReadWrite),
+    feature("checkpointProtection", 1, 7, Support::ReadWrite),
     feature("clustering", 1, 7, Support::ReadWrite),
+    feature("collations", 1, 7, Support::ReadWrite),
+    feature("collations-preview", 1, 7, Support::ReadWrite),
     feature("domainMetadata", 1, 7, Support::ReadWrite),
     feature("inCommitTimestamp", 1, 7, Support::ReadWrite),
+    feature("materializePartitionColumns", 1, 7, Support::ReadWrite),
     feature("rowTracking", 1, 7, Support::ReadWrite),
     feature("deletionVectors", 3, 7, Support::ReadWrite),
     feature("timestampNtz", 3, 7, Support::ReadWrite),
@@ -52,8 +53,8 @@ pub(crate) const FEATURES: &[Feature] = &[
     feature("vacuumProtocolCheck", 3, 7, Support::ReadWrite),
     feature("variantType", 3, 7, Support::ReadWrite),
     feature("variantType-preview", 3, 7, Support::ReadWrite),
-    feature("variantShredding", 3, 7, Support::Read),
-    feature("variantShredding-preview", 3, 7, Support::Read),
+    feature("variantShredding", 3, 7, Support::ReadWrite),
+    feature("variantShredding-preview", 3, 7, Support::ReadWrite),
     // The newest commits of such a table may be known only to its catalog.
     feature("catalogManaged", 3, 7, Support::Refused),
 ];
@@ -89,7 +90,7 @@ impl Protocol {
         if self.min_reader_version == LISTING_READER && self.reader_features.is_none() {
             bail!(Corrupt, "`{table}` has reader version {LISTING_READER} but no list of reader features");
         }
-        check_features(table, "reader", self.reader_feature_names(), |feature| feature.is_readable)
+        check_features(table, "reader", self.reader_feature_names())
     }
 
     pub fn check_writable(&self, table: &str) -> Result<()> {
@@ -98,7 +99,7 @@ impl Protocol {
             bail!(Corrupt, "`{table}` has writer version {LISTING_WRITER} but no list of writer features");
         }
         let names = [self.writer_feature_names(), self.reader_feature_names()].concat();
-        check_features(table, "writer", names, |feature| feature.is_writable)
+        check_features(table, "writer", names)
     }
 }
 
@@ -119,8 +120,8 @@ fn check_version(table: &str, role: &str, version: i32, highest: i32) -> Result<
     Ok(())
 }
 
-fn check_features(table: &str, role: &str, mut names: Vec<&str>, is_supported: fn(&Feature) -> bool) -> Result<()> {
-    names.retain(|name| !Feature::named(name).is_some_and(is_supported));
+fn check_features(table: &str, role: &str, mut names: Vec<&str>) -> Result<()> {
+    names.retain(|name| !Feature::named(name).is_some_and(|feature| feature.is_supported));
     let mut seen = std::collections::HashSet::new();
     let refused: Vec<String> = names.into_iter().filter(|name| seen.insert(*name)).take(16).map(excerpt).collect();
     if !refused.is_empty() {

@@ -11,24 +11,28 @@ const DAY: u64 = 86_400;
 /// A `delta.*` key, how its value reads, and what holds without one.
 pub(crate) struct Property<T> {
     pub key: &'static str,
+    /// An older key, which counts where `key` is not set.
+    alias: Option<&'static str>,
     default: T,
     parse: fn(&str) -> Option<T>,
 }
 
 pub(crate) const fn flag(key: &'static str, default: bool) -> Property<bool> {
-    Property { key, default, parse: |text| text.to_ascii_lowercase().parse().ok() }
+    Property { key, alias: None, default, parse: |text| text.to_ascii_lowercase().parse().ok() }
 }
 
 pub(crate) const fn count(key: &'static str, default: u64) -> Property<u64> {
-    Property { key, default, parse: |text| text.parse().ok() }
+    Property { key, alias: None, default, parse: |text| text.parse().ok() }
 }
 
 pub(crate) const fn span(key: &'static str, days: u64) -> Property<Duration> {
-    Property { key, default: Duration::from_secs(days * DAY), parse: parse_interval }
+    Property { key, alias: None, default: Duration::from_secs(days * DAY), parse: parse_interval }
 }
 
 pub(crate) const APPEND_ONLY: Property<bool> = flag("delta.appendOnly", false);
-pub(crate) const CHANGE_DATA_FEED: Property<bool> = flag("delta.enableChangeDataFeed", false);
+pub(crate) const CHANGE_DATA_CAPTURE: &str = "delta.enableChangeDataCapture";
+pub(crate) const CHANGE_DATA_FEED: Property<bool> =
+    Property { alias: Some(CHANGE_DATA_CAPTURE), ..flag("delta.enableChangeDataFeed", false) };
 pub(crate) const CHECKPOINT_INTERVAL: Property<u64> = count("delta.checkpointInterval", 10);
 pub(crate) const DELETED_FILE_RETENTION: Property<Duration> = span("delta.deletedFileRetentionDuration", 7);
 pub(crate) const DELETION_VECTORS: Property<bool> = flag("delta.enableDeletionVectors", false);
@@ -61,9 +65,10 @@ impl Properties {
     }
 
     pub fn get<T: Copy>(&self, property: &Property<T>) -> Result<T> {
-        let Some(text) = self.0.get(property.key) else { return Ok(property.default) };
+        let found = self.0.get_key_value(property.key).or_else(|| self.0.get_key_value(property.alias?));
+        let Some((key, text)) = found else { return Ok(property.default) };
         (property.parse)(text.trim())
-            .ok_or_else(|| error!(Corrupt, "the table property `{}` cannot be `{}`", property.key, excerpt(text)))
+            .ok_or_else(|| error!(Corrupt, "the table property `{key}` cannot be `{}`", excerpt(text)))
     }
 
     /// The property counts only where the protocol has the feature.

@@ -41,9 +41,13 @@ pub(crate) enum Voids {
 
 impl Layout {
     pub fn new(schema: &Schema, voids: Voids, limits: &Limits) -> Result<Layout> {
-        let mut walk = Walk { limits, voids, steps: Vec::new(), leaves: Vec::new() };
-        let root = group("schema", Repetition::Required, Annotation::None, walk.fields(schema.fields(), false)?);
-        Ok(Layout { root, leaves: walk.leaves })
+        Walk { limits, voids, annotates_variants: true, steps: Vec::new(), leaves: Vec::new() }.layout(schema)
+    }
+
+    /// For the data files of a table, whose own schema says which columns are void and which are variants.
+    pub fn for_table(schema: &Schema, limits: &Limits) -> Result<Layout> {
+        Walk { limits, voids: Voids::Omit, annotates_variants: false, steps: Vec::new(), leaves: Vec::new() }
+            .layout(schema)
     }
 }
 
@@ -59,11 +63,18 @@ fn group(name: &str, repetition: Repetition, annotation: Annotation, children: V
 struct Walk<'a> {
     limits: &'a Limits,
     voids: Voids,
+    /// The Parquet library of Spark 4.0 cannot open a file that has the annotation.
+    annotates_variants: bool,
     steps: Vec<Step>,
     leaves: Vec<LeafPath>,
 }
 
 impl Walk<'_> {
+    fn layout(mut self, schema: &Schema) -> Result<Layout> {
+        let root = group("schema", Repetition::Required, Annotation::None, self.fields(schema.fields(), false)?);
+        Ok(Layout { root, leaves: self.leaves })
+    }
+
     fn fields(&mut self, fields: &[Field], is_repeated: bool) -> Result<Vec<Node>> {
         self.limits.check(Limit::Depth, self.steps.len() as u64)?;
         match fields {
@@ -96,9 +107,17 @@ impl Walk<'_> {
             DataType::Struct(schema) => (None, Annotation::None, self.fields(schema.fields(), false)?),
             DataType::Variant => {
                 let parts = ["metadata", "value"].map(|name| part(name, &DataType::Binary, false));
-                let children = self.fields(&parts, false)?;
-                self.leaves.iter_mut().rev().take(2).for_each(|leaf| leaf.is_in_variant = true);
-                (None, Annotation::Variant, children)
+                let first_leaf = self.leaves.len();
+                let mut children = self.fields(&parts, false)?;
+                self.leaves[first_leaf..].iter_mut().for_each(|leaf| leaf.is_in_variant = true);
+                if self.annotates_variants {
+                    (None, Annotation::Variant, children)
+                } else {
+                    // Spark 4.0's row reader takes the parts by position, with the value first.
+                    children.reverse();
+                    self.leaves[first_leaf..].reverse();
+                    (None, Annotation::None, children)
+                }
             }
             DataType::Array { element, contains_null } => (
                 None,

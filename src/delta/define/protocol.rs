@@ -2,7 +2,10 @@
 
 use super::Definition;
 use super::columns::{DEFAULT, GENERATION, IDENTITY_START, INVARIANTS, any_field, unwraps_to};
-use super::settings::{CHECKPOINT_POLICY, CONSTRAINT_PREFIX, FEATURE_PREFIX, ROW_TRACKING, TYPE_WIDENING};
+use super::settings::{
+    CHECKPOINT_POLICY, CONSTRAINT_PREFIX, FEATURE_PREFIX, MATERIALIZE_PARTITIONS, ROW_TRACKING, TYPE_WIDENING,
+    VARIANT_SHREDDING,
+};
 use crate::delta::action::Protocol;
 use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS, MAPPING_MODE};
@@ -70,10 +73,12 @@ impl Definition {
             ("allowColumnDefaults", has_key(DEFAULT)),
             ("deletionVectors", is_on(&DELETION_VECTORS)),
             ("inCommitTimestamp", is_on(&IN_COMMIT_TIMESTAMPS)),
+            ("materializePartitionColumns", is_on(&MATERIALIZE_PARTITIONS)),
             ("rowTracking", is_on(&ROW_TRACKING)),
             ("timestampNtz", has_type(DataType::TimestampNtz)),
             ("typeWidening", is_on(&TYPE_WIDENING)),
             ("v2Checkpoint", is_set(CHECKPOINT_POLICY, &["v2"])),
+            ("variantShredding", is_on(&VARIANT_SHREDDING)),
             ("variantType", has_type(DataType::Variant)),
         ];
         features.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect()
@@ -87,11 +92,13 @@ impl Protocol {
     }
 
     fn add_feature(&mut self, name: &str) -> Result<()> {
-        let Some(feature) = Feature::named(name).filter(|feature| feature.is_writable) else {
+        let Some(feature) = Feature::named(name).filter(|feature| feature.is_supported) else {
             bail!(Unsupported, "picodelta cannot write tables with the feature `{}`", excerpt(name));
         };
-        if matches!(feature.name, "rowTracking" | "clustering") {
-            self.add_feature("domainMetadata")?;
+        match feature.name {
+            "rowTracking" | "clustering" | "collations" | "collations-preview" => self.add_feature("domainMetadata")?,
+            "variantShredding" => self.add_feature("variantType")?,
+            _ => {}
         }
         let writers_know =
             self.writer_feature_names().contains(&feature.name) || self.supports(&format!("{name}-preview"));
@@ -121,6 +128,14 @@ impl Protocol {
         }
         if reader >= LISTING_READER && self.min_reader_version < LISTING_READER {
             self.reader_features = owned(self.reader_feature_names());
+        }
+        // Writers must know all that readers must, and reader version 2 implies a feature that they may not list.
+        if let (Some(readers), Some(writers)) = (&self.reader_features, &mut self.writer_features) {
+            for name in readers {
+                if !writers.contains(name) {
+                    writers.push(name.clone());
+                }
+            }
         }
         self.min_reader_version = self.min_reader_version.max(reader);
         self.min_writer_version = self.min_writer_version.max(writer);

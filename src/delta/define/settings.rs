@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::delta::properties::{
-    APPEND_ONLY, CHANGE_DATA_FEED, CHECKPOINT_INTERVAL, DELETED_FILE_RETENTION, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS,
-    IN_COMMIT_TIMESTAMPS_FROM, LOG_RETENTION, MAPPING_MODE, Property, count, flag, parse_interval, span,
+    APPEND_ONLY, CHANGE_DATA_CAPTURE, CHANGE_DATA_FEED, CHECKPOINT_INTERVAL, DELETED_FILE_RETENTION, DELETION_VECTORS,
+    IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, LOG_RETENTION, MAPPING_MODE, Property, count, flag,
+    parse_interval, span,
 };
 use crate::dremel::types::nearest;
 use crate::error::{Result, bail, error, excerpt};
@@ -16,17 +17,24 @@ pub(crate) const IN_COMMIT_TIMESTAMPS_SINCE: &str = "delta.inCommitTimestampEnab
 pub(crate) const INDEXED_COLUMN_COUNT: &str = "delta.dataSkippingNumIndexedCols";
 pub(crate) const INDEXED_COLUMNS: &str = "delta.dataSkippingStatsColumns";
 pub(crate) const LOG_CLEANUP: Property<bool> = flag("delta.enableExpiredLogCleanup", true);
+pub(crate) const MATERIALIZE_PARTITIONS: Property<bool> = flag("delta.enableMaterializePartitionColumnsFeature", false);
 pub(crate) const MAX_COLUMN_ID: Property<u64> = count("delta.columnMapping.maxColumnId", 0);
+pub(crate) const PARTITIONS_IN_FILES: Property<bool> = flag("delta.writePartitionColumnsToParquet", false);
+pub(crate) const PROTECTED_BEFORE: Property<u64> = count("delta.requireCheckpointProtectionBeforeVersion", 0);
 pub(crate) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
 pub(crate) const ROW_TRACKING: Property<bool> = flag("delta.enableRowTracking", false);
 pub(crate) const ROW_TRACKING_SUSPENDED: Property<bool> = flag("delta.rowTrackingSuspended", false);
 pub(crate) const ROW_VERSION_COLUMN: &str = "delta.rowTracking.materializedRowCommitVersionColumnName";
 pub(crate) const STATS_AS_JSON: Property<bool> = flag("delta.checkpoint.writeStatsAsJson", true);
 pub(crate) const STATS_AS_STRUCT: Property<bool> = flag("delta.checkpoint.writeStatsAsStruct", false);
+pub(crate) const SYMLINK_MANIFESTS: Property<bool> = flag("delta.compatibility.symlinkFormatManifest.enabled", false);
 pub(crate) const TARGET_FILE_SIZE: &str = "delta.targetFileSize";
 /// Without the property, transaction ids are kept for ever.
 pub(crate) const TRANSACTION_RETENTION: Property<Duration> = span("delta.setTransactionRetentionDuration", 1_000_000);
 pub(crate) const TYPE_WIDENING: Property<bool> = flag("delta.enableTypeWidening", false);
+pub(crate) const VARIANT_SHREDDING: Property<bool> = flag("delta.enableVariantShredding", false);
+/// Spark passes the properties under it on to its converters, and spells them in lower case.
+const CONVERTER_PREFIX: &str = "delta.universalFormat.config.";
 
 /// The table keeps these up itself.
 pub(crate) const INTERNAL: [&str; 5] =
@@ -40,11 +48,19 @@ enum Kind {
     Size,
     OneOf(&'static [&'static str]),
     Text,
+    /// Three numbers, as in `2.12.0`.
+    Version,
+    /// Any value but `off` asks for a feature which picodelta cannot write.
+    Refused {
+        feature: &'static str,
+        off: &'static str,
+    },
 }
 
 const MOST: i64 = i32::MAX as i64;
 const SETTABLE: &[(&str, Kind)] = &[
     (APPEND_ONLY.key, Kind::Flag),
+    (CHANGE_DATA_CAPTURE, Kind::Flag),
     (CHANGE_DATA_FEED.key, Kind::Flag),
     (CHECKPOINT_INTERVAL.key, Kind::Integer(1, MOST)),
     (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
@@ -56,36 +72,47 @@ const SETTABLE: &[(&str, Kind)] = &[
     (LOG_CLEANUP.key, Kind::Flag),
     (LOG_RETENTION.key, Kind::Interval),
     (MAPPING_MODE, Kind::OneOf(&["none", "name", "id"])),
+    (MATERIALIZE_PARTITIONS.key, Kind::Flag),
+    (PARTITIONS_IN_FILES.key, Kind::Flag),
+    (PROTECTED_BEFORE.key, Kind::Integer(0, i64::MAX)),
     (ROW_TRACKING.key, Kind::Flag),
+    (ROW_TRACKING_SUSPENDED.key, Kind::Flag),
     (STATS_AS_JSON.key, Kind::Flag),
     (STATS_AS_STRUCT.key, Kind::Flag),
     (TARGET_FILE_SIZE, Kind::Size),
     (TRANSACTION_RETENTION.key, Kind::Interval),
     (TYPE_WIDENING.key, Kind::Flag),
+    (VARIANT_SHREDDING.key, Kind::Flag),
     ("delta.minReaderVersion", Kind::Integer(1, 3)),
     ("delta.minWriterVersion", Kind::Integer(1, 7)),
     // These are hints to other engines.
+    (SYMLINK_MANIFESTS.key, Kind::Flag),
+    ("delta.autoOptimize", Kind::Flag),
     ("delta.autoOptimize.autoCompact", Kind::OneOf(&["true", "false", "auto", "legacy"])),
     ("delta.autoOptimize.optimizeWrite", Kind::Flag),
+    ("delta.castIcebergTimeType", Kind::Flag),
     ("delta.checkpointRetentionDuration", Kind::Interval),
-    ("delta.compatibility.symlinkFormatManifest.enabled", Kind::Flag),
+    ("delta.dataSkippingStringPrefixLength", Kind::Integer(0, MOST)),
+    ("delta.dropFeatureTruncateHistory.retentionDuration", Kind::Interval),
+    ("delta.enableFullRetentionRollback", Kind::Flag),
+    ("delta.ignoreIcebergBucketPartition", Kind::Flag),
+    ("delta.ignoreProtocolDefaults", Kind::Flag),
     ("delta.isolationLevel", Kind::OneOf(&["Serializable", "WriteSerializable"])),
     (
         "delta.parquet.compression.codec",
         Kind::OneOf(&["uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"]),
     ),
+    ("delta.parquet.format.version", Kind::Version),
     ("delta.randomizeFilePrefixes", Kind::Flag),
     ("delta.randomPrefixLength", Kind::Integer(1, MOST)),
+    ("delta.sampleRetentionDuration", Kind::Interval),
     ("delta.tuneFileSizesForRewrites", Kind::Flag),
-];
-
-/// Properties that ask for a feature which picodelta cannot write.
-const REFUSED: &[(&str, &str)] = &[
-    ("delta.enableIcebergCompatV1", "icebergCompatV1"),
-    ("delta.enableIcebergCompatV2", "icebergCompatV2"),
-    ("delta.enableIcebergCompatV3", "icebergCompatV3"),
-    ("delta.enableVariantShredding", "variantShredding"),
-    ("delta.universalFormat.enabledFormats", "icebergCompatV2"),
+    ("delta.universalFormat.iceberg.atomicConversion.supported", Kind::Flag),
+    // These can only be turned off.
+    ("delta.enableIcebergCompatV1", Kind::Refused { feature: "icebergCompatV1", off: "false" }),
+    ("delta.enableIcebergCompatV2", Kind::Refused { feature: "icebergCompatV2", off: "false" }),
+    ("delta.enableIcebergCompatV3", Kind::Refused { feature: "icebergCompatV3", off: "false" }),
+    ("delta.universalFormat.enabledFormats", Kind::Refused { feature: "icebergCompatV2", off: "" }),
 ];
 
 fn has_prefix(key: &str, prefix: &str) -> bool {
@@ -99,14 +126,12 @@ pub(crate) fn canonical_key(key: &str) -> Result<String> {
         bail!(InvalidInput, "a property needs a name");
     } else if !has_prefix(key, "delta.") {
         return Ok(key.to_owned());
-    } else if has_prefix(key, CONSTRAINT_PREFIX) {
+    } else if has_prefix(key, CONSTRAINT_PREFIX) || has_prefix(key, CONVERTER_PREFIX) {
         return Ok(key.to_lowercase());
     } else if has_prefix(key, FEATURE_PREFIX) {
         return Ok(format!("{FEATURE_PREFIX}{}", &key[FEATURE_PREFIX.len()..]));
     } else if INTERNAL.into_iter().any(is_key) {
         bail!(InvalidInput, "the table keeps the property `{key}` up itself");
-    } else if let Some((_, feature)) = REFUSED.iter().find(|(known, _)| is_key(known)) {
-        bail!(Unsupported, "`{key}` needs the writer feature `{feature}`, which picodelta does not support");
     }
     let known = || SETTABLE.iter().map(|(known, _)| *known);
     known().find(|known| is_key(known)).map(str::to_owned).ok_or_else(|| {
@@ -137,6 +162,11 @@ pub(crate) fn check_property(key: &str, value: &str) -> Result<(String, String)>
             let number = text.parse().ok().filter(|number| (least..=most).contains(number));
             (number.map(|number: i64| number.to_string()), format!("a whole number from {least} to {most}"))
         }
+        Kind::Refused { off, .. } if text.eq_ignore_ascii_case(off) => (Some(off.to_owned()), String::new()),
+        Kind::Refused { feature, .. } => {
+            bail!(Unsupported, "`{key}` needs the writer feature `{feature}`, which picodelta does not support")
+        }
+        Kind::Version => (parse_version(text), "a version from 1.0.0 on, of three numbers".to_owned()),
         Kind::Size => (parse_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
         Kind::Interval => {
             let spelled = format!("interval {}", text.to_lowercase().trim_start_matches("interval").trim_start());
@@ -145,6 +175,14 @@ pub(crate) fn check_property(key: &str, value: &str) -> Result<(String, String)>
     };
     let value = checked.ok_or_else(|| error!(InvalidInput, "`{key}` must be {expected}, not `{}`", excerpt(value)))?;
     Ok((key, value))
+}
+
+fn parse_version(text: &str) -> Option<String> {
+    let numbers: Vec<u16> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    match numbers[..] {
+        [major, minor, patch] if major > 0 => Some(format!("{major}.{minor}.{patch}")),
+        _ => None,
+    }
 }
 
 /// Bytes, or a number with Spark's binary units. Never zero.

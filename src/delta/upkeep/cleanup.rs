@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::cutoff;
 use crate::delta::action::Action;
-use crate::delta::define::settings::LOG_CLEANUP;
+use crate::delta::define::settings::{LOG_CLEANUP, PROTECTED_BEFORE};
 use crate::delta::log::checkpoint::{Detail, Wanted, open_part};
 use crate::delta::log::listing::{Listing, LogFile};
 use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
@@ -39,12 +39,31 @@ impl Snapshot {
         if doomed.is_empty() {
             return Ok(());
         }
+        // Protected history goes all at once or not at all. An older version may not know yet that it is protected.
+        let protected_before = self.refresh()?.protected_before()?;
+        if floor < protected_before {
+            return Ok(());
+        }
         // The checkpoint is about to be the only copy of all that came before it.
         let kept = Snapshot::load(root, Some(floor), None)?;
         kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
-        // Oldest first, so that stopping midway leaves no gap.
-        delete_all(root, doomed)?;
+        // Oldest first, so that stopping midway leaves no gap. A protected checkpoint outlives the commits that it hides.
+        let is_protected = |path: &String| {
+            let name = path.rsplit('/').next().unwrap_or_default();
+            LogFile::parse(name).is_some_and(|(version, kind)| kind != LogFile::Commit && version < protected_before)
+        };
+        let (protected, others) = doomed.into_iter().partition(is_protected);
+        delete_all(root, others)?;
+        delete_all(root, protected)?;
         clean_sidecars(root, budget)
+    }
+
+    /// The version before which dropping a feature left checkpoints that older readers depend on, or 0.
+    fn protected_before(&self) -> Result<u64> {
+        if !self.protocol().supports("checkpointProtection") {
+            return Ok(0);
+        }
+        self.typed_properties().get(&PROTECTED_BEFORE)
     }
 }
 

@@ -12,6 +12,7 @@ use super::statistics::IndexedColumns;
 use crate::delta::action::{Add, Part, StatsText, TextMap};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{any_field, unwraps_to};
+use crate::delta::define::settings::PARTITIONS_IN_FILES;
 use crate::delta::parallel::Workers;
 use crate::delta::parquet_writer::ParquetWriter;
 use crate::delta::partition::{Partitioning, serialize_value};
@@ -20,7 +21,7 @@ use crate::delta::random::new_uuid;
 use crate::delta::spill::Spill;
 use crate::delta::storage::now_millis;
 use crate::dremel::batch::Batch;
-use crate::dremel::layout::{Layout, Voids};
+use crate::dremel::layout::Layout;
 use crate::dremel::packed::{Unpacker, pack, pack_row};
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
@@ -86,15 +87,22 @@ impl FileWriter {
             !partitioning.positions.contains(position) && fields[*position].data_type != DataType::Void
         };
         let mut positions: Vec<usize> = (0..fields.len()).filter(is_stored).collect();
-        let stored: Vec<Field> = positions.iter().map(|&position| fields[position].clone()).collect();
+        let mut stored: Vec<Field> = positions.iter().map(|&position| fields[position].clone()).collect();
         stored.iter().try_for_each(check_voids)?;
         let indexed = kind
             .clustering
             .as_ref()
             .map_or_else(IndexedColumns::none, |paths| IndexedColumns::new(definition, &stored, paths));
+        // Copies of the partition columns follow the others, and get no statistics.
+        if definition.protocol.supports("materializePartitionColumns")
+            || definition.properties.get(&PARTITIONS_IN_FILES)?
+        {
+            positions.extend(&partitioning.positions);
+            stored.extend_from_slice(partitioning.schema.fields());
+        }
         positions.extend(fields.len()..fields.len() + kind.extra.len());
         let schema = Schema::new(stored.into_iter().chain(kind.extra.iter().cloned()));
-        let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
+        let layout = Arc::new(Layout::for_table(&schema, budget.limits())?);
 
         let memory = (budget.limits().memory / 5).min(160 << 20) as usize;
         let open = if partitioning.positions.is_empty() {

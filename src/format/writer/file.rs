@@ -14,10 +14,14 @@ use crate::format::codec::Codec;
 use crate::format::encoding::Encoding;
 use crate::format::footer::MAGIC;
 use crate::format::limits::Limit;
-use crate::format::schema::{Node, Physical};
+use crate::format::schema::{Annotation, Node, Physical};
 
 /// Parquet's Java reader discards statistics unless the writer is named in this shape.
 const CREATED_BY: &str = concat!("picodelta version ", env!("CARGO_PKG_VERSION"), " (build picodelta)");
+
+/// Says that dates and times are in the proleptic Gregorian calendar, as Spark's have been from this version on.
+/// Without it Spark goes by its settings, and refuses or shifts dates before 1582 and times before 1900.
+const CALENDAR_MARK: (&str, &str) = ("org.apache.spark.version", "3.1.0");
 
 /// Takes the bytes of a file, in order.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
@@ -156,9 +160,19 @@ impl FileLayout {
             out.i64(5, chunks.first().map_or(0, |chunk| chunk.bytes.start))?;
             out.i64(6, chunks.iter().map(|chunk| chunk.bytes.end - chunk.bytes.start).sum())
         })?;
+        if has_dates(&self.schema) {
+            out.structs(5, [CALENDAR_MARK].into_iter(), |out, (key, value)| {
+                out.binary(1, key.as_bytes())?;
+                out.binary(2, value.as_bytes())
+            })?;
+        }
         out.binary(6, CREATED_BY.as_bytes())?;
         out.structs(7, paths.iter(), |out, _| out.tag(1))
     }
+}
+
+fn has_dates(node: &Node) -> bool {
+    matches!(node.annotation, Annotation::Date | Annotation::Timestamp { .. }) || node.children.iter().any(has_dates)
 }
 
 fn is_float(physical: Physical) -> bool {
