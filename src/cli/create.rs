@@ -3,7 +3,7 @@ use std::path::Path;
 use picodelta::{Error, ErrorKind, NewTable, Options, Schema};
 
 use super::arguments::{parse_pair, split_names};
-use super::failure::{Failure, Outcome, tell};
+use super::failure::{Failure, Outcome};
 use super::writing::writing_command;
 
 writing_command! {
@@ -35,21 +35,11 @@ impl Create {
     }
 }
 
-/// Catches a table and an input that are swapped, and a new table among files that a vacuum would take for its own.
+/// Catches a table and an input that are swapped.
 pub fn check_directory(table: &str) -> Outcome {
-    let path = Path::new(table);
-    if path.is_file() {
+    if Path::new(table).is_file() {
         let message = format!("`{table}` is a file, but a table is a directory; the table is the first argument");
         return Err(Error::new(ErrorKind::AlreadyExists, message).into());
-    }
-    let entries = (!path.join("_delta_log").exists()).then(|| path.read_dir().ok()).flatten();
-    let mut names =
-        entries.into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-    // Another process may be writing the same new table.
-    if let Some(name) =
-        names.find(|name| !name.starts_with(['_', '.']) && !name.starts_with("part-") && !name.contains('='))
-    {
-        tell(&format!("note: `{table}` holds other files, such as `{name}`, which `vacuum --apply` would delete"));
     }
     Ok(())
 }

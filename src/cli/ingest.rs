@@ -1,6 +1,5 @@
 //! `append`, `overwrite` and `merge`: the commands that take input.
 
-use std::path::Path;
 use std::str::FromStr;
 
 use picodelta::{ErrorKind, Merge as How, NewTable, Options};
@@ -37,9 +36,7 @@ impl Append {
         if !self.create && (self.partition_by.is_some() || !self.property.is_empty()) {
             return Err(Failure::usage("--partition-by and --property go only with --create"));
         }
-        if self.create || Path::new(&self.table).is_file() {
-            check_directory(&self.table)?;
-        }
+        check_directory(&self.table)?;
         let (writing, source) = (self.writing(), self.source()?);
         let new_table = configure(NewTable::inferred(), &self.partition_by, &self.property).options(options.clone());
         let txn = match self.create.then(|| new_table.begin(&self.table)) {

@@ -54,3 +54,19 @@ fn create_says_what_it_puts_at_risk_and_what_it_ignores() {
     let again = sandbox.run(&["append", ".", "rows.csv", "--create", "--property", "owner=me"]);
     assert_eq!(again.err, "note: `.` exists, so --property does not set `owner`; `alter` does\n");
 }
+
+#[test]
+fn create_names_a_file_at_risk_at_any_depth_and_none_that_vacuum_spares() {
+    let sandbox = Sandbox::new();
+    for (table, file, is_at_risk) in [
+        ("a", "day=mon/x.parquet", true),
+        ("b", "part-00000.snappy.parquet", true),
+        ("c", "_day=mon/x.parquet", true),
+        ("d", "day=mon/_SUCCESS", false),
+        ("e", "inner/_delta_log/00000000000000000000.json", false),
+    ] {
+        sandbox.write(&format!("{table}/{file}"), "x");
+        let run = sandbox.run(&["create", table, "id long, _day string", "--partition-by", "_day"]);
+        assert_eq!((run.code, run.err.contains(&format!("`{file}`, which `vacuum"))), (0, is_at_risk), "{}", run.err);
+    }
+}

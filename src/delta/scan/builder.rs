@@ -229,6 +229,11 @@ impl Scan {
         scan
     }
 
+    /// The file that is read, if it belongs to no table.
+    pub(crate) fn parquet_file(&self) -> Option<&ParquetFile> {
+        if let Origin::Parquet(file) = &self.origin { Some(file) } else { None }
+    }
+
     /// What is read, for a message.
     pub(crate) fn name(&self) -> &str {
         match &self.origin {

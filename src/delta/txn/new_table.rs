@@ -7,8 +7,9 @@ use crate::delta::define::settings::check_property;
 use crate::delta::options::Options;
 use crate::delta::path::Root;
 use crate::delta::storage::Storage;
+use crate::delta::upkeep::vacuum::walk_while;
 use crate::dremel::types::Schema;
-use crate::error::{Result, bail};
+use crate::error::{Printable, Result, bail};
 
 /// A table to be created. It comes to exist when the transaction that [`begin`](NewTable::begin) returns is committed.
 #[derive(Clone, Debug)]
@@ -67,11 +68,28 @@ impl NewTable {
         if txn.latest()?.is_some() {
             bail!(AlreadyExists, "there is a table at `{}` already", txn.root().name);
         }
+        if let Some(path) = self.file_at_risk(&txn) {
+            let note = format!("`{}` holds other files, such as `{path}`", txn.root().name);
+            txn.report.note(format!("{}, which `vacuum --apply` would delete", Printable(&note)));
+        }
         match &self.schema {
             Some(schema) => txn.set_schema(schema.clone())?,
             None => txn.schema_policy = SchemaPolicy::Merge,
         }
         Ok(txn)
+    }
+
+    /// A file that is there already, and that a vacuum of the new table would take for a leftover.
+    fn file_at_risk(&self, txn: &Transaction) -> Option<String> {
+        let partition_names: Vec<&str> = self.partition_columns.iter().map(String::as_str).collect();
+        let mut first = None;
+        // A folder that cannot be walked, as one that does not exist yet, cannot be vacuumed either.
+        walk_while(txn.root(), &partition_names, &txn.budget, &mut |path, _, _| {
+            first = Some(path.to_owned());
+            Ok(false)
+        })
+        .ok()?;
+        first
     }
 }
 

@@ -181,13 +181,26 @@ pub(crate) fn walk(
     budget: &Budget,
     visit: &mut dyn FnMut(&str, u64, i64) -> Result<()>,
 ) -> Result<()> {
-    let (root, real) = (snapshot.root(), RealTable::of(snapshot.root()));
+    let partition_names: Vec<&str> = snapshot.partition_columns().iter().map(Field::stored_name).collect();
+    walk_while(snapshot.root(), &partition_names, budget, &mut |path, size, modified| {
+        visit(path, size, modified).map(|()| true)
+    })
+}
+
+/// Like `walk`, for a table that need not exist yet. It stops when `visit` returns false.
+pub(crate) fn walk_while(
+    root: &Root,
+    partition_names: &[&str],
+    budget: &Budget,
+    visit: &mut dyn FnMut(&str, u64, i64) -> Result<bool>,
+) -> Result<()> {
+    let real = RealTable::of(root);
     // Writers differ in what they escape, so each column's name counts both as it is and as we spell it.
-    let stems = |field: &Field| {
-        let ours = directory_name(field.stored_name(), Some(""));
-        [format!("{}=", field.stored_name()), ours.trim_end_matches('/').to_owned()]
+    let stems = |name: &&str| {
+        let ours = directory_name(name, Some(""));
+        [format!("{name}="), ours.trim_end_matches('/').to_owned()]
     };
-    let stems: Vec<String> = snapshot.partition_columns().iter().flat_map(stems).collect();
+    let stems: Vec<String> = partition_names.iter().flat_map(stems).collect();
     let is_partition = |name: &str| stems.iter().any(|stem| name.starts_with(stem));
     let mut pending = [SIDECAR_DIRECTORY, LOG_DIRECTORY, ""].map(str::to_owned).to_vec();
     let mut charge = budget.charge(0)?;
@@ -214,7 +227,11 @@ pub(crate) fn walk(
         listed.at(|| root.describe(&directory))?;
         if !is_another_table {
             pending.append(&mut below);
-            files.iter().try_for_each(|(path, details)| visit(path, details.size, details.modified))?;
+            for (path, details) in &files {
+                if !visit(path, details.size, details.modified)? {
+                    return Ok(());
+                }
+            }
         }
     }
     Ok(())

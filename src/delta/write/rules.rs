@@ -101,6 +101,15 @@ impl Rules {
         matches!(self.fills.get(position), Some(Fill::Default(_)))
     }
 
+    /// The value that the column gets in a row that omits it, if it has a default.
+    pub fn default_value(&self, position: usize, budget: &Budget) -> Result<Option<Value>> {
+        let Some(Fill::Default(default)) = self.fills.get(position) else { return Ok(None) };
+        let field = &self.schema.fields()[position];
+        let one_row = Batch::new(Schema::default(), Vec::new(), 1);
+        let column = default.evaluate(&one_row, budget).at(|| format!("column `{}`", field.name))?;
+        Ok(Some(column.get(0, &field.data_type).to_value()))
+    }
+
     /// The schema with the high-water marks of the values handed out.
     pub fn schema_with_marks(&self) -> Schema {
         Schema::new(self.schema.fields().iter().zip(&self.fills).map(|(field, fill)| {
