@@ -12,6 +12,7 @@ Options of every command:
   --memory-limit SIZE     the most memory to hold (default: 1G)
   --max-rows N            the most rows to decode
   --allow-external-paths  let the log name files outside the table
+  --ignore-statistics     believe no statistics, in the log or in a file
   --anonymous             reach an s3:// URL without credentials
   --max-decoded-bytes SIZE, --max-footer-bytes SIZE, --max-page-bytes SIZE, --max-line-bytes SIZE,
   --max-expansion N, --max-depth N, --max-columns N, --max-log-files N
@@ -53,6 +54,8 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
             flags.push(word);
         } else if word == "--allow-external-paths" {
             options = options.allow_external_paths(true);
+        } else if word == "--ignore-statistics" {
+            options = options.ignore_statistics(true);
         } else if word == "--anonymous" {
             // A build without S3 says so when it meets the URL.
             #[cfg(feature = "s3")]

@@ -6,7 +6,7 @@ use picodelta::{Error, ErrorKind, Expr, Options, Plan, Printable, Snapshot, col}
 
 use super::arguments::{parse_pair, split_names};
 use super::distribute::print_tasks;
-use super::failure::Outcome;
+use super::failure::{Outcome, tell};
 use super::output::Stdout;
 use super::report::{Item, Style, object};
 use super::target::{Target, at, snapshot};
@@ -67,7 +67,9 @@ impl Scan {
         let partitions = partition_filters(&snapshot, &self.partition)?;
         let scan = partitions.into_iter().fold(Target::Table(snapshot).scan(self.filter)?, picodelta::Scan::filter);
         let scan = self.columns.iter().fold(scan, |scan, columns| scan.select(split_names(columns)));
-        scan.schema()?;
+        if self.columns.is_some() {
+            scan.schema()?;
+        }
         match self.format {
             PlanFormat::Tasks => print_tasks(&scan),
             PlanFormat::Report(style) => style.print(&describe(&scan.plan()?)),
@@ -118,5 +120,20 @@ fn print_paths(table: &str, plan: &Plan) -> Outcome {
         let line = [if is_outside { "" } else { &prefix }, escaped.as_deref().unwrap_or(path), "\n"];
         line.iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    note_hidden_rows(plan);
+    Ok(())
+}
+
+/// Whoever opens the listed files as plain Parquet would get deleted rows back.
+fn note_hidden_rows(plan: &Plan) {
+    let hidden = || plan.files().iter().map(|file| file.hidden_rows()).filter(|rows| *rows > 0);
+    let files = hidden().count();
+    if files > 0 {
+        let rows = hidden().fold(0, u64::saturating_add);
+        tell(&format!(
+            "note: deletion vectors hide {rows} of the rows in {files} of these files, and a plain Parquet reader will \
+             show those deleted rows; use `read`, or `--format tasks`"
+        ));
+    }
 }

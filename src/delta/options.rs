@@ -1,5 +1,6 @@
 use std::num::NonZeroUsize;
 
+use crate::dremel::file::Trust;
 use crate::format::budget::Budget;
 use crate::format::limits::{Cancel, Limits};
 
@@ -12,6 +13,7 @@ use crate::format::limits::{Cancel, Limits};
 pub struct Options {
     pub(crate) limits: Limits,
     pub(crate) allow_external_paths: bool,
+    pub(crate) ignore_statistics: bool,
     pub(crate) threads: usize,
     pub(crate) cancel: Cancel,
     #[cfg(feature = "s3")]
@@ -42,6 +44,12 @@ impl Options {
         Options { allow_external_paths, ..self }
     }
 
+    /// Believes no statistics: not those in the log, in a footer or in a page index. Only partition values then skip data,
+    /// and rows are counted in the files. [`Snapshot::verify`](crate::Snapshot::verify) checks them all the same.
+    pub fn ignore_statistics(self, ignore_statistics: bool) -> Self {
+        Options { ignore_statistics, ..self }
+    }
+
     /// Reaches an `s3://` URL without credentials, as a public bucket allows.
     #[cfg(feature = "s3")]
     pub fn anonymous(self, is_anonymous: bool) -> Self {
@@ -56,6 +64,11 @@ impl Options {
     /// The allowance for one operation.
     pub(crate) fn budget(&self) -> Budget {
         Budget::new(self.limits.clone(), self.cancel.clone())
+    }
+
+    /// How far the statistics in data files are believed.
+    pub(crate) fn trust(&self) -> Trust {
+        if self.ignore_statistics { Trust::Nothing } else { Trust::Seeking }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use super::options::Options;
 use super::path::local_location;
 use super::storage::LocalStorage;
-use crate::dremel::convert::{Calendar, Conversion, natural_type};
+use crate::dremel::convert::{Calendar, Conversion};
 use crate::dremel::file::FileReader;
-use crate::dremel::statistics;
-use crate::dremel::stored::{Kind, Stored};
+use crate::dremel::statistics::Judge;
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Context, Result, bail};
 use crate::format::budget::Budget;
+use crate::format::schema::Annotation;
 use crate::format::source::ReadAt;
 
 /// One Parquet file that need not belong to a table. Cloning is cheap.
@@ -102,12 +102,12 @@ impl ParquetFile {
     }
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
-        let reader = FileReader::open(source.clone(), &options.budget()).at(|| name)?;
-        let (schema, created_by) = (reader.schema().at(|| name)?, reader.footer().created_by.as_str().into());
+        let reader = FileReader::open_plain(source.clone(), &options.budget()).at(|| name)?;
+        let (schema, created_by) = (reader.root().schema(), reader.footer().created_by.as_str().into());
         Ok(ParquetFile { source, name: name.into(), options, schema, rows: reader.rows(), created_by })
     }
 
-    /// The columns, with the types nearest to the file's.
+    /// The columns, with the types nearest to the file's. Of two with the name `id`, the second is `id_1`.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
@@ -131,34 +131,30 @@ impl ParquetFile {
     pub fn column_chunks(&self) -> Result<Vec<ColumnChunk>> {
         let budget = self.options.budget();
         let reader = self.reader(&budget)?;
-        let (footer, mut names, mut kinds) = (reader.footer(), Vec::new(), Vec::new());
+        let (footer, mut names) = (reader.footer(), Vec::new());
         let mut held = budget.charge(0)?;
         footer.schema.for_each_leaf(&mut |path, _| {
             names.push(held.grow(path.iter().map(|name| name.len()).sum()).map(|()| path.join(".")))
         });
         let names = names.into_iter().collect::<Result<Vec<_>>>()?;
-        list_leaves(reader.root(), &mut kinds);
+        let annotations = reader.root().annotations();
         let mut chunks = Vec::new();
         for (row_group, group) in footer.row_groups.iter().enumerate() {
-            for (leaf, (column, kind)) in names.iter().zip(&kinds).enumerate() {
-                let (Kind::Leaf(physical, annotation), chunk) =
-                    (*kind, footer.chunk(row_group, leaf).at(|| &self.name)?)
-                else {
+            for (leaf, (column, &annotation)) in names.iter().zip(&annotations).enumerate() {
+                if annotation == Annotation::Unreadable {
                     continue;
-                };
-                let conversion = Conversion::new(
-                    physical,
-                    annotation,
-                    &natural_type(physical, annotation)?,
-                    Calendar::of(footer, physical),
-                )?;
-                let bounds = statistics::bounds(chunk.statistics, group.rows, &conversion, footer, &budget);
+                }
+                let chunk = footer.chunk(row_group, leaf).at(|| &self.name)?;
+                let physical = chunk.leaf.physical;
+                let conversion = Conversion::natural(physical, annotation, Calendar::of(footer, physical));
+                let judge = |conversion| Judge { footer, chunk: &chunk, conversion, budget: &budget }.chunk_bounds();
+                let bounds = conversion.as_ref().map(judge).unwrap_or_default();
                 held.grow(4 * (size_of::<ColumnChunk>() + column.len()))?;
                 chunks.push(ColumnChunk {
                     row_group,
                     rows: group.rows,
                     column: column.clone(),
-                    physical_type: physical.to_string(),
+                    physical_type: chunk.leaf.physical.to_string(),
                     codec: chunk.codec.to_string(),
                     encodings: chunk.encodings().map(|encoding| encoding.to_string()).collect(),
                     bytes: chunk.bytes.end - chunk.bytes.start,
@@ -174,13 +170,9 @@ impl ParquetFile {
 
     /// The footer is read again for each operation, since it is charged to that operation's budget.
     pub(crate) fn reader(&self, budget: &Budget) -> Result<FileReader> {
-        FileReader::open(self.source.clone(), budget).at(|| &self.name)
+        let reader = FileReader::open_plain(self.source.clone(), budget).at(|| &self.name)?;
+        Ok(reader.trusting(self.options.trust()))
     }
-}
-
-fn list_leaves(node: &Stored, kinds: &mut Vec<Kind>) {
-    kinds.extend(matches!(node.kind, Kind::Leaf(..)).then_some(node.kind));
-    node.children.iter().for_each(|child| list_leaves(child, kinds));
 }
 
 fn fields_with_variants(own: &Schema, wanted: &Schema) -> Schema {

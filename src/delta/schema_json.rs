@@ -29,6 +29,12 @@ impl Schema {
 
 /// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
 pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
+    let schema = parse_stored(json, mapping, limits)?;
+    schema.check_supported().map(|()| schema)
+}
+
+/// Like `parse`, for a table's own schema, where a type that we lack spoils only its column.
+pub(crate) fn parse_stored(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
     Parser { mapping, limits, leaves: 0, met_user_type: false }.schema(json)
 }
 
@@ -99,7 +105,7 @@ impl Parser<'_> {
             ("array", _, Some(element), _) => DataType::Array { element, contains_null: has_nulls },
             ("map", .., Some((key, value))) => DataType::Map { key, value, value_contains_null: has_nulls },
             ("struct" | "array" | "map" | "", ..) => bail!(Corrupt, "a nested type lacks its kind or its parts"),
-            _ => bail!(Unsupported, "the type `{}` is not supported", excerpt(&kind)),
+            _ => DataType::Unsupported(kind.into()),
         })
     }
 
@@ -171,15 +177,21 @@ fn primitive(name: &str) -> Result<DataType> {
         "decimal" => DataType::Decimal { precision: 10, scale: 0 },
         _ => match name.strip_prefix("decimal(") {
             Some(rest) => decimal(rest).ok_or_else(|| error!(Corrupt, "`{}` is no valid type", excerpt(name)))?,
-            None => bail!(Unsupported, "the type `{}` is not supported", excerpt(name)),
+            None => DataType::Unsupported(name.into()),
         },
     })
 }
 
 fn decimal(arguments: &str) -> Option<DataType> {
     let (precision, scale) = arguments.strip_suffix(')')?.split_once(',')?;
-    let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
-    ((1..=MAX_PRECISION).contains(&precision) && scale <= precision).then_some(DataType::Decimal { precision, scale })
+    let (precision, scale): (u8, u8) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+    if precision == 0 || scale > precision {
+        return None;
+    }
+    if precision > MAX_PRECISION {
+        return Some(DataType::Unsupported(format!("decimal({precision},{scale})").into()));
+    }
+    Some(DataType::Decimal { precision, scale })
 }
 
 fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {

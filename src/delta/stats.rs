@@ -26,6 +26,7 @@ pub(crate) fn count_records(stats: &StatsText<'_>) -> Option<u64> {
 #[derive(Debug, Default)]
 pub(crate) struct StatsColumns {
     pub names: NameTree,
+    /// Each is nullable if it or a struct above it is.
     fields: Vec<Field>,
 }
 
@@ -52,15 +53,17 @@ impl StatsColumns {
     /// Nested types get none: they have no bounds, and writers differ on whether an empty list counts as null.
     pub fn want(&mut self, schema: &Schema, path: &[usize]) -> Option<usize> {
         let (mut fields, mut names, mut leaf) = (schema.fields(), Vec::new(), None);
+        let mut nullable = false;
         for &position in path {
             let field = leaf.insert(fields.get(position)?);
+            nullable |= field.nullable;
             names.push(field.stored_name());
             fields = if let DataType::Struct(inner) = &field.data_type { inner.fields() } else { &[] };
         }
-        let leaf = leaf.filter(|field| !field.data_type.is_nested())?;
+        let leaf = leaf.filter(|field| !field.data_type.is_nested() && field.data_type.check_supported().is_ok())?;
         let node = names.into_iter().fold(&mut self.names, |node, name| node.children.entry(name.into()).or_default());
         Some(*node.slot.get_or_insert_with(|| {
-            self.fields.push(leaf.clone());
+            self.fields.push(Field { nullable, ..leaf.clone() });
             self.fields.len() - 1
         }))
     }
@@ -106,6 +109,21 @@ impl FileStats<'_> {
         self.texts[slot][2].parse().ok()
     }
 
+    /// What may be believed: nothing, where a column's statistics contradict themselves or the schema.
+    pub fn trusted_bounds(&self, slot: usize) -> Bounds {
+        let bounds = self.bounds(slot);
+        let most_nulls = if self.fields[slot].nullable { self.records.unwrap_or(u64::MAX) } else { 0 };
+        // Even a bound that we cannot use shows that the writer saw a value.
+        let has_bounds = self.texts[slot][..2].iter().any(|text| !matches!(*text, "" | "null"));
+        let has_no_values = bounds.has_only_nulls || self.records == Some(0);
+        let has_too_many_nulls = self.nulls(slot).is_some_and(|nulls| nulls > most_nulls);
+        if has_too_many_nulls || has_bounds && has_no_values || bounds.is_contradictory() {
+            return Bounds::default();
+        }
+        bounds
+    }
+
+    /// What the log states, allowing for how writers round and cut.
     pub fn bounds(&self, slot: usize) -> Bounds {
         let (field, [min, max, _]) = (&self.fields[slot], self.texts[slot]);
         // These two counts are the only ones that stay true when a deletion vector removes rows.
@@ -240,6 +258,24 @@ mod tests {
     fn a_string_maximum_is_a_prefix() {
         let bounds = bounds_of(Field::new("c", DataType::String), "7", r#""ab\ufffd""#);
         assert_eq!((bounds.min, bounds.max, bounds.max_is_prefix), (None, Some("ab".into()), true));
+    }
+
+    #[test]
+    fn statistics_that_contradict_themselves_prove_nothing() {
+        let is_believed = |field: &Field, min: &str, max: &str, nulls: u64| {
+            let mut columns = StatsColumns::default();
+            let slot = columns.want(&Schema::new([field.clone()]), &[0]).unwrap();
+            let json = format!(
+                r#"{{"numRecords":4,"minValues":{{"c":{min}}},"maxValues":{{"c":{max}}},"nullCount":{{"c":{nulls}}}}}"#
+            );
+            columns.read(&json).unwrap().trusted_bounds(slot) != Bounds::default()
+        };
+        let long = Field::new("c", DataType::Long);
+        assert!(is_believed(&long, "1", "2", 3) && is_believed(&long, "null", "null", 4));
+        assert!(!is_believed(&long, "1", "2", 4) && !is_believed(&long, "1", "2", 5));
+        assert!(!is_believed(&long, "2", "1", 0) && !is_believed(&long.not_null(), "1", "2", 1));
+        let text = Field::new("c", DataType::String);
+        assert!(is_believed(&text, r#""abc""#, r#""ab""#, 0) && !is_believed(&text, r#""b""#, r#""ab""#, 0));
     }
 
     #[test]

@@ -16,15 +16,14 @@ use crate::format::values::{ByteArrays, Values};
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
 /// The type of a leaf that no table describes. An annotation that does not suit the physical type is ignored.
-pub(crate) fn natural_type(physical: Physical, annotation: Annotation) -> Result<DataType> {
+pub(crate) fn natural_type(physical: Physical, annotation: Annotation) -> DataType {
     use Physical::*;
-    Ok(match (physical, annotation) {
+    match (physical, annotation) {
+        (_, Annotation::Unreadable) => DataType::Unsupported("unknown".into()),
         (_, Annotation::AlwaysNull) => DataType::Void,
         (Int32 | Int64 | ByteArray | Fixed(_), Annotation::Decimal { precision, scale }) => {
-            if precision < 1 || !(0..=precision).contains(&scale) {
-                bail!(Corrupt, "decimal({precision},{scale}) is not a valid type");
-            } else if precision > MAX_PRECISION.into() {
-                bail!(Unsupported, "decimals of {precision} digits are not supported; the most is {MAX_PRECISION}");
+            if !(1..=MAX_PRECISION.into()).contains(&precision) || !(0..=precision).contains(&scale) {
+                return DataType::Unsupported(format!("decimal({precision},{scale})").into());
             }
             DataType::Decimal { precision: precision as u8, scale: scale as u8 }
         }
@@ -51,7 +50,7 @@ pub(crate) fn natural_type(physical: Physical, annotation: Annotation) -> Result
         (Int96, _) => DataType::Timestamp,
         (Double, _) => DataType::Double,
         (ByteArray | Fixed(_), _) => DataType::Binary,
-    })
+    }
 }
 
 /// How a column counts the days before October 1582.
@@ -96,7 +95,8 @@ impl Conversion {
     /// Allows what type widening allows, and the loose annotations that real writers have used.
     pub fn new(physical: Physical, annotation: Annotation, wanted: &DataType, calendar: Calendar) -> Result<Self> {
         use DataType::*;
-        let natural = natural_type(physical, annotation)?;
+        let natural = natural_type(physical, annotation);
+        natural.check_supported()?;
         let is_readable = match (&natural, wanted) {
             (Byte | Short | Integer | Long, Byte | Short | Integer | Long | Decimal { .. })
             | (Decimal { .. }, Decimal { .. })
@@ -114,6 +114,11 @@ impl Conversion {
         let has_calendar = matches!(wanted, Date | Timestamp) || natural == Date;
         let calendar = if has_calendar { calendar } else { Calendar::Proleptic };
         Ok(Conversion { physical, annotation, calendar, natural, wanted: wanted.clone() })
+    }
+
+    /// To the type that the file alone implies.
+    pub fn natural(physical: Physical, annotation: Annotation, calendar: Calendar) -> Result<Self> {
+        Conversion::new(physical, annotation, &natural_type(physical, annotation), calendar)
     }
 
     pub fn apply(&self, values: Values, budget: &Budget) -> Result<Values> {

@@ -9,18 +9,28 @@ use super::column::Column;
 use super::convert::Conversion;
 use super::row_group::RowGroupReader;
 use super::shape::{Matching, Part, Shape};
-use super::statistics;
+use super::statistics::Judge;
 use super::stored::Stored;
 use super::types::{DataType, Field, Schema};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::footer::Footer;
-use crate::format::index::for_each_page_statistics;
+use crate::format::index::{check_locations, read_locations, usable};
 use crate::format::source::{ReadAt, remote};
 
 /// Cloning is cheap.
 #[derive(Clone)]
-pub(crate) struct FileReader(Arc<Opened>);
+pub(crate) struct FileReader(Arc<Opened>, Trust);
+
+/// How far a reader goes by the statistics and the page index. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trust {
+    Nothing,
+    /// To rule rows out. A lie can hide a row, but not change one.
+    Skipping,
+    /// Also to find a row in a column of lists, where a lie could pair it with another row's list.
+    Seeking,
+}
 
 struct Opened {
     source: Arc<dyn ReadAt>,
@@ -32,12 +42,31 @@ struct Opened {
 
 impl FileReader {
     pub fn open(source: Arc<dyn ReadAt>, budget: &Budget) -> Result<Self> {
+        FileReader::open_as(source, budget, |_| {})
+    }
+
+    /// Opens a file that no table describes, so that each of its columns needs a name of its own.
+    pub fn open_plain(source: Arc<dyn ReadAt>, budget: &Budget) -> Result<Self> {
+        FileReader::open_as(source, budget, Stored::rename_twins)
+    }
+
+    fn open_as(source: Arc<dyn ReadAt>, budget: &Budget, adjust: fn(&mut Stored)) -> Result<Self> {
         budget.check_cancelled()?;
         let footer = Footer::read(&*source, budget)?;
-        let root = Stored::from_schema(&footer.schema, budget.limits())?;
+        let mut root = Stored::from_schema(&footer.schema, budget.limits())?;
+        adjust(&mut root);
         let remote = remote(&*source).inspect(|_| budget.note_remote());
         let _fetched = remote.map(|remote| budget.charge(remote.held_bytes())).transpose()?;
-        Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched })))
+        Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched }), Trust::Seeking))
+    }
+
+    /// The same file, trusted no further than this.
+    pub fn trusting(self, most: Trust) -> Self {
+        FileReader(self.0, self.1.min(most))
+    }
+
+    pub fn seeks_by_index(&self) -> bool {
+        self.1 == Trust::Seeking
     }
 
     pub fn source(&self) -> &Arc<dyn ReadAt> {
@@ -56,9 +85,10 @@ impl FileReader {
         &self.0.budget
     }
 
-    /// The schema that the file alone implies.
+    /// The schema that the file alone implies, if all of it can be read.
     pub fn schema(&self) -> Result<Schema> {
-        self.0.root.schema()
+        let schema = self.0.root.schema();
+        schema.check_supported().map(|()| schema)
     }
 
     pub fn rows(&self) -> u64 {
@@ -105,43 +135,46 @@ impl FileReader {
                     if path.len() == 1 { &shape.schema.fields()[path[0]].data_type } else { &DataType::Void };
                 Bounds::constant(column.get(0, data_type).to_value())
             }
-            (_, Some((leaf, conversion))) => footer.chunk(row_group, leaf).map_or_else(
+            (_, Some((leaf, conversion))) if self.1 >= Trust::Skipping => match footer.chunk(row_group, leaf) {
+                Ok(chunk) if chunk.slots == footer.row_groups[row_group].rows => {
+                    Judge { footer, chunk: &chunk, conversion, budget: self.budget() }.chunk_bounds()
+                }
                 // Reading the chunk will report what is wrong with it.
-                |_| Bounds::default(),
-                |chunk| {
-                    statistics::bounds(
-                        chunk.statistics,
-                        footer.row_groups[row_group].rows,
-                        conversion,
-                        footer,
-                        self.budget(),
-                    )
-                },
-            ),
+                _ => Bounds::default(),
+            },
             _ => Bounds::default(),
         }
     }
 
-    /// The rows and bounds of each page of that column, in order; none if the file does not say.
+    /// The rows and bounds of each page of that column, in order; none if the file has no usable index.
     pub fn page_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Result<Buffer<(Range<u64>, Bounds)>> {
-        let (footer, budget) = (self.footer(), self.budget());
-        let mut pages = Buffer::new(budget);
-        if let Some((leaf, conversion)) = leaf_at(shape, path).filter(|(leaf, _)| footer.has_known_order(*leaf)) {
-            let listed = footer.chunk(row_group, leaf).and_then(|chunk| {
-                for_each_page_statistics(
-                    &**self.source(),
-                    &chunk,
-                    footer.row_groups[row_group].rows,
-                    budget,
-                    &mut |rows, found| {
-                        let bounds = statistics::bounds(found, rows.end - rows.start, conversion, footer, budget);
-                        pages.push((rows, bounds))
-                    },
-                )
-            });
-            listed.at(|| format!("page index of {}", self.column_place(leaf)))?;
+        let mut pages = None;
+        if let Some((leaf, conversion)) = leaf_at(shape, path)
+            && self.1 >= Trust::Skipping
+        {
+            pages = usable(self.read_page_bounds(row_group, leaf, conversion))?;
         }
-        Ok(pages)
+        Ok(pages.unwrap_or_else(|| Buffer::new(self.budget())))
+    }
+
+    fn read_page_bounds(
+        &self,
+        group: usize,
+        leaf: usize,
+        conversion: &Conversion,
+    ) -> Result<Buffer<(Range<u64>, Bounds)>> {
+        let (footer, budget) = (self.footer(), self.budget());
+        let chunk = footer.chunk(group, leaf)?;
+        let rows = footer.row_groups[group].rows;
+        if chunk.column_index.is_none() || !chunk.has_known_order || chunk.slots != rows {
+            return Ok(Buffer::new(budget));
+        }
+        let locations = read_locations(&**self.source(), &chunk, rows, budget)?;
+        // In a remote file each header would cost a request.
+        if remote(&**self.source()).is_none() {
+            check_locations(self.source(), footer, &chunk, &locations, budget)?;
+        }
+        Judge { footer, chunk: &chunk, conversion, budget }.page_bounds(&**self.source(), &locations)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Slots to and from rows. No threads, no file system, no Delta.
 
 pub(crate) mod assemble;
+pub(crate) mod audit;
 pub(crate) mod batch;
 pub(crate) mod bounds;
 pub(crate) mod builder;

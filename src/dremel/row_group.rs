@@ -39,8 +39,8 @@ pub(crate) struct RowGroupReader {
     next_rows: usize,
 }
 
-struct LeafReader {
-    chunk: ChunkReader,
+pub(super) struct LeafReader {
+    pub chunk: ChunkReader,
     dictionary: Option<Arc<Entries>>,
 }
 
@@ -87,13 +87,13 @@ impl RowGroupReader {
 
     fn open_leaves(&mut self) -> Result<()> {
         let (footer, budget) = (self.file.footer(), self.file.budget());
-        let will_skip = self.left < footer.row_groups[self.index].rows;
+        let will_skip = self.file.seeks_by_index() && self.left < footer.row_groups[self.index].rows;
         let batch_bytes = (BYTES_PER_BATCH as u64).min(budget.limits().memory / 32) as usize;
         let byte_target = (batch_bytes / self.shape.leaves.len().max(1)).max(self.batch_rows * 32);
         let source = self.announce_chunks();
         for leaf in &self.shape.leaves {
             let chunk = ChunkReader::new(&source, footer, (self.index, leaf.index), will_skip, byte_target, budget);
-            self.leaves.push(LeafReader { chunk: chunk.at(|| self.file.column_place(leaf.index))?, dictionary: None });
+            self.leaves.push(LeafReader::new(chunk.at(|| self.file.column_place(leaf.index))?));
         }
         Ok(())
     }
@@ -137,7 +137,11 @@ impl Iterator for RowGroupReader {
 }
 
 impl LeafReader {
-    fn convert(&mut self, slots: Slots, conversion: Option<&Conversion>, budget: &Budget) -> Result<LeafSlots> {
+    pub fn new(chunk: ChunkReader) -> Self {
+        LeafReader { chunk, dictionary: None }
+    }
+
+    pub fn convert(&mut self, slots: Slots, conversion: Option<&Conversion>, budget: &Budget) -> Result<LeafSlots> {
         let Slots { len, def, rep, values, keys, .. } = slots;
         if len >= u32::MAX as usize {
             bail!(LimitExceeded, "one row has more than four billion values");

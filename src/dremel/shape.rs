@@ -154,7 +154,8 @@ impl Binder {
                 let parts = vec![self.part(key, stored.children.first())?, self.part(value, stored.children.get(1))?];
                 Part::Repeated { guide, levels, parts }
             }
-            _ => bail!(Corrupt, "the file has {} values where the table has {wanted}", stored.data_type()?),
+            (_, Kind::Misshapen) => bail!(Corrupt, "it is marked as a list or map but is not shaped like one"),
+            _ => bail!(Corrupt, "the file has {} values where the table has {wanted}", stored.data_type()),
         };
         if self.leaves.len() == guide {
             // None of the wanted leaves is in the file, but it still tells nulls and lengths.
@@ -187,7 +188,8 @@ impl<'a> Finder<'a> {
             .children
             .get(self.next)
             .is_some_and(|next| if id.is_some() { next.id == id } else { next.name == name });
-        let position = if is_next { self.next } else { self.look_up(id, name)? };
+        // After a jump the next child may be the second of two with one name, of which the first always counts.
+        let position = if is_next && self.index.is_none() { self.next } else { self.look_up(id, name)? };
         self.next = position + 1;
         self.children.get(position)
     }
@@ -225,7 +227,7 @@ fn shredded_schema(group: &Stored) -> Result<Schema> {
             }
             (Kind::Struct, _) => field.data_type = DataType::Struct(shredded_schema(child)?),
             (Kind::List, [element]) => field.data_type = DataType::array(DataType::Struct(shredded_schema(element)?)),
-            _ => field.data_type = child.data_type()?,
+            _ => field.data_type = child.data_type(),
         }
         Ok(field)
     };

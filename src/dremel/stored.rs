@@ -1,8 +1,10 @@
 //! What a file's groups and leaves mean: structs, lists and maps in all their historical spellings.
 
+use std::collections::{HashMap, HashSet};
+
 use super::convert::natural_type;
 use super::types::{DataType, Field, Schema};
-use crate::error::{Context, Result, bail};
+use crate::error::Result;
 use crate::format::limits::{Limit, Limits};
 use crate::format::schema::{Annotation, Node, Physical, Repetition};
 
@@ -36,6 +38,8 @@ pub(crate) enum Kind {
     Variant,
     List,
     Map,
+    /// Marked as a list or a map, but not shaped like one.
+    Misshapen,
 }
 
 impl Stored {
@@ -57,25 +61,56 @@ impl Stored {
     }
 
     /// The type that the file alone implies.
-    pub fn data_type(&self) -> Result<DataType> {
-        let part = |index: usize| self.children.get(index).map_or(Ok(DataType::Void), Stored::data_type).map(Box::new);
+    pub fn data_type(&self) -> DataType {
+        let part = |index: usize| Box::new(self.children.get(index).map_or(DataType::Void, Stored::data_type));
         let is_nullable = |index: usize| self.children.get(index).is_none_or(Stored::is_nullable);
-        Ok(match self.kind {
-            Kind::Leaf(physical, annotation) => natural_type(physical, annotation)?,
-            Kind::Struct => DataType::Struct(self.schema()?),
+        match self.kind {
+            Kind::Leaf(physical, annotation) => natural_type(physical, annotation),
+            Kind::Struct => DataType::Struct(self.schema()),
             Kind::Variant => DataType::Variant,
-            Kind::List => DataType::Array { element: part(0)?, contains_null: is_nullable(0) },
-            Kind::Map => DataType::Map { key: part(0)?, value: part(1)?, value_contains_null: is_nullable(1) },
-        })
+            Kind::List => DataType::Array { element: part(0), contains_null: is_nullable(0) },
+            Kind::Map => DataType::Map { key: part(0), value: part(1), value_contains_null: is_nullable(1) },
+            Kind::Misshapen => DataType::Unsupported("misshapen list or map".into()),
+        }
     }
 
     /// The children as fields.
-    pub fn schema(&self) -> Result<Schema> {
-        let field = |child: &Stored| {
-            let data_type = child.data_type().at(|| format!("column `{}`", child.name))?;
-            Ok(Field { nullable: child.is_nullable(), ..Field::new(&child.name, data_type) })
-        };
-        self.children.iter().map(field).collect::<Result<Vec<_>>>().map(Schema::new)
+    pub fn schema(&self) -> Schema {
+        let field =
+            |child: &Stored| Field { nullable: child.is_nullable(), ..Field::new(&child.name, child.data_type()) };
+        Schema::new(self.children.iter().map(field))
+    }
+
+    /// The annotation of each leaf, in file order.
+    pub fn annotations(&self) -> Vec<Annotation> {
+        match self.kind {
+            Kind::Leaf(_, annotation) => vec![annotation],
+            _ => self.children.iter().flat_map(Stored::annotations).collect(),
+        }
+    }
+
+    /// Renames the second `id` of a struct to `id_1`, or to the next such name that is free, at every depth.
+    pub fn rename_twins(&mut self) {
+        self.children.iter_mut().for_each(Stored::rename_twins);
+        if self.kind != Kind::Struct {
+            return;
+        }
+        let mut taken: HashSet<String> = self.children.iter().map(|child| child.name.to_lowercase()).collect();
+        // The last number that was tried, for each name that has been met.
+        let mut numbers: HashMap<String, usize> = HashMap::new();
+        for child in &mut self.children {
+            let Some(number) = numbers.get_mut(&child.name) else {
+                numbers.insert(child.name.clone(), 0);
+                continue;
+            };
+            child.name = loop {
+                *number += 1;
+                let name = format!("{}_{number}", child.name);
+                if taken.insert(name.to_lowercase()) {
+                    break name;
+                }
+            };
+        }
     }
 }
 
@@ -126,7 +161,7 @@ impl Walk<'_> {
                 self.group(node, levels, Kind::Map, |walk| fields(walk, pairs, levels.present + 1, levels.rep + 1))
             }
             (Annotation::List | Annotation::Map, _) if node.repetition != Repetition::Repeated => {
-                bail!(Corrupt, "column `{}` is marked as a list or map but is not shaped like one", node.name)
+                self.group(node, levels, Kind::Misshapen, |walk| fields(walk, node, levels.present, levels.rep))
             }
             (annotation, _) => {
                 let kind = if annotation == Annotation::Variant { Kind::Variant } else { Kind::Struct };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use crate::error::{Result, error, excerpt};
+use crate::error::{Context, Result, bail, error, excerpt};
 
 /// The most digits that a decimal can have.
 pub(crate) const MAX_PRECISION: u8 = 38;
@@ -56,6 +56,8 @@ pub enum DataType {
     Array { element: Box<DataType>, contains_null: bool },
     /// Pairs of a key, which is never null, and a value.
     Map { key: Box<DataType>, value: Box<DataType>, value_contains_null: bool },
+    /// A type that a file or a table has and picodelta lacks, by its name there. Only the other columns can be read.
+    Unsupported(Box<str>),
 }
 
 impl DataType {
@@ -72,6 +74,17 @@ impl DataType {
     /// Whether values of this type have parts.
     pub(crate) fn is_nested(&self) -> bool {
         matches!(self, DataType::Struct(_) | DataType::Array { .. } | DataType::Map { .. } | DataType::Variant)
+    }
+
+    /// Fails if this type or any part of it is one that we lack.
+    pub(crate) fn check_supported(&self) -> Result<()> {
+        match self {
+            DataType::Unsupported(name) => bail!(Unsupported, "the type `{}` is not supported", excerpt(name)),
+            DataType::Struct(schema) => schema.check_supported(),
+            DataType::Array { element, .. } => element.check_supported(),
+            DataType::Map { key, value, .. } => key.check_supported().and_then(|()| value.check_supported()),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> DataType {
@@ -120,6 +133,7 @@ impl Display for DataType {
             DataType::TimestampNtzNanos => "timestamp_ntz_nanos",
             DataType::Time => "time",
             DataType::Variant => "variant",
+            DataType::Unsupported(name) => name,
             DataType::Decimal { precision, scale } => return write!(out, "decimal({precision},{scale})"),
             DataType::Array { element, .. } => return write!(out, "array<{element}>"),
             DataType::Map { key, value, .. } => return write!(out, "map<{key}, {value}>"),
@@ -223,6 +237,13 @@ impl Schema {
                 }
             }
         })
+    }
+
+    /// Fails, naming the column, if any has a type that we lack.
+    pub(crate) fn check_supported(&self) -> Result<()> {
+        let check =
+            |field: &Field| field.data_type.check_supported().at(|| format!("column `{}`", excerpt(&field.name)));
+        self.0.iter().try_for_each(check)
     }
 
     /// Changes every field at every depth, the innermost first.

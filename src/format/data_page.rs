@@ -86,6 +86,23 @@ impl DataPage {
         matches!(&self.values, ValueDecoder::DeltaByteArrays(arrays) if arrays.expands())
     }
 
+    /// The rows in a page that was just loaded, unless it starts inside one.
+    pub fn whole_rows(&self) -> Result<Option<u64>> {
+        let mut decoder = self.rep.clone();
+        let mut block = [0; BLOCK];
+        let mut rows = 0;
+        for start in (0..self.left).step_by(BLOCK) {
+            let levels = &mut block[..BLOCK.min(self.left - start)];
+            self.bytes.budget().count_decoded(levels.len())?;
+            decoder.read(&self.bytes, levels)?;
+            if start == 0 && levels[0] != 0 {
+                return Ok(None);
+            }
+            rows += count_level(levels, 0) as u64;
+        }
+        Ok(Some(rows))
+    }
+
     pub fn read_rep(&mut self, out: &mut [u8]) -> Result<()> {
         self.rep.read(&self.bytes, out)?;
         check_levels(out, self.leaf.max_rep)

@@ -7,6 +7,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use super::budget::{Budget, Buffer, Charge};
 use super::codec::Codec;
 use super::encoding::Encoding;
+use super::known_faults::KnownFaults;
 use super::limits::Limit;
 use super::schema::{LeafColumn, Node};
 use super::source::{ReadAt, read_range};
@@ -22,6 +23,7 @@ pub(crate) struct Footer {
     pub leaves: Vec<LeafColumn>,
     pub row_groups: Buffer<RowGroup>,
     pub created_by: String,
+    pub known_faults: KnownFaults,
     /// Where pages must end.
     pub data_end: u64,
     bytes: Buffer<u8>,
@@ -43,6 +45,9 @@ pub(crate) struct RowGroup {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Chunk<'a> {
+    pub leaf: LeafColumn,
+    /// Whether new bounds are in the type's order, or in IEEE 754's, which agrees wherever there is no NaN.
+    pub has_known_order: bool,
     pub codec: Codec,
     /// A bit for each encoding that the chunk lists.
     encodings: u32,
@@ -107,9 +112,9 @@ impl Footer {
             match field {
                 2 => schema = Some(Node::read_tree(reader, &mut schema_charge)?),
                 4 => row_groups = Some(read_row_groups(reader, &mut chunk_starts)?),
-                5 => reader.items(|reader| properties.push(read_property(reader)?))?,
-                6 => created_by = String::from_utf8_lossy(reader.binary()?).into_owned(),
-                7 => reader.items(|reader| column_orders.push(reader.tag()?))?,
+                5 => drop(reader.optional(|reader| reader.items(|reader| properties.push(read_property(reader)?)))?),
+                6 => created_by = String::from_utf8_lossy(reader.optional(Reader::binary)?.unwrap_or_default()).into(),
+                7 => drop(reader.optional(|reader| reader.items(|reader| column_orders.push(reader.tag()?)))?),
                 _ => {}
             }
             Ok(())
@@ -124,6 +129,7 @@ impl Footer {
             schema,
             leaves,
             row_groups,
+            known_faults: KnownFaults::of(&created_by),
             created_by,
             data_end,
             bytes,
@@ -155,8 +161,7 @@ impl Footer {
         found.map(|[_, value]| &self.bytes[value.clone()])
     }
 
-    /// Whether the leaf's bounds are in its type's order, or in IEEE 754's, which agrees wherever there is no NaN.
-    pub fn has_known_order(&self, leaf: usize) -> bool {
+    fn has_known_order(&self, leaf: usize) -> bool {
         self.column_orders.len() == self.leaves.len() && matches!(self.column_orders[leaf], 1 | 2)
     }
 
@@ -175,14 +180,16 @@ impl Footer {
     pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<Chunk<'_>> {
         let start = self.chunk_starts[row_group * self.leaves.len() + leaf];
         let (mut chunk, mut indexes) = (None, [None; 4]);
+        let encrypted = || error!(Unsupported, "the column is encrypted, which is not supported");
         Reader::new(&self.bytes[start as usize..]).fields(|reader, field| {
             match field {
-                1 if !reader.binary()?.is_empty() => {
+                1 if reader.optional(Reader::binary)?.is_some_and(|path| !path.is_empty()) => {
                     bail!(Unsupported, "columns kept in another file are not supported")
                 }
                 3 => chunk = Some(self.read_chunk_metadata(reader, leaf)?),
                 4..=7 => indexes[field as usize - 4] = reader.known_size()?,
-                8 | 9 => bail!(Unsupported, "the column is encrypted, which is not supported"),
+                8 if reader.optional(Reader::tag)?.is_some() => return Err(encrypted()),
+                9 if reader.optional(Reader::binary)?.is_some() => return Err(encrypted()),
                 _ => {}
             }
             Ok(())
@@ -196,19 +203,22 @@ impl Footer {
     fn read_chunk_metadata<'a>(&self, reader: &mut Reader<'a>, leaf: usize) -> Result<Chunk<'a>> {
         let (mut codec, mut slots, mut len, mut data_start, mut dictionary_start) = (None, None, None, None, None);
         let (mut encodings, mut uncompressed_bytes, mut statistics) = (0, 0, Statistics::default());
+        let has_known_order = self.has_known_order(leaf);
         reader.fields(|reader, field| {
             match field {
                 1 if reader.integer()? != self.leaves[leaf].physical.code() => {
                     bail!(Corrupt, "the chunk's type is not the schema's")
                 }
-                2 => reader.items(|reader| reader.size().map(|code| encodings |= 1 << code.min(31)))?,
+                2 => encodings = reader.optional(read_encodings)?.unwrap_or(0),
                 4 => codec = Some(Codec(reader.integer()?)),
                 5 => slots = Some(reader.size()?),
                 6 => uncompressed_bytes = reader.known_size()?.unwrap_or(0),
                 7 => len = Some(reader.size()?),
                 9 => data_start = reader.known_size()?,
                 11 => dictionary_start = reader.known_size()?,
-                12 => statistics = read_statistics(reader, self.has_known_order(leaf))?,
+                12 => {
+                    statistics = reader.optional(|reader| read_statistics(reader, has_known_order))?.unwrap_or_default()
+                }
                 _ => {}
             }
             Ok(())
@@ -216,6 +226,8 @@ impl Footer {
         // Either offset can be 0 where there is no such page.
         let start = [data_start, dictionary_start].into_iter().flatten().filter(|start| *start > 0).min().unwrap_or(0);
         Ok(Chunk {
+            leaf: self.leaves[leaf],
+            has_known_order,
             codec: required(codec, "codec")?,
             encodings,
             slots: required(slots, "num_values")?,
@@ -232,6 +244,18 @@ impl Chunk<'_> {
     pub fn encodings(&self) -> impl Iterator<Item = Encoding> {
         (0..32).filter(|code| self.encodings >> code & 1 == 1).map(Encoding)
     }
+
+    /// A chunk that lists no encodings may have any.
+    pub fn may_have_dictionary(&self) -> bool {
+        let is_keyed = |encoding| matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
+        self.encodings == 0 || self.encodings().any(is_keyed)
+    }
+}
+
+fn read_encodings(reader: &mut Reader) -> Result<u32> {
+    let mut encodings = 0;
+    reader.items(|reader| reader.size().map(|code| encodings |= 1 << code.min(31)))?;
+    Ok(encodings)
 }
 
 fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Result<Buffer<RowGroup>> {
@@ -261,9 +285,10 @@ fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Resul
 fn read_property(reader: &mut Reader) -> Result<[Range<usize>; 2]> {
     let mut parts = [0..0, 0..0];
     reader.fields(|reader, field| {
-        if let 1 | 2 = field {
-            let len = reader.binary()?.len();
-            parts[field as usize - 1] = reader.position() - len..reader.position();
+        if let 1 | 2 = field
+            && let Some(text) = reader.optional(Reader::binary)?
+        {
+            parts[field as usize - 1] = reader.position() - text.len()..reader.position();
         }
         Ok(())
     })?;
@@ -274,11 +299,11 @@ fn read_statistics<'a>(reader: &mut Reader<'a>, has_known_order: bool) -> Result
     let (mut old, mut new) = (Statistics::default(), Statistics::default());
     reader.fields(|reader, field| {
         match field {
-            1 => old.max = Some(reader.binary()?),
-            2 => old.min = Some(reader.binary()?),
+            1 => old.max = reader.optional(Reader::binary)?,
+            2 => old.min = reader.optional(Reader::binary)?,
             3 => old.nulls = reader.known_size()?,
-            5 => new.max = Some(reader.binary()?),
-            6 => new.min = Some(reader.binary()?),
+            5 => new.max = reader.optional(Reader::binary)?,
+            6 => new.min = reader.optional(Reader::binary)?,
             9 => old.nans = reader.known_size()?,
             _ => {}
         }

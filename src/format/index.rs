@@ -1,13 +1,17 @@
 //! The page index: where each data page of a chunk starts, and its statistics.
+//!
+//! The index is optional, so a reader passes the errors of this module through [`usable`] and goes on without it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::budget::{Budget, Buffer};
-use super::footer::{Chunk, Statistics};
+use super::footer::{Chunk, Footer, Statistics};
 use super::limits::Limit;
-use super::source::{ReadAt, read_range};
+use super::page::{PageKind, PageReader};
+use super::source::{ReadAt, check_range, read_range};
 use super::thrift::{Reader, required};
-use crate::error::{Result, bail};
+use crate::error::{ErrorKind, Result, bail};
 
 /// One data page. A chunk that has an index starts every page at a row.
 #[derive(Clone, Debug)]
@@ -17,9 +21,28 @@ pub(crate) struct PageLocation {
     pub rows: Range<u64>,
 }
 
+/// What the index says of the values of one page.
+#[derive(Clone, Copy)]
+pub(crate) struct PageStatistics<'a> {
+    /// Some writers also mark a page as null when they only lack its bounds.
+    pub is_marked_null: bool,
+    pub statistics: Statistics<'a>,
+}
+
+/// Nothing, in place of a part that is damaged. A limit or a failing store is still an error.
+pub(crate) fn usable<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Corrupt => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 fn read_index(source: &dyn ReadAt, range: &Range<u64>, budget: &Budget) -> Result<Buffer<u8>> {
-    budget.check(Limit::FooterBytes, range.end - range.start)?;
-    read_range(source, range.start, range.end - range.start, budget)
+    let len = range.end - range.start;
+    // A length past the end of the file is damage, and no reason to ask for a higher limit.
+    check_range(source, range.start, len)?;
+    budget.check(Limit::FooterBytes, len)?;
+    read_range(source, range.start, len, budget)
 }
 
 /// The pages in order, covering all `rows`; or none, if the chunk has no index.
@@ -39,12 +62,15 @@ pub(crate) fn read_locations(
             _ => Ok(()),
         })?;
         let (offset, first_row) = (required(offset, "offset")?, required(first_row, "first_row_index")?);
+        if !chunk.bytes.contains(&offset) {
+            bail!(Corrupt, "it has a page at byte {offset}, outside its column chunk");
+        }
         match pages.last_mut() {
             Some(last) if last.offset < offset && (last.rows.start..=rows).contains(&first_row) => {
                 last.rows.end = first_row
             }
             None if first_row == 0 => {}
-            _ => bail!(Corrupt, "the page index is out of order"),
+            _ => bail!(Corrupt, "its pages are out of order"),
         }
         pages.push(PageLocation { offset, rows: first_row..rows })
     };
@@ -53,43 +79,82 @@ pub(crate) fn read_locations(
     Ok(pages)
 }
 
-/// Calls `visit` with the rows and statistics of each page, unless the chunk has no usable index.
+/// Holds the locations against the pages' headers. In a list these count slots, and so only limit the rows.
+pub(crate) fn check_locations(
+    source: &Arc<dyn ReadAt>,
+    footer: &Footer,
+    chunk: &Chunk,
+    locations: &[PageLocation],
+    budget: &Budget,
+) -> Result<()> {
+    let mut pages = PageReader::of_chunk(source, footer, chunk, budget);
+    for location in locations.iter().filter(|location| !location.rows.is_empty()) {
+        let header = loop {
+            budget.check_cancelled()?;
+            let header = pages.next_header()?;
+            if header.slots > 0 && !matches!(header.kind, PageKind::Dictionary) {
+                break header;
+            }
+        };
+        let rows = location.rows.end - location.rows.start;
+        let has_its_rows = if chunk.leaf.max_rep == 0 { header.slots == rows } else { header.slots >= rows };
+        if header.offset != location.offset || !has_its_rows {
+            bail!(Corrupt, "it disagrees with the page at byte {}", header.offset);
+        }
+    }
+    Ok(())
+}
+
+/// Calls `visit` with the rows and statistics of each page, unless the chunk has no column index.
 pub(crate) fn for_each_page_statistics(
     source: &dyn ReadAt,
     chunk: &Chunk,
-    rows: u64,
+    locations: &[PageLocation],
     budget: &Budget,
-    visit: &mut dyn FnMut(Range<u64>, Statistics) -> Result<()>,
+    visit: &mut dyn FnMut(Range<u64>, PageStatistics) -> Result<()>,
 ) -> Result<()> {
-    let Some(range) = &chunk.column_index else { return Ok(()) };
-    let locations = read_locations(source, chunk, rows, budget)?;
+    let Some(range) = chunk.column_index.as_ref().filter(|_| !locations.is_empty()) else { return Ok(()) };
     let bytes = read_index(source, range, budget)?;
-    let unknown = Statistics { in_type_order: true, ..Statistics::default() };
-    let mut pages = Buffer::collect(budget, locations.iter().map(|_| (false, unknown)))?;
-    let mut lengths_agree = true;
-    Reader::new(&bytes).fields(|reader, field| {
-        if !matches!(field, 1..=3 | 5 | 8) {
-            return Ok(());
-        }
-        let mut pages = pages.iter_mut();
-        reader.items(|reader| {
-            match (pages.next(), field) {
-                (None, _) => lengths_agree = false,
-                (Some((is_null, _)), 1) => *is_null = reader.bool()?,
-                (Some((_, page)), 2) => page.min = Some(reader.binary()?),
-                (Some((_, page)), 3) => page.max = Some(reader.binary()?),
-                (Some((_, page)), 5) => page.nulls = reader.known_size()?,
-                (Some((_, page)), _) => page.nans = reader.known_size()?,
+    let statistics = Statistics { in_type_order: true, ..Statistics::default() };
+    let unknown = PageStatistics { is_marked_null: false, statistics };
+    let mut pages = Buffer::collect(budget, locations.iter().map(|_| unknown))?;
+    Reader::new(&bytes).fields(|reader, field| match field {
+        1..=3 => read_list(reader, field, &mut pages),
+        5 | 8 => {
+            if reader.optional(|reader| read_list(reader, field, &mut pages))?.is_none() {
+                for page in pages.iter_mut() {
+                    (page.statistics.nulls, page.statistics.nans) = (None, None);
+                }
             }
             Ok(())
-        })?;
-        lengths_agree &= pages.next().is_none();
+        }
+        _ => Ok(()),
+    })?;
+    for (location, page) in locations.iter().zip(pages.iter_mut()) {
+        if page.is_marked_null {
+            (page.statistics.min, page.statistics.max) = (None, None);
+        }
+        visit(location.rows.clone(), *page)?;
+    }
+    Ok(())
+}
+
+/// One field of the column index, which has an item for each page.
+fn read_list<'a>(reader: &mut Reader<'a>, field: i16, pages: &mut [PageStatistics<'a>]) -> Result<()> {
+    let mut pages = pages.iter_mut();
+    reader.items(|reader| {
+        let Some(page) = pages.next() else { bail!(Corrupt, "it has statistics for more pages than there are") };
+        match field {
+            1 => page.is_marked_null = reader.bool()?,
+            2 => page.statistics.min = Some(reader.binary()?),
+            3 => page.statistics.max = Some(reader.binary()?),
+            5 => page.statistics.nulls = reader.known_size()?,
+            _ => page.statistics.nans = reader.known_size()?,
+        }
         Ok(())
     })?;
-    locations.iter().zip(&*pages).filter(|_| lengths_agree).try_for_each(|(location, &(is_null, page))| {
-        // Some writers mark a page as null when they only lack its bounds, so the null count alone says that.
-        let rows = location.rows.end - location.rows.start;
-        let nulls = page.nulls.filter(|nulls| *nulls == rows);
-        visit(location.rows.clone(), if is_null { Statistics { nulls, ..unknown } } else { page })
-    })
+    if pages.next().is_some() {
+        bail!(Corrupt, "it has statistics for fewer pages than there are");
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ pub(crate) mod encoding;
 pub(crate) mod footer;
 pub(crate) mod hash;
 pub(crate) mod index;
+pub(crate) mod known_faults;
 pub(crate) mod limits;
 mod page;
 pub(crate) mod reader;

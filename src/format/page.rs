@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::budget::{Budget, Buffer};
 use super::codec::Codec;
 use super::encoding::Encoding;
+use super::footer::{Chunk, Footer};
 use super::limits::Limit;
 use super::source::ReadAt;
 use super::thrift::{Reader, required};
@@ -59,9 +60,21 @@ pub(crate) struct PageReader {
 }
 
 impl PageReader {
-    pub fn new(source: Arc<dyn ReadAt>, codec: Codec, chunk: Range<u64>, data_end: u64, budget: &Budget) -> Self {
-        let (next_header, chunk_end) = (chunk.start, chunk.end.min(data_end));
-        PageReader { source, codec, next_header, chunk_end, data_end, window: Buffer::new(budget), windowed: 0..0 }
+    pub fn of_chunk(source: &Arc<dyn ReadAt>, footer: &Footer, chunk: &Chunk, budget: &Budget) -> Self {
+        PageReader {
+            source: source.clone(),
+            codec: chunk.codec,
+            next_header: chunk.bytes.start,
+            chunk_end: chunk.bytes.end.saturating_add(footer.chunk_slack()).min(footer.data_end),
+            data_end: footer.data_end,
+            window: Buffer::new(budget),
+            windowed: 0..0,
+        }
+    }
+
+    /// Goes back to a header that was read before.
+    pub fn rewind(&mut self, offset: u64) {
+        self.next_header = offset;
     }
 
     /// The bytes from `wanted.start` on: all of `wanted`, and any more that are at hand.
@@ -139,13 +152,13 @@ fn parse_header(reader: &mut Reader, offset: u64) -> Result<PageHeader> {
             1 => page_type = Some(reader.integer()?),
             2 => uncompressed_len = Some(page_size(reader)?),
             3 => stored_len = Some(page_size(reader)?),
-            4 => crc = Some(reader.integer()? as u32),
+            4 => crc = reader.optional(Reader::integer)?.map(|crc| crc as u32),
             5 | 7 | 8 => reader.fields(|reader, detail| {
                 match (field, detail) {
-                    (5, 1..=4) | (7, 1..=2) | (8, 1..=6) => {
+                    (5, 1..=4) | (7, 1..=2) | (8, 1 | 4..=6) => {
                         details[field as usize - 5][detail as usize] = Some(page_size(reader)?)
                     }
-                    (8, 7) => is_compressed = reader.bool()?,
+                    (8, 7) => is_compressed = reader.optional(Reader::bool)?.unwrap_or(true),
                     _ => {}
                 }
                 Ok(())

@@ -8,7 +8,7 @@ use super::budget::{Budget, Buffer};
 use super::data_page::{BLOCK, DataPage};
 use super::encoding::{Encoding, ValueDecoder};
 use super::footer::Footer;
-use super::index::{PageLocation, read_locations};
+use super::index::{PageLocation, read_locations, usable};
 use super::page::{PageHeader, PageKind, PageReader};
 use super::schema::LeafColumn;
 use super::slots::{Slots, count_level};
@@ -34,6 +34,8 @@ pub(crate) struct ChunkReader {
     rep_used: usize,
     /// Known only for a column in a list, where nothing else tells how many rows a page has.
     locations: Buffer<PageLocation>,
+    /// The first of the pages that were passed on the index's word since one was last decoded.
+    passed: Option<Passed>,
     /// Read when a page first needs it.
     dictionary_page: Option<PageHeader>,
     dictionary: Option<Values>,
@@ -42,6 +44,13 @@ pub(crate) struct ChunkReader {
     pending_rows: usize,
     /// Reading stops at the first row boundary past this many bytes.
     byte_target: usize,
+}
+
+/// Where to start again if the page index turns out to be wrong.
+struct Passed {
+    offset: u64,
+    position: u64,
+    slots_ahead: u64,
 }
 
 /// What is kept of a dictionary once it has been handed on.
@@ -78,24 +87,22 @@ impl ChunkReader {
         if chunk.slots < rows || (leaf.max_rep == 0 && chunk.slots > rows) {
             bail!(Corrupt, "the column has {} values for {rows} rows", chunk.slots);
         }
-        let needs_index = will_skip && leaf.max_rep > 0;
+        let mut locations = None;
+        if will_skip && leaf.max_rep > 0 {
+            locations = usable(read_locations(&**source, &chunk, rows, budget))?;
+        }
         Ok(ChunkReader {
             leaf,
             budget: budget.clone(),
-            pages: PageReader::new(
-                source.clone(),
-                chunk.codec,
-                chunk.bytes.start..chunk.bytes.end + footer.chunk_slack(),
-                footer.data_end,
-                budget,
-            ),
+            pages: PageReader::of_chunk(source, footer, &chunk, budget),
             page: DataPage::empty(leaf, budget),
             slots_ahead: chunk.slots,
             rows,
             position: 0,
             rep: Buffer::new(budget),
             rep_used: 0,
-            locations: if needs_index { read_locations(&**source, &chunk, rows, budget)? } else { Buffer::new(budget) },
+            locations: locations.unwrap_or_else(|| Buffer::new(budget)),
+            passed: None,
             dictionary_page: None,
             dictionary: None,
             entries: EntrySizes { count: 0, longest: 0, lengths: Buffer::new(budget) },
@@ -169,8 +176,7 @@ impl ChunkReader {
         let start = self.position;
         loop {
             if self.page.left == 0 {
-                let ends_row = self.slots_ahead == 0 || !self.locations.is_empty();
-                if ends_row && self.position == end {
+                if self.slots_ahead == 0 && self.position == end {
                     break;
                 }
                 self.next_page(if keep { self.position } else { end })?;
@@ -251,28 +257,41 @@ impl ChunkReader {
             _ => {
                 self.slots_ahead =
                     self.slots_ahead.checked_sub(header.slots).ok_or_else(|| too_many_values(&header))?;
-                match self.end_row(&header)? {
-                    Some(end) if end <= skip_to => self.position = end,
-                    _ => self.load(&header)?,
+                match self.leaf.max_rep {
+                    0 if self.position + header.slots <= skip_to => self.position += header.slots,
+                    _ if self.locations.is_empty() => self.load(&header)?,
+                    _ => self.enter_indexed(&header, skip_to)?,
                 }
             }
         }
         Ok(())
     }
 
-    /// The row after a page's last, where that is known without reading the page.
-    fn end_row(&mut self, header: &PageHeader) -> Result<Option<u64>> {
-        if self.leaf.max_rep == 0 {
-            return Ok(Some(self.position + header.slots));
+    /// Passes or loads a page of a column in a list. The index is given up as soon as a page contradicts it.
+    fn enter_indexed(&mut self, header: &PageHeader, skip_to: u64) -> Result<()> {
+        let found = self.locations.binary_search_by_key(&header.offset, |page| page.offset);
+        let listed = found.ok().map(|at| self.locations[at].rows.clone());
+        let rows = listed.filter(|rows| rows.start == self.position).map_or(0, |rows| rows.end - rows.start);
+        // The last page is never passed, since nothing would follow to confirm the index.
+        if (1..=header.slots).contains(&rows) && self.position + rows <= skip_to && self.slots_ahead > 0 {
+            let slots_ahead = self.slots_ahead + header.slots;
+            self.passed.get_or_insert(Passed { offset: header.offset, position: self.position, slots_ahead });
+            self.position += rows;
+            return Ok(());
         }
-        if self.locations.is_empty() {
-            return Ok(None);
+        self.load(header)?;
+        let passed = self.passed.take();
+        if self.page.whole_rows()? == Some(rows) {
+            return Ok(());
         }
-        match self.locations.binary_search_by_key(&header.offset, |page| page.offset).map(|at| &self.locations[at].rows)
-        {
-            Ok(rows) if rows.start == self.position && !rows.is_empty() => Ok(Some(rows.end)),
-            _ => bail!(Corrupt, "the page index disagrees with the page at byte {}", header.offset),
+        self.locations.clear();
+        if let Some(passed) = passed {
+            self.pages.rewind(passed.offset);
+            self.page.left = 0;
+            self.position = passed.position;
+            self.slots_ahead = passed.slots_ahead;
         }
+        Ok(())
     }
 
     fn load(&mut self, header: &PageHeader) -> Result<()> {
@@ -281,14 +300,7 @@ impl ChunkReader {
         {
             self.load_dictionary(&dictionary)?;
         }
-        self.page.load(&mut self.pages, header)?;
-        if !self.locations.is_empty() {
-            self.refill_rep()?;
-            if self.rep[0] != 0 {
-                bail!(Corrupt, "the page at byte {} starts inside a row, which its index rules out", header.offset);
-            }
-        }
-        Ok(())
+        self.page.load(&mut self.pages, header)
     }
 
     fn load_dictionary(&mut self, header: &PageHeader) -> Result<()> {

@@ -59,11 +59,11 @@ impl Physical {
         }
     }
 
-    fn from_code(code: i64, width: i64) -> Result<Self> {
+    fn from_code(code: i64, width: i64) -> Option<Self> {
         use Physical::*;
         let fixed = u32::try_from(width).ok().filter(|width| *width > 0).map(Fixed);
         let mut known = [Boolean, Int32, Int64, Int96, Float, Double, ByteArray].into_iter().chain(fixed);
-        known.find(|known| known.code() == code).ok_or_else(|| error!(Corrupt, "a column has no valid physical type"))
+        known.find(|known| known.code() == code)
     }
 }
 
@@ -119,6 +119,8 @@ pub(crate) enum Annotation {
     Variant,
     /// One that is read as its physical type, and whose sort order is unknown: BSON, intervals, geometry, and the new.
     Other,
+    /// The physical type or the unit of time is unknown, so the values cannot be read at all.
+    Unreadable,
 }
 
 #[derive(Clone, Debug)]
@@ -204,15 +206,16 @@ fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
     reader.fields(|reader, field| {
         match field {
             1 => physical = Some(reader.integer()?),
-            2 => width = reader.integer()?,
+            2 => width = reader.optional(Reader::integer)?.unwrap_or(0),
             3 => repetition = reader.integer()?,
             4 => name = Some(reader.binary()?),
-            5 => children = reader.size()?,
-            6 => converted = Some(reader.integer()?),
-            7 => scale = reader.integer()?,
-            8 => precision = reader.integer()?,
-            9 => id = i32::try_from(reader.integer()?).ok(),
-            10 => logical = read_logical_type(reader)?,
+            5 => children = reader.known_size()?.unwrap_or(0),
+            6 => converted = reader.optional(Reader::integer)?,
+            // No decimal has this scale, so one that needs the field is refused.
+            7 => scale = reader.optional(Reader::integer)?.unwrap_or(-1),
+            8 => precision = reader.optional(Reader::integer)?.unwrap_or(0),
+            9 => id = reader.optional(Reader::integer)?.and_then(|id| i32::try_from(id).ok()),
+            10 => logical = reader.optional(read_logical_type)?.flatten(),
             _ => {}
         }
         Ok(())
@@ -226,9 +229,13 @@ fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
     };
     let converted = converted.map(|code| converted_type(code, precision, scale));
     // A type too new for this reader may have an older equivalent.
-    let annotation =
+    let mut annotation =
         logical.filter(|known| *known != Annotation::Other).or(converted).or(logical).unwrap_or(Annotation::None);
-    let physical = physical.filter(|_| children == 0).map(|code| Physical::from_code(code, width)).transpose()?;
+    let physical = physical.filter(|_| children == 0).map(|code| Physical::from_code(code, width));
+    if physical == Some(None) {
+        annotation = Annotation::Unreadable;
+    }
+    let physical = physical.map(|known| known.unwrap_or(Physical::ByteArray));
     Ok((Node { name: name.to_owned(), id, repetition, annotation, physical, children: Vec::new() }, children))
 }
 
@@ -263,13 +270,14 @@ fn read_logical_type(reader: &mut Reader) -> Result<Option<Annotation>> {
             6 => Annotation::Date,
             7 | 8 => {
                 let (is_utc, unit) = read_pair(reader, Reader::bool, Reader::tag)?;
-                let unit = match unit {
-                    1 => TimeUnit::Millis,
-                    2 => TimeUnit::Micros,
-                    3 => TimeUnit::Nanos,
-                    other => bail!(Unsupported, "the time unit number {other} is not supported"),
-                };
-                if tag == 7 { Annotation::Time(unit) } else { Annotation::Timestamp { unit, is_utc } }
+                let of_unit =
+                    |unit| if tag == 7 { Annotation::Time(unit) } else { Annotation::Timestamp { unit, is_utc } };
+                match unit {
+                    1 => of_unit(TimeUnit::Millis),
+                    2 => of_unit(TimeUnit::Micros),
+                    3 => of_unit(TimeUnit::Nanos),
+                    _ => Annotation::Unreadable,
+                }
             }
             10 => {
                 let (bits, is_signed) = read_pair(reader, Reader::integer, Reader::bool)?;

@@ -11,7 +11,7 @@ use thrift::protocol::{
 use thrift::{ProtocolErrorKind, new_protocol_error};
 
 use super::encoding::varint;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 
 const MAX_NESTING: usize = 32;
 
@@ -83,6 +83,19 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Reads a value that the file can do without. One of another type or shape is left unread, as if it were absent.
+    #[inline]
+    pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        let start = (self.position, self.depth, self.pending_bool, self.next_type);
+        match read(self) {
+            Err(error) if error.kind() == ErrorKind::Corrupt && !self.ran_out => {
+                (self.position, self.depth, self.pending_bool, self.next_type) = start;
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
     /// The id of the field that a union has.
     pub fn tag(&mut self) -> Result<i16> {
         let mut tag = 0;
@@ -117,9 +130,9 @@ impl<'a> Reader<'a> {
         u64::try_from(value).map_err(|_| error!(Corrupt, "the metadata has the negative size {value}"))
     }
 
-    /// A count or offset that some writers set to a negative number when they do not know it.
+    /// An optional count or offset, which some writers set to a negative number when they do not know it.
     pub fn known_size(&mut self) -> Result<Option<u64>> {
-        Ok(u64::try_from(self.integer()?).ok())
+        Ok(self.optional(Reader::integer)?.and_then(|value| u64::try_from(value).ok()))
     }
 
     pub fn binary(&mut self) -> Result<&'a [u8]> {

@@ -81,6 +81,13 @@ pub struct Craft {
     pub rows: i64,
     pub slots: i64,
     pub properties: Vec<(&'static str, &'static str)>,
+    /// More fields of the footer, and of the chunk's metadata.
+    pub footer: Vec<(u8, Thrift)>,
+    pub metadata: Vec<(u8, Thrift)>,
+    /// The offset index as field 4 of the chunk, and the column index as field 6.
+    pub indexes: Vec<(u8, Thrift)>,
+    /// Where each page starts in the file.
+    pub offsets: Vec<i64>,
     pages: Vec<u8>,
 }
 
@@ -93,6 +100,7 @@ impl Craft {
     pub fn page(&mut self, page_type: i64, details: Vec<(u8, Thrift)>, len: usize, body: &[u8]) {
         let mut header = numbers(&[(1, page_type), (2, len as i64), (3, body.len() as i64)]);
         header.push((5 + page_type as u8, Struct(details)));
+        self.offsets.push(4 + self.pages.len() as i64);
         Struct(header).write(&mut self.pages);
         self.pages.extend(body);
     }
@@ -120,18 +128,25 @@ impl Craft {
         let schema = groups.into_iter().chain([element(&self.leaf, (1, self.physical))]).collect();
         let chunk =
             numbers(&[(1, self.physical), (4, self.codec), (5, self.slots), (7, self.pages.len() as i64), (9, 4)]);
-        let row_group = Struct(vec![(1, List(vec![Struct(vec![(3, Struct(chunk))])])), (3, Number(self.rows))]);
+        let mut data = [b"PAR1", &self.pages[..]].concat();
+        let mut column = vec![(3, Struct([chunk, self.metadata.clone()].concat()))];
+        for (id, index) in &self.indexes {
+            let start = data.len() as i64;
+            index.write(&mut data);
+            column.extend(numbers(&[(*id, start), (id + 1, data.len() as i64 - start)]));
+        }
+        let row_group = Struct(vec![(1, List(vec![Struct(column)])), (3, Number(self.rows))]);
         let property = |(key, value): &(&str, &str)| {
             Struct(vec![(1, Bytes(key.as_bytes().to_vec())), (2, Bytes(value.as_bytes().to_vec()))])
         };
         let mut footer = Vec::new();
-        Struct(vec![
+        let fields = vec![
             (2, List(schema)),
             (4, List(vec![row_group])),
             (5, List(self.properties.iter().map(property).collect())),
-        ])
-        .write(&mut footer);
-        with_footer(&[b"PAR1", &self.pages[..]].concat(), &footer)
+        ];
+        Struct([fields, self.footer.clone()].concat()).write(&mut footer);
+        with_footer(&data, &footer)
     }
 }
 

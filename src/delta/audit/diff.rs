@@ -119,8 +119,8 @@ fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: 
     let deleted = |state: &FileState| state.vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
     let Some(other) = other else {
         let from_footer = || Ok(FileReader::open(snapshot.open_file(&own.uri)?, budget).at(|| &own.uri)?.rows());
-        let records =
-            own.records.map_or_else(from_footer, Ok).map_err(|error| explain_missing(error, snapshot.version()));
+        let stated = own.records.filter(|_| !snapshot.options().ignore_statistics);
+        let records = stated.map_or_else(from_footer, Ok).map_err(|error| explain_missing(error, snapshot.version()));
         return Ok(records?.saturating_sub(deleted(own)));
     };
     let Some(vector) = other.vector.as_ref().filter(|_| own.vector.is_some()) else { return Ok(deleted(other)) };

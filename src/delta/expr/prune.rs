@@ -59,7 +59,18 @@ impl Outcomes {
     }
 }
 
+/// Statistics may rule rows out. That every row matches rests on constants alone, since rows are returned, counted and
+/// deleted on that verdict without being tested.
 pub(super) fn verdict(root: &Node, inputs: &[Bounds]) -> Verdict {
+    let verdict = verdict_if_true(root, inputs);
+    if verdict != Verdict::AllRows {
+        return verdict;
+    }
+    let only_constant = |input: &Bounds| Bounds { constant: input.constant.clone(), ..Bounds::default() };
+    verdict_if_true(root, &inputs.iter().map(only_constant).collect::<Vec<_>>())
+}
+
+fn verdict_if_true(root: &Node, inputs: &[Bounds]) -> Verdict {
     match (Evidence { inputs, subject: &Bounds::default() }).outcomes(root) {
         Some(Outcomes { may_be_true: false, .. }) => Verdict::NoRows,
         Some(Outcomes { may_be_false: false, may_be_null: false, .. }) => Verdict::AllRows,

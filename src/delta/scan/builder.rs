@@ -133,7 +133,7 @@ impl Scan {
         plan(self.snapshot()?, self.filter.as_ref(), false, &self.options().budget())
     }
 
-    /// The number of rows. Only the files for which the log does not settle it are opened.
+    /// The number of rows. A file is not opened if the log counts its rows, and its partition values show that all match.
     pub fn count(&self) -> Result<u64> {
         let (budget, limit) = (self.options().budget(), self.limit.unwrap_or(u64::MAX));
         let unsettled = |origin| Scan { origin, ..self.clone() }.source(Schema::default(), &budget)?.count();

@@ -37,7 +37,7 @@ pub struct ScanFile {
     extras: Option<Box<Extras>>,
     /// The rows in the file, deleted ones included, if they were asked for and the log has them.
     pub(crate) records: Option<u64>,
-    /// The log proves the whole filter true for every row.
+    /// Its partition values prove the whole filter true for every row.
     pub(crate) all_rows_match: bool,
     /// These two order the plan.
     modified: i64,
@@ -116,8 +116,15 @@ impl ScanFile {
     }
 
     /// The value of each of the [partition columns](Snapshot::partition_columns), in their order.
+    ///
+    /// It is null for a column whose type is [not supported](crate::DataType::Unsupported).
     pub fn partition_values(&self) -> &[Value] {
         self.partition.values()
+    }
+
+    /// How many of its rows a deletion vector hides. A program that reads the file without the log sees them.
+    pub fn hidden_rows(&self) -> u64 {
+        self.vector().map_or(0, |vector| vector.cardinality.unsigned_abs())
     }
 
     /// Whether its partition values are those of these columns, which may have been renamed since.

@@ -62,7 +62,7 @@ fn statistics_skip_a_file_only_when_they_prove_that_no_row_matches() {
     let plan = planned(&partitioned(), Some("p = 1 AND id >= 15")).unwrap();
     assert_eq!((paths(&plan), plan.skipped_by_partition(), plan.skipped_by_stats()), ("c e".into(), 2, 1));
     let known: Vec<_> = plan.files().iter().map(|file| (file.all_rows_match, file.records)).collect();
-    assert_eq!(known, [(true, Some(4)), (false, None)]);
+    assert_eq!(known, [(false, Some(4)), (false, None)]);
     assert_eq!(plan.residual().unwrap().to_string(), "id >= 15");
     assert_eq!(paths(&planned(&partitioned(), Some("p = 2 OR id > 35")).unwrap()), "b d e");
 }

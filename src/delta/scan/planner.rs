@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::plan::ScanFile;
+use super::project::project_positions;
 use crate::delta::action::{Add, TextMap};
 use crate::delta::expr::{Expr, Predicate, Verdict};
 use crate::delta::log::checkpoint::Detail;
@@ -50,13 +51,19 @@ pub(crate) struct PartitionCache {
 impl<'a> Planner<'a> {
     pub fn new(snapshot: &'a Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Self> {
         let (schema, partitioning) = (snapshot.schema(), snapshot.partitioning());
+        let uses_statistics = !snapshot.options().ignore_statistics;
+        if let Some(filter) = filter
+            && schema.check_supported().is_err()
+        {
+            project_positions(schema, Predicate::new(filter, schema)?.paths())?.check_supported()?;
+        }
         let places: HashMap<usize, usize> = partitioning.positions.iter().copied().zip(0..).collect();
         let partition_place = |path: &[usize]| places.get(path.first()?).copied();
         let (mut exact, mut pushed, mut residual, mut can_prune) = (Vec::new(), Vec::new(), Vec::new(), false);
         for condition in filter.map(Expr::conjuncts).unwrap_or_default() {
             let bound = Predicate::new(&condition, schema)?;
             let is_exact = bound.paths().iter().all(|path| partition_place(path).is_some());
-            if is_exact || bound.can_prune_with_statistics() {
+            if is_exact || uses_statistics && bound.can_prune_with_statistics() {
                 can_prune |= !is_exact;
                 pushed.push(condition.clone());
             }
@@ -74,7 +81,7 @@ impl<'a> Planner<'a> {
         let partitions = Mutex::new(Charge::new(budget));
         Ok(Planner {
             snapshot,
-            with_row_counts,
+            with_row_counts: with_row_counts && uses_statistics,
             pushed,
             residual,
             on_partition,
@@ -104,7 +111,9 @@ impl<'a> Planner<'a> {
         };
         let mut file = ScanFile::new(self.snapshot.root(), add, partition)?;
         file.all_rows_match = all_rows_match;
-        file.records = add.stats.as_ref().filter(|_| self.with_row_counts).and_then(count_records);
+        let records = add.stats.as_ref().filter(|_| self.with_row_counts).and_then(count_records);
+        // Hardly any writer adds an empty file, so a count of 0 is more likely a placeholder, and the footer is asked.
+        file.records = records.filter(|records| *records > 0);
         Ok(Choice::Selected(file))
     }
 
@@ -118,7 +127,7 @@ impl<'a> Planner<'a> {
         let stats = json.as_deref().and_then(|json| self.columns.read(json));
         predicate.verdict(&mut |path| match (self.sources.get(path), &stats) {
             (Some(Source::Partition(place)), _) => Bounds::constant(partition[*place].clone()),
-            (Some(Source::Stats(slot)), Some(stats)) => stats.bounds(*slot),
+            (Some(Source::Stats(slot)), Some(stats)) => stats.trusted_bounds(*slot),
             _ => Bounds::default(),
         })
     }

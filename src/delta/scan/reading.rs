@@ -101,8 +101,10 @@ pub(super) struct BoundFile {
 impl Reading {
     /// Reads the columns `wanted`, from rows that pass a filter on any columns of `whole`.
     pub fn new(whole: &Schema, wanted: Schema, filter: Option<&Expr>, matching: Matching) -> Result<Reading> {
+        wanted.check_supported()?;
         let bind = |filter| {
             let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
+            needed.check_supported()?;
             Ok::<_, crate::Error>((Arc::new(Predicate::new(filter, &needed)?), needed))
         };
         Ok(Reading {

@@ -6,7 +6,7 @@ use super::plan::{ScanFile, plan};
 use super::reading::{DataFile, Visible};
 use crate::delta::action::{Add, VectorDescriptor};
 use crate::delta::snapshot::Snapshot;
-use crate::dremel::file::FileReader;
+use crate::dremel::file::{FileReader, Trust};
 use crate::dremel::shape::Matching;
 use crate::dremel::value::Value;
 use crate::error::{Context, Error, ErrorKind, Result, bail};
@@ -21,9 +21,11 @@ impl Snapshot {
         self.open_data(file.uri(), file.partition_values(), file.vector(), budget)
     }
 
+    /// For an operation that may write the rows again, and so cannot let a page index say which row is which.
     pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
         let partition = self.partitioning().parse(&add.partition_values).at(|| &add.path)?;
-        self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)
+        let file = self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)?;
+        Ok(DataFile { reader: file.reader.trusting(Trust::Skipping), ..file })
     }
 
     /// `partition` has a value for each partition column, in their order.
@@ -52,7 +54,7 @@ impl Snapshot {
         } else {
             self.root().describe(place.as_str())
         };
-        let reader = FileReader::open(self.open_file(uri)?, budget).at(|| &name)?;
+        let reader = FileReader::open(self.open_file(uri)?, budget).at(|| &name)?.trusting(self.options().trust());
         let deleted = vector.map(|vector| self.load_vector(vector, budget)).transpose().at(|| &name)?;
         if let Some(last) = deleted.as_ref().and_then(|rows| rows.last()).filter(|last| *last >= reader.rows()) {
             bail!(Corrupt, "{name}: its deletion vector names row {last}, but it has {} rows", reader.rows());

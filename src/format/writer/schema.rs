@@ -36,7 +36,7 @@ fn write_subtree(out: &mut Writer, node: &Node, is_root: bool) -> Result<()> {
         }
         node.id.map_or(Ok(()), |id| out.i32(9, id.into()))?;
         match node.annotation {
-            Annotation::None | Annotation::Other => Ok(()),
+            Annotation::None | Annotation::Other | Annotation::Unreadable => Ok(()),
             annotation => out.structure(10, |out| write_logical_type(out, annotation)),
         }
     })?;
@@ -82,6 +82,6 @@ fn write_logical_type(out: &mut Writer, annotation: Annotation) -> Result<()> {
         Annotation::Uuid => out.tag(14),
         Annotation::Float16 => out.tag(15),
         Annotation::Variant => out.structure(16, |out| out.i8(1, 1)),
-        Annotation::None | Annotation::Other => Ok(()),
+        Annotation::None | Annotation::Other | Annotation::Unreadable => Ok(()),
     }
 }

@@ -15,6 +15,7 @@ use crate::delta::scan::reading::{DataFile, Reading};
 use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
+use crate::dremel::audit::check_chunk;
 use crate::dremel::batch::Batch;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::Part;
@@ -22,6 +23,7 @@ use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::budget::{Budget, Buffer};
+use crate::format::schema::Annotation;
 
 /// Files are taken from the log in rounds of this many, or of this many bytes of actions.
 const ROUND_FILES: usize = 1024;
@@ -69,15 +71,17 @@ struct Subject {
     expectation: Option<Expectation>,
 }
 
-/// The work on one file is a `Begin`, then its rows.
+/// The work on one file is a `Begin`, then its rows, then the statistics of each of its chunks.
 enum Step {
     Begin(Arc<Subject>),
     Rows(Arc<Subject>, Result<(Batch, Buffer<u64>)>),
+    Chunk { file: FileReader, group: usize, leaf: usize, annotation: Annotation },
 }
 
 enum Outcome {
     Begin(Arc<Subject>),
     Rows(Seen),
+    WrongStatistics(Vec<String>),
     Failure(Error),
 }
 
@@ -95,6 +99,12 @@ impl Checker<'_> {
                 let bytes = 8 * seen.nulls.len() + 256 * (seen.faults.len() + 1);
                 Ok((Outcome::Rows(seen), bytes))
             }
+            Step::Chunk { file, group, leaf, annotation } => {
+                // Reading the rows has reported a chunk that cannot be decoded, if the table has its column.
+                let faults = check_chunk(&file, group, leaf, annotation)
+                    .or_else(|error| as_damage(error).map(|_| Vec::new()))?;
+                Ok((Outcome::WrongStatistics(faults), 1024))
+            }
         };
         let mut tally: Option<Tally> = None;
         self.snapshot.root().workers(self.budget).map_streams(streams, examine, |outcome| {
@@ -103,6 +113,11 @@ impl Checker<'_> {
                     tally.replace(Tally::new(subject)).map_or(Ok(()), |done| done.report(&self.rules, record))?;
                 }
                 (Outcome::Rows(seen), Some(tally)) => tally.add(seen),
+                (Outcome::WrongStatistics(faults), Some(tally)) => {
+                    for message in faults {
+                        record.add(FindingKind::Statistics, &tally.subject.place, message)?;
+                    }
+                }
                 (Outcome::Failure(error), Some(tally)) => {
                     tally.is_whole = false;
                     let (kind, message) = self.decoding_problem(&tally.subject.place, error)?;
@@ -119,13 +134,16 @@ impl Checker<'_> {
         let located = self.snapshot.root().locate("", &add.path);
         let place = located.map_or_else(|_| add.path.to_string(), |place| place.as_str().to_owned());
         let mut subject = Subject { place, ..Subject::default() };
-        let opened = self.open(add, &mut subject).and_then(|(reading, file)| reading.file_streams(file));
-        let groups = match opened {
-            Ok(groups) => Some(groups),
+        let opened = self.open(add, &mut subject).and_then(|(reading, file)| {
+            let chunks = chunk_steps(file.reader.clone());
+            Ok((reading.file_streams(file)?, chunks))
+        });
+        let (groups, chunks) = match opened {
+            Ok((groups, chunks)) => (Some(groups), Some(chunks)),
             Err(error) => {
                 subject.expectation = None;
                 subject.problems.push(self.decoding_problem(&subject.place, error)?);
-                None
+                (None, None)
             }
         };
         let subject = Arc::new(subject);
@@ -134,7 +152,7 @@ impl Checker<'_> {
             let subject = subject.clone();
             Sequence::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows))))
         });
-        Ok(Sequence::new(once(begin).chain(rows).map(Ok)))
+        Ok(Sequence::new(once(begin).chain(rows).chain(chunks).map(Ok)))
     }
 
     /// The file with none of its rows hidden, since deleted rows must decode too.
@@ -169,7 +187,8 @@ impl Checker<'_> {
         let constants: HashMap<_, _> =
             snapshot.partition_columns().iter().map(|field| field.name.clone()).zip(values).collect();
         let file = DataFile { constants, ..DataFile::standalone(reader, &subject.place) };
-        Ok((Reading::new(&schema, schema.clone(), None, snapshot.matching())?, file))
+        let readable = schema.map_fields(&mut without_unsupported);
+        Ok((Reading::new(&readable, readable.clone(), None, snapshot.matching())?, file))
     }
 
     fn partition_values(&self, add: &Add<'_>, problems: &mut Vec<(FindingKind, String)>) -> Result<Option<Vec<Value>>> {
@@ -223,6 +242,20 @@ impl Checker<'_> {
         let kind = if message.ends_with("checksum") { FindingKind::Checksum } else { FindingKind::Unreadable };
         Ok((kind, message.strip_prefix(&format!("{place}: ")).unwrap_or(&message).to_owned()))
     }
+}
+
+fn chunk_steps(file: FileReader) -> Steps {
+    let annotations = file.root().annotations();
+    let leaves = annotations.len();
+    Sequence::new((0..file.footer().row_groups.len() * leaves).map(move |at| {
+        let leaf = at % leaves;
+        Ok(Step::Chunk { file: file.clone(), group: at / leaves, leaf, annotation: annotations[leaf] })
+    }))
+}
+
+/// A field of a type that we lack, or with such items, keeps its place, and reads as null.
+fn without_unsupported(field: Field) -> Field {
+    if field.data_type.check_supported().is_ok() { field } else { field.with_type(DataType::Void) }
 }
 
 /// What the batches of one file have shown so far.

@@ -7,14 +7,14 @@ use super::{FindingKind, as_damage, counted};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::expr::Predicate;
+use crate::delta::scan::project::project_positions;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
 use crate::delta::write::rules::conditions;
 use crate::dremel::batch::Batch;
-use crate::dremel::bounds::Bounds;
+use crate::dremel::bounds::{Bounds, order};
 use crate::dremel::column::{Column, NULL};
 use crate::dremel::types::{DataType, QuotedName, Schema};
-use crate::dremel::value::Value;
 use crate::dremel::view::ValueRef;
 use crate::error::{ErrorKind, Result, excerpt};
 use crate::format::budget::{Budget, Charge};
@@ -77,12 +77,20 @@ impl Rules {
         };
         let partition: HashSet<usize> = snapshot.partitioning().positions.iter().copied().collect();
         rules.add_leaves(schema, &[], "", &partition);
+        for field in schema.fields() {
+            if let Err(error) = field.data_type.check_supported() {
+                notes.push(format!("the column `{}` was not checked in full: {error}", excerpt(&field.name)));
+            }
+        }
         let found = conditions(&Definition::of(snapshot));
         for (name, text) in
             found.map_err(|error| notes.push(format!("no constraint was checked: {error}"))).unwrap_or_default()
         {
-            match Predicate::stored(&text, schema, &mut rules.expressions) {
-                Ok((predicate, _)) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
+            let stored = Predicate::stored(&text, schema, &mut rules.expressions).and_then(|(predicate, _)| {
+                project_positions(schema, predicate.paths())?.check_supported().map(|()| predicate)
+            });
+            match stored {
+                Ok(predicate) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
                 Err(error) if error.kind() == ErrorKind::LimitExceeded => return Err(error.at(name)),
                 Err(error) => notes.push(format!("{name} was not checked: {error}")),
             }
@@ -121,7 +129,8 @@ impl Rules {
             search.outside(leaf, bounds, &column);
         }
         for (field, column) in self.schema.fields().iter().zip(&batch.columns) {
-            if !field.nullable || has_required_part(&field.data_type) {
+            let has_rule = !field.nullable || has_required_part(&field.data_type);
+            if has_rule && field.data_type.check_supported().is_ok() {
                 let is_broken =
                     |row| has_forbidden_null(column.get(row, &field.data_type), &field.data_type, field.nullable);
                 let rule = || match field.data_type.is_nested() {
@@ -232,24 +241,6 @@ impl Search<'_> {
 
 fn show(value: ValueRef) -> String {
     excerpt(&value.to_value().to_string())
-}
-
-/// Null has no order, and neither has NaN, which some writers leave out of their bounds.
-#[inline]
-fn order(value: ValueRef, bound: &Value) -> Option<Ordering> {
-    match (value, bound) {
-        (ValueRef::Integer(value), Value::Integer(bound))
-        | (ValueRef::Timestamp(value), Value::Timestamp(bound))
-        | (ValueRef::TimestampNtz(value), Value::TimestampNtz(bound)) => Some(value.cmp(bound)),
-        (ValueRef::String(value), Value::String(bound)) => Some(value.cmp(bound)),
-        (ValueRef::Double(value), Value::Double(bound)) => value.partial_cmp(bound),
-        (ValueRef::Float(value), Value::Float(bound)) => value.partial_cmp(bound),
-        (ValueRef::Date(value), Value::Date(bound)) => Some(value.cmp(bound)),
-        (ValueRef::Boolean(value), Value::Boolean(bound)) => Some(value.cmp(bound)),
-        // Both have the column's scale.
-        (ValueRef::Decimal(value), Value::Decimal(bound)) => Some(value.unscaled().cmp(&bound.unscaled())),
-        _ => None,
-    }
 }
 
 fn is_partition_value(stored: ValueRef, logged: ValueRef) -> bool {

@@ -28,34 +28,39 @@ fn bounds(schema: &Schema, position: usize) -> Bounds {
 fn bounds_settle_what_they_can_and_no_more() {
     let table = "n = 9 => NoRows
         n = 10 => Unknown
-        9.5 < n => AllRows
+        9.5 < n => Unknown
+        NOT 9.5 < n => NoRows
         NOT n <= 20 => NoRows
         holes > 9 => Unknown
-        holes > 9 OR n > 9 => AllRows
+        holes > 9 OR n > 9 => Unknown
+        p = 0 OR n > 9 => AllRows
         NOT holes > 9 => NoRows
         (holes > 9) IS FALSE => NoRows
         holes <=> 9 => NoRows
         n IS NULL => NoRows
-        empty IS NULL => AllRows
+        empty IS NULL => Unknown
+        empty IS NOT NULL => NoRows
         empty <> 1 => NoRows
         n IN (9, 21) => NoRows
-        n NOT IN (9, 21) => AllRows
+        n NOT IN (9, 21) => Unknown
         n NOT IN (9, NULL) => NoRows
-        n BETWEEN 10 AND 20 => AllRows
+        n BETWEEN 10 AND 20 => Unknown
+        n NOT BETWEEN 10 AND 20 => NoRows
         x > 20 => Unknown
         x = 21 => NoRows
         x < 10 => NoRows
         x IN (1, 'NaN') => Unknown
         s LIKE 'n%' => NoRows
         s LIKE 'l_%' => NoRows
-        s LIKE 'm%' => AllRows
+        s LIKE 'm%' => Unknown
+        s NOT LIKE 'm%' => NoRows
         s LIKE 'm%o' => Unknown
         startswith(s, 'melons') => NoRows
         startswith(cut, 'melons') => Unknown
         cut > 'mez' => Unknown
         cut >= 'mf' => NoRows
         to_date(ts) = '2024-03-03' => NoRows
-        year(ts) BETWEEN 2024 AND 2025 => AllRows
+        year(ts) NOT BETWEEN 2024 AND 2025 => NoRows
         month(ts) = 3 => Unknown
         n < p => NoRows
         concat(p, coalesce(q, 'x')) LIKE '%x' => AllRows
