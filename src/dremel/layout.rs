@@ -71,6 +71,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn layout(mut self, schema: &Schema) -> Result<Layout> {
+        schema.check_supported()?;
         let root = group("schema", Repetition::Required, Annotation::None, self.fields(schema.fields(), false)?);
         Ok(Layout { root, leaves: self.leaves })
     }

@@ -16,7 +16,7 @@ use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
 use crate::dremel::types::Schema;
-use crate::error::{Result, bail, excerpt};
+use crate::error::{Context, Result, bail, excerpt};
 use crate::format::budget::Budget;
 
 /// Up to this many unfiltered rows are read on one thread, since others would only decode rows past the limit.
@@ -121,11 +121,15 @@ impl Scan {
         Ok(Scan { origin, ..self.clone() })
     }
 
-    /// The columns of the rows.
+    /// The columns of the rows. It fails if one has a type that is [not supported](crate::DataType::Unsupported).
     pub fn schema(&self) -> Result<Schema> {
-        let Some(columns) = &self.columns else { return Ok(self.whole_schema().clone()) };
-        let paths: Vec<Vec<String>> = columns.iter().map(|column| resolve(self.whole_schema(), column)).collect();
-        project(self.whole_schema(), &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+        let mut schema = self.whole_schema().clone();
+        if let Some(columns) = &self.columns {
+            let paths: Vec<Vec<String>> = columns.iter().map(|column| resolve(&schema, column)).collect();
+            schema = project(&schema, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        }
+        schema.check_supported().at(|| self.name()).map_err(|error| error.note("the other columns can be read"))?;
+        Ok(schema)
     }
 
     /// The files that may hold matching rows, from the log alone. Only the scan of a snapshot has a plan.
