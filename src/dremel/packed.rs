@@ -94,6 +94,43 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
     Ok(*taken)
 }
 
+/// Takes one packed value from the front of `bytes`, as it is.
+pub(crate) fn split_packed<'a>(bytes: &mut &'a [u8], data_type: &DataType) -> Result<&'a [u8]> {
+    let whole = *bytes;
+    if take(bytes)? != [0] {
+        let skip_all = |repeats: i64, parts: &[&DataType], bytes: &mut &[u8]| {
+            (0..repeats).try_for_each(|_| parts.iter().try_for_each(|part| split_packed(bytes, part).map(drop)))
+        };
+        match data_type {
+            DataType::Boolean => take::<1>(bytes).map(drop),
+            DataType::Float => take::<4>(bytes).map(drop),
+            DataType::Double => take::<8>(bytes).map(drop),
+            DataType::String | DataType::Binary => unpack_bytes(bytes).map(drop),
+            DataType::Decimal { .. } => unpack_integer(bytes).and_then(|_| unpack_integer(bytes)).map(drop),
+            DataType::Variant => skip_all(2, &[&DataType::Binary], bytes),
+            DataType::Struct(schema) => {
+                schema.fields().iter().try_for_each(|field| split_packed(bytes, &field.data_type).map(drop))
+            }
+            DataType::Array { element, .. } => skip_all(unpack_integer(bytes)?, &[element], bytes),
+            DataType::Map { key, value, .. } => skip_all(unpack_integer(bytes)?, &[key, value], bytes),
+            _ => unpack_integer(bytes).map(drop),
+        }?;
+    }
+    Ok(&whole[..whole.len() - bytes.len()])
+}
+
+/// Whether a packed value is null, or its field at a path of positions through structs is.
+pub(crate) fn is_packed_null(mut value: &[u8], data_type: &DataType, path: &[usize]) -> Result<bool> {
+    let is_null = take(&mut value)? == [0];
+    let (false, DataType::Struct(schema), [position, below @ ..]) = (is_null, data_type, path) else {
+        return Ok(is_null);
+    };
+    for field in &schema.fields()[..*position] {
+        split_packed(&mut value, &field.data_type)?;
+    }
+    is_packed_null(value, &schema.fields()[*position].data_type, below)
+}
+
 /// Gathers packed rows into batches.
 pub(crate) struct Unpacker {
     schema: Schema,

@@ -1,11 +1,15 @@
 //! Rows from outside a table: what kind an input is, and the parallel reading of text.
 
+pub(crate) mod folders;
 pub(crate) mod handover;
+pub(crate) mod int96;
+pub(crate) mod numbers;
 mod report;
 mod source;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod unite;
 
 use std::fmt;
 use std::fs::File;
@@ -13,8 +17,9 @@ use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use folders::Folders;
 use source::{Progress, Source};
-pub(crate) use text::TextInput;
+pub(crate) use text::{Parsed, TextInput};
 
 use crate::dremel::input::hints::{DateOrder, Hints, InputFormat, TextEncoding};
 use crate::dremel::input::syntax::is_parquet;
@@ -138,6 +143,14 @@ impl Input {
     /// What messages call it.
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The `name=value` folders on its path.
+    pub(crate) fn folders(&self) -> Folders {
+        match &self.origin {
+            Origin::Path(path) => Folders::of(path),
+            Origin::Reader(_) => Folders::default(),
+        }
     }
 
     pub(crate) fn open(self, budget: &Budget) -> Result<Opened> {

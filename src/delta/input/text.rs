@@ -17,12 +17,12 @@ use crate::dremel::input::hints::{Hints, InputFormat, TextEncoding};
 use crate::dremel::input::infer::Inference;
 use crate::dremel::input::observe::{Observations, Observer};
 use crate::dremel::input::parser::{Doubts, Fault, Parser};
-use crate::dremel::input::plan::Plan;
+use crate::dremel::input::plan::{Omission, Plan};
 use crate::dremel::input::stream::Lookahead;
 use crate::dremel::input::syntax::{self, Binding, Head, Syntax};
 use crate::dremel::types::Schema;
 use crate::error::{Context, Error, Printable, Result, bail, error};
-use crate::format::budget::Budget;
+use crate::format::budget::{Budget, Buffer};
 use crate::format::limits::Limit;
 
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -48,6 +48,12 @@ struct Text {
     encoding: Option<TextEncoding>,
     has_mark: bool,
     budget: Budget,
+}
+
+/// The rows of a chunk.
+pub(crate) struct Parsed {
+    pub batch: Batch,
+    pub omissions: Buffer<Omission>,
 }
 
 /// The outcome of work on a chunk.
@@ -100,13 +106,15 @@ impl Text {
         Err(self.locate(encoding::not_one_encoding(), chunk.place, &chunk.text, &fault))
     }
 
-    fn parse(&self, job: &Job, doubts: Doubts, chunk: Chunk) -> Worked<(Batch, Findings)> {
+    fn parse(&self, job: &Job, doubts: Doubts, chunk: Chunk) -> Worked<(Parsed, Findings)> {
         self.work(chunk, |chunk, text, fault| {
             let mut parser = Parser::new(&job.plan, &self.hints, doubts, &self.budget)?;
             let parsed = job.syntax.parse(&mut parser, &job.binding, chunk, text);
             *fault = std::mem::take(&mut parser.fault);
             let ends_with_total = job.syntax.delimiter().is_some_and(|delimiter| ends_with_total(chunk, delimiter));
-            parsed.map(|(batch, empty_rows)| (batch, Findings { marks: parser.marks(), empty_rows, ends_with_total }))
+            let (batch, empty_rows) = parsed?;
+            let findings = Findings { marks: parser.marks(), empty_rows, ends_with_total };
+            Ok((Parsed { batch, omissions: parser.omissions }, findings))
         })
     }
 }
@@ -143,6 +151,10 @@ impl TextInput {
         })
     }
 
+    pub fn name(&self) -> &str {
+        &self.text.name
+    }
+
     /// What differs from a clean file, each note naming the input. Most is known only after `read`.
     pub fn notes(&self) -> Vec<String> {
         let is_guess = self.text.encoding.is_none() && self.repertoire == Some(TextEncoding::Windows1252);
@@ -153,7 +165,8 @@ impl TextInput {
 
     /// The columns of `known` with their types, then the input's other columns and nested fields. Takes a whole pass.
     ///
-    /// `earlier` has what other inputs showed, and gains this one's. The types hold the values of them all.
+    /// `earlier` has what other inputs showed, and gains this one's. The types hold the values of them all,
+    /// so one of `known` that is too narrow is replaced.
     pub fn infer(&mut self, known: Option<&Schema>, earlier: &mut Observations, workers: Workers) -> Result<Schema> {
         let plan = Plan::new(&known.cloned().unwrap_or_default());
         let (syntax, observations) = (self.syntax(&plan)?, self.observe(&plan, workers)?);
@@ -166,10 +179,12 @@ impl TextInput {
         self.notes.append(&mut inference.notes);
         if inference.has_doubts {
             // Reading refuses the value, and knows its line.
-            self.read(&schema, workers, |_| Ok(((), 0)), |()| Ok(true))?;
+            self.read(Plan::new(&schema), workers, |_| Ok(((), 0)), |()| Ok(true))?;
         }
         earlier.merge_file(observations, &syntax, &self.text.hints, &plan).at(|| &self.text.name)?;
-        Ok(Inference::new(earlier, &syntax, &self.text.hints).schema(&plan.schema))
+        let mut of_all = Inference::new(earlier, &syntax, &self.text.hints);
+        of_all.widens = true;
+        Ok(of_all.schema(&plan.schema))
     }
 
     /// Whether there is nothing at all, not even a header. It must be asked before the first pass.
@@ -178,26 +193,29 @@ impl TextInput {
         Ok(unread.fill(64).at(|| &self.text.name)?.trim_ascii().is_empty() && unread.has_ended())
     }
 
-    /// For each column of `schema`, whether the input has it at all. For JSON this takes a whole pass.
-    pub fn has_columns(&mut self, schema: &Schema, workers: Workers) -> Result<Vec<bool>> {
-        let plan = Plan::new(schema);
-        match self.syntax(&plan)?.has_columns(&plan) {
+    /// For each column of the plan, whether the header names it. JSON has no header to tell.
+    pub fn header_columns(&mut self, plan: &Plan) -> Result<Option<Vec<bool>>> {
+        Ok(self.syntax(plan)?.has_columns(plan))
+    }
+
+    /// For each column of the plan, whether the input has it at all. For JSON this takes a whole pass.
+    pub fn has_columns(&mut self, plan: &Plan, workers: Workers) -> Result<Vec<bool>> {
+        match self.header_columns(plan)? {
             Some(present) => Ok(present),
-            None => Ok(self.observe(&plan, workers)?.present(&plan)),
+            None => Ok(self.observe(plan, workers)?.present(plan)),
         }
     }
 
-    /// Hands the transformed batches, each of exactly `schema`, to `consume` in order until it returns false.
+    /// Hands the transformed batches, each of the plan's schema, to `consume` in order until it returns false.
     ///
     /// `transform` must have no lasting effect: after an ambiguous value, work done ahead is dropped and done again.
     pub fn read<R: Send>(
         &mut self,
-        schema: &Schema,
+        plan: Plan,
         workers: Workers,
-        transform: impl Fn(Batch) -> Result<(R, usize)> + Sync,
+        transform: impl Fn(Parsed) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        let plan = Plan::new(schema);
         let syntax = self.syntax(&plan)?;
         let binding = syntax.bind(&plan).at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
         let (job, mut findings) = (Job { plan, syntax, binding, workers }, Findings::default());
@@ -281,7 +299,7 @@ impl TextInput {
         chunks: &mut Chunks,
         doubts: Doubts,
         findings: &mut Findings,
-        transform: &(dyn Fn(Batch) -> Result<(R, usize)> + Sync),
+        transform: &(dyn Fn(Parsed) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<bool>,
     ) -> Result<Vec<Chunk>> {
         let (text, has_doubt, mut deferred) = (&self.text, AtomicBool::new(false), Vec::new());
@@ -290,9 +308,9 @@ impl TextInput {
             let Worked { chunk, repertoire, outcome } = text.parse(job, doubts, chunk);
             has_doubt.fetch_or(matches!(outcome, Ok(None)), Relaxed);
             let mut weight = chunk.text.len();
-            let finish = |(batch, found): (Batch, Findings)| {
-                let rows = batch.len();
-                let result = (rows > 0).then(|| transform(batch)).transpose()?;
+            let finish = |(parsed, found): (Parsed, Findings)| {
+                let rows = parsed.batch.len();
+                let result = (rows > 0).then(|| transform(parsed)).transpose()?;
                 weight += result.as_ref().map_or(0, |(_, bytes)| *bytes);
                 Ok((result.map(|(result, _)| result), rows, found))
             };
@@ -323,7 +341,7 @@ impl TextInput {
         let survey = |chunk| {
             let Worked { chunk, outcome, .. } = text.parse(job, Doubts::Survey, chunk);
             let weight = chunk.text.len();
-            Ok(((chunk, outcome?.map(|(batch, found)| (batch.len(), found))), weight))
+            Ok(((chunk, outcome?.map(|(parsed, found)| (parsed.batch.len(), found))), weight))
         };
         job.workers.map(rest, survey, |(chunk, outcome)| {
             if let Some((len, found)) = outcome {

@@ -58,9 +58,10 @@ impl Transaction {
         let mut output = Output::new(self, &[])?;
         let computed: Vec<bool> =
             (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();
-        let needs_absence = (0..computed.len()).any(|at| output.rules.has_default(at));
-        let demand = Demand { table: &schema, may_lack: &|at| computed[at], needs_absence };
-        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |given, len| {
+        let defaults = (0..computed.len()).map(|at| output.rules.default_value(at, &budget));
+        let defaults = defaults.collect::<Result<Vec<_>>>()?;
+        let demand = Demand { table: &schema, may_lack: &|at| computed[at], defaults: &defaults, needs_absence: false };
+        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |given, len, _| {
             let rows = output.insert(given, len)?;
             required.iter().try_for_each(|(filter, predicate)| {
                 require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))
@@ -77,7 +78,10 @@ impl Transaction {
             return Ok(());
         }
         let known = if replaces_schema { Schema::default() } else { self.schema().clone() };
-        let schema = source.infer(known, &self.root().options, self.root().workers(&self.budget))?;
+        let workers = self.root().workers(&self.budget);
+        let (schema, notes) =
+            source.infer(&known, &self.definition.partition_columns, &self.root().options, workers)?;
+        notes.into_iter().for_each(|note| self.report.note(note));
         if schema != *self.schema() || schema.fields().is_empty() { self.set_schema(schema) } else { Ok(()) }
     }
 }

@@ -62,13 +62,26 @@ pub(super) struct TargetRow<'a> {
     pub rest: &'a [u8],
 }
 
+/// A row of the input.
+pub(super) struct SourceRow<'a> {
+    pub given: &'a [u8],
+    /// Which keys it omitted, if it was JSON.
+    pub omitted: &'a [u8],
+}
+
+impl<'a> SourceRow<'a> {
+    fn unpack(mut bytes: &'a [u8]) -> Result<Self> {
+        let omitted = unpack_bytes(&mut bytes)?;
+        Ok(SourceRow { given: bytes, omitted })
+    }
+}
+
 pub(super) enum Joined<'a> {
-    /// With the input's row.
-    Matched(TargetRow<'a>, &'a [u8]),
+    Matched(TargetRow<'a>, SourceRow<'a>),
     OnlyInTarget(TargetRow<'a>),
-    OnlyInSource(&'a [u8]),
+    OnlyInSource(SourceRow<'a>),
     /// The second input row with some key.
-    Duplicate(&'a [u8]),
+    Duplicate(SourceRow<'a>),
 }
 
 fn share(budget: &Budget) -> usize {
@@ -80,10 +93,12 @@ impl Incoming {
         Incoming { rows: Spill::new(share(budget), budget), count: 0, scratch: Buffer::new(budget) }
     }
 
-    pub fn push(&mut self, key: &[u8], row: RowRef, given: &[usize]) -> Result<()> {
+    pub fn push(&mut self, key: &[u8], row: RowRef, given: &[usize], omitted: &[u8]) -> Result<()> {
         self.count += 1;
-        self.rows
-            .push(0, |record| pack_bytes(record, key).and_then(|()| pack_part(record, row, given, &mut self.scratch)))
+        self.scratch.clear();
+        pack_bytes(&mut self.scratch, omitted)?;
+        given.iter().try_for_each(|&column| pack(&mut self.scratch, row.at(column)))?;
+        self.rows.push(0, |record| pack_bytes(record, key).and_then(|()| pack_bytes(record, &self.scratch)))
     }
 
     /// An input that fits in memory stays in one bucket, and so in its order.
@@ -170,7 +185,7 @@ impl Join {
         let mut index = HashMap::with_capacity(rows.len());
         for (number, ([key, row], _)) in rows.iter().enumerate() {
             if !key.is_empty() && index.insert(&bytes[key.clone()], number).is_some() {
-                visit(Joined::Duplicate(&bytes[row.clone()]))?;
+                visit(Joined::Duplicate(SourceRow::unpack(&bytes[row.clone()])?))?;
             }
         }
         self.target.read(bucket, &mut |records| {
@@ -179,10 +194,10 @@ impl Join {
             let target = TargetRow { file, position, given: unpack_bytes(records)?, rest: unpack_bytes(records)? };
             let Some(&number) = index.get(key) else { return visit(Joined::OnlyInTarget(target)) };
             rows[number].1 = true;
-            visit(Joined::Matched(target, &bytes[rows[number].0[1].clone()]))
+            visit(Joined::Matched(target, SourceRow::unpack(&bytes[rows[number].0[1].clone()])?))
         })?;
         rows.iter()
             .filter(|(_, is_matched)| !is_matched)
-            .try_for_each(|([_, row], _)| visit(Joined::OnlyInSource(&bytes[row.clone()])))
+            .try_for_each(|([_, row], _)| visit(Joined::OnlyInSource(SourceRow::unpack(&bytes[row.clone()])?)))
     }
 }

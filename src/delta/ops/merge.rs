@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use super::join::{Incoming, Join, Joined, TargetRow, key_of};
 use super::rewrite::{Output, Piece, Side, Target, Targets};
+use super::sparse::Sparse;
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::{Expr, compare, lit};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::source::{Demand, Source};
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Column;
-use crate::dremel::packed::Unpacker;
+use crate::dremel::packed::{Unpacker, pack_integer};
 use crate::dremel::types::Schema;
 use crate::dremel::value::Value;
 use crate::dremel::view::ValueRef;
@@ -155,9 +156,10 @@ impl Transaction {
             let rest: Vec<usize> =
                 (0..targets.schema.fields().len()).filter(|column| !given.contains(column)).collect();
             let missing = gather_candidates(&mut targets, &mut join, (&keys, [&given, &rest]), how, &mut output)?;
-            let mut changes = Changes::new(&targets, output, missing, [given, rest], keys);
+            let sparse = Sparse::new(output.txn.schema(), &given, &output.rules, &targets.budget)?;
+            let mut changes = Changes::new(&targets, output, missing, [given, rest], keys, sparse);
             join.run(&mut |joined| changes.apply(joined, how))?;
-            let (mut output, marks) = changes.finish()?;
+            let (mut output, marks) = changes.finish(how)?;
             targets.set_marks(marks);
             output.remove_marked(&targets)?;
             output.finish()
@@ -168,9 +170,10 @@ impl Transaction {
         let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
         let (mut incoming, mut key) = (Incoming::new(&budget), Buffer::new(&budget));
         let mut values: Vec<KeyValues> = keys.iter().map(|_| KeyValues::default()).collect();
+        let mut omitted = Buffer::new(&budget);
         let mut given: Option<Vec<usize>> = None;
-        let demand = Demand { table: &schema, may_lack: &|_| true, needs_absence: true };
-        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |columns, len| {
+        let demand = Demand { table: &schema, may_lack: &|_| true, defaults: &[], needs_absence: true };
+        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |columns, len, omissions| {
             let present: Vec<usize> = (0..columns.len()).filter(|&column| columns[column].is_some()).collect();
             if let Some(&lacking) = keys.iter().find(|key| !present.contains(key)) {
                 bail!(InvalidInput, "the input lacks the key column `{}`", schema.fields()[lacking].name);
@@ -182,14 +185,19 @@ impl Transaction {
                 columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len))).collect(),
                 len,
             );
-            batch.rows().try_for_each(|row| {
+            let mut omissions = omissions.iter().peekable();
+            batch.rows().zip(0..).try_for_each(|(row, number)| {
+                omitted.clear();
+                while let Some(omission) = omissions.next_if(|omission| omission.row == number) {
+                    pack_integer(&mut omitted, omission.node.into())?;
+                }
                 key_of(row, keys.iter().copied(), &mut key)?;
                 values
                     .iter_mut()
                     .zip(keys)
                     .filter(|_| !key.is_empty())
                     .for_each(|(values, &column)| values.add(row.at(column).to_value()));
-                incoming.push(&key, row, &present)
+                incoming.push(&key, row, &present, &omitted)
             })
         })?;
         notes.into_iter().for_each(|note| self.report.note(note));
@@ -276,6 +284,8 @@ struct Changes<'a> {
     /// By `Kind`.
     pending: [Unpacker; 4],
     record: Buffer<u8>,
+    sparse: Sparse,
+    inserted: u64,
     budget: Budget,
 }
 
@@ -294,6 +304,7 @@ impl<'a> Changes<'a> {
         marks: Vec<RowSet>,
         parts: [Vec<usize>; 2],
         keys: Vec<usize>,
+        sparse: Sparse,
     ) -> Self {
         let (schema, budget) = (targets.schema.clone(), targets.budget.clone());
         let unpacker = |columns: &[usize]| {
@@ -301,18 +312,34 @@ impl<'a> Changes<'a> {
         };
         let both = parts.concat();
         let pending = [unpacker(&parts[0]), unpacker(&both), unpacker(&both), unpacker(&both)];
-        Changes { output, marks, schema, parts, keys, pending, record: Buffer::new(&budget), budget }
+        Changes {
+            output,
+            marks,
+            schema,
+            parts,
+            keys,
+            pending,
+            record: Buffer::new(&budget),
+            sparse,
+            inserted: 0,
+            budget,
+        }
     }
 
     fn apply(&mut self, joined: Joined, how: &Merge) -> Result<()> {
         match joined {
-            Joined::Duplicate(row) => self.refuse_duplicate(row),
-            Joined::OnlyInSource(row) if how.inserts => self.push(Kind::Inserted, [row, &[]]),
+            Joined::Duplicate(row) => self.refuse_duplicate(row.given),
+            Joined::OnlyInSource(row) if how.inserts => {
+                self.inserted += 1;
+                let completed = self.sparse.with_defaults(row.given, row.omitted)?;
+                self.push(Kind::Inserted, [completed.as_deref().unwrap_or(row.given), &[]])
+            }
             Joined::OnlyInTarget(target) if how.deletes_missing => self.remove(&target, Kind::Deleted),
             Joined::Matched(target, _) if how.matched == Matched::Delete => self.remove(&target, Kind::Deleted),
-            Joined::Matched(target, row) if how.matched == Matched::Update && row != target.given => {
+            Joined::Matched(target, row) if how.matched == Matched::Update && row.given != target.given => {
+                self.sparse.watch_update(target.given, row.omitted)?;
                 self.remove(&target, Kind::BeforeUpdate)?;
-                self.push(Kind::AfterUpdate, [row, target.rest])
+                self.push(Kind::AfterUpdate, [row.given, target.rest])
             }
             _ => Ok(()),
         }
@@ -375,9 +402,20 @@ impl<'a> Changes<'a> {
         )
     }
 
-    fn finish(mut self) -> Result<(Output<'a>, Vec<RowSet>)> {
+    fn finish(mut self, how: &Merge) -> Result<(Output<'a>, Vec<RowSet>)> {
         for kind in [Kind::Deleted, Kind::BeforeUpdate, Kind::AfterUpdate, Kind::Inserted] {
             self.pending[kind as usize].flush()?.map_or(Ok(()), |rest| self.send(kind, rest))?;
+        }
+        let report = &mut self.output.txn.report;
+        if let Some(note) = self.sparse.note() {
+            report.note(note);
+        }
+        if how.matched == Matched::Delete && self.inserted > 0 {
+            let rows = if self.inserted == 1 { "row" } else { "rows" };
+            report.note(format!(
+                "inserted {} {rows} whose key the table lacked; to delete only, add --unmatched skip",
+                self.inserted
+            ));
         }
         Ok((self.output, self.marks))
     }

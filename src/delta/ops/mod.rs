@@ -9,5 +9,6 @@ pub(crate) mod optimize;
 mod restore;
 mod retype;
 mod rewrite;
+mod sparse;
 mod update;
 mod zorder;

@@ -6,7 +6,11 @@ use std::iter::Peekable;
 
 use crate::delta::define::evolve::merge_schemas;
 use crate::delta::expr::{CastMode, cast_column};
-use crate::delta::input::{Input, Opened, TextInput};
+use crate::delta::input::folders::{Constants, Folders};
+use crate::delta::input::int96::leaves_with_nanos;
+use crate::delta::input::numbers::Numbers;
+use crate::delta::input::unite::{Union, listed};
+use crate::delta::input::{Input, Opened, Parsed, TextInput};
 use crate::delta::options::Options;
 use crate::delta::parallel::Workers;
 use crate::delta::parquet_file::ParquetFile;
@@ -16,16 +20,17 @@ use crate::delta::table::Table;
 use crate::dremel::batch::Batch;
 use crate::dremel::column::Column;
 use crate::dremel::input::observe::Observations;
-use crate::dremel::types::{Field, Schema};
-use crate::dremel::value::Row;
-use crate::error::{Context, Result, bail};
+use crate::dremel::input::plan::{Omission, Plan};
+use crate::dremel::types::{Field, Schema, same_name};
+use crate::dremel::value::{Row, Value};
+use crate::error::{Context, Printable, Result, bail};
 use crate::format::budget::Budget;
 
 /// Rows to be written. It is made with `into()` from an iterator of [`Row`]s, an [`Input`] or a [`Scan`].
 ///
 /// Several sources make one through [`Source::chain`], and their columns are then inferred together.
 #[derive(Default)]
-pub struct Source<'a>(Vec<Part<'a>>);
+pub struct Source<'a>(Vec<(Part<'a>, Folders)>);
 
 type Producer<'a> = Peekable<Box<dyn Iterator<Item = Result<Row>> + 'a>>;
 
@@ -41,7 +46,7 @@ impl<'a> Source<'a> {
     /// Rows from a producer that can fail. Its first error ends the operation with that kind, and nothing is written.
     pub fn try_rows(rows: impl IntoIterator<Item = Result<Row>, IntoIter: 'a>) -> Self {
         let rows: Box<dyn Iterator<Item = Result<Row>>> = Box::new(rows.into_iter());
-        Source(vec![Part::Rows(rows.peekable())])
+        Source(vec![(Part::Rows(rows.peekable()), Folders::default())])
     }
 
     /// These rows, and then those of `next`.
@@ -59,13 +64,14 @@ impl<'a, I: IntoIterator<Item = Row, IntoIter: 'a>> From<I> for Source<'a> {
 
 impl From<Scan> for Source<'_> {
     fn from(scan: Scan) -> Self {
-        Source(vec![Part::Scan(Box::new(scan))])
+        Source(vec![(Part::Scan(Box::new(scan)), Folders::default())])
     }
 }
 
 impl From<Input> for Source<'_> {
     fn from(input: Input) -> Self {
-        Source(vec![Part::Unopened(Some(Box::new(input)))])
+        let folders = input.folders();
+        Source(vec![(Part::Unopened(Some(Box::new(input))), folders)])
     }
 }
 
@@ -75,15 +81,17 @@ impl fmt::Debug for Source<'_> {
     }
 }
 
-/// Takes a column, or none, for each of the table's, and the number of rows.
-pub(crate) type Consume<'c> = &'c mut dyn FnMut(Vec<Option<Column>>, usize) -> Result<()>;
+/// Takes a column, or none, for each of the table's, the number of rows, and the keys that JSON rows omitted.
+pub(crate) type Consume<'c> = &'c mut dyn FnMut(Vec<Option<Column>>, usize, &[Omission]) -> Result<()>;
 
 /// What is asked of the rows.
 pub(crate) struct Demand<'a> {
     pub table: &'a Schema,
     /// Whether the column at a position gets its value elsewhere when the rows have none for it.
     pub may_lack: &'a dyn Fn(usize) -> bool,
-    /// An absent column means something else than null. JSON has to be read twice to tell.
+    /// For each column, or for none, what it gets in a JSON row that omits it.
+    pub defaults: &'a [Option<Value>],
+    /// An absent column or key means something else than null. JSON is read twice, and its omissions are listed.
     pub needs_absence: bool,
 }
 
@@ -111,31 +119,68 @@ impl Part<'_> {
 }
 
 impl Source<'_> {
-    /// `known` with the columns and fields that the rows add to it.
-    pub(crate) fn infer(&mut self, known: Schema, options: &Options, workers: Workers) -> Result<Schema> {
-        // Declared types come before guessed ones.
-        let known = self.0.iter_mut().try_fold(known, |known, part| -> Result<Schema> {
-            let own = match part.open(options, workers.budget)? {
-                Part::Rows(rows) => next_schema(rows)?.unwrap_or_default(),
-                Part::Scan(scan) => scan.schema()?,
-                Part::Text(_) | Part::Unopened(_) => Schema::default(),
-            };
-            Ok(merge_schemas(&known, &own))
-        })?;
-        let (mut seen, mut guessed, is_alone) = (Observations::new(workers.budget), known.clone(), self.0.len() == 1);
-        for part in &mut self.0 {
+    /// `known` with the columns and fields that the rows add to it, and what to say about their types.
+    ///
+    /// One of `partition_columns` that no input has is taken from the inputs' folders.
+    pub(crate) fn infer(
+        &mut self,
+        known: &Schema,
+        partition_columns: &[String],
+        options: &Options,
+        workers: Workers,
+    ) -> Result<(Schema, Vec<String>)> {
+        // Declared types come before guessed ones, and text is read with them in mind.
+        let mut union = Union::default();
+        for (part, _) in &mut self.0 {
+            match part.open(options, workers.budget)? {
+                Part::Rows(rows) => union.add(&next_schema(rows)?.unwrap_or_default()),
+                Part::Scan(scan) => union.add(&scan.schema()?),
+                Part::Text(_) | Part::Unopened(_) => {}
+            }
+        }
+        let declared = union.beside(known);
+        let mut seen = Observations::new(workers.budget);
+        let mut guessed = Schema::default();
+        let is_alone = self.0.len() == 1;
+        for (part, _) in &mut self.0 {
             if let Part::Text(text) = part
                 && (is_alone || !text.is_blank()?)
             {
-                guessed = text.infer(Some(&known), &mut seen, workers)?;
+                guessed = text.infer(Some(&declared), &mut seen, workers)?;
             }
         }
-        Ok(merge_schemas(&known, &guessed))
+        union.add(&guessed);
+        self.settle_doubles(&mut union, known, &seen, workers.budget)?;
+
+        let is_wanted = |name: &str| partition_columns.iter().any(|column| same_name(column, name));
+        let folders = self.0.iter().flat_map(|(_, folders)| &folders.0);
+        let folders = folders.filter(|folder| is_wanted(&folder.name) && union.schema.index_of(&folder.name).is_none());
+        for field in folders.map(|folder| folder.field()).collect::<Vec<_>>() {
+            union.add(&Schema::new([field]));
+        }
+        Ok((merge_schemas(known, &union.schema), union.notes(known)))
+    }
+
+    /// Replaces a double where it would round another input's numbers. Rows from an iterator cannot be read twice.
+    fn settle_doubles(&self, union: &mut Union, known: &Schema, seen: &Observations, budget: &Budget) -> Result<()> {
+        let paths = union.doubtful_doubles(known);
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut numbers = Numbers::new(paths);
+        numbers.add_text(seen);
+        for (part, _) in &self.0 {
+            if let Part::Scan(scan) = part {
+                numbers.add_scan(scan, budget)?;
+            }
+        }
+        union.retype(&numbers.types());
+        Ok(())
     }
 
     /// A failed export leaves an empty file, which must not wipe out the table.
     pub(crate) fn refuse_blank(&mut self, options: &Options, budget: &Budget) -> Result<()> {
-        for part in &mut self.0 {
+        for (part, _) in &mut self.0 {
             let Part::Text(text) = part.open(options, budget)? else { return Ok(()) };
             if !text.is_blank()? {
                 return Ok(());
@@ -155,12 +200,24 @@ impl Source<'_> {
         workers: Workers,
         consume: Consume,
     ) -> Result<Vec<String>> {
+        let budget = workers.budget;
         let mut notes = Vec::new();
-        for mut part in self.0 {
-            match part.open(options, workers.budget)? {
-                Part::Rows(rows) => read_rows(rows, demand.table, workers.budget, consume)?,
-                Part::Scan(scan) => read_scan(&scan.for_table(demand.table), demand.table, workers.budget, consume)?,
-                Part::Text(text) => notes.extend(read_text(text, demand, workers, consume)?),
+        for (mut part, folders) in self.0 {
+            match part.open(options, budget)? {
+                Part::Rows(rows) => read_rows(rows, demand.table, budget, consume)?,
+                Part::Scan(scan) => {
+                    let scan = scan.for_table(demand.table);
+                    let mut constants = Constants::new(&folders, demand.table, &mut notes);
+                    let schema = scan.schema()?;
+                    let is_present =
+                        |position: usize| schema.index_of(demand.table.fields()[position].name()).is_some();
+                    constants.fill_absent(&is_present, budget, &mut notes).at(|| scan.name())?;
+                    read_scan(&scan, demand.table, budget, &mut |columns, len, omissions| {
+                        consume(constants.complete(columns, len), len, omissions)
+                    })?;
+                    notes.extend(note_nanos(&scan, budget)?);
+                }
+                Part::Text(text) => read_text(text, &folders, demand, workers, &mut notes, consume)?,
                 Part::Unopened(_) => {}
             }
         }
@@ -168,19 +225,50 @@ impl Source<'_> {
     }
 }
 
-fn read_text(text: &mut TextInput, demand: &Demand, workers: Workers, consume: Consume) -> Result<Vec<String>> {
-    let fields = demand.table.fields().iter().enumerate();
-    let relaxed = Schema::new(
-        fields.map(|(at, field)| Field { nullable: field.nullable || (demand.may_lack)(at), ..field.clone() }),
-    );
-    let present =
-        if demand.needs_absence { text.has_columns(&relaxed, workers)? } else { vec![true; relaxed.fields().len()] };
-    let weigh = |batch: Batch| Ok((batch.weight(), batch)).map(|(bytes, batch)| (batch, bytes));
-    text.read(&relaxed, workers, weigh, |batch: Batch| {
+fn note_nanos(scan: &Scan, budget: &Budget) -> Result<Option<String>> {
+    let Some(file) = scan.parquet_file() else { return Ok(None) };
+    let paths = leaves_with_nanos(file, &scan.schema()?, budget)?;
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let name = Printable(scan.name());
+    Ok(Some(format!("{name}: in {}, INT96 times were cut from nanoseconds to microseconds", listed(&paths))))
+}
+
+fn read_text(
+    text: &mut TextInput,
+    folders: &Folders,
+    demand: &Demand,
+    workers: Workers,
+    notes: &mut Vec<String>,
+    consume: Consume,
+) -> Result<()> {
+    let mut constants = Constants::new(folders, demand.table, notes);
+    let relax = |(position, field): (usize, &Field)| {
+        let nullable = field.nullable || (demand.may_lack)(position) || constants.has(position);
+        Field { nullable, ..field.clone() }
+    };
+    let mut plan = Plan::new(&Schema::new(demand.table.fields().iter().enumerate().map(relax)));
+    let present = if demand.needs_absence || !constants.is_empty() {
+        text.has_columns(&plan, workers)?
+    } else {
+        text.header_columns(&plan)?.unwrap_or_else(|| vec![true; demand.table.fields().len()])
+    };
+    constants.fill_absent(&|position| present[position], workers.budget, notes).at(|| text.name())?;
+    plan.fallbacks = constants.fallbacks(demand.defaults, workers.budget);
+    if demand.needs_absence {
+        plan.watched.clone_from(&present);
+    }
+    let weigh = |parsed: Parsed| {
+        let bytes = parsed.batch.weight() + size_of_val(&parsed.omissions[..]);
+        Ok((parsed, bytes))
+    };
+    text.read(plan, workers, weigh, |Parsed { batch, omissions }| {
         let columns = batch.columns.into_iter().zip(&present).map(|(column, is_present)| is_present.then_some(column));
-        consume(columns.collect(), batch.len).map(|()| true)
+        consume(constants.complete(columns.collect(), batch.len), batch.len, &omissions).map(|()| true)
     })?;
-    Ok(text.notes())
+    notes.extend(text.notes());
+    Ok(())
 }
 
 /// The schema of the row that comes next, or the error that comes in its place.
@@ -204,7 +292,7 @@ fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Cons
         budget.count_rows(run.len())?;
         let place = || format!("among rows {number} to {}", number + run.len() - 1);
         let batch = Batch::from_rows(&schema, &run, budget).at(place)?;
-        consume(conform(&batch, &places(&schema, table)?, table, budget).at(place)?, batch.len)?;
+        consume(conform(&batch, &places(&schema, table)?, table, budget).at(place)?, batch.len, &[])?;
         number += run.len();
     }
     Ok(())
@@ -216,7 +304,7 @@ fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> 
     let transform = |batch: &Batch| {
         Ok(((conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()), batch.weight()))
     };
-    scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len)).map(drop)
+    scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len, &[])).map(drop)
 }
 
 /// The table's position for each column of the input.

@@ -5,20 +5,18 @@ use std::borrow::Cow;
 use super::chunk::Place;
 use super::convention::unguarded;
 use super::encoding::{Repertoire, to_utf8};
+use super::header::{Record, Sample, is_name, is_value};
 use super::hints::InputFormat;
 use super::parser::trim;
-use super::plan::{Plan, ROOT};
-use super::records::{NO_DELIMITER, Punctuation, Records, whole_records};
+use super::plan::Plan;
+use super::records::{NO_DELIMITER, Punctuation};
 use super::scanner::shown;
 use super::syntax::Head;
-use super::{date, number};
 use crate::error::{Result, bail};
-use crate::format::budget::Charge;
 use crate::format::limits::Limit;
 
 /// The later wins a tie: commas turn up in other files' numbers, but not the reverse.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
-const SAMPLE_RECORDS: usize = 100;
 
 pub(crate) struct Dialect {
     pub(super) punctuation: Punctuation,
@@ -31,114 +29,6 @@ pub(crate) struct Dialect {
     pub(super) keeps_empty_rows: bool,
     /// Whether an apostrophe before a formula is the one that `excel-csv` adds.
     pub(super) has_guards: bool,
-}
-
-struct Record {
-    start: usize,
-    end: usize,
-    cells: Vec<Vec<u8>>,
-    filled: usize,
-}
-
-/// The first records as one delimiter splits them, up to the first that it cannot.
-struct Sample {
-    delimiter: u8,
-    /// None is blank.
-    records: Vec<Record>,
-    _charge: Charge,
-}
-
-fn is_value(cell: &[u8]) -> bool {
-    let cell = trim(cell);
-    number::readings(cell, None, &mut Default::default(), &mut 0).is_some()
-        || date::readings(cell, None, &mut 0).is_some()
-}
-
-/// Years are common as names.
-fn is_name(cell: &[u8]) -> bool {
-    !is_value(cell) || matches!(trim(cell), [b'1', b'9', _, _] | [b'2', b'0', _, _])
-}
-
-impl Sample {
-    fn new(head: &Head, start: usize, delimiter: u8) -> Result<Self> {
-        let punctuation = Punctuation { delimiter, is_spaced: false };
-        let text = &head.text[start..];
-        let whole = if head.is_whole { text.len() } else { whole_records(text, punctuation) };
-        let (mut source, mut scratch) = (Records::new(&text[..whole], punctuation), Vec::new());
-        let (mut records, mut charge) = (Vec::new(), head.budget.charge(0)?);
-        'records: while !source.is_done() && records.len() < SAMPLE_RECORDS {
-            let (from, mut cells) = (source.at, Vec::new());
-            loop {
-                let Ok((cell, is_last)) = source.cell() else { break 'records };
-                charge.grow(cell.end - cell.start + 64)?;
-                cells.push(cell.text(text, &mut scratch).to_vec());
-                if is_last {
-                    break;
-                }
-            }
-            let filled = cells.iter().filter(|cell| !trim(cell).is_empty()).count();
-            if filled > 0 {
-                records.push(Record { start: start + from, end: start + source.at, cells, filled });
-            }
-        }
-        Ok(Sample { delimiter, records, _charge: charge })
-    }
-
-    /// The record with the most names of the table's columns, ranked for comparison with other delimiters.
-    fn header_by_name(&self, plan: &Plan) -> Option<(usize, (bool, usize))> {
-        let mut scratch = String::new();
-        let mut best = None;
-        for (index, record) in self.records.iter().enumerate() {
-            let known = record.cells.iter().filter(|cell| plan.nodes[ROOT].find(cell, &mut scratch).is_some()).count();
-            // A row of data can hold a column's name too, so only a title gives way to a later record.
-            let is_title =
-                |above: &Record| above.filled <= 1 || above.filled < record.filled || above.cells[0].starts_with(b"#");
-            let rank = (index == 0 && known == record.filled, known);
-            if known > best.map_or(0, |(_, (_, known))| known) && self.records[..index].iter().all(is_title) {
-                best = Some((index, rank));
-            }
-            if rank.0 {
-                break;
-            }
-        }
-        best
-    }
-
-    /// The first record, unless a later one is clearly the header and those before it a title.
-    fn header_by_shape(&self, is_declared: bool) -> usize {
-        let Some(first) = self.records.first() else { return 0 };
-        let is_header = |index: usize| {
-            let (above, [header, below @ ..]) = self.records.split_at(index) else { return false };
-            let width = header.cells.len();
-            if header.filled < 2 || !header.cells.iter().all(|cell| is_name(cell)) {
-                return false;
-            }
-            let is_comment = |record: &Record| record.cells[0].starts_with(b"#") && record.cells.len() != width;
-            let is_title = |record: &Record| record.filled == 1 || is_comment(record);
-            let fits = below.iter().filter(|record| record.cells.len() == width);
-            let has_values = fits.clone().flat_map(|record| &record.cells).any(|cell| !is_name(cell));
-            let is_table = !below.is_empty() && fits.count() * if has_values { 2 } else { 1 } >= below.len();
-            // One column whose texts hold delimiters must not pass for a table with a title.
-            let is_prose = first.cells.len() > 1 || trim(&first.cells[0]).contains(&b' ');
-            is_table
-                && above.iter().all(|record| is_title(record) || (has_values && record.filled < header.filled))
-                && (has_values || is_prose || (is_declared && self.delimiter == b','))
-        };
-        let mut longest = first.filled;
-        let mut grows = |record: &Record| std::mem::replace(&mut longest, record.filled) < record.filled;
-        (1..self.records.len())
-            .filter(|&index| grows(&self.records[index]))
-            .take(8)
-            .find(|&index| is_header(index))
-            .unwrap_or(0)
-    }
-
-    /// How well the delimiter explains the records from `header` on, if it splits the header at all.
-    fn fit(&self, header: usize) -> Option<(usize, usize)> {
-        let width = self.records.get(header).map(|record| record.cells.len()).filter(|&width| width > 1)?;
-        let fits = |record: &&Record| record.cells.len() >= width && record.cells[width..].iter().all(Vec::is_empty);
-        Some((self.records[header..].iter().filter(fits).count(), width))
-    }
 }
 
 /// Where the table may start, and the delimiter that a first line `sep=;` names.
@@ -201,6 +91,9 @@ impl Dialect {
         let line = Place::start(head.text).after(&head.text[..header.start]).line;
         if line > 1 + u64::from(named.is_some()) && hints.header_line.is_none() && !hints.no_header {
             notes.push(format!("took line {line} as the header and skipped what is above it (--header-line)"));
+        }
+        if sample.has_row_names {
+            notes.push("the header has one name fewer than the rows, so their first field has none".to_owned());
         }
         if hints.delimiter.is_none() && !b",\t\n".contains(&delimiter) {
             notes.push(format!("the delimiter is `{}` (--delimiter)", char::from(delimiter)));

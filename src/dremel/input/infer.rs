@@ -23,6 +23,8 @@ const TIMESTAMP: u8 = 1 << 4;
 const TEXT: u8 = 1 << 5;
 /// Numbers like `555 123 456` and `(1)`, which are more often text unless the column has fractions.
 const ODD_NUMBER: u8 = 1 << 6;
+/// Numbers like `12E3`, which are more often codes unless the column has fractions.
+const BARE_EXPONENT: u8 = 1 << 7;
 
 pub(super) struct Spellings<'a> {
     pub hints: &'a Hints,
@@ -31,7 +33,7 @@ pub(super) struct Spellings<'a> {
 
 /// What the scalars of a column have been.
 #[derive(Default)]
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     kinds: u8,
     marks: Marks,
     /// With doubtful numbers read with a decimal point, and with a comma.
@@ -103,7 +105,7 @@ fn significant(text: &[u8]) -> impl Iterator<Item = &u8> {
     mantissa[..end].iter().skip_while(move |byte| !counts(byte)).filter(|byte| byte.is_ascii_digit())
 }
 
-/// Whether a number would lose what makes it a postcode, a telephone number, a code like `12E3` or an IP address.
+/// Whether a number would lose what makes it a postcode, a telephone number, a code or an IP address.
 fn is_identifier(text: &[u8]) -> bool {
     let has = |bytes: &[u8]| text.iter().any(|byte| bytes.contains(byte));
     let is_octet = |part: &[u8]| Plain::parse(part).is_some_and(|part| part.magnitude < 256);
@@ -112,6 +114,13 @@ fn is_identifier(text: &[u8]) -> bool {
         || (text.starts_with(b"+") && !has(b".,"))
         || (has(b"eE") && !has(b".,+-"))
         || (parts().count() == 4 && parts().all(is_octet))
+}
+
+/// Whether the text is digits, an `e` and digits, without a leading zero.
+fn is_bare_exponent(text: &[u8]) -> bool {
+    let are_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let Some(at) = text.iter().position(|byte| !byte.is_ascii_digit()) else { return false };
+    at > 0 && text[at] | 0x20 == b'e' && are_digits(&text[at + 1..]) && (at == 1 || text[0] != b'0')
 }
 
 impl Evidence {
@@ -144,7 +153,7 @@ impl Evidence {
     }
 
     /// A field of delimited text, which may be anything.
-    pub fn add_cell(&mut self, cell: &[u8], spellings: &mut Spellings) {
+    pub(super) fn add_cell(&mut self, cell: &[u8], spellings: &mut Spellings) {
         let (text, separator) = (trim(cell), spellings.hints.decimal_separator);
         let is_plain = |plain: &Plain| plain.marks == 0 || (plain.marks == POINT && separator != Some(','));
         if text.is_empty() {
@@ -160,6 +169,11 @@ impl Evidence {
             self.add(DATE);
         } else if text.eq_ignore_ascii_case(b"true") || text.eq_ignore_ascii_case(b"false") {
             self.add_boolean();
+        } else if is_bare_exponent(text) {
+            let extent = Extent { has_fraction: false, ..Extent::of_long(text, &mut spellings.scratch[0]) };
+            self.extents.iter_mut().for_each(|own| own.widen(extent));
+            self.add(NUMBER | BARE_EXPONENT);
+            self.first_text.get_or_insert_with(|| shown(text));
         } else if is_identifier(text) || !self.add_spelled_number(text, spellings) {
             self.add_string(cell, spellings);
         }
@@ -184,7 +198,7 @@ impl Evidence {
     }
 
     /// A JSON string, which is not a number however it looks.
-    pub fn add_string(&mut self, whole: &[u8], spellings: &Spellings) {
+    pub(super) fn add_string(&mut self, whole: &[u8], spellings: &Spellings) {
         let text = trim(whole);
         if self.is_surely_text() || text.iter().all(u8::is_ascii_digit) {
             return self.add_text(whole);
@@ -205,8 +219,38 @@ impl Evidence {
         self.first_text.get_or_insert_with(|| shown(text));
     }
 
+    /// A type for these values in a column of the type `known`: that type itself if it surely holds them.
+    fn type_beside(&self, known: &DataType) -> DataType {
+        let extent = self.extents[0];
+        let digits = extent.whole_digits.saturating_add(extent.scale);
+        let has_non_finite = self.kinds & NON_FINITE != 0;
+        let is_whole = extent.scale == 0 && !has_non_finite;
+        match known {
+            DataType::Date if self.kinds & TIMESTAMP != 0 => DataType::Timestamp,
+            DataType::Float | DataType::Double if extent.exceeds_double && !extent.has_fraction => {
+                extent.data_type(false)
+            }
+            // A float gives back any 6 digits.
+            DataType::Float if digits > 6 => DataType::Double,
+            DataType::Decimal { .. } if has_non_finite => DataType::Double,
+            DataType::Decimal { .. } if (1..=MAX_PRECISION).contains(&digits) => {
+                DataType::Decimal { precision: digits, scale: extent.scale }
+            }
+            _ => match known.integer_range() {
+                Some((_, max)) if !is_whole || u32::from(digits) > max.ilog10() => extent.data_type(has_non_finite),
+                _ => known.clone(),
+            },
+        }
+    }
+
+    /// The type for these numbers, if a double would not give them all back.
+    pub fn type_beyond_double(&self) -> Option<DataType> {
+        let extent = self.extents[0];
+        extent.exceeds_double.then(|| extent.data_type(self.kinds & NON_FINITE != 0))
+    }
+
     fn is_numeric(&self) -> bool {
-        self.kinds & !(NON_FINITE | ODD_NUMBER) == NUMBER
+        self.kinds & !(NON_FINITE | ODD_NUMBER | BARE_EXPONENT) == NUMBER
     }
 }
 
@@ -219,13 +263,22 @@ pub(crate) struct Inference<'a> {
     pub file_marks: Marks,
     /// Some value has two readings and nothing settles it, so reading will fail there.
     pub has_doubts: bool,
+    /// Whether a known type that is too narrow for the values gives way to one that holds them.
+    pub widens: bool,
     pub notes: Vec<String>,
 }
 
 impl<'a> Inference<'a> {
     pub fn new(observations: &'a Observations, syntax: &'a Syntax, hints: &'a Hints) -> Self {
-        let mut inference =
-            Inference { observations, syntax, hints, file_marks: 0, has_doubts: false, notes: Vec::new() };
+        let mut inference = Inference {
+            observations,
+            syntax,
+            hints,
+            file_marks: 0,
+            has_doubts: false,
+            widens: false,
+            notes: Vec::new(),
+        };
         let counts =
             |node: &&Observed| node.known.is_some() || (node.evidence.is_numeric() && !inference.may_be_list(node));
         inference.file_marks = observations.nodes.iter().filter(counts).fold(0, |all, node| all | node.evidence.marks);
@@ -243,14 +296,17 @@ impl<'a> Inference<'a> {
         let settle = |node: &Observed| {
             let Evidence { kinds, marks, extents, values, .. } = node.evidence;
             let choices = convention::settle(marks, self.file_marks, self.syntax.point_is_usual());
-            let is_text = node.evidence.is_numeric() && self.scalar_type(node) == DataType::String;
+            let extent = extents[usize::from(choices & COMMA != 0)];
+            // Another file's fractions can still show that `1e3` is a number.
+            let is_open = kinds & BARE_EXPONENT != 0 && !extent.has_fraction;
+            let is_text = node.evidence.is_numeric() && !is_open && self.scalar_type(node) == DataType::String;
             let kinds = if is_text { TEXT } else { kinds };
-            Evidence { kinds, extents: [extents[usize::from(choices & COMMA != 0)]; 2], values, ..Evidence::default() }
+            Evidence { kinds, extents: [extent; 2], values, ..Evidence::default() }
         };
         nodes.iter().map(settle).collect()
     }
 
-    /// The known columns, with their types, followed by the new ones.
+    /// The known columns, with their types, followed by the new ones. One that has only nulls is void.
     pub fn schema(&mut self, known: &Schema) -> Schema {
         self.fields(&self.observations.nodes[ROOT], known)
     }
@@ -268,7 +324,7 @@ impl<'a> Inference<'a> {
         Schema::new(fields)
     }
 
-    /// Adds the new fields of the structs inside a known type.
+    /// Adds the new fields of the structs inside a known type, and gives a type to what has none.
     fn extend_type(&mut self, node: &Observed, known: &mut DataType) {
         let nodes = &self.observations.nodes;
         match (known, node.element.map(|id| &nodes[id])) {
@@ -278,6 +334,8 @@ impl<'a> Inference<'a> {
                 let seen = entry.fields.iter().map(|&id| &nodes[id]).find(|part| part.name == "value");
                 seen.into_iter().for_each(|seen| self.extend_type(seen, value));
             }
+            (known @ DataType::Void, _) => *known = self.data_type(node),
+            (known, _) if self.widens => *known = node.evidence.type_beside(known),
             _ => {}
         }
     }
@@ -312,7 +370,11 @@ impl<'a> Inference<'a> {
             let remedy = if may_be_null { " (--null reads a text as null)" } else { "" };
             self.note(node, &format!("is a string, because it holds {text:?}{remedy}"));
         }
-        if kinds == BOOLEAN { DataType::Boolean } else { DataType::String }
+        match kinds {
+            0 => DataType::Void,
+            BOOLEAN => DataType::Boolean,
+            _ => DataType::String,
+        }
     }
 
     fn number_type(&mut self, node: &Observed, choices: Marks) -> DataType {
@@ -320,6 +382,10 @@ impl<'a> Inference<'a> {
         let extent = extents[usize::from(choices & COMMA != 0)];
         if self.may_be_list(node) || (kinds & ODD_NUMBER != 0 && !extent.has_fraction) {
             self.note(node, "is a string, though it may hold numbers (--decimal-separator reads them as such)");
+            return DataType::String;
+        } else if kinds & BARE_EXPONENT != 0 && !extent.has_fraction {
+            let code = node.evidence.first_text.clone().unwrap_or_default();
+            self.note(node, &format!("is a string, because it holds {code:?} and no fractions"));
             return DataType::String;
         } else if marks & (DOUBTFUL_POINT | DOUBTFUL_COMMA) != 0 && choices & (POINT | COMMA) == 0 {
             // An integer type would itself settle the doubt.

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use super::chunk::Framing;
 use super::number::Plain;
 use super::parser::{Parser, described, push_plain, push_spelled};
-use super::plan::{Kind, Node, ROOT};
+use super::plan::{Kind, Node, Omission, ROOT};
 use super::scanner::{Scanner, Word, shown};
 use crate::dremel::batch::Batch;
 use crate::dremel::builder::ColumnBuilder;
@@ -54,7 +54,11 @@ impl Parser<'_> {
         let (plan, budget, mut scratch) = (self.plan, self.budget, Vec::new());
         let fields = plan.schema.fields().iter();
         let mut columns: Vec<_> = fields.map(|field| ColumnBuilder::new(&field.data_type, budget)).collect();
-        let len = rows.for_each(budget, &mut |json| self.read_fields(ROOT, json, &mut columns, &mut scratch));
+        let len = rows.for_each(budget, &mut |json| {
+            self.read_fields(ROOT, json, &mut columns, &mut scratch)?;
+            self.row += 1;
+            Ok(())
+        });
         self.fault.offset = rows.json.at;
         let len = len?;
         Ok(Batch::new(plan.schema.clone(), columns.into_iter().map(ColumnBuilder::finish).collect::<Result<_>>()?, len))
@@ -178,11 +182,32 @@ impl Parser<'_> {
             (given, previous, more) = (given + 1, Some(child), json.more(b'}')?);
         }
         if given < out.len() {
+            let are_all_null = self.plan.fallbacks.is_empty() && self.plan.watched.is_empty();
             for (child, out) in children.zip(out).filter(|(_, out)| out.len() == row) {
-                self.push_null(&self.plan.nodes[child], out).map_err(|error| self.blame(child, error))?;
+                let pushed = if are_all_null {
+                    self.push_null(&self.plan.nodes[child], out)
+                } else {
+                    self.push_omitted(id, child, out)
+                };
+                pushed.map_err(|error| self.blame(child, error))?;
             }
         }
         Ok(())
+    }
+
+    /// Pushes the column's fallback, or else a null, for a key that an object lacks.
+    #[inline(never)]
+    fn push_omitted(&mut self, parent: usize, id: usize, out: &mut ColumnBuilder) -> Result<()> {
+        let plan = self.plan;
+        if let Some(column) = plan.column_of(id) {
+            if let (ROOT, Some(Some(fallback))) = (parent, plan.fallbacks.get(column)) {
+                return out.push_value(fallback);
+            }
+            if plan.watched.get(column) == Some(&true) {
+                self.omissions.push(Omission { row: self.row, node: id as u32 })?;
+            }
+        }
+        self.push_null(&plan.nodes[id], out)
     }
 
     /// Keys nearly always come in the order that they came in before, so that is tried first.

@@ -8,6 +8,7 @@ mod dialect;
 pub(crate) mod encoding;
 #[cfg(feature = "gzip")]
 mod gzip;
+mod header;
 pub(crate) mod hints;
 pub(crate) mod infer;
 mod json;

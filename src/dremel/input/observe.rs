@@ -110,6 +110,17 @@ impl Observations {
         self.merge_node(element, later, later_element, plan)
     }
 
+    /// Visits the dotted path and the evidence of every column, field and element.
+    pub fn for_each(&self, visit: &mut dyn FnMut(&str, &Evidence)) {
+        let mut pending: Vec<_> = self.nodes[ROOT].fields.iter().map(|&id| (id, self.nodes[id].name.clone())).collect();
+        while let Some((id, path)) = pending.pop() {
+            let node = &self.nodes[id];
+            visit(&path, &node.evidence);
+            let children = node.fields.iter().chain(&node.element);
+            pending.extend(children.map(|&child| (child, format!("{path}.{}", self.nodes[child].name))));
+        }
+    }
+
     /// For each known column, whether the input has it.
     pub fn present(&self, plan: &Plan) -> Vec<bool> {
         let mut present = vec![false; plan.schema.fields().len()];
@@ -168,8 +179,8 @@ impl<'a> Observer<'a> {
             Some(Kind::Struct | Kind::Array | Kind::Map) if matches!(text.trim_ascii(), [b'{' | b'[', ..]) => {
                 self.value(id, &mut Scanner::new(text), 1)?;
             }
-            // Known numbers still show which decimal separator the file has.
-            Some(kind) if !kind.is_number() => {}
+            // Known numbers still show the file's decimal separator. They, dates and voids may need a wider type.
+            Some(kind) if !kind.is_number() && !matches!(kind, Kind::Date | Kind::Rare) => {}
             _ => self.observations.nodes[id].evidence.add_cell(text, &mut self.spellings),
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::convention::{self, *};
 use super::date;
 use super::hints::{DateOrder, Hints};
 use super::number::{self, POWERS, Plain};
-use super::plan::{Kind, Node, Plan, ROOT};
+use super::plan::{Kind, Node, Omission, Plan, ROOT};
 use super::scanner::shown;
 use crate::dremel::builder::ColumnBuilder;
 use crate::dremel::calendar::SECONDS_PER_DAY;
@@ -53,6 +53,10 @@ pub(crate) struct Parser<'a> {
     doubts: Doubts<'a>,
     pub(super) slots: Buffer<Slot>,
     pub fault: Fault,
+    /// The JSON row that is being read, counted within the chunk.
+    pub(super) row: u32,
+    /// Those of the plan's watched columns, in the order of the rows.
+    pub omissions: Buffer<Omission>,
     pub(super) variants: VariantEncoder,
     /// The hashes of the keys of the maps that are open.
     pub(super) map_keys: Buffer<u64>,
@@ -79,6 +83,8 @@ impl<'a> Parser<'a> {
             doubts,
             slots: Buffer::collect(budget, (0..plan.size()).map(slot))?,
             fault: Fault::default(),
+            row: 0,
+            omissions: Buffer::new(budget),
             variants: VariantEncoder::new(budget),
             map_keys: Buffer::new(budget),
             hasher: Default::default(),

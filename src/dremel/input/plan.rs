@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::scanner::shown;
 use crate::dremel::text::scalar::write_json_string;
 use crate::dremel::types::{DataType, Field, Schema, nearest};
+use crate::dremel::value::Value;
 use crate::error::{Error, error};
 
 /// The node of the row itself.
@@ -15,6 +16,18 @@ pub(crate) struct Plan {
     pub schema: Schema,
     /// The children of a node are neighbours, and come after it.
     pub(super) nodes: Vec<Node>,
+    /// For each column, or for none, what it gets in a JSON row that omits it.
+    pub fallbacks: Vec<Option<Value>>,
+    /// For each column, or for none, whether to list the JSON rows that omit it or one of its fields.
+    pub watched: Vec<bool>,
+}
+
+/// A key that a JSON row lacks, and that was read as null.
+#[derive(Clone, Copy)]
+pub(crate) struct Omission {
+    pub row: u32,
+    /// The column or field, in the plan.
+    pub node: u32,
 }
 
 pub(super) struct Node {
@@ -119,7 +132,7 @@ impl Plan {
             nodes.extend(fields.into_iter().enumerate().map(|(at, field)| Node::new(field, id, is_map && at == 0)));
             id += 1;
         }
-        Plan { schema: schema.clone(), nodes }
+        Plan { schema: schema.clone(), nodes, fallbacks: Vec::new(), watched: Vec::new() }
     }
 
     /// How many nodes there are.
@@ -132,6 +145,26 @@ impl Plan {
             node if node.parent == ROOT => node.field.name.clone(),
             node => format!("{}.{}", self.path(node.parent), node.field.name),
         }
+    }
+
+    /// The position of the column that holds a node, unless a list or a map is on the way.
+    pub(super) fn column_of(&self, id: usize) -> Option<usize> {
+        match self.nodes[id].parent {
+            ROOT => Some(id - self.nodes[ROOT].children.start),
+            parent if self.nodes[parent].kind == Kind::Struct => self.column_of(parent),
+            _ => None,
+        }
+    }
+
+    /// The position of the column, and of each field, on the way to a node.
+    pub fn positions(&self, id: usize) -> Vec<usize> {
+        if id == ROOT {
+            return Vec::new();
+        }
+        let parent = self.nodes[id].parent;
+        let mut positions = self.positions(parent);
+        positions.push(id - self.nodes[parent].children.start);
+        positions
     }
 
     #[cold]

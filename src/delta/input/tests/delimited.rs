@@ -115,3 +115,60 @@ fn text_in_a_mixed_or_unknown_encoding_is_refused() {
 fn a_total_row_is_read_but_pointed_out() {
     assert!(load(input("item,n\na,1\nTotal,1\n"), "").notes.contains("looks like a total"));
 }
+
+#[test]
+fn a_header_with_names_left_out_is_no_title() {
+    for (text, schema, count) in [
+        (",capital\nNorway,Oslo\nItaly,Rome\n", "column_1 string, capital string", 2),
+        ("\"\",\"capital\"\n\"Norway\",\"Oslo\"\n\"Italy\",\"Rome\"\n", "column_1 string, capital string", 2),
+        (",capital,\nNorway,Oslo,x\nItaly,Rome,y\n", "column_1 string, capital string, column_3 string", 2),
+        (",,n\na,x,none\na,y,2\nb,x,3\n", "column_1 string, column_2 string, n string", 3),
+        (";a;b\nx;u;v\ny;1;2\n", "column_1 string, a string, b string", 2),
+        ("a,,c\nx,u,v\ny,w,2\n", "a string, column_2 string, c string", 2),
+        (",0\nx,u\ny,v\n", "column_1 string, `0` string", 2),
+        ("Capitals of Europe\n,capital\nNorway,Oslo\nItaly,Rome\n", "column_1 string, capital string", 2),
+        ("\"capital\"\n\"Norway\",\"Oslo\"\n\"Italy\",\"Rome\"\n", "column_1 string, capital string", 2),
+        ("\"a\"\t\"b\"\n\"1\"\t\"x\"\t2.5\n\"2\"\t\"y\"\t3\n", "column_1 long, a string, b double", 2),
+    ] {
+        let loaded = load(input(text), "");
+        assert_eq!((&*loaded.schema, loaded.rows.len()), (schema, count), "{text}");
+    }
+}
+
+#[test]
+fn titles_of_several_fields_or_lines_are_still_skipped() {
+    for title in [
+        ",Sales,\n",
+        ",,Printed today\n\n",
+        "Report,Sales\nDate,2024-01-31\n",
+        "Account,Main\nFrom,2024-01-01\nTo,2024-01-31\n\n",
+        "Account:,Main\nFrom:,2024-01-01\nTo:,2024-01-31\n",
+        "Sales\n2024-01-31\n",
+        "\"Sales\"\n",
+    ] {
+        for ddl in [TABLE, ""] {
+            assert_eq!(rows(format!("{title}id,name,price\n1,Zoë,12.5\n2,\"a,b\",3\n"), ddl), ROWS, "{title}");
+        }
+    }
+}
+
+#[test]
+fn rows_are_not_skipped_as_titles() {
+    for above in [
+        "id,name\n1,old\n",
+        "id,name\nx,old\n\n",
+        "1,old\n",
+        "who,city\nbob,Oslo\nann,Rome\n",
+        "key\n1\n2\n",
+        "id\nx\n",
+        &format!("who,city\n{}\n", "bob,Oslo\n".repeat(30)),
+    ] {
+        for ddl in ["id string, name string, price double", ""] {
+            let text = input(format!("{above}id,name,price\n1,a,2.5\n2,b,3\n")).format(InputFormat::Csv);
+            assert_fails(text, ddl, ErrorKind::InvalidInput, "--header-line");
+        }
+    }
+    for text in ["capital\nNorway,Oslo\nItaly,Rome\n", "a,b\nx,NA,NA\ny,1,2\n"] {
+        assert_fails(input(text).format(InputFormat::Csv), "", ErrorKind::InvalidInput, "line 2");
+    }
+}

@@ -7,6 +7,11 @@ fn the_inferred_type_loses_nothing() {
         ("1 01234", "string"),
         ("+4712345678", "string"),
         ("12E3", "string"),
+        ("12E3 1234", "string"),
+        ("1e3 998.1", "double"),
+        ("1e-3 1E5", "double"),
+        ("012e3 998.1", "string"),
+        ("12E345 998.1", "string"),
         ("192.168.100.200", "string"),
         ("12345678901234567890", "decimal(38,0)"),
         ("123456789012345678901234567890123456789", "string"),
@@ -73,12 +78,12 @@ fn the_caller_can_ask_which_columns_there_are_and_then_read() {
     for text in ["B\n1\n2\n", "{}\n{\"B\": null}"] {
         let (budget, schema, mut rows) = (Budget::default(), "a int, b int".parse().unwrap(), 0);
         let (mut text, workers) = (open(input(text), &budget).unwrap(), Workers { threads: 1, budget: &budget });
-        assert_eq!(text.has_columns(&schema, workers).unwrap(), [false, true]);
+        assert_eq!(text.has_columns(&Plan::new(&schema), workers).unwrap(), [false, true]);
         let count = |len| {
             rows += len;
             Ok(true)
         };
-        text.read(&schema, workers, |batch| Ok((batch.len(), 0)), count).unwrap();
+        text.read(Plan::new(&schema), workers, |parsed| Ok((parsed.batch.len(), 0)), count).unwrap();
         assert_eq!(rows, 2);
     }
 }

@@ -7,8 +7,10 @@ mod values;
 use crate::dremel::input::observe::Observations;
 use std::io::Cursor;
 
-use super::{Input, Opened, TextInput};
+use super::{Input, Opened, Parsed, TextInput};
+use crate::delta::define::evolve::merge_schemas;
 use crate::delta::parallel::Workers;
+use crate::dremel::input::plan::Plan;
 use crate::format::budget::Budget;
 use crate::{Cancel, ErrorKind, Limits, Result, Schema};
 
@@ -43,11 +45,13 @@ fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
         None if ddl.is_empty() => text.infer(None, &mut Observations::new(workers.budget), workers)?,
         None => ddl.parse()?,
     };
-    let print = |batch: crate::Batch| {
-        let rows = batch.rows().map(|row| crate::Value::Array(row.to_row().into_values()).to_string());
+    // As in a table, what has only nulls becomes a string.
+    let schema = if ddl.is_empty() { merge_schemas(&Schema::default(), &schema) } else { schema };
+    let print = |parsed: Parsed| {
+        let rows = parsed.batch.rows().map(|row| crate::Value::Array(row.to_row().into_values()).to_string());
         Ok((rows.collect::<Vec<_>>(), 0))
     };
-    text.read(&schema, workers, print, |more| {
+    text.read(Plan::new(&schema), workers, print, |more| {
         rows.extend(more);
         Ok(true)
     })?;

@@ -105,7 +105,8 @@ fn read_batches(bytes: &[u8], schema: &Schema) -> Vec<Batch> {
         Ok(true)
     };
     let mut text = open(input(bytes), &budget).unwrap();
-    text.read(schema, Workers { threads: 1, budget: &budget }, |batch| Ok((batch, 0)), keep).unwrap();
+    text.read(Plan::new(schema), Workers { threads: 1, budget: &budget }, |parsed| Ok((parsed.batch, 0)), keep)
+        .unwrap();
     batches
 }
 

@@ -1,0 +1,103 @@
+//! What becomes of the keys that a JSON row omits in a merge: an insert takes defaults, and an update sets nulls.
+
+use std::collections::BTreeSet;
+
+use crate::delta::input::unite::listed;
+use crate::delta::write::rules::Rules;
+use crate::dremel::column::Column;
+use crate::dremel::input::plan::Plan;
+use crate::dremel::packed::{is_packed_null, pack, split_packed, unpack_integer};
+use crate::dremel::types::Schema;
+use crate::error::Result;
+use crate::format::budget::{Budget, Buffer};
+
+/// Rows are packed and have the input's columns. `omitted` is packed too, and lists nodes of the table's plan.
+pub(super) struct Sparse {
+    plan: Plan,
+    /// The positions in the table of the input's columns.
+    given: Vec<usize>,
+    /// For each of those, its packed default if it has one.
+    defaults: Vec<Option<Buffer<u8>>>,
+    /// For each node, its positions, of which the first is among the input's columns. Computed columns have none.
+    paths: Vec<Option<Vec<usize>>>,
+    /// The nodes in which an update replaced a value with null.
+    nulled: BTreeSet<usize>,
+}
+
+impl Sparse {
+    pub fn new(table: &Schema, given: &[usize], rules: &Rules, budget: &Budget) -> Result<Sparse> {
+        let plan = Plan::new(table);
+        let mut defaults = Vec::new();
+        for &position in given {
+            let data_type = &table.fields()[position].data_type;
+            let mut packed = None;
+            if let Some(value) = rules.default_value(position, budget)? {
+                let column = Column::constant(&value, data_type, 1, budget)?;
+                pack(packed.insert(Buffer::new(budget)), column.get(0, data_type))?;
+            }
+            defaults.push(packed);
+        }
+        let path = |node: usize| {
+            let mut positions = plan.positions(node);
+            if rules.computes(*positions.first()?) {
+                return None;
+            }
+            positions[0] = given.binary_search(&positions[0]).ok()?;
+            Some(positions)
+        };
+        let paths = (0..plan.size()).map(path).collect();
+        Ok(Sparse { plan, given: given.to_vec(), defaults, paths, nulled: BTreeSet::new() })
+    }
+
+    fn values<'a>(&self, mut row: &'a [u8]) -> Result<Vec<&'a [u8]>> {
+        let fields = self.plan.schema.fields();
+        self.given.iter().map(|&position| split_packed(&mut row, &fields[position].data_type)).collect()
+    }
+
+    /// The row with the defaults of the columns that it omitted, unless none has one.
+    pub fn with_defaults(&self, row: &[u8], mut omitted: &[u8]) -> Result<Option<Vec<u8>>> {
+        let mut values = Vec::new();
+        while !omitted.is_empty() {
+            if let Some(&[column]) = self.paths[unpack_integer(&mut omitted)? as usize].as_deref()
+                && let Some(default) = &self.defaults[column]
+            {
+                if values.is_empty() {
+                    values = self.values(row)?;
+                }
+                values[column] = default;
+            }
+        }
+        Ok((!values.is_empty()).then(|| values.concat()))
+    }
+
+    /// Remembers the omitted columns and fields in which the row that is updated has a value.
+    pub fn watch_update(&mut self, before: &[u8], mut omitted: &[u8]) -> Result<()> {
+        let mut values = Vec::new();
+        while !omitted.is_empty() {
+            let node = unpack_integer(&mut omitted)? as usize;
+            let Some([column, below @ ..]) = self.paths[node].as_deref() else { continue };
+            if self.nulled.contains(&node) {
+                continue;
+            }
+            if values.is_empty() {
+                values = self.values(before)?;
+            }
+            let data_type = &self.plan.schema.fields()[self.given[*column]].data_type;
+            if !is_packed_null(values[*column], data_type, below)? {
+                self.nulled.insert(node);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn note(&self) -> Option<String> {
+        if self.nulled.is_empty() {
+            return None;
+        }
+        let paths: Vec<String> = self.nulled.iter().map(|&node| self.plan.path(node)).collect();
+        Some(format!(
+            "in {}, values became null because a JSON row omits the key; only a column that no row has is left as it is",
+            listed(&paths)
+        ))
+    }
+}
