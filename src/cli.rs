@@ -32,6 +32,8 @@ use picodelta::Options;
 
 use self::failure::{Failure, Outcome};
 
+const MOST_RUNS: usize = 100;
+
 /// Read and write Delta Lake tables. TABLE is a directory, a file:// URL or, with the s3 feature, an s3:// URL.
 #[derive(FromArgs)]
 #[argh(
@@ -109,9 +111,20 @@ pub fn main() -> ExitCode {
 fn run() -> Outcome {
     let (words, options) = arguments::normalize(std::env::args_os().skip(1))?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    match Picodelta::from_args(&["picodelta"], &words) {
+    // Log clean-up can take away the version that a command is reading. Until it has printed, it can start over.
+    for _ in 1..MOST_RUNS {
+        match run_once(&words, options.clone()) {
+            Err(Failure::Library(error)) if error.is_outdated() && !output::has_begun() => {}
+            outcome => return outcome,
+        }
+    }
+    run_once(&words, options)
+}
+
+fn run_once(words: &[&str], options: Options) -> Outcome {
+    match Picodelta::from_args(&["picodelta"], words) {
         Ok(parsed) => parsed.command.run(options),
         Err(help) if help.status.is_ok() => output::print(&format!("{}\n{}", help.output, arguments::COMMON_HELP)),
-        Err(misuse) => Err(usage::misuse(&words, &misuse.output)),
+        Err(misuse) => Err(usage::misuse(words, &misuse.output)),
     }
 }

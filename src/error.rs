@@ -43,13 +43,14 @@ struct Details {
     kind: ErrorKind,
     message: String,
     source: Option<io::Error>,
+    is_outdated: bool,
 }
 
 impl Error {
     /// Makes an error, for code that this crate calls back.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, message: message.into(), source: None }))
+        Error(Box::new(Details { kind, message: message.into(), source: None, is_outdated: false }))
     }
 
     /// Not generic and not inlined, since there are hundreds of calls.
@@ -62,6 +63,27 @@ impl Error {
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether log clean-up took away what a [`Snapshot`](crate::Snapshot) needed while it was in use.
+    ///
+    /// Nothing is wrong with the table, and the same call on a fresh snapshot can succeed.
+    pub fn is_outdated(&self) -> bool {
+        self.0.is_outdated
+    }
+
+    pub(crate) fn into_outdated(mut self) -> Self {
+        self.0.is_outdated = true;
+        self.with_kind(ErrorKind::NotFound)
+    }
+
+    /// To a writer, losing its snapshot is one more way to lose a race.
+    pub(crate) fn outdated_as_conflict(mut self) -> Self {
+        if !self.is_outdated() {
+            return self;
+        }
+        self.0.is_outdated = false;
+        self.with_kind(ErrorKind::Conflict)
     }
 
     /// Puts the place in front of the message.
@@ -102,7 +124,7 @@ impl From<io::Error> for Error {
             io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
             _ => ErrorKind::Io,
         };
-        Error(Box::new(Details { kind, message: error.to_string(), source: Some(error) }))
+        Error(Box::new(Details { kind, message: error.to_string(), source: Some(error), is_outdated: false }))
     }
 }
 

@@ -55,6 +55,7 @@ fn describe_table(snapshot: &Snapshot) -> Outcome<Item> {
         "bytes": summary.bytes,
         "last_checkpoint": summary.last_checkpoint,
         "ignored_actions": Item::list(summary.ignored_actions),
+        "app_versions": Item::map(summary.app_versions),
         "properties": Item::map(snapshot.properties()),
         "schema": describe_schema(snapshot.schema()),
     })

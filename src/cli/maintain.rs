@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use argh::FromArgs;
-use picodelta::{At, Options, Printable, Table};
+use picodelta::{At, Options, Printable, Table, Vacuumed};
 
 use super::arguments::{parse_size, split_names};
 use super::failure::Outcome;
@@ -47,7 +47,8 @@ impl Checkpoint {
         };
         let mut report = without_commit(version, 0, self.dry_run);
         report.extend(object! { "checkpoint_written": is_written });
-        self.format.print_or(&report, &line)
+        let printed = self.format.print_or(&report, &line);
+        if self.dry_run { printed } else { output::report_done(&line, printed) }
     }
 }
 
@@ -129,6 +130,11 @@ impl Vacuum {
         let mut how = self.retain.into_iter().fold(picodelta::Vacuum::new(), picodelta::Vacuum::retain);
         how = if self.apply && !self.dry_run { how.apply() } else { how };
         let found = Table::open_with(&self.table, options)?.vacuum(if self.force { how.force() } else { how })?;
+        let printed = self.report(&found);
+        if found.is_applied { output::report_done("the vacuum is done", printed) } else { printed }
+    }
+
+    fn report(&self, found: &Vacuumed) -> Outcome {
         let (count, bytes) = (found.files.len(), found.bytes);
         if self.format == Style::Json {
             let deleted = if found.is_applied { count } else { 0 };

@@ -1,22 +1,30 @@
 //! Where data goes: standard output, or a file that appears only when it is whole.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, StdoutLock, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use picodelta::Printable;
 
-use super::failure::{Failure, Outcome, ReaderLeft};
+use super::failure::{Failure, Outcome, ReaderLeft, tell};
 
-/// Standard output. On a terminal it escapes control characters, so each write must be whole characters.
+/// Whether anything has gone where it cannot be taken back.
+static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+
+pub fn has_begun() -> bool {
+    HAS_BEGUN.load(Relaxed)
+}
+
+/// Standard output, or a terminal in its place. On a terminal it escapes control characters, so each write must be whole characters.
 pub struct Stdout {
-    inner: StdoutLock<'static>,
+    inner: Box<dyn Write>,
     pub is_terminal: bool,
 }
 
 impl Stdout {
     pub fn new() -> Self {
-        Stdout { inner: io::stdout().lock(), is_terminal: io::stdout().is_terminal() }
+        Stdout { inner: Box::new(io::stdout().lock()), is_terminal: io::stdout().is_terminal() }
     }
 
     fn write_escaped(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -36,6 +44,7 @@ fn mark_closed_pipe(error: io::Error) -> io::Error {
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        HAS_BEGUN.store(true, Relaxed);
         let written = if self.is_terminal { self.write_escaped(bytes) } else { self.inner.write_all(bytes) };
         written.map(|()| bytes.len()).map_err(mark_closed_pipe)
     }
@@ -51,19 +60,47 @@ pub fn print(text: &str) -> Outcome {
     Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
 }
 
-/// Lets `write` fill the file. If it fails, what was at the path is still there.
-pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write) -> Outcome) -> Outcome {
+/// Work that is done stays a success when its report cannot be printed, since a failure would have it done again.
+pub fn report_done(what: &str, printed: Outcome) -> Outcome {
+    match printed {
+        Err(failure) if failure.is_closed_pipe() => {}
+        Err(Failure::Library(error)) => tell(&format!("note: {what}, but the report could not be printed: {error}")),
+        other => return other,
+    }
+    Ok(())
+}
+
+/// Lets `write` fill the file, and tells it whether that is a terminal. If it fails, what was at the path is still there.
+pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write, bool) -> Outcome) -> Outcome {
     let failure = |error| Failure::file(path, error);
     // Renaming would replace a device, a pipe or a link, where the user means to write through it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-        return write(&mut File::create(path).map_err(failure)?);
+        let file = File::create(path).map_err(failure)?;
+        if file.is_terminal() {
+            return write(&mut Stdout { inner: Box::new(file), is_terminal: true }, true);
+        }
+        return write(&mut Watched(file), false);
     }
     let draft = draft_beside(Path::new(path));
     let mut file = File::create_new(&draft).map_err(failure)?;
     let keep_permissions = fs::metadata(path).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
-    let outcome = keep_permissions.map_err(failure).and_then(|()| write(&mut file));
+    let outcome = keep_permissions.map_err(failure).and_then(|()| write(&mut file, false));
     drop(file);
     outcome.and_then(|()| fs::rename(&draft, path).map_err(failure)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// A pipe or a device, where what is written stays written.
+struct Watched(File);
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        HAS_BEGUN.store(true, Relaxed);
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn draft_beside(path: &Path) -> PathBuf {

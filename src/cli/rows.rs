@@ -41,22 +41,23 @@ impl FromStr for RowFormat {
 }
 
 pub fn print(scan: Scan, limit: Option<u64>, format: Option<RowFormat>, file: Option<&str>) -> Outcome {
-    let write = |out: &mut dyn Write, format: RowFormat, screen: Option<usize>| match (format, limit) {
+    let write = |out: &mut dyn Write, is_terminal: bool, format: RowFormat, screen: Option<usize>| match (format, limit)
+    {
         (RowFormat::Table, _) => write_table(scan, limit, screen, out),
+        (RowFormat::Data(Format::Parquet), _) if is_terminal => {
+            Err(Failure::usage("Parquet is not for a terminal; use --output with a file"))
+        }
         (RowFormat::Data(format), Some(limit)) => Ok(scan.limit(limit).write_to(out, format).map(drop)?),
         (RowFormat::Data(format), None) => Ok(scan.write_to(out, format).map(drop)?),
     };
     if let Some(file) = file.filter(|file| *file != "-") {
         let format = format.map_or_else(|| format_of(file), Ok)?;
-        return output::write_file(file, |out| write(out, format, None));
+        return output::write_file(file, |out, is_terminal| write(out, is_terminal, format, None));
     }
     let mut out = Stdout::new();
-    match format.unwrap_or(if out.is_terminal { RowFormat::Table } else { RowFormat::Data(Format::JsonLines) }) {
-        RowFormat::Data(Format::Parquet) if out.is_terminal => {
-            Err(Failure::usage("Parquet is not for a terminal; use --output"))
-        }
-        format => write(&mut out, format, grid::screen_width()),
-    }
+    let is_terminal = out.is_terminal;
+    let format = format.unwrap_or(if is_terminal { RowFormat::Table } else { RowFormat::Data(Format::JsonLines) });
+    write(&mut out, is_terminal, format, grid::screen_width())
 }
 
 fn format_of(file: &str) -> Outcome<RowFormat> {

@@ -2,8 +2,9 @@
 
 use picodelta::{Options, Report, Schema, Table, Transaction};
 
-use super::failure::{Outcome, tell};
+use super::failure::{Failure, Outcome, tell};
 use super::inspect::describe_schema;
+use super::output::report_done;
 use super::report::{Item, Style, object};
 
 /// Declares a command that commits, adding the flags that all of them have. argh cannot share fields in another way.
@@ -16,9 +17,12 @@ macro_rules! writing_command {
             #[argh(positional)]
             table: String,
             $($fields)*
-            /// do nothing if the table has this application at this version or later
+            /// do nothing if the table has this application at this version or later; can be given for several
             #[argh(option, from_str_fn($crate::cli::writing::parse_txn), arg_name = "app:n")]
-            txn: Option<(String, i64)>,
+            txn: Vec<(String, i64)>,
+            /// commit the versions of --txn even if nothing else changes
+            #[argh(switch)]
+            record_empty: bool,
             /// check and count everything, and change nothing
             #[argh(switch)]
             dry_run: bool,
@@ -29,7 +33,13 @@ macro_rules! writing_command {
 
         impl $name {
             fn writing(&self) -> $crate::cli::writing::Writing<'_> {
-                $crate::cli::writing::Writing { table: &self.table, txn: &self.txn, dry_run: self.dry_run, format: self.format }
+                $crate::cli::writing::Writing {
+                    table: &self.table,
+                    txn: &self.txn,
+                    record_empty: self.record_empty,
+                    dry_run: self.dry_run,
+                    format: self.format,
+                }
             }
         }
     };
@@ -39,7 +49,8 @@ pub(crate) use writing_command;
 
 pub struct Writing<'a> {
     pub table: &'a str,
-    pub txn: &'a Option<(String, i64)>,
+    pub txn: &'a [(String, i64)],
+    pub record_empty: bool,
     pub dry_run: bool,
     pub format: Style,
 }
@@ -63,7 +74,13 @@ impl Writing<'_> {
     }
 
     pub fn run(&self, mut txn: Transaction, operation: impl FnOnce(&mut Transaction) -> Outcome) -> Outcome {
-        if let Some((app, version)) = self.txn {
+        if self.record_empty && self.txn.is_empty() {
+            return Err(Failure::usage("--record-empty needs --txn, whose version it records"));
+        }
+        if self.record_empty {
+            txn = txn.record_empty();
+        }
+        for (app, version) in self.txn {
             txn = txn.with_app_version(app, *version)?;
         }
         txn = if self.dry_run { txn.dry_run() } else { txn };
@@ -71,7 +88,13 @@ impl Writing<'_> {
         let mut txn = txn.on_progress(super::progress::wrote);
         operation(&mut txn)?;
         let schema = Some(txn.schema().clone()).filter(|schema| schema.to_string() != before);
-        self.report(&txn.commit()?, schema)
+        let report = txn.commit()?;
+        let printed = self.report(&report, schema);
+        match report.commit_id {
+            _ if self.dry_run => printed,
+            Some(_) => report_done(&format!("version {} is committed", report.version), printed),
+            None => report_done("nothing changed", printed),
+        }
     }
 
     fn report(&self, report: &Report, new_schema: Option<Schema>) -> Outcome {

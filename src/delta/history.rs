@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::action::CommitInfo;
+use super::log::settle::until_settled;
 use super::log::timeline::{Timeline, read_commit_info};
 use super::path::Root;
-use crate::error::Result;
+use super::table::Table;
+use crate::error::{ErrorKind, Result};
 use crate::format::budget::Budget;
 
 /// The commits of a table, newest first. See [`Table::history`](crate::Table::history).
@@ -38,21 +40,44 @@ impl Iterator for History {
     type Item = Result<HistoryEntry>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.remaining = self.remaining.checked_sub(1)?;
+        loop {
+            self.remaining = self.remaining.checked_sub(1)?;
+            let is_newest = self.remaining + 1 == self.timeline.listing.commits.len();
+            let entry = match self.read_next() {
+                Err(error) if error.kind() == ErrorKind::NotFound && is_newest => until_settled(|| self.start_over()),
+                // Clean-up has deleted it since the log was listed.
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                entry => entry.map(Some),
+            };
+            return entry.transpose();
+        }
+    }
+
+    /// Exact, unless the log is cleaned meanwhile.
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl History {
+    fn read_next(&self) -> Result<HistoryEntry> {
         let commit = self.timeline.listing.commits[self.remaining];
         if (self.timeline.listing.commits.len() - self.remaining) % PREFETCHED == 1 {
             let next = (commit.version + 1).saturating_sub(PREFETCHED as u64)..commit.version + 1;
             // Reading a commit reports what is wrong with it.
             drop(self.root.prefetch_log(None, next, &self.budget));
         }
-        Some(read_commit_info(&self.root, commit.version, &self.budget).and_then(|info| {
-            let timestamp = self.timeline.time_with(&self.root, commit, &info)?;
-            Ok(HistoryEntry { version: commit.version, timestamp, info })
-        }))
+        let info = read_commit_info(&self.root, commit.version, &self.budget)?;
+        let timestamp = self.timeline.time_with(&self.root, commit, &info)?;
+        Ok(HistoryEntry { version: commit.version, timestamp, info })
     }
 
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.remaining, Some(self.remaining))
+    /// Lists again and reads the newest commit, since clean-up has passed all that the first listing had.
+    fn start_over(&mut self) -> Result<Option<HistoryEntry>> {
+        *self = Table { root: self.root.clone() }.history()?;
+        let Some(newest) = self.remaining.checked_sub(1) else { return Ok(None) };
+        self.remaining = newest;
+        self.read_next().map(Some)
     }
 }
 

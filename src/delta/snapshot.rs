@@ -9,6 +9,7 @@ use super::log::checkpoint::{Detail, Wanted};
 use super::log::head::Head;
 use super::log::replay::{Mapper, Origin, replay};
 use super::log::segment::Segment;
+use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
 use super::options::Options;
 use super::partition::Partitioning;
@@ -16,7 +17,7 @@ use super::path::Root;
 use super::properties::{Mapping, Properties};
 use super::schema_json;
 use crate::dremel::types::{Field, Schema};
-use crate::error::{Context, Result, bail, excerpt};
+use crate::error::{Context, Error, Result, bail, excerpt};
 use crate::format::budget::Budget;
 use crate::format::source::ReadAt;
 
@@ -43,7 +44,7 @@ pub(crate) type AddMapper<'m, S, T> = &'m (dyn Fn(&mut S, Add<'_>) -> Result<Opt
 impl Snapshot {
     /// The version `wanted`, or the latest.
     pub(crate) fn load(root: &Arc<Root>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
-        Snapshot::of_segment(root, Segment::find(root, wanted, &root.options.budget())?, older)
+        until_settled(|| Snapshot::of_segment(root, Segment::find(root, wanted, &root.options.budget())?, older))
     }
 
     pub(crate) fn of_segment(root: &Arc<Root>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
@@ -100,9 +101,11 @@ impl Snapshot {
     /// There is no time if only a checkpoint of the version is left.
     pub fn timestamp(&self) -> Result<Option<i64>> {
         let budget = self.options().budget();
-        let timeline = Timeline::read(self.root(), self.head(), &budget)?;
-        let commit = timeline.listing.commits.last().filter(|commit| commit.version == self.version());
-        commit.map(|&commit| timeline.time_of(self.root(), commit, &budget)).transpose()
+        until_settled(|| {
+            let timeline = Timeline::read(self.root(), self.head(), &budget)?;
+            let commit = timeline.listing.commits.last().filter(|commit| commit.version == self.version());
+            commit.map(|&commit| timeline.time_of(self.root(), commit, &budget)).transpose()
+        })
     }
 
     /// The columns, partition columns included.
@@ -200,6 +203,29 @@ impl Snapshot {
         descriptor.load(self.root(), budget)
     }
 
+    /// Replays this version's log. Where clean-up has deleted files of it, a newer checkpoint takes their place.
+    pub(crate) fn replay<S: Default + Send, T: Send>(
+        &self,
+        wanted: Wanted<'_>,
+        budget: &Budget,
+        map: Mapper<'_, S, T>,
+        consume: &mut dyn FnMut(T, Origin) -> Result<()>,
+    ) -> Result<()> {
+        let find_again = |segment: &Segment, failure| self.find_again(segment, failure, budget);
+        replay(self.root(), self.segment(), &find_again, wanted, budget, map, consume)
+    }
+
+    fn find_again(&self, failed: &Segment, failure: Error, budget: &Budget) -> Result<Segment> {
+        let root = self.root();
+        let segment = failed.find_again(root, failure, budget)?;
+        match Head::read(root, &segment, None, budget) {
+            Ok(head) if head.metadata.id == self.id() => Ok(segment),
+            // Another table has taken this one's place.
+            Ok(_) => Err(segment.outdated(root)),
+            Err(failure) => segment.find_again(root, failure, budget),
+        }
+    }
+
     /// Maps the live files in parallel, and consumes them newest first: commits from their last line, then the checkpoint.
     pub(crate) fn visit_adds<S: Default + Send, T: Send>(
         &self,
@@ -210,7 +236,7 @@ impl Snapshot {
     ) -> Result<()> {
         let map: Mapper<'_, S, T> =
             &|scratch, action| if let Action::Add(add) = action { map(scratch, add) } else { Ok(None) };
-        replay(self.root(), self.segment(), Wanted { keys: &["add"], detail }, budget, map, consume)
+        self.replay(Wanted { keys: &["add"], detail }, budget, map, consume)
     }
 
     /// Visits the reconciled actions with the given keys, of `add`, `remove`, `txn` and `domainMetadata`, newest first.
@@ -228,7 +254,7 @@ impl Snapshot {
             let weight = action.weight();
             Ok(counts.then(|| (action.into_owned(), weight)))
         };
-        replay(self.root(), self.segment(), Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
+        self.replay(Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
     }
 }
 

@@ -1,10 +1,11 @@
 //! The totals of one version, from its log alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::action::Action;
 use super::log::checkpoint::{Detail, Wanted};
-use super::log::replay::{Mapper, replay};
+use super::log::replay::{Mapper, Meter};
+use super::log::settle::until_settled;
 use super::snapshot::Snapshot;
 use super::stats::{NameTree, count_records};
 use crate::error::{Result, excerpt};
@@ -25,27 +26,40 @@ pub struct Summary {
     pub last_checkpoint: Option<u64>,
     /// The names of up to 100 kinds of action since that checkpoint that are no part of the protocol, in order.
     pub ignored_actions: Vec<String>,
+    /// The version that each application has [recorded](crate::Transaction::with_app_version).
+    pub app_versions: BTreeMap<String, i64>,
 }
 
 enum Item {
     File { bytes: u64, rows: Option<u64> },
+    App(String, i64),
     Ignored(String),
 }
 
 impl Snapshot {
     /// Counts files, rows and bytes. It opens no data file.
     pub fn summary(&self) -> Result<Summary> {
+        until_settled(|| self.summarize())
+    }
+
+    fn summarize(&self) -> Result<Summary> {
+        let budget = self.options().budget();
+        let mut meter = Meter::new(&budget);
         let last_checkpoint = self.segment().checkpoint.as_ref().map(|checkpoint| checkpoint.version);
         let mut summary = Summary { rows: Some(0), last_checkpoint, ..Summary::default() };
         let mut ignored = BTreeSet::new();
         let map: Mapper<'_, (), Item> = &|(), action| Ok(item(action));
-        let wanted = Wanted { keys: &["add"], detail: Detail::Stats(&NameTree::default()) };
-        replay(self.root(), self.segment(), wanted, &self.options().budget(), map, &mut |item, _| {
+        let wanted = Wanted { keys: &["add", "txn"], detail: Detail::Stats(&NameTree::default()) };
+        self.replay(wanted, &budget, map, &mut |item, _| {
             match item {
                 Item::File { bytes, rows } => {
                     summary.files += 1;
                     summary.bytes = summary.bytes.saturating_add(bytes);
                     summary.rows = summary.rows.zip(rows).and_then(|(total, rows)| total.checked_add(rows));
+                }
+                Item::App(name, version) => {
+                    meter.add(96 + name.len())?;
+                    summary.app_versions.insert(name, version);
                 }
                 Item::Ignored(name) => ignored.extend((ignored.len() < MOST_IGNORED_ACTIONS).then_some(name)),
             }
@@ -61,6 +75,10 @@ fn item(action: Action<'_>) -> Option<(Item, usize)> {
             let deleted = add.deletion_vector.map_or(0, |vector| vector.cardinality.unsigned_abs());
             let rows = add.stats.and_then(|stats| count_records(&stats)?.checked_sub(deleted));
             Some((Item::File { bytes: add.size.unsigned_abs(), rows }, 0))
+        }
+        Action::Txn(txn) => {
+            let bytes = txn.app_id.len();
+            Some((Item::App(txn.app_id, txn.version), bytes))
         }
         Action::Unknown(name) => Some((Item::Ignored(excerpt(&name)), name.len())),
         _ => None,

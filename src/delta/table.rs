@@ -9,6 +9,7 @@ use super::log::LOG_DIRECTORY;
 use super::log::head::Head;
 use super::log::listing::Listing;
 use super::log::segment::{Segment, no_table, no_version};
+use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
 use super::options::Options;
 use super::path::Root;
@@ -114,23 +115,23 @@ impl Table {
         match at {
             At::Latest => Snapshot::load(root, None, None),
             At::Version(version) => Snapshot::load(root, Some(version), None),
-            At::Back(steps) => {
+            At::Back(steps) => until_settled(|| {
                 let latest = Listing::read_for(root, None, budget)?.latest().ok_or_else(|| no_table(root))?;
                 let too_far = || no_version(root, &format!("version {steps} before its latest"), budget);
                 Snapshot::load(root, Some(latest.checked_sub(steps).ok_or_else(too_far)?), None)
-            }
-            At::Timestamp(micros) => {
+            }),
+            At::Timestamp(micros) => until_settled(|| {
                 let head = self.latest_head(budget)?;
                 let version = Timeline::read(root, &head, budget)?.version_at(root, micros, budget)?;
                 Snapshot::load(root, Some(version), Some(&head))
-            }
+            }),
         }
     }
 
     /// The commits that the log still holds, newest first. Each is read when the iterator reaches it.
     pub fn history(&self) -> Result<History> {
         let budget = self.root.options.budget();
-        let head = self.latest_head(&budget)?;
+        let head = until_settled(|| self.latest_head(&budget))?;
         head.protocol.check_readable(&self.root.name)?;
         Ok(History::new(self.root.clone(), Timeline::read(&self.root, &head, &budget)?, budget))
     }

@@ -9,6 +9,7 @@ use crate::delta::expr::Expr;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Commit;
+use crate::delta::log::settle::until_settled;
 use crate::delta::log::timeline::Timeline;
 use crate::delta::options::Options;
 use crate::delta::partition::Partitioning;
@@ -49,7 +50,7 @@ impl Table {
         }
         let first = self.snapshot_at(At::Version(from))?;
         let last = Snapshot::load(&self.root, to, Some(first.head()))?;
-        let commits = commits_with_changes(&first, &last, &self.root.options.budget())?;
+        let commits = until_settled(|| commits_with_changes(&first, &last, &self.root.options.budget()))?;
         let extra = [
             Field::new(CHANGE_TYPE, DataType::String),
             Field::new(COMMIT_VERSION, DataType::Long),

@@ -151,6 +151,26 @@ impl Listing {
         from_the_start.or(self.checkpoints.first().map(|checkpoint| checkpoint.version))
     }
 
+    /// Leaves out the entries that a stalled writer put where clean-up had been, and did not live to delete.
+    ///
+    /// They lie before the oldest checkpoint. Clean-up that stops midway leaves entries there too, but those lead up to
+    /// the checkpoint without a gap, and are no younger than its commit. The whole log must be listed, with times.
+    pub fn drop_strays(&mut self) {
+        let Some(earliest) = self.earliest().filter(|earliest| *earliest > 0) else { return };
+        let end = self.commits.partition_point(|commit| commit.version < earliest);
+        let mut start = end;
+        while start > 0 && self.commits[start - 1].version + (end - start) as u64 + 1 == earliest {
+            start -= 1;
+        }
+        let is_younger = |commit: Commit| self.commits.get(end).is_some_and(|next| commit.modified > next.modified);
+        if start + 1 == end && is_younger(self.commits[start]) {
+            start = end;
+        }
+        let kept = self.commits.len() - start;
+        self.commits.copy_within(start.., 0);
+        self.commits.truncate(kept);
+    }
+
     pub fn checkpoint_for(&self, version: u64) -> Option<&Checkpoint> {
         self.checkpoints.iter().rfind(|checkpoint| checkpoint.version <= version)
     }

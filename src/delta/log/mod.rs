@@ -6,6 +6,7 @@ pub(crate) mod lines;
 pub(crate) mod listing;
 pub(crate) mod replay;
 pub(crate) mod segment;
+pub(crate) mod settle;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod timeline;

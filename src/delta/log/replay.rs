@@ -11,7 +11,7 @@ use super::segment::Segment;
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::path::{Place, Root};
 use crate::delta::sequence::Sequence;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::hash::KeyedHash;
 
@@ -19,6 +19,8 @@ type Keys = HashSet<Box<str>, KeyedHash>;
 
 /// What a key costs in a hash set beyond its text, with the table's slack and its growth.
 const KEY_OVERHEAD: usize = 80;
+/// Each takes another clean-up during one replay.
+const MOST_SWITCHES: usize = 100;
 
 /// Makes something of an action, on any thread, and gives the bytes that it holds on the heap.
 ///
@@ -66,49 +68,40 @@ struct Outputs<T> {
 /// Hands `consume` what `map` makes of each action that counts, in an order that does not depend on threads.
 ///
 /// Actions without a key (all but add, remove, txn and domainMetadata) are passed on whenever they occur in a commit.
+/// If a file fails, `find_again` may give other files of the same version, and the replay goes on with those.
 pub(crate) fn replay<S: Default + Send, T: Send>(
     root: &Root,
     segment: &Segment,
+    find_again: &dyn Fn(&Segment, Error) -> Result<Segment>,
     wanted: Wanted<'_>,
     budget: &Budget,
     map: Mapper<'_, S, T>,
     consume: &mut dyn FnMut(T, Origin) -> Result<()>,
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
-    let (mut seen, mut held) = (Keys::with_hasher(KeyedHash::new()), Meter::new(budget));
-    run.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
-        for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
-            let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
-            if key.take().is_none_or(|key| seen.insert(key)) {
-                held.add(bytes)?;
-                item.take().map_or(Ok(()), |item| consume(item?, Origin::Commit))?;
-            }
+    let mut seen = Keys::with_hasher(KeyedHash::new());
+    let mut held = Meter::new(budget);
+    let mut segment = Cow::Borrowed(segment);
+    let mut switches = 0;
+    loop {
+        let mut is_refused = false;
+        let mut is_in_checkpoint = false;
+        let outcome = run.read_segment(&segment, wanted, &mut seen, &mut held, &mut |item, origin| {
+            is_in_checkpoint |= origin == Origin::Checkpoint;
+            item.and_then(|item| consume(item, origin)).inspect_err(|_| is_refused = true)
+        });
+        let failure = match outcome {
+            Err(failure) if !is_refused && switches < MOST_SWITCHES => failure,
+            outcome => return outcome,
+        };
+        let next = find_again(&segment, failure)?;
+        // The keys in `seen` keep what commits gave from coming twice. Nothing does that for a part of a checkpoint.
+        if is_in_checkpoint {
+            return Err(segment.outdated(root));
         }
-        Ok(())
-    })?;
-
-    let Some(checkpoint) = &segment.checkpoint else { return Ok(()) };
-    let mut pass_on = |outputs: &mut Outputs<T>| {
-        outputs.items.iter_mut().filter_map(Option::take).try_for_each(|item| consume(item?, Origin::Checkpoint))
-    };
-    let keys = [wanted.keys, &["sidecar"]].concat();
-    let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
-    let (mut sidecars, mut distinct) = (Vec::new(), Keys::with_hasher(KeyedHash::new()));
-    run.read(Sequence::new(parts), Some(&seen), &mut |outputs| {
-        for uri in outputs.sidecars.drain(..) {
-            held.add(2 * (uri.len() + KEY_OVERHEAD))?;
-            // A sidecar that is named twice must not give its files twice.
-            if distinct.insert(Box::<str>::from(root.locate(super::SIDECAR_DIRECTORY, &uri)?.as_str())) {
-                sidecars.push(uri);
-            }
-        }
-        pass_on(outputs)
-    })?;
-    run.read(
-        Sequence::new(sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget))),
-        Some(&seen),
-        &mut pass_on,
-    )
+        segment = Cow::Owned(next);
+        switches += 1;
+    }
 }
 
 struct Run<'a, S, T> {
@@ -119,6 +112,49 @@ struct Run<'a, S, T> {
 }
 
 impl<S: Default + Send, T: Send> Run<'_, S, T> {
+    /// Passes on the actions whose keys are not in `seen`, and adds the keys from commits to it.
+    fn read_segment(
+        &self,
+        segment: &Segment,
+        wanted: Wanted<'_>,
+        seen: &mut Keys,
+        held: &mut Meter,
+        consume: &mut dyn FnMut(Result<T>, Origin) -> Result<()>,
+    ) -> Result<()> {
+        let (root, budget) = (self.root, self.budget);
+        self.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
+            for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
+                let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
+                if key.take().is_none_or(|key| seen.insert(key)) {
+                    held.add(bytes)?;
+                    item.take().map_or(Ok(()), |item| consume(item, Origin::Commit))?;
+                }
+            }
+            Ok(())
+        })?;
+
+        let Some(checkpoint) = &segment.checkpoint else { return Ok(()) };
+        let mut pass_on = |outputs: &mut Outputs<T>| {
+            outputs.items.iter_mut().filter_map(Option::take).try_for_each(|item| consume(item, Origin::Checkpoint))
+        };
+        let keys = [wanted.keys, &["sidecar"]].concat();
+        let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
+        let mut sidecars = Vec::new();
+        let mut distinct = Keys::with_hasher(KeyedHash::new());
+        self.read(Sequence::new(parts), Some(seen), &mut |outputs| {
+            for uri in outputs.sidecars.drain(..) {
+                held.add(2 * (uri.len() + KEY_OVERHEAD))?;
+                // A sidecar that is named twice must not give its files twice.
+                if distinct.insert(Box::<str>::from(root.locate(super::SIDECAR_DIRECTORY, &uri)?.as_str())) {
+                    sidecars.push(uri);
+                }
+            }
+            pass_on(outputs)
+        })?;
+        let sidecars = sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget));
+        self.read(Sequence::new(sidecars), Some(seen), &mut pass_on)
+    }
+
     /// `newer` holds the keys of all commits when a checkpoint is read. For commits, only `consume` can know them.
     fn read<'a>(
         &self,

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::listing::{Checkpoint, Listing};
+use super::settle::{may_have_vanished, until_settled};
 use super::{LOG_DIRECTORY, commit_path};
 use crate::delta::path::Root;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::format::budget::Budget;
 
 /// A checkpoint, if there is one, and every commit after it up to `version`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Segment {
     pub version: u64,
     pub checkpoint: Option<Checkpoint>,
@@ -36,6 +37,33 @@ impl Segment {
             }
         }
         Ok(segment)
+    }
+
+    /// Lists again after `failure` to read this segment, and gives the files that make up its version now.
+    ///
+    /// The failure comes back if clean-up is not its cause. If the version is gone, the error is an outdated one.
+    pub fn find_again(&self, root: &Root, failure: Error, budget: &Budget) -> Result<Segment> {
+        if !may_have_vanished(&failure) || failure.is_outdated() {
+            return Err(failure);
+        }
+        let found = until_settled(|| Segment::find(root, Some(self.version), budget));
+        // A missing sidecar is damage for as long as the checkpoint that names it is there.
+        if failure.kind() == ErrorKind::Corrupt {
+            let manifest = self.checkpoint.as_ref().and_then(|checkpoint| checkpoint.paths.first());
+            if manifest.is_none_or(|path| exists(root, path).unwrap_or(true)) {
+                return Err(failure);
+            }
+        }
+        match found {
+            Ok(segment) if segment != *self => Ok(segment),
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(self.outdated(root)),
+            _ => Err(failure),
+        }
+    }
+
+    pub fn outdated(&self, root: &Root) -> Error {
+        let (name, version) = (&root.name, self.version);
+        error!(NotFound, "the log of `{name}` was cleaned while version {version} was being read").into_outdated()
     }
 
     pub fn commits(&self) -> Range<u64> {

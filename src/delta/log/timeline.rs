@@ -22,6 +22,7 @@ impl Timeline {
     /// `head` decides which commits carry their own time, so it must be no older than any that is asked about.
     pub fn read(root: &Root, head: &Head, budget: &Budget) -> Result<Timeline> {
         let mut listing = Listing::read(root, 0, true, budget)?;
+        listing.drop_strays();
         listing.commits.truncate(listing.commits.partition_point(|commit| commit.version <= head.version));
         let mut previous = i64::MIN;
         for commit in listing.commits.iter_mut() {

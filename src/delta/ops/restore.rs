@@ -7,7 +7,7 @@ use crate::delta::action::{Add, Domain, VectorDescriptor};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
 use crate::delta::define::settings::{INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
-use crate::delta::properties::IN_COMMIT_TIMESTAMPS;
+use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::delta::txn::state::{CLUSTERING_DOMAIN, SideState};
@@ -54,6 +54,9 @@ impl Transaction {
     fn restore_files(&mut self, now: &Snapshot, then: &Snapshot) -> Result<()> {
         let (current, wanted) =
             (Targets::read_by(self, now.clone(), None)?, Targets::find(self, then.clone(), None, &|_| true)?);
+        self.tally.restored_table_files = wanted.files.len() as u64;
+        self.tally.restored_table_bytes =
+            wanted.files.iter().fold(0, |sum, file| file.add.size.unsigned_abs().saturating_add(sum));
         let root = self.root().clone();
         let place = |add: &Add| root.locate("", &add.path).map(|place| place.as_str().to_owned());
         let keys = |targets: &Targets| {
@@ -107,7 +110,12 @@ fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
     {
         bail!(Unsupported, "that version uses the feature `{dropped}`, which has since been dropped from the table");
     }
+    // A mode that the old protocol left without effect must not gain one, since the old columns are not mapped.
+    let was_mapped = old.mapping()? != Mapping::None;
     old.protocol = current.protocol.clone();
+    if !was_mapped && old.mapping().ok() != Some(Mapping::None) {
+        old.properties.0.remove(MAPPING_MODE);
+    }
     for key in INTERNAL.into_iter().chain([IN_COMMIT_TIMESTAMPS.key, ROW_TRACKING.key, ROW_TRACKING_SUSPENDED.key]) {
         old.properties.0.remove(key);
         old.properties

@@ -42,8 +42,16 @@ impl Draft {
 
     pub fn replace_target(&mut self) -> io::Result<()> {
         self.sync()?;
+        self.drop_hadoop_checksum();
         fs::rename(&self.temporary, &self.target)?;
         self.sync_directories()
+    }
+
+    /// Spark on a local disk keeps `.NAME.crc` beside each file. It does without one, but calls a file corrupt that
+    /// differs from the checksum of an earlier file of that name.
+    fn drop_hadoop_checksum(&self) {
+        let name = self.target.file_name().unwrap_or_default().to_string_lossy();
+        drop(fs::remove_file(self.target.with_file_name(format!(".{name}.crc"))));
     }
 
     fn sync(&mut self) -> io::Result<()> {
@@ -85,6 +93,7 @@ impl Draft {
                 _ => Error::from(cause).with_kind(when_unsure),
             });
         }
+        self.drop_hadoop_checksum();
         // Removed first, so that one sync covers both changes to the directory.
         drop(fs::remove_file(&self.temporary));
         self.sync_directories().map_err(|cause| Error::from(cause).at("syncing its directory").with_kind(when_unsure))

@@ -39,8 +39,11 @@ impl Transaction {
         let before = self.base.as_ref().map(Definition::of);
         let is_redefined = before.as_ref() != Some(&self.definition);
         let has_changes = is_redefined || self.has_staged_files() || !self.staged.domains.is_empty();
-        if self.is_repeat || !has_changes {
+        if self.is_repeat() || !(has_changes || self.records_apps_alone()) {
             return Ok(self.unchanged());
+        }
+        if is_redefined {
+            self.read_back(self.next_version(), before.as_ref())?;
         }
         self.describe_changes(before.as_ref())?;
         if self.staging.is_dry_run() {
@@ -53,7 +56,7 @@ impl Transaction {
                 self.staging.keep();
                 return Err(error);
             }
-            Err(error) => return Err(error.note("nothing was written")),
+            Err(error) => return Err(error.outdated_as_conflict().note("nothing was written")),
         };
         self.staging.keep();
         if let Err(error) = self.checkpoint_if_due(version) {
@@ -64,13 +67,9 @@ impl Transaction {
         Ok(Report { version, commit_id: Some(self.id), ..self.report })
     }
 
-    fn unchanged(self) -> Report {
-        let mut report =
-            Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() };
-        if let Some(app) = self.staged.app.filter(|_| self.is_repeat) {
-            report.note(format!("the table has version {} of the application `{}` already", app.version, app.app_id));
-        }
-        report
+    fn unchanged(mut self) -> Report {
+        self.note_repeats();
+        Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() }
     }
 
     fn next_version(&self) -> u64 {
@@ -105,15 +104,16 @@ impl Transaction {
     fn put_next_version(&mut self) -> Result<Option<u64>> {
         let read_version = self.base.as_ref().map(Snapshot::version);
         self.staging.check_present()?;
+        let mut started = now_millis();
         for attempt in 0..MOST_ATTEMPTS {
+            let previous_start = std::mem::replace(&mut started, now_millis());
             self.budget.check_cancelled()?;
             // Looking first matters: the version after a stale base may be free because the log was cleaned up.
             match self.latest()?.map(|latest| self.rebase(latest)).transpose()? {
-                Some(Rebased::LandedAt(version)) => return Ok(Some(version)),
-                Some(Rebased::DoneByAnother) => {
-                    self.is_repeat = true;
-                    return Ok(None);
+                Some(Rebased::LandedAt(version)) => {
+                    return self.confirm(version, previous_start).map(|()| Some(version));
                 }
+                Some(Rebased::DoneByAnother) => return Ok(None),
                 None | Some(Rebased::Proceed) => {}
             }
             let version = self.next_version();
@@ -122,16 +122,20 @@ impl Transaction {
             }
             let (path, entry) = (commit_path(version), self.entry(version, read_version)?);
             match self.root().storage.put_if_absent(&path, &entry) {
-                Ok(()) => return Ok(Some(version)),
+                Ok(()) => return self.confirm(version, started).map(|()| Some(version)),
                 Err(error) if error.kind() == ErrorKind::CommitUnknown && self.is_taken_by_another(&path, &entry) => {}
                 Err(error) if error.kind() == ErrorKind::CommitUnknown => {
                     return Err(self.unknown_outcome(version, error));
                 }
                 // A store that retried by itself may have collided with its own first request.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.holds(&path, &entry) {
-                    Ok(true) => return Ok(Some(version)),
+                    Ok(true) => return self.confirm(version, started).map(|()| Some(version)),
                     Ok(false) => {}
-                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        if self.landed_unseen(version, started)? {
+                            return Ok(Some(version));
+                        }
+                    }
                     Err(error) => return Err(self.unknown_outcome(version, error)),
                 },
                 Err(error) => return Err(error.at(self.root().describe(&path))),
@@ -154,7 +158,7 @@ impl Transaction {
         matches!(self.holds(path, entry), Ok(false))
     }
 
-    fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
+    pub(super) fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
         let (name, id) = (&self.root().name, &self.id);
         error!(
             CommitUnknown,
@@ -183,7 +187,7 @@ impl Transaction {
         if before.as_ref().is_none_or(|before| before.metadata() != self.definition.metadata()) {
             write(Action::Metadata(self.definition.metadata()))?;
         }
-        self.staged.app.iter().try_for_each(|app| write(Action::Txn(app.clone())))?;
+        self.staged.apps.iter().try_for_each(|app| write(Action::Txn(app.action.clone())))?;
         self.staged.domains.iter().try_for_each(|domain| write(Action::Domain(domain.clone())))?;
         self.staged.removes.iter().try_for_each(|remove| write(Action::Remove(remove.clone())))?;
         for mut add in self.staged.adds.iter().cloned() {
@@ -241,17 +245,10 @@ impl Transaction {
         let object = |members: &mut dyn Iterator<Item = (&str, String)>| {
             format!("{{{}}}", members.map(|(key, json)| format!("\"{key}\":{json}")).collect::<Vec<_>>().join(","))
         };
-        let (name, parameters) = self
-            .operation
-            .as_ref()
-            .map_or(("CREATE TABLE", &[][..]), |operation| (operation.name, &operation.parameters));
-        let Report { rows_added, rows_removed, files_added, files_removed, .. } = self.report;
-        let metrics = [
-            ("numAddedRows", rows_added),
-            ("numRemovedRows", rows_removed),
-            ("numAddedFiles", files_added),
-            ("numRemovedFiles", files_removed),
-        ];
+        let unnamed = if self.base.is_none() { "CREATE TABLE" } else { "SET TRANSACTION" };
+        let (name, parameters) =
+            self.operation.as_ref().map_or((unnamed, &[][..]), |operation| (operation.name, &operation.parameters));
+        let metrics = self.metrics();
         let is_blind_append = self.reads.is_blind() && !self.staged.adds.is_empty();
         let members = [
             ("inCommitTimestamp", in_commit_timestamp.map(|millis| millis.to_string())),
@@ -281,6 +278,13 @@ impl Transaction {
         if version == 0 || version.checked_rem(self.definition.properties.get(&CHECKPOINT_INTERVAL)?) != Some(0) {
             return Ok(());
         }
-        Snapshot::load(self.root(), Some(version), None)?.checkpoint().map(drop)
+        // The version is gone only if a later checkpoint has taken the place of this one.
+        match Snapshot::load(self.root(), Some(version), None) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            loaded => match loaded?.checkpoint() {
+                Err(error) if error.is_outdated() => Ok(()),
+                written => written.map(drop),
+            },
+        }
     }
 }

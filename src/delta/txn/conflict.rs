@@ -1,12 +1,14 @@
 //! Decides whether commits that won the race leave a transaction as good as if it had run after them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Staged, Transaction};
 use crate::delta::action::{Action, CommitInfo};
 use crate::delta::define::Definition;
 use crate::delta::expr::Expr;
 use crate::delta::log::lines::visit_commit;
+use crate::delta::log::segment::Segment;
+use crate::delta::log::settle::{may_have_vanished, until_settled};
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, error, excerpt};
@@ -66,29 +68,29 @@ impl Transaction {
         let filters = filters.collect::<Result<Vec<_>>>()?;
         let (mut collision, mut outcome) = (None, Rebased::Proceed);
         let mut added_by_others = HashSet::new();
+        let mut reached = HashMap::new();
         for version in first..=latest.version() {
             let (mut info, mut found) = (CommitInfo::default(), None);
             let checked = visit_commit(self.root(), version, &self.budget, &mut |action| {
                 if let (Action::Add(add), false) = (&action, self.reads.shared_adds.is_empty()) {
                     added_by_others.extend(self.reads.shared_adds.get(self.root().locate("", &add.path)?.as_str()));
                 }
-                match (&action, &self.staged.app) {
-                    (Action::CommitInfo(json), _) => info = CommitInfo::parse(json),
-                    (Action::Txn(theirs), Some(ours))
-                        if theirs.app_id == ours.app_id && theirs.version >= ours.version =>
+                match &action {
+                    Action::CommitInfo(json) => info = CommitInfo::parse(json),
+                    Action::Txn(theirs)
+                        if self.own_version(&theirs.app_id).is_some_and(|own| theirs.version >= own) =>
                     {
+                        reached.insert(theirs.app_id.clone(), theirs.version);
                         outcome = Rebased::DoneByAnother;
                     }
-                    (Action::Metadata(_) | Action::Protocol(_), _) if is_twin && version == 0 => {}
+                    Action::Metadata(_) | Action::Protocol(_) if is_twin && version == 0 => {}
                     _ if found.is_none() => found = self.collision_with(&action, &filters)?,
                     _ => {}
                 }
                 Ok(true)
             });
             checked.map_err(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    error!(Conflict, "`{name}` has moved on so far that version {version} is no longer in its log")
-                }
+                ErrorKind::NotFound => self.left_behind(version),
                 _ => error,
             })?;
             if info.txn_id.as_deref() == Some(self.commit_id()) {
@@ -97,14 +99,23 @@ impl Transaction {
             let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));
             collision = collision.or(found.map(|what| format!("version {version}{operation} {what}")));
         }
-        if self.only_adds(added_by_others.len()) {
+        // An entry that no checkpoint comes before may be a stalled writer's, in the place of the one that counted.
+        if first < latest.segment().commits().start {
+            match until_settled(|| Segment::find(self.root(), Some(first), &self.budget)) {
+                Err(error) if may_have_vanished(&error) => return Err(self.left_behind(first)),
+                found => drop(found?),
+            }
+        }
+        let shared = added_by_others.len();
+        for app in &mut self.staged.apps {
+            app.reached = reached.get(&app.action.app_id).copied();
+        }
+        if self.only_adds(shared) {
             self.report.note("another writer has just committed the same receipts");
             outcome = Rebased::DoneByAnother;
         }
         match collision.filter(|_| outcome == Rebased::Proceed) {
-            Some(_) if self.base.is_none() && !is_twin => {
-                Err(error!(AlreadyExists, "another writer created a table at `{name}` first"))
-            }
+            Some(_) if self.base.is_none() && !is_twin => Err(self.created_by_another()),
             Some(collision) => Err(error!(
                 Conflict,
                 "a concurrent commit to `{name}` collides with this one: {collision}; run it again"
@@ -117,10 +128,15 @@ impl Transaction {
         }
     }
 
+    /// The version that this transaction records for an application.
+    fn own_version(&self, application: &str) -> Option<i64> {
+        self.staged.apps.iter().find(|app| app.action.app_id == application).map(|app| app.action.version)
+    }
+
     /// Whether adding so many files is all that the transaction does.
     fn only_adds(&self, files: usize) -> bool {
-        let Staged { adds, removes, domains, app, .. } = &self.staged;
-        let does_more = !removes.is_empty() || !domains.is_empty() || app.is_some() || !self.reads.is_blind();
+        let Staged { adds, removes, domains, apps, .. } = &self.staged;
+        let does_more = !removes.is_empty() || !domains.is_empty() || !apps.is_empty() || !self.reads.is_blind();
         files > 0
             && files == adds.len()
             && !does_more
@@ -164,7 +180,7 @@ impl Transaction {
             Action::Remove(remove) if is_among(&self.reads.files, &remove.path)? => {
                 Some(format!("removed or changed `{}`, which this one read", excerpt(&remove.path)))
             }
-            Action::Txn(theirs) if self.staged.app.as_ref().is_some_and(|ours| ours.app_id == theirs.app_id) => {
+            Action::Txn(theirs) if self.own_version(&theirs.app_id).is_some() => {
                 Some(format!("is by the same application, `{}`", excerpt(&theirs.app_id)))
             }
             Action::Domain(theirs) if self.staged.domains.iter().any(|ours| ours.domain == theirs.domain) => {

@@ -1,8 +1,12 @@
 //! The one way to change a table. An operation stages actions and notes what it read; `commit` does the rest.
 
+mod apps;
 mod commit;
+mod confirm;
 mod conflict;
+mod metrics;
 pub(crate) mod new_table;
+mod read_back;
 pub(crate) mod receipt;
 pub(crate) mod report;
 pub(crate) mod state;
@@ -10,10 +14,12 @@ pub(crate) mod state;
 use std::fmt;
 use std::sync::Arc;
 
+use self::apps::App;
 use self::conflict::ReadSet;
+use self::metrics::Tally;
 use self::report::Report;
 use self::state::SideState;
-use super::action::{Add, Cdc, Domain, Part, Remove, Txn};
+use super::action::{Add, Cdc, Domain, Part, Remove};
 use super::define::Definition;
 use super::define::columns::path_to;
 use super::define::settings::{TARGET_FILE_SIZE, parse_size};
@@ -27,7 +33,7 @@ use super::write::files::{FileKind, FileWriter};
 use super::write::rules::Rules;
 use super::write::staging::Staging;
 use crate::dremel::types::{DataType, Field, Schema};
-use crate::error::{ErrorKind, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::budget::{Budget, Charge};
 
 const DEFAULT_FILE_SIZE: u64 = 128 << 20;
@@ -65,14 +71,14 @@ pub struct Transaction {
     pub(crate) staged: Staged,
     pub(crate) reads: ReadSet,
     pub(crate) report: Report,
+    pub(crate) tally: Tally,
     pub(crate) schema_policy: SchemaPolicy,
     /// The first operation names the commit.
     pub(crate) operation: Option<Operation>,
     pub(crate) progress: Option<Box<dyn FnMut(u64) + Send>>,
     id: String,
     side_state: Option<Arc<SideState>>,
-    /// The application's version is in the table already, so every operation does nothing.
-    is_repeat: bool,
+    records_empty: bool,
     has_failed: bool,
 }
 
@@ -94,20 +100,13 @@ pub(crate) struct Staged {
     /// Once there is one, the change feed ignores the commit's adds and removes, so every change needs to be in one.
     pub changes: Vec<Cdc<'static>>,
     pub domains: Vec<Domain>,
-    pub app: Option<Txn>,
+    pub apps: Vec<App>,
     /// How many of the adds only say more about a file that is in the table already.
     pub restated: usize,
     charge: Charge,
 }
 
 impl Snapshot {
-    /// The version that an application has reached, as [`Transaction::with_app_version`] recorded it.
-    ///
-    /// Each call reads the log.
-    pub fn app_version(&self, application: &str) -> Result<Option<i64>> {
-        Ok(SideState::of(self, &self.options().budget())?.apps.get(application).copied())
-    }
-
     /// Starts a transaction from this version. It fails if the table has a writer feature that is not supported.
     pub fn begin(&self) -> Result<Transaction> {
         let name = &self.root().name;
@@ -125,21 +124,22 @@ impl Snapshot {
 impl Transaction {
     fn new(root: Arc<Root>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
         let budget = root.options.budget();
-        let (adds, removes, changes, domains) = Default::default();
+        let (adds, removes, changes, domains, apps) = Default::default();
         Ok(Transaction {
             base,
             definition,
             staging: Arc::new(Staging::new(root)),
-            staged: Staged { adds, removes, changes, domains, app: None, restated: 0, charge: Charge::new(&budget) },
+            staged: Staged { adds, removes, changes, domains, apps, restated: 0, charge: Charge::new(&budget) },
             reads: ReadSet::new(&budget),
             budget,
             report: Report::default(),
+            tally: Tally::default(),
             schema_policy: SchemaPolicy::Enforce,
             operation: None,
             progress: None,
             id: new_uuid()?.to_string(),
             side_state: None,
-            is_repeat: false,
+            records_empty: false,
             has_failed: false,
         })
     }
@@ -165,15 +165,6 @@ impl Transaction {
         Transaction { progress: Some(Box::new(report)), ..self }
     }
 
-    /// Records that an application has reached `version`, which makes a retry of this transaction harmless.
-    ///
-    /// If the table has that version or a later one for the application, operations and the commit do nothing.
-    pub fn with_app_version(mut self, application: &str, version: i64) -> Result<Self> {
-        self.is_repeat = self.side_state()?.apps.get(application).is_some_and(|reached| *reached >= version);
-        self.staged.app = Some(Txn { app_id: application.to_owned(), version, last_updated: Some(now_millis()) });
-        Ok(self)
-    }
-
     /// The id that the commit will have in the table's history.
     pub fn commit_id(&self) -> &str {
         &self.id
@@ -188,11 +179,11 @@ impl Transaction {
     pub(crate) fn run(&mut self, operation: Operation, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.check_usable()?;
         self.operation.get_or_insert(operation);
-        let outcome = if self.is_repeat { Ok(()) } else { body(self) };
+        let outcome = if self.is_repeat() { Ok(()) } else { body(self) };
         outcome.map_err(|error| {
             self.has_failed = true;
             self.staging.discard();
-            error.note("nothing was written")
+            error.outdated_as_conflict().note("nothing was written")
         })
     }
 
@@ -259,7 +250,10 @@ impl Transaction {
     pub(crate) fn side_state(&mut self) -> Result<Arc<SideState>> {
         match (&self.side_state, &self.base) {
             (Some(state), _) => Ok(state.clone()),
-            (None, Some(base)) => Ok(self.side_state.insert(Arc::new(SideState::of(base, &self.budget)?)).clone()),
+            (None, Some(base)) => {
+                let state = SideState::of(base, &self.budget).map_err(Error::outdated_as_conflict)?;
+                Ok(self.side_state.insert(Arc::new(state)).clone())
+            }
             (None, None) => Ok(Arc::default()),
         }
     }

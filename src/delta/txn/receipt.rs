@@ -104,7 +104,7 @@ impl Transaction {
 
     fn stage_source(mut self, source: Source) -> Result<Receipt> {
         let base = self.base_for_receipts()?;
-        if self.operation.is_some() || self.staged.app.is_some() {
+        if self.operation.is_some() || !self.staged.apps.is_empty() {
             bail!(InvalidInput, "a receipt holds only new rows, so staging must be all that its transaction does");
         }
         self.append(source)?;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::delta::action::Action;
 use crate::delta::json::{Walker, member};
 use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Error, Result, error};
 use crate::format::budget::Budget;
@@ -24,6 +25,10 @@ pub(crate) struct SideState {
 
 impl SideState {
     pub fn of(snapshot: &Snapshot, budget: &Budget) -> Result<SideState> {
+        until_settled(|| SideState::read(snapshot, budget))
+    }
+
+    fn read(snapshot: &Snapshot, budget: &Budget) -> Result<SideState> {
         let (mut state, mut charge) = (SideState::default(), budget.charge(0)?);
         snapshot.visit_state(&["txn", "domainMetadata"], Detail::Files, budget, &mut |action| {
             charge.grow(128 + action.weight())?;

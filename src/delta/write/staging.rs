@@ -1,5 +1,6 @@
 //! The files that a transaction has written and no commit refers to yet.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -48,6 +49,11 @@ impl Staging {
 
     fn paths(&self) -> MutexGuard<'_, Vec<String>> {
         self.paths.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The paths of the files that this transaction wrote.
+    pub fn written(&self) -> HashSet<String> {
+        self.paths().iter().cloned().collect()
     }
 
     /// Notes a file that the commit will refer to, and that must still be there then.

@@ -12,9 +12,10 @@ use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::listing::Listing;
 use crate::delta::log::replay::{Meter, file_key};
 use crate::delta::log::segment::Segment;
+use crate::delta::log::settle::until_settled;
 use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
-use crate::error::{ErrorKind, Result, excerpt};
+use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::format::budget::Budget;
 use crate::format::sort::sort;
 use crate::format::source::read_range;
@@ -22,6 +23,31 @@ use crate::format::source::read_range;
 const STATE: &[&str] = &["add", "txn", "domainMetadata"];
 /// With this property, a checkpoint may leave out old `txn` actions.
 const TXN_RETENTION: &str = "delta.setTransactionRetentionDuration";
+
+/// Like `check_checkpoint`, but a finding counts only if it comes again, which one that clean-up caused does not.
+pub(super) fn check_settled_checkpoint(root: &Arc<Root>, segment: &Segment, budget: &Budget) -> Result<(Record, bool)> {
+    let mut segment = segment.clone();
+    let mut suspected = None;
+    let mut is_first = true;
+    until_settled(|| {
+        if !std::mem::take(&mut is_first) {
+            match Segment::find(root, Some(segment.version), budget) {
+                Ok(found) => segment = found,
+                Err(error) if error.kind() == ErrorKind::NotFound => return Err(segment.outdated(root)),
+                Err(error) => drop(as_damage(error)?),
+            }
+        }
+        let mut record = Record::new(budget);
+        let is_readable = check_checkpoint(root, &segment, &mut record, budget)?;
+        match record.found.findings.last() {
+            Some(last) if suspected.as_ref() != Some(last) => {
+                suspected = Some(last.clone());
+                bail!(NotFound, "the log of `{}` keeps changing under its check: {last}", root.name)
+            }
+            _ => Ok((record, is_readable)),
+        }
+    })
+}
 
 /// Checks the checkpoint that the segment starts from. Returns false if it cannot be read.
 pub(super) fn check_checkpoint(

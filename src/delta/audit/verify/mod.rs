@@ -3,6 +3,8 @@
 mod data;
 mod log;
 mod notes;
+mod oldest;
+mod protocol;
 mod rows;
 
 use std::fmt::{self, Display};
@@ -11,6 +13,7 @@ use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::listing::Listing;
 use crate::delta::log::replay::Meter;
 use crate::delta::log::segment::Segment;
+use crate::delta::log::settle::until_settled;
 use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
@@ -73,6 +76,8 @@ pub enum FindingKind {
     Checkpoint,
     /// A commit is damaged or gone, or the log contradicts itself.
     Log,
+    /// A rule of the Delta protocol is broken: in the lists of features, or in what a feature asks for.
+    Protocol,
 }
 
 impl Display for FindingKind {
@@ -90,6 +95,7 @@ impl Display for FindingKind {
             FindingKind::DeletionVector => "deletion-vector",
             FindingKind::Checkpoint => "checkpoint",
             FindingKind::Log => "log",
+            FindingKind::Protocol => "protocol",
         })
     }
 }
@@ -113,8 +119,7 @@ impl Snapshot {
     /// ```
     pub fn verify(&self) -> Result<Verification> {
         let budget = self.options().budget();
-        let mut record = Record::new(&budget);
-        let is_readable = log::check_checkpoint(self.root(), self.segment(), &mut record, &budget)?;
+        let (record, is_readable) = log::check_settled_checkpoint(self.root(), self.segment(), &budget)?;
         let substitute =
             if is_readable { None } else { log::without_checkpoint(self.root(), self.segment(), &budget)? };
         substitute.as_ref().unwrap_or(self).verify_files(record, &budget)
@@ -124,6 +129,7 @@ impl Snapshot {
         record.found.version = Some(self.version());
         if let Some(bytes) = data::check_files(self, &mut record, budget)? {
             log::check_totals(self, bytes, &mut record, budget)?;
+            protocol::check(self, &mut record, budget)?;
         }
         notes::add(self, &mut record.found.notes, budget)?;
         Ok(record.found)
@@ -133,6 +139,10 @@ impl Snapshot {
 impl Table {
     /// Like [`Snapshot::verify`], but also for a version whose log is too damaged to give a snapshot.
     pub fn verify(&self, at: At) -> Result<Verification> {
+        until_settled(|| self.verify_once(at))
+    }
+
+    fn verify_once(&self, at: At) -> Result<Verification> {
         let failure = match self.snapshot_at(at) {
             Err(error) if error.kind() == ErrorKind::Corrupt => error,
             snapshot => return snapshot?.verify(),
@@ -194,6 +204,7 @@ impl Record {
 /// The message of an error that is the table's fault. Any other ends the verification.
 fn as_damage(error: Error) -> Result<String> {
     match error.kind() {
+        _ if error.is_outdated() => Err(error),
         ErrorKind::Corrupt | ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::InvalidInput => {
             Ok(error.to_string())
         }

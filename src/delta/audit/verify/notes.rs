@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::counted;
+use super::{counted, oldest};
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
 use crate::delta::log::replay::Meter;
+use crate::delta::log::settle::until_settled;
 use crate::delta::path::{Place, Root};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::upkeep::vacuum::walk;
@@ -23,7 +24,7 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
     if !ignored.is_empty() {
         notes.push(format!("the log has unknown actions, which are ignored: {}", Printable(&ignored.join(", "))));
     }
-    match survey(snapshot, notes, budget) {
+    match until_settled(|| survey(snapshot, notes, budget)) {
         Err(error) if error.kind() != ErrorKind::Cancelled => {
             notes.push(format!("unused files and the oldest version were not looked for: {error}"));
             Ok(())
@@ -43,20 +44,11 @@ fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Resu
     let latest = if let Ok(latest) = snapshot.refresh() { latest } else { snapshot.clone() };
     latest.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| directory.mark(&action))?;
     let listing = Listing::read(root, 0, false, budget)?;
-    // The last version that removed a file which is now gone. The one before it cannot be read.
-    let mut floor = 0;
-    for version in listing.commits.iter().rev().map(|commit| commit.version) {
-        visit_commit(root, version, budget, &mut |action| {
-            if version > floor && matches!(action, Action::Remove(_)) && directory.lacks(&action)? {
-                floor = version;
-            }
-            directory.mark(&action).map(|()| true)
-        })?;
+    for commit in listing.commits.iter() {
+        visit_commit(root, commit.version, budget, &mut |action| directory.mark(&action).map(|()| true))?;
     }
-    let mut starts = listing.checkpoints.iter().map(|checkpoint| checkpoint.version);
-    let last_gap = (0..=latest.version()).rev().find(|&version| listing.position(version).is_none());
-    let start = last_gap.map_or(Some(0), |gap| starts.find(|&start| start >= gap));
-    notes.extend(start.map(|start| format!("the oldest version that can still be read is {}", start.max(floor))));
+    let readable = oldest::find(snapshot.root(), &listing, &|action| directory.lacks(action), budget)?;
+    notes.extend(readable.describe());
     notes.extend(directory.describe_unused());
     Ok(())
 }

@@ -1,0 +1,85 @@
+//! Which versions can still be read, given what log clean-up and vacuum have deleted.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::delta::action::Action;
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::lines::visit_commit;
+use crate::delta::log::listing::Listing;
+use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::path::Root;
+use crate::delta::snapshot::Snapshot;
+use crate::error::Result;
+use crate::format::budget::Budget;
+
+#[derive(Default)]
+pub(super) struct Readable {
+    oldest: Option<u64>,
+    /// From this version on, all can be read.
+    unbroken_from: Option<u64>,
+}
+
+/// Follows, from each version to the next, the live files that `lacks` calls gone. A version without any can be read.
+pub(super) fn find(
+    root: &Arc<Root>,
+    listing: &Listing,
+    lacks: &dyn Fn(&Action<'_>) -> Result<bool>,
+    budget: &Budget,
+) -> Result<Readable> {
+    let mut readable = Readable::default();
+    let mut meter = Meter::new(budget);
+    let mut next_start = listing.earliest();
+    while let Some(start) = next_start {
+        let mut gone = HashSet::new();
+        let mut follow = |gone: &mut HashSet<String>, action: Action<'_>| {
+            match &action {
+                Action::Add(add) if lacks(&action)? => {
+                    let key = file_key(root, &add.path, add.deletion_vector.as_ref()).into_owned();
+                    meter.add(key.len() + 96)?;
+                    gone.insert(key);
+                }
+                Action::Remove(remove) => {
+                    gone.remove(&*file_key(root, &remove.path, remove.deletion_vector.as_ref()));
+                }
+                _ => {}
+            }
+            Ok(())
+        };
+        let first = Snapshot::load(root, Some(start), None)?;
+        first.visit_state(&["add"], Detail::Files, budget, &mut |action| follow(&mut gone, action))?;
+        let mut version = start;
+        readable.note(version, gone.is_empty());
+        while listing.position(version + 1).is_some() {
+            version += 1;
+            visit_commit(root, version, budget, &mut |action| follow(&mut gone, action).map(|()| true))?;
+            readable.note(version, gone.is_empty());
+        }
+        // After a gap, only a checkpoint gives a version again.
+        next_start = listing.checkpoints.iter().map(|checkpoint| checkpoint.version).find(|start| *start > version);
+        if next_start.is_some_and(|start| start > version + 1) {
+            readable.note(version + 1, false);
+        }
+    }
+    Ok(readable)
+}
+
+impl Readable {
+    fn note(&mut self, version: u64, is_readable: bool) {
+        if is_readable {
+            self.oldest.get_or_insert(version);
+            self.unbroken_from.get_or_insert(version);
+        } else {
+            self.unbroken_from = None;
+        }
+    }
+
+    pub fn describe(&self) -> Vec<String> {
+        let Some(oldest) = self.oldest else { return vec!["no version has all of its files".to_owned()] };
+        let mut notes = vec![format!("the oldest version that can still be read is {oldest}")];
+        if let Some(from) = self.unbroken_from.filter(|from| *from > oldest) {
+            notes.push(format!("version {} cannot be read, and every version after it can", from - 1));
+        }
+        notes
+    }
+}

@@ -1,0 +1,169 @@
+//! Checks that an entry which was put is part of the table.
+//!
+//! A put succeeds wherever the name is free, and log clean-up frees names. So a writer that stalls just before its put
+//! can take a version that others have long made, checkpointed and cleaned, and no reader would see its entry.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::Transaction;
+use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::commit_path;
+use crate::delta::log::listing::Listing;
+use crate::delta::log::settle::until_settled;
+use crate::delta::properties::{DELETED_FILE_RETENTION, LOG_RETENTION};
+use crate::delta::snapshot::Snapshot;
+use crate::delta::upkeep::cutoff;
+use crate::error::{Error, ErrorKind, Result, error};
+
+/// How far the clocks of two writers are taken to differ at most.
+const CLOCK_SKEW: Duration = Duration::from_secs(3600);
+
+/// What the table shows of a commit.
+enum Fate {
+    Landed,
+    Lost,
+    Unknown,
+}
+
+impl Transaction {
+    /// Succeeds if the entry just put is the table's `version`. `started` is a time at which that was still to be made.
+    pub(super) fn confirm(&self, version: u64, started: i64) -> Result<()> {
+        match self.is_undisturbed(version).or_else(|_| self.is_undisturbed(version)) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            // A store that fails now cannot undo the put, and no entry of that version has had the time to expire.
+            Err(_) if self.definition.properties.get(&LOG_RETENTION).is_ok_and(|kept| is_within(kept, started)) => {
+                return Ok(());
+            }
+            Err(error) => return Err(self.unknown_outcome(version, error)),
+        }
+        let judged = until_settled(|| {
+            let latest = Snapshot::load(self.root(), None, None)?;
+            let fate = self.fate_in(&latest, started)?;
+            let is_in_chain = !matches!(fate, Fate::Lost) && self.is_in_chain(version)?;
+            // Such an entry is either nobody's history, or the next that clean-up deletes.
+            if !is_in_chain && latest.segment().commits().start > version + 1 {
+                drop(self.root().storage.delete(&commit_path(version)));
+            }
+            Ok(if is_in_chain { Fate::Landed } else { fate })
+        });
+        self.outcome_of(version, judged)
+    }
+
+    /// For a put that met an entry which was gone before it could be read. It may have been the store's own first
+    /// request. Returns whether it was, or false if the version is still to be had.
+    pub(super) fn landed_unseen(&self, version: u64, started: i64) -> Result<bool> {
+        let judged = until_settled(|| match self.latest()? {
+            Some(latest) if latest.segment().commits().start > version => self.fate_in(&latest, started).map(Some),
+            _ => Ok(None),
+        });
+        match judged.transpose() {
+            Some(judged) => self.outcome_of(version, judged).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    fn outcome_of(&self, version: u64, judged: Result<Fate>) -> Result<()> {
+        let name = &self.root().name;
+        match judged {
+            Ok(Fate::Landed) => Ok(()),
+            Ok(Fate::Lost) if self.base.is_none() => Err(self.created_by_another()),
+            Ok(Fate::Lost) => Err(self.left_behind(version)),
+            Ok(Fate::Unknown) => Err(error!(
+                CommitUnknown,
+                "it is unknown whether commit {} became version {version} of `{name}`, since the log was cleaned past \
+                 that version meanwhile; look for the change in the table before running it again",
+                self.id
+            )),
+            Err(error) => Err(self.unknown_outcome(version, error)),
+        }
+    }
+
+    pub(super) fn created_by_another(&self) -> Error {
+        error!(AlreadyExists, "another writer created a table at `{}` first", self.root().name)
+    }
+
+    pub(super) fn left_behind(&self, version: u64) -> Error {
+        error!(Conflict, "`{}` has moved on so far that version {version} is no longer in its log", self.root().name)
+    }
+
+    /// The usual case, told by one listing: clean-up deletes an entry only once a checkpoint covers it.
+    fn is_undisturbed(&self, version: u64) -> Result<bool> {
+        // A remote store keeps the fetched log files that a listing shows, and a checkpoint may be about to need them.
+        let first = self.base.as_ref().map_or(0, |base| base.segment().commits().start.saturating_sub(1));
+        let listing = Listing::read(self.root(), first, false, &self.budget)?;
+        let newest_checkpoint = listing.checkpoints.last().map(|checkpoint| checkpoint.version);
+        let has_predecessor = version
+            .checked_sub(1)
+            .is_none_or(|previous| listing.position(previous).is_some() || newest_checkpoint == Some(previous));
+        Ok(has_predecessor && newest_checkpoint < Some(version))
+    }
+
+    /// Whether clean-up, which goes oldest first, has yet to reach the version.
+    fn is_in_chain(&self, version: u64) -> Result<bool> {
+        let load = |version| match Snapshot::load(self.root(), Some(version), None) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            loaded => loaded.map(Some),
+        };
+        if let Some(previous) = version.checked_sub(1).map(load).transpose()?.flatten() {
+            return Ok(previous.id() == self.definition.metadata().id);
+        }
+        Ok(load(version)?.is_some_and(|own| own.id() == self.definition.metadata().id))
+    }
+
+    /// Looks for what only this commit can have put there: a new table's id, or files with random names.
+    fn fate_in(&self, latest: &Snapshot, started: i64) -> Result<Fate> {
+        if latest.id() != self.definition.metadata().id {
+            return Ok(Fate::Lost);
+        }
+        if self.base.is_none() {
+            return Ok(Fate::Landed);
+        }
+        let own = self.new_files()?;
+        if own.is_empty() {
+            return Ok(Fate::Unknown);
+        }
+        let mut found = HashSet::new();
+        latest.visit_state(&["add", "remove"], Detail::Files, &self.budget, &mut |action| {
+            let places = match &action {
+                Action::Add(add) => self.places(&add.path, add.deletion_vector.as_ref())?,
+                Action::Remove(remove) => self.places(&remove.path, remove.deletion_vector.as_ref())?,
+                _ => Vec::new(),
+            };
+            found.extend(places.iter().filter_map(|place| own.get(place)));
+            Ok(())
+        })?;
+        // Another writer can commit some of the same receipts.
+        let is_proved = found.len() == own.len() || found.iter().any(|place| !self.reads.shared_adds.contains(*place));
+        if is_proved {
+            return Ok(Fate::Landed);
+        }
+        // A file that was added and removed again shows only for as long as checkpoints keep its tombstone.
+        let would_show = is_within(latest.typed_properties().get(&DELETED_FILE_RETENTION)?, started);
+        Ok(if would_show { Fate::Lost } else { Fate::Unknown })
+    }
+
+    /// The data and vector files that the entry names and no earlier version has.
+    fn new_files(&self) -> Result<HashSet<String>> {
+        let written = self.staging.written();
+        let mut own = HashSet::new();
+        for add in &self.staged.adds {
+            let places = self.places(&add.path, add.deletion_vector.as_ref())?.into_iter();
+            own.extend(places.filter(|place| written.contains(place) || self.reads.shared_adds.contains(place)));
+        }
+        Ok(own)
+    }
+
+    fn places(&self, uri: &str, vector: Option<&VectorDescriptor>) -> Result<Vec<String>> {
+        let vector = vector.map(VectorDescriptor::uri).transpose()?.flatten();
+        let uris = [uri].into_iter().chain(vector.as_deref());
+        Ok(uris.filter_map(|uri| self.root().locate("", uri).ok()).map(|place| place.as_str().to_owned()).collect())
+    }
+}
+
+/// Whether a retention period reaches back to a time, by any writer's clock.
+fn is_within(retention: Duration, time: i64) -> bool {
+    retention.checked_sub(CLOCK_SKEW).is_some_and(|sure| cutoff(sure) < time)
+}
