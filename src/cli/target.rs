@@ -2,7 +2,7 @@
 
 use picodelta::{At, Error, ErrorKind, Expr, Options, ParquetFile, Scan, Snapshot, Table};
 
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, Outcome, tell};
 
 pub enum Target {
     Table(Snapshot),
@@ -28,7 +28,17 @@ pub fn snapshot(table: &str, at: At, options: Options) -> Outcome<Snapshot> {
 
 /// Parses the value of a flag that takes an expression.
 pub fn expression(flag: &str, text: &str) -> Outcome<Expr> {
-    Ok(text.parse().map_err(|error: Error| Error::new(error.kind(), format!("{flag}: {error}")))?)
+    let expr: Expr = text.parse().map_err(|error: Error| Error::new(error.kind(), format!("{flag}: {error}")))?;
+    if flag != "--set"
+        && let Some(test) = expr.test_without_column()
+    {
+        let shown: String = test.to_string().chars().take(100).collect();
+        tell(&format!(
+            "note: {flag}: {shown} names no column, so it is the same for every row; \
+             quotes make a string, and backticks a name, as in `unit price`"
+        ));
+    }
+    Ok(expr)
 }
 
 impl Target {

@@ -57,6 +57,9 @@ impl Operator {
         let value = match (a, b) {
             (Value::Integer(a), Value::Integer(b)) => self.on_integers(*a, *b).and_then(|n| fit_integer(n, result)),
             (Value::Double(a), Value::Double(b)) => Some(Value::Double(self.on_doubles(*a, *b))),
+            (Value::Float(a), Value::Float(b)) if self == Operator::PositiveRemainder && a % b < 0.0 => {
+                Some(Value::Float((a % b + b) % b))
+            }
             (Value::Float(a), Value::Float(b)) => Some(Value::Float(self.on_doubles((*a).into(), (*b).into()) as f32)),
             _ => to_decimal(a).zip(to_decimal(b)).and_then(|(a, b)| self.on_decimals(a, b, result)),
         };

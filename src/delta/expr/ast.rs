@@ -41,6 +41,8 @@ pub(super) enum Op {
     Column(Vec<String>),
     /// Always a scalar: nested values are calls of `array`, `map` and `named_struct`.
     Literal(Value),
+    /// `3Y`, `3S` or `3L`. Beside a decimal, Spark types it otherwise than a cast of 3.
+    Suffixed(i64, DataType),
     And,
     Or,
     Not,
@@ -166,6 +168,19 @@ impl Expr {
     pub fn is_in(self, items: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
         Expr::new(Op::In, [self].into_iter().chain(items.into_iter().map(Into::into)).collect())
     }
+
+    /// The part of this filter that tests no column, which is likely a mistake: double quotes make a string, not a name.
+    ///
+    /// That is the whole filter, unless it is a lone constant such as `true`, or else a term that tests a string.
+    ///
+    /// ```
+    /// let filter: picodelta::Expr = r#"id > 0 AND "Origin State" <> 'x'"#.parse()?;
+    /// assert_eq!(filter.test_without_column().unwrap().to_string(), "'Origin State' <> 'x'");
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn test_without_column(&self) -> Option<&Expr> {
+        if !self.args.is_empty() && !self.reads_a_column() { Some(self) } else { self.term_on_strings() }
+    }
 }
 
 impl Expr {
@@ -195,6 +210,32 @@ impl Expr {
         paths
     }
 
+    fn term_on_strings(&self) -> Option<&Expr> {
+        if matches!(self.op, Op::And | Op::Or | Op::Not) {
+            return self.args.iter().find_map(Expr::term_on_strings);
+        }
+        let has_string = self.has(&|op| matches!(op, Op::Literal(Value::String(_))));
+        if has_string && !self.reads_a_column() { Some(self) } else { None }
+    }
+
+    pub(super) fn reads_a_column(&self) -> bool {
+        self.has(&|op| matches!(op, Op::Column(_)))
+    }
+
+    /// Whether any node of the tree passes the test.
+    pub(super) fn has(&self, test: &dyn Fn(&Op) -> bool) -> bool {
+        test(&self.op) || self.args.iter().any(|arg| arg.has(test))
+    }
+
+    /// The text of a string literal.
+    pub(super) fn as_text(&self) -> Option<&str> {
+        if let Op::Literal(value) = &self.op { value.as_str() } else { None }
+    }
+
+    pub(super) fn cast(self, to: DataType) -> Expr {
+        Expr::new(Op::Cast { to, or_null: false }, vec![self])
+    }
+
     pub(super) fn leaf(op: Op) -> Expr {
         Expr { op, args: VecDeque::new(), depth: 0, position: None }
     }
@@ -208,7 +249,7 @@ impl Expr {
         Expr::new(Op::Call(name.to_lowercase()), args)
     }
 
-    fn compared(self, comparison: Comparison, other: Expr) -> Expr {
+    pub(super) fn compared(self, comparison: Comparison, other: Expr) -> Expr {
         Expr::new(Op::Compare(comparison), vec![self, other])
     }
 

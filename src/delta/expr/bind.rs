@@ -13,21 +13,25 @@ use super::compare::{Comparison, sort, to_decimal};
 use super::eval::{Kind, Node, ROOM, Scope, out_of_room, weight};
 use super::lexer::at_character;
 use super::like::Pattern;
+use super::spark::Dialect;
 use crate::dremel::types::{DataType, Schema};
 use crate::dremel::value::Value;
 use crate::error::{Error, Result, bail, error};
 
 pub(super) struct Binder<'a> {
     schema: &'a Schema,
+    pub dialect: Dialect,
     /// The field positions of each input.
     pub paths: Vec<Vec<usize>>,
     inputs: HashMap<Vec<usize>, usize>,
     /// Microseconds since 1970, the same throughout one expression.
     pub now: i64,
     /// In a branch that may never be taken, a constant that fails is left to fail when it is reached.
-    is_conditional: bool,
+    pub is_conditional: bool,
     /// What is left for the constants that folding makes.
     pub room: usize,
+    /// How many differences of dates are still intervals to Spark.
+    pub open_spans: usize,
 }
 
 pub(super) fn constant(value: Value, data_type: DataType) -> Node {
@@ -39,41 +43,54 @@ pub(super) fn literal(value: Value) -> Result<Node> {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(schema: &'a Schema) -> Self {
+    pub fn new(schema: &'a Schema, dialect: Dialect) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
-        Binder { schema, paths: Vec::new(), inputs: HashMap::new(), now, is_conditional: false, room: ROOM }
+        Binder {
+            schema,
+            dialect,
+            paths: Vec::new(),
+            inputs: HashMap::new(),
+            now,
+            is_conditional: false,
+            room: ROOM,
+            open_spans: 0,
+        }
     }
 
     pub fn bind(&mut self, expr: &Expr) -> Result<Node> {
         let was_conditional = self.is_conditional;
-        self.is_conditional |= match &expr.op {
-            Op::Call(name) => ["if", "coalesce", "nvl", "nvl2", "ifnull"].contains(&name.as_str()),
-            op => matches!(op, Op::Case { .. }),
-        };
-        let shift = interval_shift(expr);
-        let operands: Vec<&Expr> = match shift {
-            Some((instant, interval)) => [instant].into_iter().chain(&interval.args).collect(),
-            None => expr.args.iter().collect(),
-        };
+        self.is_conditional |= has_branches(&expr.op);
+        let operands = operands(expr);
+        let spans_before = self.open_spans;
         let mut args = Vec::with_capacity(operands.len());
         for operand in operands {
             args.push(self.bind(operand)?);
         }
         self.is_conditional = was_conditional;
-        let node = match shift {
-            Some(_) => self.add_interval(args, expr.op == Op::Arithmetic(Operator::Subtract)),
-            None => self.operation(&expr.op, args),
-        };
+        let has_span = self.open_spans > spans_before;
+        let node = self.apply(expr, args).and_then(|node| if has_span { self.use_span(expr, node) } else { Ok(node) });
         node.map_err(|error| match expr.position {
             Some(position) => at_character(error, position),
             None => error,
         })
     }
 
+    /// Makes the node for the top of `expr` from those for its `operands`.
+    pub fn apply(&mut self, expr: &Expr, mut args: Vec<Node>) -> Result<Node> {
+        if self.dialect == Dialect::Spark {
+            args = self.as_spark_takes(expr, args)?;
+        }
+        match interval_shift(expr) {
+            Some(_) => self.add_interval(args, expr.op == Op::Arithmetic(Operator::Subtract)),
+            None => self.operation(&expr.op, args),
+        }
+    }
+
     fn operation(&mut self, op: &Op, args: Vec<Node>) -> Result<Node> {
         match op {
             Op::Column(path) => self.column(path),
             Op::Literal(value) => literal(value.clone()),
+            Op::Suffixed(number, data_type) => Ok(constant(Value::Integer(*number), data_type.clone())),
             Op::And => self.logic(Kind::And, args),
             Op::Or => self.logic(Kind::Or, args),
             Op::Not => self.logic(Kind::Not, args),
@@ -87,7 +104,7 @@ impl<'a> Binder<'a> {
             Op::Negate => self.call("negative", args),
             Op::Cast { to, or_null } => {
                 let [operand] = exactly(args)?;
-                self.cast_as(operand, to, CastMode::Sql, *or_null)
+                self.cast_as(operand, to, self.dialect.cast_mode(), *or_null)
             }
             Op::Case { has_subject: true } => self.simple_case(args),
             Op::Case { has_subject: false } => self.case(args),
@@ -141,7 +158,7 @@ impl<'a> Binder<'a> {
     }
 
     pub fn cast(&mut self, operand: Node, to: &DataType) -> Result<Node> {
-        self.cast_as(operand, to, CastMode::Sql, false)
+        self.cast_as(operand, to, self.dialect.cast_mode(), false)
     }
 
     pub fn cast_as(&mut self, operand: Node, to: &DataType, mode: CastMode, or_null: bool) -> Result<Node> {
@@ -181,7 +198,7 @@ impl<'a> Binder<'a> {
             Kind::Compare(comparison) => (Kind::Compare(comparison.mirrored()), right, left),
             _ => (kind, right, left),
         };
-        let mut args = vec![adapted(right, &left.data_type)?];
+        let mut args = vec![self.adapted(right, &left.data_type)?];
         args.insert(0, left);
         let (a, b) = (&args[0].data_type, &args[1].data_type);
         if !are_comparable(a, b) {
@@ -190,7 +207,20 @@ impl<'a> Binder<'a> {
             }
             args = self.unify(args)?.0;
         }
+        if self.dialect == Dialect::Spark {
+            args = self.round_wide_decimals(args)?;
+        }
         self.node(kind, args, DataType::Boolean)
+    }
+
+    /// Gives a literal that a user typed the form in which it is compared with a value of that type.
+    pub fn adapted(&self, node: Node, other: &DataType) -> Result<Node> {
+        match node.literal() {
+            Some(value) if self.dialect == Dialect::Typed => {
+                adapt_literal(value, &node.data_type, other)?.map_or(Ok(node), literal)
+            }
+            _ => Ok(node),
+        }
     }
 
     /// Builds an expression that uses `subject` many times, and evaluates it once.
@@ -218,7 +248,7 @@ impl<'a> Binder<'a> {
     fn is_in(&mut self, mut items: Vec<Node>) -> Result<Node> {
         let operand = items.remove(0);
         let data_type = &operand.data_type;
-        let items = items.into_iter().map(|item| adapted(item, data_type)).collect::<Result<Vec<_>>>()?;
+        let items = items.into_iter().map(|item| self.adapted(item, data_type)).collect::<Result<Vec<_>>>()?;
         let fits_set = |item: &Node| item.literal().is_some() && are_comparable(data_type, &item.data_type);
         if items.is_empty() || data_type.is_nested() || *data_type == DataType::Void || !items.iter().all(fits_set) {
             return self.with(operand, |binder, operand| {
@@ -237,7 +267,7 @@ impl<'a> Binder<'a> {
     fn like(&mut self, args: Vec<Node>, ignore_case: bool, mut escape: char) -> Result<Node> {
         let as_text = |arg| if ignore_case { self.call("lower", vec![arg]) } else { self.text(arg) };
         let [text, pattern] = exactly(args.into_iter().map(as_text).collect::<Result<_>>()?)?;
-        if ignore_case {
+        if ignore_case && self.dialect == Dialect::Typed {
             escape = escape.to_lowercase().next().unwrap_or(escape);
         }
         match pattern.literal().and_then(Value::as_str) {
@@ -311,7 +341,7 @@ impl<'a> Binder<'a> {
 }
 
 /// The two sides of `instant + INTERVAL ..`, `INTERVAL .. + instant` or `instant - INTERVAL ..`.
-fn interval_shift(expr: &Expr) -> Option<(&Expr, &Expr)> {
+pub(super) fn interval_shift(expr: &Expr) -> Option<(&Expr, &Expr)> {
     let is_interval = |index: usize| matches!(&expr.args[index].op, Op::Call(name) if name == "interval");
     match expr.op {
         Op::Arithmetic(Operator::Add | Operator::Subtract) if is_interval(1) => Some((&expr.args[0], &expr.args[1])),
@@ -320,14 +350,24 @@ fn interval_shift(expr: &Expr) -> Option<(&Expr, &Expr)> {
     }
 }
 
-/// Gives a literal the form in which it is compared with a value of that type.
-pub(super) fn adapted(node: Node, other: &DataType) -> Result<Node> {
-    let Some(value) = node.literal() else { return Ok(node) };
-    adapt_literal(value, &node.data_type, other)?.map_or(Ok(node), literal)
+/// What `apply` takes. An interval is no value, so its count and unit stand for it.
+pub(super) fn operands(expr: &Expr) -> Vec<&Expr> {
+    match interval_shift(expr) {
+        Some((instant, interval)) => [instant].into_iter().chain(&interval.args).collect(),
+        None => expr.args.iter().collect(),
+    }
+}
+
+/// Whether some operands may never be evaluated.
+pub(super) fn has_branches(op: &Op) -> bool {
+    match op {
+        Op::Call(name) => ["if", "coalesce", "nvl", "nvl2", "ifnull"].contains(&name.as_str()),
+        op => matches!(op, Op::Case { .. }),
+    }
 }
 
 /// Beside a decimal, an integer literal counts only the digits that it has.
-fn operand_digits(node: &Node) -> Option<(u8, u8)> {
+pub(super) fn operand_digits(node: &Node) -> Option<(u8, u8)> {
     match node.literal().filter(|_| is_integer(&node.data_type)).and_then(to_decimal) {
         Some(number) => Some((number.precision(), 0)),
         None => decimal_digits(&node.data_type),

@@ -1,13 +1,14 @@
 //! Types the calls of functions.
 
 use super::arithmetic::Operator;
-use super::bind::{Binder, adapted, constant, exactly, literal, wrong_count, wrong_type};
+use super::bind::{Binder, constant, exactly, literal, wrong_count, wrong_type};
 use super::coerce::{are_comparable, is_floating, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
 use super::eval::{Kind, Node};
-use super::functions::time::{Unit, part_function};
+use super::functions::time::{Unit, part_function, takes_unit};
 use super::functions::{self, Function, Parameter, Returns, nested, time};
 use super::like::Pattern;
+use super::spark::Dialect;
 use crate::dremel::calendar::MICROS_PER_DAY;
 use crate::dremel::types::{DataType, Field, MAX_PRECISION, Schema, nearest};
 use crate::dremel::value::Value;
@@ -44,6 +45,9 @@ const REWRITTEN: [&str; 25] = [
 
 impl Binder<'_> {
     pub(super) fn call(&mut self, name: &str, args: Vec<Node>) -> Result<Node> {
+        if takes_unit(name, args.len()) {
+            return self.add_units(name, args);
+        }
         let cast_type = match (name, args.len()) {
             ("to_date", 1) => Some(DataType::Date),
             ("to_timestamp", 1) => Some(DataType::Timestamp),
@@ -62,6 +66,12 @@ impl Binder<'_> {
 
     fn listed(&mut self, function: &'static Function, args: Vec<Node>) -> Result<Node> {
         let mut args = self.arguments(function, args).at(|| function.name)?;
+        if self.dialect == Dialect::Typed
+            && let Some(place) = time::truncation_unit_place(function.name)
+            && let Some(singular) = args[place].literal().and_then(Value::as_str).and_then(time::singular_unit)
+        {
+            args[place] = literal(singular.into())?;
+        }
         let second = args.get(1).and_then(Node::literal);
         let pattern = match (function.name, second.and_then(Value::as_str)) {
             ("startswith", Some(text)) => Some(Pattern::around(text, "", "")),
@@ -83,7 +93,7 @@ impl Binder<'_> {
         if !(function.fewest..=function.most).contains(&args.len()) {
             return Err(wrong_count(function.fewest, function.most, args.len()));
         }
-        let parameter = |index: usize| function.parameters[index.min(function.parameters.len() - 1)];
+        let parameter = |index: usize| function.parameter(index);
         let mut sequences = args.iter().enumerate().filter(|(index, _)| parameter(*index) == Parameter::TextOrBytes);
         let are_bytes = sequences.all(|(_, arg)| arg.data_type == DataType::Binary);
         args.into_iter().enumerate().map(|(index, arg)| self.argument(parameter(index), arg, are_bytes)).collect()
@@ -104,8 +114,8 @@ impl Binder<'_> {
             },
             Parameter::Number if is_number(from) => return Ok(arg),
             Parameter::Number | Parameter::Real => (is_number(from), DataType::Double, "a number"),
-            Parameter::Whole if is_integer(from) => return Ok(arg),
-            Parameter::Whole => (false, DataType::Long, "an integer"),
+            Parameter::Whole | Parameter::Long if is_integer(from) => return Ok(arg),
+            Parameter::Whole | Parameter::Long => (false, DataType::Long, "an integer"),
             Parameter::Bytes => (*from == DataType::Binary, DataType::Binary, "a binary"),
             Parameter::Day => (is_instant(from), DataType::Date, "a date"),
             Parameter::Instant => (is_instant(from), DataType::Timestamp, "a timestamp"),
@@ -161,7 +171,7 @@ impl Binder<'_> {
                 let DataType::Array { element, .. } = &array.data_type else {
                     return Err(wrong_type("an array", &array));
                 };
-                let item = sought(item, element)?;
+                let item = self.sought(item, element)?;
                 self.node(Kind::Call(&nested::ARRAY_CONTAINS), vec![array, item], DataType::Boolean)
             }
             "array" => {
@@ -207,11 +217,32 @@ impl Binder<'_> {
     fn element(&mut self, [operand, index]: [Node; 2], of_array: &'static Function) -> Result<Node> {
         let (function, index, data_type) = match &operand.data_type {
             DataType::Array { element, .. } => (of_array, self.argument(Parameter::Whole, index, false)?, element),
-            DataType::Map { key, value, .. } => (&nested::LOOKUP, sought(index, key)?, value),
+            DataType::Map { key, value, .. } => (&nested::LOOKUP, self.sought(index, key)?, value),
             _ => return Err(wrong_type("an array or a map", &operand)),
         };
         let data_type = (**data_type).clone();
         self.node(Kind::Call(function), vec![operand, index], data_type)
+    }
+
+    /// A value to look for among others of that type.
+    fn sought(&self, node: Node, among: &DataType) -> Result<Node> {
+        let node = self.adapted(node, among)?;
+        if !are_comparable(among, &node.data_type) {
+            bail!(InvalidInput, "the type {among} cannot be compared with {}", node.data_type);
+        }
+        Ok(node)
+    }
+
+    /// `timestampadd(unit, count, instant)` under any of its names.
+    fn add_units(&mut self, name: &str, args: Vec<Node>) -> Result<Node> {
+        if !name.ends_with("add") {
+            bail!(InvalidInput, "the function `{name}` with a unit is not known to picodelta");
+        }
+        let [unit, count, mut instant] = exactly(args)?;
+        if instant.data_type != DataType::TimestampNtz {
+            instant = self.argument(Parameter::Instant, instant, false).at(|| name)?;
+        }
+        self.add_interval(vec![instant, count, unit], false).at(|| name)
     }
 
     /// The arguments are a date or a timestamp, a count and a unit.
@@ -259,15 +290,6 @@ fn result_type(returns: &Returns, args: &[Node]) -> Result<DataType> {
     })
 }
 
-/// A value to look for among others of that type.
-fn sought(node: Node, among: &DataType) -> Result<Node> {
-    let node = adapted(node, among)?;
-    if !are_comparable(among, &node.data_type) {
-        bail!(InvalidInput, "the type {among} cannot be compared with {}", node.data_type);
-    }
-    Ok(node)
-}
-
 fn pairs(args: Vec<Node>) -> Result<(Vec<Node>, Vec<Node>)> {
     if args.len() % 2 == 1 {
         bail!(InvalidInput, "the number of arguments must be even");
@@ -276,7 +298,7 @@ fn pairs(args: Vec<Node>) -> Result<(Vec<Node>, Vec<Node>)> {
     Ok(std::iter::from_fn(|| args.next().zip(args.next())).unzip())
 }
 
-fn constant_text(node: &Node) -> Result<&str> {
+pub(super) fn constant_text(node: &Node) -> Result<&str> {
     node.literal().and_then(Value::as_str).ok_or_else(|| wrong_type("a constant string", node))
 }
 

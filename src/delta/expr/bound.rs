@@ -7,6 +7,7 @@ use super::bind::Binder;
 use super::cast::CastMode;
 use super::coerce::{is_floating, is_number};
 use super::eval::{Inputs, Kind, Node, ROOM, Scope};
+use super::spark::{Dialect, bind_stored};
 use crate::dremel::batch::Batch;
 use crate::dremel::builder::ColumnBuilder;
 use crate::dremel::column::Column;
@@ -32,7 +33,8 @@ const BYTES_PER_CHARACTER: usize = 256;
 impl Bound {
     /// Binds an expression of a table's own. A table can have any number of them, so each is charged.
     pub fn stored(text: &str, schema: &Schema, data_type: &DataType, charge: &mut Charge) -> Result<Bound> {
-        let bound = Bound::with_type(&parse_charged(text, charge)?, schema, data_type)?;
+        let expr = parse_charged(text, charge)?;
+        let bound = bind_stored(&expr, |dialect| Bound::assigned(&expr, schema, data_type, dialect))?;
         bound.charge_constants(charge).map(|()| bound)
     }
 
@@ -43,13 +45,17 @@ impl Bound {
 
     #[cfg(test)]
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
-        Bound::finished_by(expr, schema, &|_, root| Ok(root))
+        Bound::finished_by(expr, schema, Dialect::Typed, &|_, root| Ok(root))
     }
 
     /// The expression as the value of a column of that type. A computed value is rounded as by `CAST`, but a number
     /// that was written out must fit as it is.
     pub fn with_type(expr: &Expr, schema: &Schema, data_type: &DataType) -> Result<Bound> {
-        Bound::finished_by(expr, schema, &|binder, root| {
+        Bound::assigned(expr, schema, data_type, Dialect::Typed)
+    }
+
+    fn assigned(expr: &Expr, schema: &Schema, data_type: &DataType, dialect: Dialect) -> Result<Bound> {
+        Bound::finished_by(expr, schema, dialect, &|binder, root| {
             let is_written = matches!(expr.op, Op::Literal(_));
             let must_fit = is_written && is_number(data_type) && !is_floating(data_type);
             binder.cast_as(root, data_type, if must_fit { CastMode::Lossless } else { CastMode::Assignment }, false)
@@ -59,10 +65,11 @@ impl Bound {
     pub(super) fn finished_by(
         expr: &Expr,
         schema: &Schema,
+        dialect: Dialect,
         finish: &dyn Fn(&mut Binder<'_>, Node) -> Result<Node>,
     ) -> Result<Bound> {
-        let mut binder = Binder::new(schema);
-        let root = binder.bind(expr).and_then(|root| finish(&mut binder, root));
+        let mut binder = Binder::new(schema, dialect);
+        let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
         let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
         let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
         Ok(Bound { root, folded: ROOM - binder.room, paths: binder.paths, types })

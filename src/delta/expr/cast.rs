@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::arithmetic::{fit_integer, round_decimal};
 use super::cast_text::{from_text, round_text, to_text};
-use super::coerce::{is_instant, is_number};
+use super::coerce::{is_instant, is_integer, is_number};
 use super::compare::{to_decimal, to_double, to_nanos};
+use super::instant_text;
 use crate::dremel::calendar::MICROS_PER_DAY;
 use crate::dremel::decimal::{Decimal, power_of_ten};
 use crate::dremel::types::{DataType, Schema};
@@ -16,6 +17,8 @@ use crate::error::{Context, Error, Result, bail, error, excerpt};
 pub(crate) enum CastMode {
     /// `CAST`: it rounds and truncates, but refuses what is out of range. Struct fields go by position.
     Sql,
+    /// Like `Sql`, but it reads only the spellings of dates and timestamps that Spark reads.
+    Spark,
     /// Like `Sql`, but struct fields go by name.
     Assignment,
     /// Refuses whatever would change the value. Struct fields go by name, and one that the source lacks is null.
@@ -52,10 +55,11 @@ pub(super) fn check_cast(from: &DataType, to: &DataType, mode: CastMode) -> Resu
 /// For each field of `to`, the position of the field of `from` that fills it.
 pub(super) fn field_sources(from: &Schema, to: &Schema, mode: CastMode) -> Result<Vec<Option<usize>>> {
     let (from, to) = (from.fields(), to.fields());
-    if from.len() == to.len() && (mode == CastMode::Sql || from.iter().zip(to).all(|(a, b)| a.name == b.name)) {
+    let is_by_position = matches!(mode, CastMode::Sql | CastMode::Spark);
+    if from.len() == to.len() && (is_by_position || from.iter().zip(to).all(|(a, b)| a.name == b.name)) {
         return Ok((0..to.len()).map(Some).collect());
     }
-    if mode == CastMode::Sql {
+    if is_by_position {
         bail!(InvalidInput, "a struct of {} fields cannot be cast to one of {}", from.len(), to.len());
     }
     let targets: HashMap<String, usize> = to.iter().map(|field| field.name.to_lowercase()).zip(0..).collect();
@@ -85,6 +89,47 @@ pub(crate) fn cast_value(value: Value, from: &DataType, to: &DataType, mode: Cas
     }
 }
 
+/// `TRY_CAST`: the smallest part that cannot be cast becomes null.
+pub(super) fn try_cast_value(value: Value, from: &DataType, to: &DataType, mode: CastMode) -> Result<Value> {
+    match (value, from, to) {
+        (Value::Array(items), DataType::Array { element: from, .. }, DataType::Array { element: to, .. }) => {
+            items.into_iter().map(|item| try_cast_value(item, from, to, mode)).collect::<Result<_>>().map(Value::Array)
+        }
+        (Value::Map(entries), DataType::Map { key: k1, value: v1, .. }, DataType::Map { key: k2, value: v2, .. }) => {
+            let mut cast = Vec::with_capacity(entries.len());
+            for (key, value) in entries {
+                let Ok(key) = cast_value(key, k1, k2, mode) else { return Ok(Value::Null) };
+                cast.push((key, try_cast_value(value, v1, v2, mode)?));
+            }
+            Ok(Value::Map(cast))
+        }
+        (Value::Struct(row), DataType::Struct(from), DataType::Struct(to)) => {
+            let parts = row.values.into_iter().zip(from.fields()).zip(to.fields());
+            let values = parts.map(|((value, from), to)| try_cast_value(value, &from.data_type, &to.data_type, mode));
+            Ok(Value::Struct(Row { schema: to.clone(), values: values.collect::<Result<_>>()? }))
+        }
+        (value, ..) => {
+            let null_may_be_wrong = mode == CastMode::Spark && spark_may_cast(&value, to);
+            let cast = cast_value(value, from, to, mode);
+            if null_may_be_wrong { cast } else { Ok(cast.unwrap_or_default()) }
+        }
+    }
+}
+
+/// Whether Spark may have a result where the cast fails here.
+fn spark_may_cast(value: &Value, to: &DataType) -> bool {
+    match value {
+        Value::Variant(_) | Value::Binary(_) => true,
+        Value::String(text) if is_instant(to) => instant_text::needs_clock_or_zones(text),
+        // Java reads the digits of every script, and hexadecimal fractions.
+        Value::String(text) if is_number(to) => {
+            let is_hexadecimal = text.contains(['x', 'X']) && text.contains(['p', 'P']) && text.contains('0');
+            is_hexadecimal || text.chars().any(|c| !c.is_ascii() && c.is_numeric())
+        }
+        _ => false,
+    }
+}
+
 fn cast_row(mut row: Row, from: &Schema, to: &Schema, mode: CastMode) -> Result<Value> {
     let values = field_sources(from, to, mode)?.into_iter().zip(to.fields()).map(|(source, field)| {
         let Some(source) = source else { return Ok(Value::Null) };
@@ -111,27 +156,50 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
     match (value, to) {
         (Value::Variant(variant), _) => {
             let json = variant.to_string();
-            let text = if json.starts_with('"') { serde_json::from_str(&json).ok()? } else { json };
+            let is_string = json.starts_with('"');
+            let text = if is_string { serde_json::from_str(&json).ok()? } else { json };
             let is_null = variant.value() == [0];
-            if is_null { Some(Value::Null) } else { from_text(&text, to, is_exact) }
+            if is_null {
+                Some(Value::Null)
+            } else if mode == CastMode::Spark && !is_string && (is_instant(to) || *to == DataType::Binary) {
+                None
+            } else {
+                from_text(&text, to, mode)
+            }
         }
-        (Value::String(text), _) => from_text(text, to, is_exact),
+        (Value::String(text), _) => from_text(text, to, mode),
         (_, DataType::String) => to_text(value, is_exact).map(Value::String),
         (Value::Boolean(flag), _) if !is_exact => to_number(&Value::Integer((*flag).into()), to, false),
         (_, DataType::Boolean) if !is_exact => Some(Value::Boolean(to_double(value)? != 0.0)),
         (Value::Timestamp(micros), _) if !is_exact && is_number(to) => {
-            let whole = fit_integer(micros.div_euclid(1_000_000), to);
-            whole.or_else(|| to_number(&Value::Decimal(Decimal::new((*micros).into(), 6)), to, false))
+            if is_integer(to) {
+                fit_integer(micros.div_euclid(1_000_000), to)
+            } else {
+                to_number(&Value::Double(*micros as f64 / 1e6), to, false)
+            }
         }
         _ if is_number(to) => to_number(value, to, is_exact),
         _ => match to_nanos(value) {
             Some(nanos) => from_nanos(nanos, to, is_exact),
-            None if !is_exact && *to == DataType::Timestamp => {
-                let micros = to_number(value, &DataType::Decimal { precision: 19, scale: 6 }, false)?.as_decimal()?;
-                i64::try_from(micros.unscaled()).ok().map(Value::Timestamp)
-            }
+            None if !is_exact && *to == DataType::Timestamp => seconds_to_micros(value, mode).map(Value::Timestamp),
             None => None,
         },
+    }
+}
+
+/// What is finer than a microsecond is cut off.
+fn seconds_to_micros(seconds: &Value, mode: CastMode) -> Option<i64> {
+    match seconds {
+        Value::Integer(seconds) if mode == CastMode::Spark => Some(seconds.saturating_mul(1_000_000)),
+        Value::Integer(seconds) => seconds.checked_mul(1_000_000),
+        Value::Decimal(seconds) => {
+            let micros = match seconds.scale().checked_sub(6) {
+                Some(excess) => seconds.unscaled() / power_of_ten(excess)?,
+                None => seconds.rescale(6)?.unscaled(),
+            };
+            i64::try_from(micros).ok()
+        }
+        _ => to_number(&Value::Double(seconds.as_f64()? * 1e6), &DataType::Long, false)?.as_i64(),
     }
 }
 
@@ -167,7 +235,7 @@ pub(super) fn to_number(value: &Value, to: &DataType, is_exact: bool) -> Option<
                 Some(number) if is_exact => number,
                 Some(number) => round_decimal(number, scale)?,
                 None if is_exact => printed_number(value)?,
-                None => round_text(&value.as_f64().map(|_| value.to_string())?, scale)?,
+                None => round_text(&Value::Double(value.as_f64()?).to_string(), scale)?,
             };
             number.fit(precision, scale).map(Value::Decimal)
         }
@@ -178,6 +246,8 @@ pub(super) fn to_number(value: &Value, to: &DataType, is_exact: bool) -> Option<
                     let unit = power_of_ten(number.scale())?;
                     (number.unscaled() / unit, number.unscaled() % unit != 0)
                 }
+                // Spark compares with the largest long as a double, which is one above it.
+                _ if !is_exact && value.as_f64() == Some(i64::MAX as f64) => (i64::MAX.into(), false),
                 _ => value.as_f64().filter(|number| number.is_finite()).map(|n| (n as i128, n.fract() != 0.0))?,
             };
             fit_integer(i64::try_from(whole).ok().filter(|_| !(is_exact && has_fraction))?, to)

@@ -1,8 +1,9 @@
 //! Casts to and from strings.
 
 use super::arithmetic::fit_integer;
-use super::cast::{from_nanos, to_number};
+use super::cast::{CastMode, from_nanos, to_number};
 use super::coerce::{is_instant, is_integer};
+use super::instant_text;
 use crate::dremel::decimal::{Decimal, power_of_ten};
 use crate::dremel::input::scanner::Scanner;
 use crate::dremel::text::parse::{Moment, parse_time};
@@ -13,8 +14,11 @@ use crate::error::Result;
 use crate::format::budget::Budget;
 
 /// An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
-pub(super) fn from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Value> {
-    let trimmed = if is_exact { text } else { text.trim_matches(|c: char| c <= ' ') };
+pub(super) fn from_text(text: &str, to: &DataType, mode: CastMode) -> Option<Value> {
+    let is_exact = mode == CastMode::Lossless;
+    // Java's readers of fractions pass over no DEL.
+    let skips_delete = !matches!(to, DataType::Float | DataType::Double | DataType::Decimal { .. });
+    let trimmed = if is_exact { text } else { text.trim_matches(|c: char| c <= ' ' || skips_delete && c == '\x7f') };
     match *to {
         DataType::String => Some(text.into()),
         DataType::Binary => Some(text.as_bytes().into()),
@@ -25,17 +29,32 @@ pub(super) fn from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Val
             let is_true = is_among(&["true", "t", "yes", "y", "1"]);
             (is_true || is_among(&["false", "f", "no", "n", "0"])).then_some(Value::Boolean(is_true))
         }
-        DataType::Float => trimmed.parse().ok().map(Value::Float).filter(|n| !is_exact || is_in_range(trimmed, n)),
-        DataType::Double => trimmed.parse().ok().map(Value::Double).filter(|n| !is_exact || is_in_range(trimmed, n)),
+        DataType::Float if is_exact => trimmed.parse().ok().map(Value::Float).filter(|n| is_in_range(trimmed, n)),
+        DataType::Double if is_exact => trimmed.parse().ok().map(Value::Double).filter(|n| is_in_range(trimmed, n)),
+        DataType::Float => java_digits(trimmed)?.parse().ok().map(Value::Float),
+        DataType::Double => java_digits(trimmed)?.parse().ok().map(Value::Double),
         DataType::Variant if is_exact => parse_json(text).ok(),
         DataType::Variant => parse_json(&serde_json::Value::from(text).to_string()).ok(),
         DataType::Time => parse_time(trimmed.as_bytes()).map(Value::Time),
-        _ if is_instant(to) => instant_from_text(trimmed, to, is_exact),
+        _ if is_instant(to) => match mode {
+            CastMode::Lossless => instant_from_text(trimmed, to, true),
+            CastMode::Spark => instant_text::parse(trimmed, to),
+            _ => instant_from_text(trimmed, to, false).or_else(|| instant_text::parse(trimmed, to)),
+        },
         _ if is_exact => to_number(&Value::Decimal(Decimal::parse(trimmed.as_bytes())?), to, true),
         DataType::Decimal { precision, scale } => round_text(trimmed, scale)?.fit(precision, scale).map(Value::Decimal),
         _ if is_integer(to) => fit_integer(trimmed.parse().ok()?, to),
         _ => None,
     }
+}
+
+/// A float without the `d` or `f` that Java allows after it. A sign goes only with `NaN` in just that spelling.
+fn java_digits(text: &str) -> Option<&str> {
+    if text.strip_prefix(['+', '-']).is_some_and(|rest| rest.eq_ignore_ascii_case("nan") && rest != "NaN") {
+        return None;
+    }
+    let ends_number = |rest: &&str| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.');
+    Some(text.strip_suffix(['d', 'D', 'f', 'F']).filter(ends_number).unwrap_or(text))
 }
 
 /// The variant that holds a JSON document.
@@ -117,6 +136,12 @@ fn java_float(value: &Value) -> String {
     if value.as_f64().is_none_or(|n| n == 0.0 || !n.is_finite() || (1e-3..1e7).contains(&n.abs())) {
         return text;
     }
+    // Java picks the nearest number of two digits, which for the smallest values is not the shortest with a zero.
+    let text = match *value {
+        Value::Float(number) if number.abs() < 1e-43 => format!("{number:.1e}"),
+        Value::Double(number) if number.abs() < 1e-322 => format!("{number:.1e}"),
+        _ => text,
+    };
     let (sign, unsigned) = text.split_at(text.starts_with('-').into());
     let (mantissa, exponent) = unsigned.split_once('e').unwrap_or((unsigned, "0"));
     let digits = mantissa.replace('.', "");

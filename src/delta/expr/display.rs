@@ -3,8 +3,9 @@
 use std::fmt::{self, Display, Formatter, Write as _};
 
 use super::ast::{Expr, Op};
+use super::functions::time::{Unit, takes_unit};
 use super::parse::{Precedence, is_reserved};
-use crate::dremel::types::QuotedName;
+use crate::dremel::types::{DataType, QuotedName};
 use crate::dremel::value::Value;
 
 impl Display for Expr {
@@ -16,6 +17,9 @@ impl Display for Expr {
         match &self.op {
             Op::Column(path) => write_path(out, path),
             Op::Literal(value) => write_literal(out, value),
+            Op::Suffixed(number, DataType::Byte) => write!(out, "{number}Y"),
+            Op::Suffixed(number, DataType::Short) => write!(out, "{number}S"),
+            Op::Suffixed(number, _) => write!(out, "{number}L"),
             Op::And => write_list(out, self.args.iter(), " AND ", Precedence::Not),
             Op::Or => write_list(out, self.args.iter(), " OR ", Precedence::And),
             Op::Not if arg(0).precedence() == Precedence::Test => arg(0).write_test(out, "NOT "),
@@ -29,11 +33,7 @@ impl Display for Expr {
             Op::Cast { to, or_null } => write!(out, "{}CAST({} AS {to})", if *or_null { "TRY_" } else { "" }, arg(0)),
             Op::Case { has_subject } => self.write_case(out, *has_subject),
             Op::Index => write!(out, "{}[{}]", left(), arg(1)),
-            Op::Call(name) => {
-                write!(out, "{name}(")?;
-                write_list(out, self.args.iter(), ", ", Precedence::Or)?;
-                out.write_char(')')
-            }
+            Op::Call(name) => self.write_call(out, name),
             Op::TooDeep => out.write_str("<nested too deeply>"),
         }
     }
@@ -57,6 +57,31 @@ impl Expr {
             Op::Negate => Precedence::Sign,
             _ => Precedence::Primary,
         }
+    }
+
+    fn write_call(&self, out: &mut Formatter<'_>, name: &str) -> fmt::Result {
+        let unit = |index: usize| self.args[index].as_text().filter(|unit| Unit::named(unit).is_some());
+        let is_count = |count: &Expr| match &count.op {
+            Op::Literal(Value::String(text)) => text.parse::<i64>().is_ok(),
+            op => matches!(op, Op::Literal(Value::Integer(_))),
+        };
+        if name == "interval"
+            && self.args.len() == 2
+            && is_count(&self.args[0])
+            && let Some(unit) = unit(1)
+        {
+            return write!(out, "INTERVAL {} {unit}", self.args[0]);
+        }
+        write!(out, "{name}(")?;
+        let mut args = self.args.iter();
+        if takes_unit(name, self.args.len())
+            && let Some(unit) = unit(0)
+        {
+            write!(out, "{unit}, ")?;
+            args.next();
+        }
+        write_list(out, args, ", ", Precedence::Or)?;
+        out.write_char(')')
     }
 
     fn write_test(&self, out: &mut Formatter<'_>, not: &str) -> fmt::Result {
@@ -116,16 +141,23 @@ fn write_list(
 
 fn write_path(out: &mut Formatter<'_>, path: &[String]) -> fmt::Result {
     path.iter().enumerate().try_for_each(|(index, name)| match index {
-        0 if is_reserved(name) => write!(out, "`{name}`"),
+        0 if is_reserved(name) || misleads_spark(name) => write!(out, "`{name}`"),
         0 => QuotedName(name).fmt(out),
         _ => write!(out, ".{}", QuotedName(name)),
     })
 }
 
+/// Whether Spark could take a column of this name for the start of a clause.
+fn misleads_spark(name: &str) -> bool {
+    let words = "all any both distinct else from interval leading select some table then trailing values with";
+    words.split(' ').any(|word| word.eq_ignore_ascii_case(name))
+}
+
 fn write_literal(out: &mut Formatter<'_>, value: &Value) -> fmt::Result {
     match value {
         Value::Null => out.write_str("NULL"),
-        Value::Float(number) if number.is_finite() => write!(out, "{value}F"),
+        // The largest float prints as a number above itself, which Spark refuses as a literal.
+        Value::Float(number) if number.abs() < f32::MAX => write!(out, "{value}F"),
         Value::Double(number) if number.is_finite() => write!(out, "{value}D"),
         Value::Float(_) => write!(out, "CAST('{value}' AS float)"),
         Value::Double(_) => write!(out, "CAST('{value}' AS double)"),
@@ -148,7 +180,9 @@ fn write_literal(out: &mut Formatter<'_>, value: &Value) -> fmt::Result {
 
 fn write_string(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
     out.write_char('\'')?;
-    text.chars().try_for_each(|c| match c {
+    text.char_indices().try_for_each(|(at, c)| match c {
+        // Spark's parser replaces `${name}` by a setting, even inside a string.
+        '$' if text[at..].starts_with("${") => out.write_str("\\u0024"),
         '\'' | '\\' => write!(out, "\\{c}"),
         _ if c.is_control() => write!(out, "\\u{:04X}", u32::from(c)),
         _ => out.write_char(c),

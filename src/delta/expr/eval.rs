@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::arithmetic::Operator;
-use super::cast::{CastMode, cast_value};
+use super::cast::{CastMode, cast_value, try_cast_value};
 use super::compare::{Comparison, compare};
 use super::functions::{Call, Function};
 use super::like::Pattern;
@@ -201,8 +201,8 @@ impl Node {
             }
             Kind::Like(pattern) => operand.as_str().map(|text| pattern.matches(text.as_bytes())).into(),
             Kind::Cast { mode, or_null } => {
-                let cast = cast_value(operand.into_owned(), &self.args[0].data_type, &self.data_type, *mode);
-                if *or_null { cast.unwrap_or_default() } else { cast? }
+                let cast = if *or_null { try_cast_value } else { cast_value };
+                cast(operand.into_owned(), &self.args[0].data_type, &self.data_type, *mode)?
             }
             _ => operand.as_bool().map(|operand| !operand).into(),
         })

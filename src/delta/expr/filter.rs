@@ -5,6 +5,7 @@ use super::bound::{Bound, ColumnInputs, OwnedInputs, parse_charged};
 use super::eval::{Kind, Node, Scope};
 use super::kernel::{Candidates, Test};
 use super::prune::{self, Verdict};
+use super::spark::{Dialect, bind_stored};
 use crate::dremel::batch::Batch;
 use crate::dremel::bounds::Bounds;
 use crate::dremel::column::Column;
@@ -32,14 +33,18 @@ enum Plan {
 
 impl Predicate {
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Predicate> {
-        let bound = Bound::finished_by(expr, schema, &|binder, root| binder.condition(root))?;
+        Predicate::in_dialect(expr, schema, Dialect::Typed)
+    }
+
+    fn in_dialect(expr: &Expr, schema: &Schema, dialect: Dialect) -> Result<Predicate> {
+        let bound = Bound::finished_by(expr, schema, dialect, &|binder, root| binder.condition(root))?;
         Ok(Predicate { plan: Plan::new(&bound.root, true), bound })
     }
 
     /// Like [`Bound::stored`], and gives the condition too.
     pub fn stored(text: &str, schema: &Schema, charge: &mut Charge) -> Result<(Predicate, Expr)> {
         let condition = parse_charged(text, charge)?;
-        let predicate = Predicate::new(&condition, schema)?;
+        let predicate = bind_stored(&condition, |dialect| Predicate::in_dialect(&condition, schema, dialect))?;
         predicate.bound.charge_constants(charge).map(|()| (predicate, condition))
     }
 

@@ -7,7 +7,7 @@ use super::ast::{Expr, Op, lit, too_deep};
 use super::cast::{CastMode, cast_value};
 use super::compare::Comparison;
 use super::ddl::simple_type;
-use super::functions::time::Unit;
+use super::functions::time::{Unit, takes_unit};
 use super::lexer::{Token, Tokens, at_character};
 use crate::dremel::decimal::Decimal;
 use crate::dremel::types::DataType;
@@ -297,7 +297,8 @@ impl Tokens<'_> {
         let text = format!("{sign}{digits}");
         let integer = |data_type: DataType| {
             let (min, max) = data_type.integer_range()?;
-            Some(cast(lit(text.parse().ok().filter(|n: &i64| (min..=max).contains(n))?), data_type, false))
+            let number = text.parse().ok().filter(|n: &i64| (min..=max).contains(n))?;
+            Some(Expr::leaf(Op::Suffixed(number, data_type)))
         };
         let decimal = || Decimal::parse(text.as_bytes()).map(lit);
         let number = match suffix.to_ascii_lowercase().as_str() {
@@ -375,7 +376,7 @@ impl Tokens<'_> {
             "extract" => self.extract(),
             "substring" | "substr" => self.substring(),
             "trim" => self.trim(),
-            _ => return self.arguments().map(|args| Expr::call(name, args)),
+            lower => return self.arguments().map(|args| Expr::call(name, with_unit(lower, args))),
         }?;
         self.require(")").map(|()| call)
     }
@@ -427,6 +428,17 @@ impl Tokens<'_> {
         }
         Ok(Expr::call(name, args))
     }
+}
+
+/// In `timestampadd(DAY, 1, t)` and its like, the first word is a unit and no column.
+fn with_unit(name: &str, mut args: Vec<Expr>) -> Vec<Expr> {
+    if takes_unit(name, args.len())
+        && let Op::Column(path) = &args[0].op
+        && let [unit] = &path[..]
+    {
+        args[0] = lit(unit.as_str());
+    }
+    args
 }
 
 fn parse_hex(text: &str) -> Option<Value> {

@@ -1,7 +1,7 @@
 //! Functions of numbers.
 
 use super::Parameter::{Number, Real, Whole};
-use super::{BOOLEAN, Call, DOUBLE, Function, Returns, function};
+use super::{BOOLEAN, Call, DOUBLE, Function, Returns, function, strict};
 use crate::delta::expr::arithmetic::fit_integer;
 use crate::delta::expr::cast::to_number;
 use crate::delta::expr::cast_text::round_text;
@@ -26,11 +26,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Ok(if call.real(0) == 0.0 { call.real(0) } else { call.real(0).signum() }.into())
     }),
     function("sqrt", &[Real], DOUBLE, |call| Ok(call.real(0).sqrt().into())),
-    function("pow", &[Real, Real], DOUBLE, |call| Ok(call.real(0).powf(call.real(1)).into())),
-    function("exp", &[Real], DOUBLE, |call| Ok(call.real(0).exp().into())),
-    function("ln", &[Real], DOUBLE, |call| logarithm(call, f64::ln)),
-    function("log10", &[Real], DOUBLE, |call| logarithm(call, f64::log10)),
-    function("log2", &[Real], DOUBLE, |call| logarithm(call, f64::log2)),
+    function("pow", &[Real, Real], DOUBLE, |call| Ok(strict::pow(call.real(0), call.real(1)).into())),
+    function("exp", &[Real], DOUBLE, |call| Ok(libm::exp(call.real(0)).into())),
+    function("ln", &[Real], DOUBLE, |call| logarithm(call, strict::ln)),
+    function("log10", &[Real], DOUBLE, |call| logarithm(call, strict::log10)),
+    function("log2", &[Real], DOUBLE, |call| logarithm(call, strict::log2)),
     function("isnan", &[Real], BOOLEAN, |call| Ok(call.real(0).is_nan().into())).taking_nulls(),
 ];
 
@@ -53,7 +53,7 @@ fn logarithm(call: &Call<'_>, log: fn(f64) -> f64) -> Result<Value> {
     Ok(if call.real(0) <= 0.0 { Value::Null } else { log(call.real(0)).into() })
 }
 
-/// Halves go away from zero. A binary fraction is rounded as it prints, so 2.675 gives 2.68.
+/// Halves go away from zero. A binary fraction is rounded as it prints when it is a double, so 2.675 gives 2.68.
 fn round(call: &Call<'_>) -> Option<Value> {
     let (value, places) = (call.value(0), call.whole(1).clamp(-400, 400) as i32);
     if let Some(number) = to_decimal(value) {
@@ -62,7 +62,7 @@ fn round(call: &Call<'_>) -> Option<Value> {
         let rounded = Decimal::new(rounded.shifted((-places).max(0))?.narrow()?, places.max(0) as u8);
         return to_number(&rounded.into(), call.result, true);
     }
-    let text = value.to_string();
+    let text = Value::Double(value.as_f64()?).to_string();
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     // This fails for NaN, for infinity, and where the place is far past the last digit: all stay as they are.
     let Some(whole) = round_text(&format!("{mantissa}e{}", exponent.parse::<i32>().ok()? + places), 0) else {

@@ -3,6 +3,7 @@
 mod math;
 pub(super) mod nested;
 pub(super) mod pattern;
+mod strict;
 mod text;
 pub(super) mod time;
 
@@ -35,8 +36,10 @@ pub(super) enum Parameter {
     TextOrBytes,
     /// A string or an array of them.
     TextOrTexts,
-    /// Any integer type.
+    /// Any integer type. Spark takes an int.
     Whole,
+    /// Any integer type. Spark takes a long.
+    Long,
     /// A double.
     Real,
     /// Any numeric type.
@@ -78,6 +81,10 @@ const fn function(
 }
 
 impl Function {
+    pub fn parameter(&self, index: usize) -> Parameter {
+        self.parameters[index.min(self.parameters.len() - 1)]
+    }
+
     const fn last_optional(mut self) -> Self {
         self.fewest -= 1;
         self

@@ -1,6 +1,6 @@
 //! Functions of dates and timestamps, all in UTC.
 
-use super::Parameter::{Day, Instant, Text, Whole};
+use super::Parameter::{Day, Instant, Long, Text, Whole};
 use super::{Call, DATE, Function, INTEGER, LONG, Returns, TEXT, TIMESTAMP, function, pattern};
 use crate::dremel::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, civil_from_days, days_from_civil, days_in_month};
 use crate::dremel::decimal::Decimal;
@@ -49,11 +49,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
             checked_days(year, month, day).ok_or_else(|| error!(InvalidInput, "{year}-{month}-{day} is not a date"))?,
         ))
     }),
-    function("trunc", &[Day, Text], DATE, |call| match Unit::named(call.text(1)) {
+    function("trunc", &[Day, Text], DATE, |call| match Unit::singular(call.text(1)) {
         Some(unit @ (Unit::Months(_) | Unit::Week)) => date(Some(unit.first_day(call.whole(0)))),
         _ => Ok(Value::Null),
     }),
-    function("date_trunc", &[Text, Instant], TIMESTAMP, |call| match Unit::named(call.text(0)) {
+    function("date_trunc", &[Text, Instant], TIMESTAMP, |call| match Unit::singular(call.text(0)) {
         Some(Unit::Micros(step)) => timestamp(call.whole(1).div_euclid(step).checked_mul(step)),
         Some(unit) => timestamp(unit.first_day(call.whole(1).div_euclid(MICROS_PER_DAY)).checked_mul(MICROS_PER_DAY)),
         None => Ok(Value::Null),
@@ -68,12 +68,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("to_timestamp", &[Text, Text], TIMESTAMP, |call| {
         pattern::parse(call.text(0), call.text(1)).map(Value::Timestamp)
     }),
-    function("unix_timestamp", &[Instant], LONG, |call| Ok(call.whole(0).div_euclid(MICROS_PER_SECOND).into())),
+    function("unix_timestamp", &[Instant], LONG, |call| Ok((call.whole(0) / MICROS_PER_SECOND).into())),
     function("unix_millis", &[Instant], LONG, |call| Ok(call.whole(0).div_euclid(1000).into())),
     function("unix_micros", &[Instant], LONG, |call| Ok(call.whole(0).into())),
-    function("timestamp_seconds", &[Whole], TIMESTAMP, |call| timestamp(call.whole(0).checked_mul(MICROS_PER_SECOND))),
-    function("timestamp_millis", &[Whole], TIMESTAMP, |call| timestamp(call.whole(0).checked_mul(1000))),
-    function("timestamp_micros", &[Whole], TIMESTAMP, |call| timestamp(Some(call.whole(0)))),
+    function("timestamp_seconds", &[Long], TIMESTAMP, |call| timestamp(call.whole(0).checked_mul(MICROS_PER_SECOND))),
+    function("timestamp_millis", &[Long], TIMESTAMP, |call| timestamp(call.whole(0).checked_mul(1000))),
+    function("timestamp_micros", &[Long], TIMESTAMP, |call| timestamp(Some(call.whole(0)))),
 ];
 
 /// No call can spell this name.
@@ -92,8 +92,11 @@ pub enum Unit {
 
 impl Unit {
     pub fn named(name: &str) -> Option<Unit> {
-        let name = name.to_ascii_lowercase();
-        Some(match name.strip_suffix('s').unwrap_or(&name) {
+        Unit::singular(singular_unit(name).unwrap_or(name))
+    }
+
+    fn singular(name: &str) -> Option<Unit> {
+        Some(match name.to_ascii_lowercase().as_str() {
             "year" | "yyyy" | "yy" => Unit::Months(12),
             "quarter" => Unit::Months(3),
             "month" | "mon" | "mm" => Unit::Months(1),
@@ -106,6 +109,21 @@ impl Unit {
             "microsecond" => Unit::Micros(1),
             _ => return None,
         })
+    }
+
+    /// The word for this unit in Spark's intervals, which have no quarters, and how many of those it is.
+    pub fn in_intervals(self) -> (&'static str, i64) {
+        match self {
+            Unit::Months(12) => ("YEAR", 1),
+            Unit::Months(count) => ("MONTH", count.into()),
+            Unit::Week => ("DAY", 7),
+            Unit::Micros(MICROS_PER_DAY) => ("DAY", 1),
+            Unit::Micros(MICROS_PER_HOUR) => ("HOUR", 1),
+            Unit::Micros(MICROS_PER_MINUTE) => ("MINUTE", 1),
+            Unit::Micros(MICROS_PER_SECOND) => ("SECOND", 1),
+            Unit::Micros(1000) => ("MILLISECOND", 1),
+            Unit::Micros(count) => ("MICROSECOND", count),
+        }
     }
 
     pub fn is_whole_days(self) -> bool {
@@ -131,6 +149,22 @@ impl Unit {
         };
         micros.checked_add(count.checked_mul(step)?)
     }
+}
+
+/// The unit without its `s`, if it has one.
+pub fn singular_unit(name: &str) -> Option<&str> {
+    name.strip_suffix(['s', 'S'])
+}
+
+/// Which argument of a function that truncates is the unit.
+pub fn truncation_unit_place(function: &str) -> Option<usize> {
+    ["date_trunc", "trunc"].iter().position(|name| *name == function)
+}
+
+/// Whether the first of that many arguments is a bare word for a unit.
+pub fn takes_unit(function: &str, arguments: usize) -> bool {
+    let names = ["timestampadd", "dateadd", "date_add", "timestampdiff", "datediff", "date_diff", "timediff"];
+    arguments == 3 && names.contains(&function)
 }
 
 /// The function that `EXTRACT(part FROM ..)` stands for.
@@ -163,7 +197,7 @@ pub(super) fn day_of_year(days: i64) -> i64 {
     days - days_from_civil(civil_from_days(days).0, 1, 1) + 1
 }
 
-pub(super) fn checked_days(year: i64, month: i64, day: i64) -> Option<i64> {
+pub fn checked_days(year: i64, month: i64, day: i64) -> Option<i64> {
     let exists = i32::try_from(year).is_ok()
         && (1..=12).contains(&month)
         && (1..=days_in_month(year, month as u32).into()).contains(&day);
