@@ -9,6 +9,7 @@ use crate::dremel::text::parse::{Moment, parse_date};
 use crate::dremel::types::{DataType, Schema};
 use crate::dremel::value::{Row, Value};
 use crate::error::{Result, bail, error, excerpt};
+use crate::format::sort::sort_by_key;
 
 /// The columns that a table is partitioned by.
 #[derive(Clone, Debug)]
@@ -19,6 +20,35 @@ pub(crate) struct Partitioning {
     pub positions: Vec<usize>,
     /// From a stored name in lower case to its place in `schema`.
     places: HashMap<String, usize>,
+}
+
+/// A partition value whose text a rewrite must keep, since other engines would read ours as another value.
+///
+/// Spark takes a time without a zone to be in its session's zone, and delta-rs's escaped bytes as they stand.
+#[derive(Clone, Debug)]
+pub(crate) struct Spelling {
+    /// Among the partition columns.
+    pub place: usize,
+    pub value: Value,
+    pub text: String,
+}
+
+/// The spellings of the files that the rows of a batch came from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    New,
+    File(&'a [Spelling]),
+    EachRow(&'a [&'a [Spelling]]),
+}
+
+impl<'a> Origin<'a> {
+    pub fn of_row(self, row: usize) -> &'a [Spelling] {
+        match self {
+            Origin::New => &[],
+            Origin::File(spellings) => spellings,
+            Origin::EachRow(rows) => rows[row],
+        }
+    }
 }
 
 impl Partitioning {
@@ -55,6 +85,25 @@ impl Partitioning {
             })?;
         }
         Row::new(&self.schema, values)
+    }
+
+    /// Those of an action's `partitionValues` that must keep their text, in the order of the columns.
+    pub fn spellings(&self, texts: &TextMap<'_>) -> Vec<Spelling> {
+        let mut spellings = Vec::new();
+        for (key, text) in texts.iter() {
+            let Some((&place, text)) = self.places.get(&key.to_lowercase()).zip(text) else { continue };
+            let data_type = &self.schema.fields()[place].data_type;
+            let is_ambiguous = match data_type {
+                DataType::Timestamp => !text.ends_with('Z'),
+                DataType::Binary => unescape_bytes(text.as_bytes()).is_some(),
+                _ => false,
+            };
+            if is_ambiguous && let Some(value) = parse_value(text, data_type).filter(|value| !value.is_null()) {
+                spellings.push(Spelling { place, value, text: text.to_owned() });
+            }
+        }
+        sort_by_key(&mut spellings, |spelling| spelling.place);
+        spellings
     }
 }
 

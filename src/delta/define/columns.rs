@@ -30,6 +30,16 @@ pub(crate) fn unwraps_to(data_type: &DataType, test: &dyn Fn(&DataType) -> bool)
     }
 }
 
+/// The fields of a struct, the element of an array, or the key and the value of a map, each with its name.
+pub(crate) fn parts_of(data_type: &DataType) -> Vec<(&str, &DataType)> {
+    match data_type {
+        DataType::Struct(schema) => schema.fields().iter().map(|field| (field.name(), &field.data_type)).collect(),
+        DataType::Array { element, .. } => vec![("element", element)],
+        DataType::Map { key, value, .. } => vec![("key", key), ("value", value)],
+        _ => Vec::new(),
+    }
+}
+
 type Visit<'a, 'v> = &'v mut dyn FnMut(&[&'a str], &'a Field) -> Result<()>;
 
 /// Visits every field at any depth, parents first, with the names that lead to it.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::dremel::types::{DataType, Field, Schema};
 
-/// `table` with the columns and nested fields of `input` that it lacks added at the end. No type changes.
+/// `table` with the columns and nested fields of `input` that it lacks added at the end. Only a void changes its type.
 pub(crate) fn merge_schemas(table: &Schema, input: &Schema) -> Schema {
     let mut fields = table.fields().to_vec();
     let known: HashMap<String, usize> =
@@ -20,6 +20,8 @@ pub(crate) fn merge_schemas(table: &Schema, input: &Schema) -> Schema {
 
 fn merge_types(table: &mut DataType, input: &DataType) {
     match (table, input) {
+        (_, DataType::Void) => {}
+        (table @ DataType::Void, input) => *table = storable(input),
         (DataType::Struct(table), DataType::Struct(input)) => *table = merge_schemas(table, input),
         (DataType::Array { element, .. }, DataType::Array { element: other, .. }) => merge_types(element, other),
         (DataType::Map { value, .. }, DataType::Map { value: other, .. }) => merge_types(value, other),

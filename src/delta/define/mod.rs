@@ -1,14 +1,17 @@
 //! What a table is, apart from its files, in a form that can be changed and then checked.
 
+pub(crate) mod caveats;
+pub(crate) mod collations;
 pub(crate) mod columns;
 pub(crate) mod evolve;
+pub(crate) mod lengths;
 mod mapping;
 mod protocol;
 pub(crate) mod settings;
 
 use std::collections::HashSet;
 
-use self::settings::INDEXED_COLUMNS;
+use self::settings::{INDEXED_COLUMNS, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use super::action::{Format, Metadata, Protocol, TextMap};
 use super::expr::parse_path;
 use super::partition::Partitioning;
@@ -93,6 +96,9 @@ impl Definition {
 
     /// Completes a change from `before`, or a new table: maps new columns, checks the whole, and raises the protocol.
     pub fn settle(&mut self, before: Option<&Definition>, limits: &Limits) -> Result<()> {
+        if let Some(before) = before {
+            self.schema = lengths::restate(&self.schema, &before.schema);
+        }
         self.check_types()?;
         self.check_partition_columns()?;
         self.check_indexed_columns(before)?;
@@ -100,6 +106,9 @@ impl Definition {
         self.raise_protocol(before)?;
         if self.protocol.supports("clustering") && !self.partition_columns.is_empty() {
             bail!(InvalidInput, "a table cannot be both partitioned and clustered");
+        }
+        if self.is_tracking_and_suspended() && !before.is_some_and(Definition::is_tracking_and_suspended) {
+            bail!(InvalidInput, "row tracking cannot be turned on while `{}` is true", ROW_TRACKING_SUSPENDED.key);
         }
         self.assign_mapping(before)?;
         self.name_row_tracking_columns()?;
@@ -110,6 +119,10 @@ impl Definition {
             _ => error.with_kind(ErrorKind::InvalidInput),
         })?;
         Ok(())
+    }
+
+    fn is_tracking_and_suspended(&self) -> bool {
+        [&ROW_TRACKING, &ROW_TRACKING_SUSPENDED].iter().all(|switch| self.properties.get(switch).unwrap_or(false))
     }
 
     fn check_types(&self) -> Result<()> {

@@ -28,6 +28,7 @@ mod spell_call;
 mod spell_compare;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod wide;
 
 pub use ast::{Expr, col, lit};

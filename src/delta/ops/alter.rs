@@ -3,6 +3,8 @@
 use super::rewrite::{Piece, Side, Targets};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
+use crate::delta::define::caveats::NullStructs;
+use crate::delta::define::collations;
 use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_START, edit_struct, metadata_text};
 use crate::delta::define::settings::{
     CONSTRAINT_PREFIX, INDEXED_COLUMNS, INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED, canonical_key, check_property,
@@ -40,6 +42,9 @@ impl Transaction {
             }
             let (parent, fresh) =
                 (parent.map_or(Ok(Vec::new()), parse_path)?, Schema::new([field.clone()]).without_mapping());
+            if let Some(note) = NullStructs::new(&fresh).note_if_null() {
+                txn.report.note(note);
+            }
             txn.edit_fields(&parent, &mut |fields| {
                 require_free(fields, &field.name)?;
                 fields.extend_from_slice(fresh.fields());
@@ -82,7 +87,8 @@ impl Transaction {
             txn.edit_fields(&parent, &mut |fields| {
                 let at = Schema::new(fields.clone()).require(&name)?;
                 require_free(&[&fields[..at], &fields[at + 1..]].concat(), &new_name)?;
-                fields[at].name.clone_from(&new_name);
+                let old_name = std::mem::replace(&mut fields[at].name, new_name.clone());
+                collations::restate(&mut fields[at], &old_name);
                 Ok(())
             })
         })
@@ -179,6 +185,10 @@ impl Transaction {
         for (user, text) in
             conditions(&self.definition)?.into_iter().chain(self.schema().fields().iter().filter_map(generated))
         {
+            // An expression that cannot be parsed still cannot use a column without naming it.
+            if !text.to_lowercase().contains(&path[0].to_lowercase().replace('`', "``")) {
+                continue;
+            }
             let parsed =
                 text.parse::<Expr>().map_err(|error| error.with_kind(crate::ErrorKind::Unsupported).at(&user))?;
             if parsed.columns().iter().any(|used| overlaps(used, path)) {
@@ -194,6 +204,7 @@ impl Transaction {
         } else if constraint_key(&self.definition, name).is_some() {
             bail!(AlreadyExists, "there is a constraint `{name}` already");
         }
+        collations::require_bytewise(condition, self.schema())?;
         let needed = project_positions(self.schema(), Predicate::new(condition, self.schema())?.paths())?;
         if let Some(snapshot) = self.rows_to_change()? {
             let (predicate, budget) = (Predicate::new(condition, &needed)?, self.budget.clone());

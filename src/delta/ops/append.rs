@@ -3,8 +3,9 @@
 use super::rewrite::Output;
 use crate::delta::expr::{Expr, Predicate};
 use crate::delta::txn::{Operation, SchemaPolicy, Transaction};
-use crate::delta::write::rules::require_all;
+use crate::delta::write::rules::{require_all, usable};
 use crate::delta::write::source::{Demand, Source};
+use crate::dremel::input::plan::Plan;
 use crate::dremel::types::Schema;
 use crate::error::{Result, bail};
 
@@ -58,10 +59,20 @@ impl Transaction {
         let mut output = Output::new(self, &[])?;
         let computed: Vec<bool> =
             (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();
-        let defaults = (0..computed.len()).map(|at| output.rules.default_value(at, &budget));
-        let defaults = defaults.collect::<Result<Vec<_>>>()?;
-        let demand = Demand { table: &schema, may_lack: &|at| computed[at], defaults: &defaults, needs_absence: false };
-        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |given, len, _| {
+        let defaults: Vec<_> = (0..computed.len()).map(|at| output.rules.default_value(at, &budget)).collect();
+        // A default that cannot be evaluated stops only a row that omits its column, so omissions are then listed.
+        let plan = defaults.iter().any(Result::is_err).then(|| Plan::new(&schema));
+        let values: Vec<_> = defaults.iter().map(|default| default.as_ref().ok()?.clone()).collect();
+        let demand =
+            Demand { table: &schema, may_lack: &|at| computed[at], defaults: &values, needs_absence: plan.is_some() };
+        let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |given, len, omissions| {
+            for omission in omissions {
+                if let Some(plan) = &plan
+                    && let [column] = plan.positions(omission.node as usize)[..]
+                {
+                    usable(&defaults[column])?;
+                }
+            }
             let rows = output.insert(given, len)?;
             required.iter().try_for_each(|(filter, predicate)| {
                 require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))

@@ -22,7 +22,7 @@ impl Transaction {
         }
         if output.records_changes() {
             targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
-                output.record(&piece.batch, "delete")
+                output.record(&piece.batch, targets.origin(piece.file), "delete")
             })?;
         }
         output.remove_marked(&targets)?;

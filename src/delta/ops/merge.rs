@@ -5,8 +5,10 @@ use std::cmp::Ordering;
 use super::join::{Incoming, Join, Joined, TargetRow, key_of};
 use super::rewrite::{Output, Piece, Side, Target, Targets};
 use super::sparse::Sparse;
+use crate::delta::define::collations::require_uncollated;
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::{Expr, compare, lit};
+use crate::delta::partition::{Origin, Spelling};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::source::{Demand, Source};
 use crate::dremel::batch::Batch;
@@ -215,7 +217,7 @@ fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>> {
         position if schema.fields()[position].data_type.is_nested() => {
             bail!(InvalidInput, "the key column `{name}` must not be nested")
         }
-        position => Ok(position),
+        position => require_uncollated(&schema.fields()[position]).map(|()| position),
     };
     names.iter().map(position).collect()
 }
@@ -255,7 +257,7 @@ fn gather_candidates(
         copies.iter_mut().zip(&missing).try_for_each(|(copy, rows)| copy.union_with(rows))?;
         targets.set_marks(copies);
         targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
-            output.record(&piece.batch, "delete")
+            output.record(&piece.batch, targets.origin(piece.file), "delete")
         })?;
     }
     targets.set_marks(candidates);
@@ -273,7 +275,8 @@ fn gather_candidates(
 }
 
 /// Turns joined records back into rows, and sends each kind where it belongs.
-struct Changes<'a> {
+struct Changes<'a, 't> {
+    targets: &'t Targets,
     output: Output<'a>,
     marks: Vec<RowSet>,
     /// The table's columns and the tracking ones.
@@ -283,6 +286,8 @@ struct Changes<'a> {
     keys: Vec<usize>,
     /// By `Kind`.
     pending: [Unpacker; 4],
+    /// For each pending row that was in the table, the spellings of its file.
+    origins: [Vec<&'t [Spelling]>; 4],
     record: Buffer<u8>,
     sparse: Sparse,
     inserted: u64,
@@ -297,9 +302,9 @@ enum Kind {
     AfterUpdate,
 }
 
-impl<'a> Changes<'a> {
+impl<'a, 't> Changes<'a, 't> {
     fn new(
-        targets: &Targets,
+        targets: &'t Targets,
         output: Output<'a>,
         marks: Vec<RowSet>,
         parts: [Vec<usize>; 2],
@@ -313,6 +318,8 @@ impl<'a> Changes<'a> {
         let both = parts.concat();
         let pending = [unpacker(&parts[0]), unpacker(&both), unpacker(&both), unpacker(&both)];
         Changes {
+            targets,
+            origins: Default::default(),
             output,
             marks,
             schema,
@@ -339,7 +346,7 @@ impl<'a> Changes<'a> {
             Joined::Matched(target, row) if how.matched == Matched::Update && row.given != target.given => {
                 self.sparse.watch_update(target.given, row.omitted)?;
                 self.remove(&target, Kind::BeforeUpdate)?;
-                self.push(Kind::AfterUpdate, [row.given, target.rest])
+                self.push_changed(Kind::AfterUpdate, row.given, &target)
             }
             _ => Ok(()),
         }
@@ -347,7 +354,12 @@ impl<'a> Changes<'a> {
 
     fn remove(&mut self, target: &TargetRow, kind: Kind) -> Result<()> {
         self.marks[target.file].insert(target.position)?;
-        if self.output.records_changes() { self.push(kind, [target.given, target.rest]) } else { Ok(()) }
+        if self.output.records_changes() { self.push_changed(kind, target.given, target) } else { Ok(()) }
+    }
+
+    fn push_changed(&mut self, kind: Kind, given: &[u8], target: &TargetRow) -> Result<()> {
+        self.origins[kind as usize].push(&self.targets.files[target.file].spellings);
+        self.push(kind, [given, target.rest])
     }
 
     fn push(&mut self, kind: Kind, parts: [&[u8]; 2]) -> Result<()> {
@@ -376,13 +388,15 @@ impl<'a> Changes<'a> {
                 len,
             )
         };
+        let origins: Vec<_> = std::mem::take(&mut self.origins[kind as usize]);
+        let origin = Origin::EachRow(&origins);
         match kind {
             Kind::Inserted => {
                 self.output.insert(columns[..self.output.txn.schema().fields().len()].to_vec(), len).map(drop)
             }
-            Kind::Deleted => self.output.record(&whole(columns), "delete"),
-            Kind::BeforeUpdate => self.output.record(&whole(columns), "update_preimage"),
-            Kind::AfterUpdate => self.output.update(whole(columns)),
+            Kind::Deleted => self.output.record(&whole(columns), origin, "delete"),
+            Kind::BeforeUpdate => self.output.record(&whole(columns), origin, "update_preimage"),
+            Kind::AfterUpdate => self.output.update(whole(columns), origin),
         }
     }
 

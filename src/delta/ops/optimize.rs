@@ -81,9 +81,10 @@ impl Transaction {
                 continue;
             }
             files.iter().try_for_each(|&file| output.txn.stage_remove(&targets.files[file].add, false))?;
+            let origin = targets.origin(files[0]);
             match &order[..] {
-                [] => targets.read_rows((&files, Side::Unmarked), &mut |piece| output.copy(&piece.batch))?,
-                order => zorder::copy_sorted(&targets, &files, order, &mut |batch| output.copy(&batch))?,
+                [] => targets.read_rows((&files, Side::Unmarked), &mut |piece| output.copy(&piece.batch, origin))?,
+                order => zorder::copy_sorted(&targets, &files, order, &mut |batch| output.copy(&batch, origin))?,
             }
             output.end_files(&|add| {
                 add.data_change = false;
@@ -97,8 +98,10 @@ impl Transaction {
 fn by_partition(targets: &Targets, partitioning: &Partitioning) -> Result<Vec<Vec<usize>>> {
     let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<usize>>::new());
     for (index, file) in targets.files.iter().enumerate() {
-        // Parsed first, since one value has several spellings.
-        let place = *places.entry(partitioning.parse(&file.add.partition_values)?.to_string()).or_insert(groups.len());
+        // Parsed first, since one value has several spellings. Those that other engines tell apart stay apart.
+        let values = partitioning.parse(&file.add.partition_values)?.to_string();
+        let kept: Vec<_> = file.spellings.iter().map(|spelling| (spelling.place, &spelling.text)).collect();
+        let place = *places.entry((values, kept)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(index);
     }

@@ -1,25 +1,33 @@
 //! Changes a column's type: in the metadata alone where the protocol allows, or else by rewriting every file.
 
+use std::collections::HashSet;
+
 use super::alter::split_path;
 use super::rewrite::{Output, Side, Targets, live_rows};
+use crate::delta::action::{Add, TextMap};
 use crate::delta::define::columns::{IDENTITY_START, edit_struct, json_string};
 use crate::delta::define::settings::TYPE_WIDENING;
+use crate::delta::define::{collations, lengths};
 use crate::delta::expr::{CastMode, cast_column};
+use crate::delta::partition::{parse_value, serialize_value};
 use crate::delta::schema_json::{TYPE_CHANGES, is_widening};
 use crate::delta::txn::{Operation, Transaction};
 use crate::dremel::batch::Batch;
-use crate::dremel::types::{DataType, Field, Schema};
+use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::error::{Context, Result, bail};
 
 impl Transaction {
     /// Widens the type of a column or nested field without rewriting files, turning on type widening for the table.
     ///
     /// The protocol allows longer integers, integers to `double` or `decimal`, `float` to `double`, wider decimals, and
-    /// `date` to `timestamp_ntz`, also inside arrays and maps.
+    /// `date` to `timestamp_ntz`, also inside arrays and maps. A void can become any type, which needs no feature.
     pub fn widen_column(&mut self, path: &str, data_type: DataType) -> Result<()> {
         self.run(describe(path, &data_type), |txn| {
             let is_partition = txn.definition.is_partition_column(path.trim_matches('`'));
             let mut is_changed = false;
+            // Readers from the feature's preview expect each change to name the version that made it.
+            let is_preview = txn.definition.protocol.supports("typeWidening-preview");
+            let version = is_preview.then(|| txn.base.as_ref().map_or(0, |base| base.version() + 1));
             let schema = txn.retyped(path, &mut |field| {
                 let mut changes = Vec::new();
                 // A float's partition text would read as another double than the float's own value.
@@ -29,15 +37,41 @@ impl Transaction {
                     bail!(InvalidInput, "`{path}` cannot go from {old} to {data_type} in place; use --rewrite");
                 }
                 is_changed = !changes.is_empty();
-                record_changes(field, changes);
+                record_changes(field, changes, version);
                 Ok(())
             })?;
             txn.redefine(|definition| {
                 definition.schema = schema;
                 definition.properties.0.extend(is_changed.then(|| (TYPE_WIDENING.key.to_owned(), "true".to_owned())));
                 Ok(())
-            })
+            })?;
+            if is_partition && is_changed {
+                let column = txn.schema().fields()[txn.schema().require(path.trim_matches('`'))?].clone();
+                txn.restate_partition_values(&column)?;
+            }
+            Ok(())
         })
+    }
+
+    /// Spells the values of a widened partition column as its new type, where other engines parse no other text.
+    fn restate_partition_values(&mut self, column: &Field) -> Result<()> {
+        if !matches!(column.data_type, DataType::TimestampNtz | DataType::Decimal { .. }) {
+            return Ok(());
+        }
+        for add in &mut self.staged.adds {
+            respell(&mut add.partition_values, column)?;
+        }
+        let Some(snapshot) = self.base.clone() else { return Ok(()) };
+        let targets = Targets::read_by(self, snapshot, None)?;
+        let removed = self.staged.removes.iter().map(|remove| remove.path.to_string());
+        let staged: HashSet<String> = self.staged.adds.iter().map(|add| add.path.to_string()).chain(removed).collect();
+        for mut add in targets.files.into_iter().map(|file| file.add) {
+            if !staged.contains(&*add.path) && respell(&mut add.partition_values, column)? {
+                self.stage_add(Add { data_change: false, ..add })?;
+                self.staged.restated += 1;
+            }
+        }
+        Ok(())
     }
 
     /// Gives a column or nested field any type by rewriting every file. A value that does not fit exactly is an error.
@@ -46,9 +80,7 @@ impl Transaction {
             let (snapshot, old) = (txn.rows_to_change()?, txn.schema().clone());
             let schema = txn.retyped(path, &mut |field| {
                 if field.data_type.to_string() != data_type.to_string() {
-                    // A type taken from another table must not bring that table's column mapping along.
-                    field.data_type =
-                        data_type.map_fields(&mut |inner| Field { stored_name: None, stored_id: None, ..inner });
+                    field.data_type = unmapped(&data_type);
                     field.metadata.remove(TYPE_CHANGES);
                 }
                 Ok(())
@@ -69,22 +101,56 @@ impl Transaction {
                             .at(|| format!("column `{}`", to.name))
                     },
                 );
-                output.update(Batch::new(new.clone(), columns.collect::<Result<_>>()?, piece.batch.len))
+                let rows = Batch::new(new.clone(), columns.collect::<Result<_>>()?, piece.batch.len);
+                output.update(rows, targets.origin(piece.file))
             })?;
             output.finish()
         })
     }
 
-    fn retyped(&self, path: &str, change: &mut dyn FnMut(&mut Field) -> Result<()>) -> Result<Schema> {
+    fn retyped(&mut self, path: &str, change: &mut dyn FnMut(&mut Field) -> Result<()>) -> Result<Schema> {
         let (parent, name) = split_path(path)?;
         self.require_unused(&[parent.clone(), vec![name.clone()]].concat(), "given another type")?;
-        edit_struct(self.schema(), &parent, &mut |fields| {
+        let schema = edit_struct(self.schema(), &parent, &mut |fields| {
             let at = Schema::new(fields.clone()).require(&name)?;
             if fields[at].metadata.contains_key(IDENTITY_START) {
                 bail!(InvalidInput, "`{path}` is an identity column, and must stay a long");
             }
-            change(&mut fields[at])
-        })
+            let field = &mut fields[at];
+            let old = field.clone();
+            change(field)?;
+            if field.data_type == old.data_type {
+                // Giving a string the type that it has can only mean to free it from its length.
+                lengths::lift(field);
+            } else {
+                collations::restate(field, &old.name);
+            }
+            Ok(())
+        })?;
+        let schema = lengths::restate(&schema, self.schema());
+        if lengths::bounded_texts(&schema).len() < lengths::bounded_texts(self.schema()).len() {
+            self.report.note(format!("`{path}` no longer has a declared length"));
+        }
+        Ok(schema)
+    }
+}
+
+/// A type taken from another table must not bring that table's column mapping along.
+fn unmapped(data_type: &DataType) -> DataType {
+    data_type.map_fields(&mut |inner| Field { stored_name: None, stored_id: None, ..inner })
+}
+
+/// Gives a column's partition value the spelling of its type. Returns whether that is another.
+fn respell(values: &mut TextMap<'static>, column: &Field) -> Result<bool> {
+    let entry = values.0.iter_mut().find(|(key, _)| same_name(key, column.stored_name()));
+    let Some((_, Some(text))) = entry else { return Ok(false) };
+    let Some(value) = parse_value(text, &column.data_type) else { return Ok(false) };
+    match serialize_value(&value)? {
+        Some(spelled) if spelled != *text => {
+            *text = spelled.into();
+            Ok(true)
+        }
+        _ => Ok(false),
     }
 }
 
@@ -92,7 +158,7 @@ fn describe(path: &str, data_type: &DataType) -> Operation {
     Operation { name: "CHANGE COLUMN", parameters: vec![("column", path.to_owned()), ("type", data_type.to_string())] }
 }
 
-/// Widens `own` to `wanted`, listing the changes as JSON. `None` if the protocol does not allow it.
+/// Widens `own` to `wanted`, listing the changes as the members of JSON objects. `None` if the protocol does not allow it.
 fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<String>) -> Option<()> {
     let below = |part: &str| if path.is_empty() { part.to_owned() } else { format!("{path}.{part}") };
     match (own, wanted) {
@@ -104,9 +170,13 @@ fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<St
             widen(value, wanted_value, &below("value"), changes)
         }
         (own, wanted) if own.to_string() == wanted.to_string() => Some(()),
-        (own, wanted) if !wanted.is_nested() && *own != DataType::Void && is_widening(own, wanted) => {
+        (own @ DataType::Void, wanted) => {
+            *own = unmapped(wanted);
+            Some(())
+        }
+        (own, wanted) if !wanted.is_nested() && is_widening(own, wanted) => {
             let place = if path.is_empty() { String::new() } else { format!(",\"fieldPath\":{}", json_string(path)) };
-            changes.push(format!("{{\"fromType\":\"{own}\",\"toType\":\"{wanted}\"{place}}}"));
+            changes.push(format!("\"fromType\":\"{own}\",\"toType\":\"{wanted}\"{place}"));
             *own = wanted.clone();
             Some(())
         }
@@ -114,7 +184,9 @@ fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<St
     }
 }
 
-fn record_changes(field: &mut Field, changes: Vec<String>) {
+fn record_changes(field: &mut Field, changes: Vec<String>, version: Option<u64>) {
+    let version = version.map_or(String::new(), |version| format!(",\"tableVersion\":{version}"));
+    let changes = changes.iter().map(|members| format!("{{{members}{version}}}"));
     let earlier = field.metadata.get(TYPE_CHANGES).and_then(|json| json.trim().strip_prefix('[')?.strip_suffix(']'));
     let all: Vec<String> =
         earlier.filter(|json| !json.trim().is_empty()).map(str::to_owned).into_iter().chain(changes).collect();

@@ -6,10 +6,13 @@
 use std::sync::Arc;
 
 use crate::delta::action::{Add, Part, StatsText};
+use crate::delta::define::caveats::NullStructs;
+use crate::delta::define::collations::require_bytewise;
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::Expr;
 use crate::delta::log::checkpoint::Detail;
+use crate::delta::partition::{Origin, Spelling};
 use crate::delta::properties::DELETION_VECTORS;
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
 use crate::delta::scan::reading::{Reading, Visible, flatten};
@@ -46,6 +49,7 @@ pub(super) struct Target {
     /// Its partition values show that the filter holds for every row. Statistics may lie, so no row is removed on their word.
     pub all_rows_match: bool,
     pub marks: Marks,
+    pub spellings: Vec<Spelling>,
 }
 
 pub(super) enum Marks {
@@ -82,6 +86,9 @@ impl Targets {
         filter: Option<&Expr>,
         keep: &(dyn Fn(&Add) -> bool + Sync),
     ) -> Result<Targets> {
+        if let Some(filter) = filter {
+            require_bytewise(filter, snapshot.schema())?;
+        }
         let budget = txn.budget.clone();
         let (planner, mut files, mut charge) =
             (Planner::new(&snapshot, filter, false, &budget)?, Vec::new(), budget.charge(0)?);
@@ -90,13 +97,21 @@ impl Targets {
                 return Ok(None);
             };
             let weight = add.weight();
+            let spellings = snapshot.partitioning().spellings(&add.partition_values);
             Ok(Some((
-                Target { add: add.into_owned(), all_rows_match: planner.residual.is_none(), marks: Marks::None },
+                Target {
+                    add: add.into_owned(),
+                    all_rows_match: planner.residual.is_none(),
+                    marks: Marks::None,
+                    spellings,
+                },
                 weight,
             )))
         };
         snapshot.visit_adds(Detail::Full, &budget, choose, &mut |target, _| {
-            charge.grow(2 * size_of::<Target>() + target.add.weight()).map(|()| files.push(target))
+            let spelled: usize =
+                target.spellings.iter().map(|own| 4 * size_of::<Spelling>() + 2 * own.text.len()).sum();
+            charge.grow(2 * size_of::<Target>() + target.add.weight() + spelled).map(|()| files.push(target))
         })?;
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
@@ -121,6 +136,10 @@ impl Targets {
         let root = txn.root().clone();
         targets.files.iter().try_for_each(|file| txn.reads.add_file(root.locate("", &file.add.path)?.as_str()))?;
         Ok(targets)
+    }
+
+    pub fn origin(&self, file: usize) -> Origin<'_> {
+        Origin::File(&self.files[file].spellings)
     }
 
     /// The columns past the table's own.
@@ -245,6 +264,7 @@ pub(super) struct Output<'a> {
     changes: Option<FileWriter>,
     pub target_size: u64,
     rows_written: u64,
+    null_structs: NullStructs,
 }
 
 impl<'a> Output<'a> {
@@ -259,6 +279,7 @@ impl<'a> Output<'a> {
             changes,
             target_size: txn.target_file_size(),
             rows_written: 0,
+            null_structs: NullStructs::new(txn.schema()),
             txn,
         })
     }
@@ -279,20 +300,17 @@ impl<'a> Output<'a> {
         self.txn.schema().fields().len()
     }
 
-    pub fn record(&mut self, rows: &Batch, change_type: &str) -> Result<()> {
+    pub fn record(&mut self, rows: &Batch, origin: Origin, change_type: &str) -> Result<()> {
         let (width, budget) = (self.width(), &self.txn.budget);
         let Some(changes) = &mut self.changes else { return Ok(()) };
         let fields = self.schema.fields()[..width].iter().cloned().chain([Field::new(CHANGE_TYPE, DataType::String)]);
         let kind = Column::constant(&change_type.into(), &DataType::String, rows.len, budget)?;
-        changes.write(&Batch::new(
-            Schema::new(fields),
-            rows.columns[..width].iter().cloned().chain([kind]).collect(),
-            rows.len,
-        ))
+        let columns = rows.columns[..width].iter().cloned().chain([kind]).collect();
+        changes.write(&Batch::new(Schema::new(fields), columns, rows.len), origin)
     }
 
     /// Writes rows as they are.
-    pub fn copy(&mut self, rows: &Batch) -> Result<()> {
+    pub fn copy(&mut self, rows: &Batch, origin: Origin) -> Result<()> {
         let data = match &mut self.data {
             Some(data) => data,
             None => {
@@ -300,7 +318,7 @@ impl<'a> Output<'a> {
                 self.data.insert(self.txn.data_writer(tracking, self.target_size)?)
             }
         };
-        data.write(rows)?;
+        data.write(rows, origin)?;
         self.rows_written += rows.len as u64;
         self.txn.progress.iter_mut().for_each(|report| report(self.rows_written));
         Ok(())
@@ -309,23 +327,25 @@ impl<'a> Output<'a> {
     /// Writes new rows from a column, or none, for each of the table's. Returns them completed.
     pub fn insert(&mut self, given: Vec<Option<Column>>, len: usize) -> Result<Batch> {
         let rows = self.rules.insert(given, len, &self.txn.budget)?;
+        self.null_structs.watch(&rows, &self.txn.budget)?;
         let mut columns = rows.columns.clone();
         columns.resize(self.schema.fields().len(), Column::nulls(len));
-        self.copy(&Batch::new(self.schema.clone(), columns, len))?;
-        self.record(&rows, "insert")?;
+        self.copy(&Batch::new(self.schema.clone(), columns, len), Origin::New)?;
+        self.record(&rows, Origin::New, "insert")?;
         self.txn.report.rows_added += len as u64;
         Ok(rows)
     }
 
     /// Writes the new state of marked rows. They keep their ids, and get this commit's version.
-    pub fn update(&mut self, mut rows: Batch) -> Result<()> {
+    pub fn update(&mut self, mut rows: Batch, origin: Origin) -> Result<()> {
         if let ([_, version], true) = (&mut rows.columns[self.width()..], self.schema.fields().len() > self.width()) {
             *version = Column::nulls(rows.len);
         }
         let rows = self.rules.update(rows, &self.txn.budget)?;
         self.txn.report.rows_added += rows.len as u64;
-        self.copy(&rows)?;
-        self.record(&rows, "update_postimage")
+        self.null_structs.watch(&rows, &self.txn.budget)?;
+        self.copy(&rows, origin)?;
+        self.record(&rows, origin, "update_postimage")
     }
 
     /// Takes the marked rows out of the table.
@@ -358,7 +378,7 @@ impl<'a> Output<'a> {
             }
         }
         vectors.finish()?;
-        targets.read_rows((&to_copy, Side::Unmarked), &mut |piece| self.copy(&piece.batch))
+        targets.read_rows((&to_copy, Side::Unmarked), &mut |piece| self.copy(&piece.batch, targets.origin(piece.file)))
     }
 
     /// Ends the open data files and stages them, after `adjust`.
@@ -372,6 +392,9 @@ impl<'a> Output<'a> {
     pub fn finish(mut self) -> Result<()> {
         self.end_files(&|_| {})?;
         self.txn.absorb(&self.rules);
+        if let Some(note) = self.null_structs.note() {
+            self.txn.report.note(note);
+        }
         self.changes.map_or(Ok(()), |changes| self.txn.stage_changes(changes))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::delta::input::unite::listed;
-use crate::delta::write::rules::Rules;
+use crate::delta::write::rules::{Rules, usable};
 use crate::dremel::column::Column;
 use crate::dremel::input::plan::Plan;
 use crate::dremel::packed::{is_packed_null, pack, split_packed, unpack_integer};
@@ -17,7 +17,7 @@ pub(super) struct Sparse {
     /// The positions in the table of the input's columns.
     given: Vec<usize>,
     /// For each of those, its packed default if it has one.
-    defaults: Vec<Option<Buffer<u8>>>,
+    defaults: Vec<Result<Option<Buffer<u8>>>>,
     /// For each node, its positions, of which the first is among the input's columns. Computed columns have none.
     paths: Vec<Option<Vec<usize>>>,
     /// The nodes in which an update replaced a value with null.
@@ -27,16 +27,16 @@ pub(super) struct Sparse {
 impl Sparse {
     pub fn new(table: &Schema, given: &[usize], rules: &Rules, budget: &Budget) -> Result<Sparse> {
         let plan = Plan::new(table);
-        let mut defaults = Vec::new();
-        for &position in given {
+        let packed_default = |&position: &usize| {
             let data_type = &table.fields()[position].data_type;
             let mut packed = None;
             if let Some(value) = rules.default_value(position, budget)? {
                 let column = Column::constant(&value, data_type, 1, budget)?;
                 pack(packed.insert(Buffer::new(budget)), column.get(0, data_type))?;
             }
-            defaults.push(packed);
-        }
+            Ok(packed)
+        };
+        let defaults = given.iter().map(packed_default).collect();
         let path = |node: usize| {
             let mut positions = plan.positions(node);
             if rules.computes(*positions.first()?) {
@@ -59,7 +59,7 @@ impl Sparse {
         let mut values = Vec::new();
         while !omitted.is_empty() {
             if let Some(&[column]) = self.paths[unpack_integer(&mut omitted)? as usize].as_deref()
-                && let Some(default) = &self.defaults[column]
+                && let Some(default) = usable(&self.defaults[column])?
             {
                 if values.is_empty() {
                     values = self.values(row)?;

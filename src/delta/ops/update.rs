@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::rewrite::{Output, Side, Target, Targets};
+use crate::delta::define::collations::require_bytewise;
 use crate::delta::expr::{Bound, Expr, parse_path};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::Rules;
@@ -42,8 +43,9 @@ impl Transaction {
             output.record_changes()?;
             output.remove_marked(&targets)?;
             targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
-                output.record(&piece.batch, "update_preimage")?;
-                output.update(assign(&assignments, &piece.batch, &output.rules, &budget)?)
+                let origin = targets.origin(piece.file);
+                output.record(&piece.batch, origin, "update_preimage")?;
+                output.update(assign(&assignments, &piece.batch, &output.rules, &budget)?, origin)
             })?;
             output.finish()
         })
@@ -67,6 +69,7 @@ fn bind(assignments: &[(String, Expr)], schema: &Schema, rules: &Rules) -> Resul
         } else if path.first().is_some_and(|&position| rules.is_identity(position)) {
             bail!(InvalidInput, "`{name}` is an identity column, which cannot be updated");
         }
+        require_bytewise(value, schema).at(|| format!("the new value of `{name}`"))?;
         let value = Bound::with_type(value, schema, &data_type).at(|| format!("the new value of `{name}`"))?;
         bound.push(Assignment { name: name.clone(), path, value });
     }

@@ -8,11 +8,11 @@ use super::report::Report;
 use super::state::ROW_TRACKING_DOMAIN;
 use crate::delta::action::{Action, Domain, Protocol};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::{any_field, json_string};
+use crate::delta::define::columns::json_string;
 use crate::delta::define::settings::{IN_COMMIT_TIMESTAMPS_SINCE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::log::commit_path;
 use crate::delta::log::listing::Listing;
-use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, Mapping};
+use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM};
 use crate::delta::random::random_bytes;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
@@ -83,11 +83,8 @@ impl Transaction {
         self.report.has_changes = true;
         self.report.files_added = (self.staged.adds.len() - self.staged.restated) as u64;
         self.report.files_removed = self.staged.removes.len() as u64;
-        let is_odd = |definition: &Definition| {
-            any_field(&definition.schema, |field| field.name.contains(|c| " ,;{}()\n\t=".contains(c)))
-        };
-        if self.definition.mapping()? == Mapping::None && is_odd(&self.definition) && !before.is_some_and(is_odd) {
-            self.report.note("Spark accepts a column name with a space or one of ,;{}()= only with the property delta.columnMapping.mode=name");
+        for note in self.definition.caveats(before, self.has_staged_files()) {
+            self.report.note(note);
         }
         Ok(())
     }

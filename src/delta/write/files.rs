@@ -15,14 +15,14 @@ use crate::delta::define::columns::{any_field, unwraps_to};
 use crate::delta::define::settings::PARTITIONS_IN_FILES;
 use crate::delta::parallel::Workers;
 use crate::delta::parquet_writer::ParquetWriter;
-use crate::delta::partition::{Partitioning, serialize_value};
+use crate::delta::partition::{Origin, Partitioning, Spelling, serialize_value};
 use crate::delta::path;
 use crate::delta::random::new_uuid;
 use crate::delta::spill::Spill;
 use crate::delta::storage::now_millis;
 use crate::dremel::batch::Batch;
 use crate::dremel::layout::Layout;
-use crate::dremel::packed::{Unpacker, pack, pack_row};
+use crate::dremel::packed::{Unpacker, pack, pack_bytes, pack_row};
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
 use crate::format::budget::{Budget, Buffer, Charge};
@@ -48,7 +48,7 @@ pub(crate) struct FileKind {
 pub(crate) struct FileWriter {
     shared: Shared,
     partitions: Vec<Partition>,
-    /// From packed partition values to a place in `partitions`.
+    /// From packed partition values, and the texts that they keep, to a place in `partitions`.
     places: HashMap<Vec<u8>, usize>,
     /// For the first partitions, by their place.
     open: Vec<Option<OpenFile>>,
@@ -132,24 +132,34 @@ impl FileWriter {
     }
 
     /// The batch has the table's columns and then the extra ones.
-    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+    pub fn write(&mut self, batch: &Batch, origin: Origin) -> Result<()> {
         let columns = self.shared.positions.iter().map(|&position| batch.columns[position].clone()).collect();
         let stored =
             Batch { expansion: batch.expansion.clone(), ..Batch::new(self.shared.schema.clone(), columns, batch.len) };
         if batch.is_empty() {
             return Ok(());
         } else if self.shared.partitioning.positions.is_empty() {
-            let place = self.place_of(&[], batch, 0)?;
+            let place = self.place_of(&[], &[], batch, 0)?;
             return self.write_open(place, stored);
         }
         let budget = self.shared.budget.clone();
         let mut open_rows: Vec<Buffer<u32>> = self.open.iter().map(|_| Buffer::new(&budget)).collect();
         let (mut key, mut last_key, mut place) = (Buffer::new(&budget), Buffer::new(&budget), 0);
+        let mut kept: Vec<&Spelling> = Vec::new();
         for (index, row) in batch.rows().enumerate() {
             key.clear();
             self.shared.partitioning.positions.iter().try_for_each(|&position| pack(&mut key, row.at(position)))?;
+            kept.clear();
+            for spelling in origin.of_row(index) {
+                // An update may have moved the row to another partition.
+                if row.at(self.shared.partitioning.positions[spelling.place]).to_value() == spelling.value {
+                    key.extend_from_slice(&spelling.place.to_le_bytes())?;
+                    pack_bytes(&mut key, spelling.text.as_bytes())?;
+                    kept.push(spelling);
+                }
+            }
             if *key != *last_key {
-                place = self.place_of(&key, batch, index)?;
+                place = self.place_of(&key, &kept, batch, index)?;
                 std::mem::swap(&mut key, &mut last_key);
             }
             match open_rows.get_mut(place) {
@@ -163,15 +173,18 @@ impl FileWriter {
         })
     }
 
-    fn place_of(&mut self, key: &[u8], batch: &Batch, row: usize) -> Result<usize> {
+    fn place_of(&mut self, key: &[u8], kept: &[&Spelling], batch: &Batch, row: usize) -> Result<usize> {
         if let Some(place) = self.places.get(key) {
             return Ok(*place);
         }
         let Shared { partitioning, kind, .. } = &self.shared;
         let mut partition = Partition { directory: kind.prefix.to_owned(), values: TextMap::default() };
-        for (field, &position) in partitioning.schema.fields().iter().zip(&partitioning.positions) {
-            let text =
-                serialize_value(&batch.row(row).at(position).to_value()).at(|| format!("column `{}`", field.name))?;
+        for (place, field) in partitioning.schema.fields().iter().enumerate() {
+            let value = batch.row(row).at(partitioning.positions[place]).to_value();
+            let text = match kept.iter().find(|spelling| spelling.place == place) {
+                Some(spelling) => Some(spelling.text.clone()),
+                None => serialize_value(&value).at(|| format!("column `{}`", field.name))?,
+            };
             if text.is_none() && !field.nullable {
                 bail!(
                     InvalidInput,

@@ -2,6 +2,7 @@
 
 pub(crate) mod files;
 mod identity;
+mod lengths;
 pub(crate) mod rules;
 pub(crate) mod source;
 pub(crate) mod staging;

@@ -2,7 +2,9 @@
 
 use super::identity::Identity;
 use crate::delta::define::Definition;
+use crate::delta::define::collations::require_bytewise;
 use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, metadata_text};
+use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
 use crate::delta::expr::{Bound, Expr, Predicate, compare};
 use crate::delta::json::{member, unquote};
@@ -10,15 +12,17 @@ use crate::dremel::batch::Batch;
 use crate::dremel::column::{Column, Keys, NULL};
 use crate::dremel::types::{DataType, Field, Schema};
 use crate::dremel::value::Value;
-use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
+use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
 use crate::format::budget::{Budget, Buffer, Charge};
 
+/// A rule that cannot be evaluated is kept as its error, which only a row that needs the rule meets.
 pub(crate) struct Rules {
     schema: Schema,
     /// One for each column.
     fills: Vec<Fill>,
     partition_positions: Vec<usize>,
-    checks: Vec<Check>,
+    checks: Result<Vec<Check>>,
+    lengths: Vec<BoundedText>,
     _expressions: Charge,
     /// The log cannot tell an empty partition value from null.
     pub nulled_empty_partition_value: bool,
@@ -27,8 +31,8 @@ pub(crate) struct Rules {
 /// What a column gets when it is given no value.
 enum Fill {
     Null,
-    Default(Bound),
-    Generated(Bound, String),
+    Default(Result<Bound>),
+    Generated(Result<Bound>, String),
     Identity(Identity),
 }
 
@@ -62,26 +66,32 @@ impl Rules {
     /// An expression that cannot be evaluated is an error of the kind `when_unusable`.
     pub fn new(definition: &Definition, when_unusable: ErrorKind, budget: &Budget) -> Result<Rules> {
         let (schema, mut charge) = (&definition.schema, Charge::new(budget));
-        let unusable = |error: crate::Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
-        let (mut fills, mut checks) = (Vec::new(), Vec::new());
-        for field in schema.fields() {
-            fills.push(
-                Fill::of(field, schema, &mut charge).map_err(unusable).at(|| format!("column `{}`", field.name))?,
-            );
-        }
-        for (name, text) in conditions(definition)? {
-            let (predicate, condition) =
-                Predicate::stored(&text, schema, &mut charge).map_err(unusable).at(|| &name)?;
-            checks.push(Check { name, condition, predicate });
-        }
-        Ok(Rules {
+        let unusable = |error: Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
+        let fills = schema.fields().iter().map(|field| Fill::of(field, schema, &mut charge, &unusable)).collect();
+        let checks = Check::all(definition, &mut charge).map_err(unusable);
+        let rules = Rules {
             schema: schema.clone(),
             fills,
             partition_positions: definition.partitioning()?.positions,
             checks,
+            lengths: bounded_texts(schema),
             _expressions: charge,
             nulled_empty_partition_value: false,
-        })
+        };
+        if when_unusable == ErrorKind::InvalidInput {
+            rules.require_usable()?;
+        }
+        Ok(rules)
+    }
+
+    /// Fails if any rule cannot be evaluated.
+    pub fn require_usable(&self) -> Result<()> {
+        for (fill, field) in self.fills.iter().zip(self.schema.fields()) {
+            if let Fill::Default(bound) | Fill::Generated(bound, _) = fill {
+                usable(bound).at(|| format!("column `{}`", field.name))?;
+            }
+        }
+        usable(&self.checks).map(drop)
     }
 
     /// Whether a null in this column is replaced by a value.
@@ -106,7 +116,9 @@ impl Rules {
         let Some(Fill::Default(default)) = self.fills.get(position) else { return Ok(None) };
         let field = &self.schema.fields()[position];
         let one_row = Batch::new(Schema::default(), Vec::new(), 1);
-        let column = default.evaluate(&one_row, budget).at(|| format!("column `{}`", field.name))?;
+        let column = usable(default)
+            .and_then(|default| default.evaluate(&one_row, budget))
+            .at(|| format!("column `{}`", field.name))?;
         Ok(Some(column.get(0, &field.data_type).to_value()))
     }
 
@@ -129,7 +141,9 @@ impl Rules {
                 (given, Fill::Identity(identity)) => {
                     identity.fill(&given.unwrap_or_else(|| Column::nulls(len)), budget)
                 }
-                (None, Fill::Default(default)) => default.evaluate(&no_columns, budget),
+                (None, Fill::Default(default)) => {
+                    usable(default).and_then(|default| default.evaluate(&no_columns, budget))
+                }
                 (given, _) => Ok(given.unwrap_or_else(|| Column::nulls(len))),
             };
             column.at(|| format!("column `{}`", field.name))
@@ -145,7 +159,7 @@ impl Rules {
         let given = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
         for (position, (fill, field)) in self.fills.iter().zip(self.schema.fields()).enumerate() {
             if let Fill::Generated(expression, text) = fill {
-                let computed = expression.evaluate(&given, budget);
+                let computed = usable(expression).and_then(|expression| expression.evaluate(&given, budget));
                 let computed = computed
                     .and_then(|computed| check_generated(&given.columns[position], computed, &field.data_type, text));
                 batch.columns[position] = computed.at(|| format!("column `{}`", field.name))?;
@@ -153,7 +167,8 @@ impl Rules {
         }
         self.null_empty_partition_values(&mut batch, budget)?;
         let rows = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
-        self.checks.iter().try_for_each(|check| {
+        self.lengths.iter().try_for_each(|bounded| bounded.check(&rows))?;
+        usable(&self.checks)?.iter().try_for_each(|check| {
             require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))
         })?;
         Ok(batch)
@@ -169,27 +184,52 @@ impl Rules {
     }
 }
 
-impl Fill {
-    fn of(field: &Field, schema: &Schema, charge: &mut Charge) -> Result<Fill> {
-        let mut bind = |text: &str, schema| Bound::stored(text, schema, &field.data_type, charge);
-        if let Some(text) = metadata_text(field, GENERATION) {
-            let bound = bind(&text, schema).at(|| "its generation expression")?;
-            let used = text
-                .parse::<Expr>()?
-                .columns()
-                .into_iter()
-                .filter_map(|path| schema.index_of(path.first()?))
-                .collect::<Vec<_>>();
-            if let Some(other) =
-                used.into_iter().map(|at| &schema.fields()[at]).find(|other| other.metadata.contains_key(GENERATION))
-            {
-                bail!(InvalidInput, "it cannot be generated from `{}`, which is generated itself", other.name);
-            }
-            return Ok(Fill::Generated(bound, text));
-        } else if let Some(text) = metadata_text(field, DEFAULT) {
-            return Ok(Fill::Default(bind(&text, &Schema::default()).at(|| "its default")?));
+/// A rule, or a copy of the error that stands for it.
+pub(crate) fn usable<T>(rule: &Result<T>) -> Result<&T> {
+    rule.as_ref().map_err(|error| Error::new(error.kind(), error.to_string()))
+}
+
+impl Check {
+    fn all(definition: &Definition, charge: &mut Charge) -> Result<Vec<Check>> {
+        let mut checks = Vec::new();
+        for (name, text) in conditions(definition)? {
+            let (predicate, condition) = stored_condition(&text, &definition.schema, charge).at(|| &name)?;
+            checks.push(Check { name, condition, predicate });
         }
-        Ok(Identity::of(field)?.map_or(Fill::Null, Fill::Identity))
+        Ok(checks)
+    }
+}
+
+/// Binds a constraint or an invariant, unless its outcome depends on a collation.
+pub(crate) fn stored_condition(text: &str, schema: &Schema, charge: &mut Charge) -> Result<(Predicate, Expr)> {
+    let (predicate, condition) = Predicate::stored(text, schema, charge)?;
+    require_bytewise(&condition, schema)?;
+    Ok((predicate, condition))
+}
+
+impl Fill {
+    fn of(field: &Field, schema: &Schema, charge: &mut Charge, unusable: &dyn Fn(Error) -> Error) -> Fill {
+        if let Some(text) = metadata_text(field, GENERATION) {
+            return Fill::Generated(bind_generated(&text, field, schema, charge).map_err(unusable), text);
+        } else if let Some(text) = metadata_text(field, DEFAULT) {
+            let bound = Bound::stored(&text, &Schema::default(), &field.data_type, charge);
+            return Fill::Default(bound.at(|| "its default").map_err(unusable));
+        }
+        match Identity::of(field) {
+            Ok(identity) => identity.map_or(Fill::Null, Fill::Identity),
+            Err(error) => Fill::Generated(Err(unusable(error)), String::new()),
+        }
+    }
+}
+
+fn bind_generated(text: &str, field: &Field, schema: &Schema, charge: &mut Charge) -> Result<Bound> {
+    let bound = Bound::stored(text, schema, &field.data_type, charge).at(|| "its generation expression")?;
+    let expression: Expr = text.parse()?;
+    require_bytewise(&expression, schema)?;
+    let used = expression.columns().into_iter().filter_map(|path| schema.index_of(path.first()?));
+    match used.map(|at| &schema.fields()[at]).find(|other| other.metadata.contains_key(GENERATION)) {
+        Some(other) => bail!(InvalidInput, "it cannot be generated from `{}`, which is generated itself", other.name),
+        None => Ok(bound),
     }
 }
 

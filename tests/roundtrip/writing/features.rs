@@ -78,7 +78,7 @@ fn a_switch_without_its_feature_has_no_effect_until_it_is_set_again() {
 
 #[test]
 fn a_feature_that_cannot_be_written_is_refused_by_name_in_upkeep_too() {
-    for name in ["icebergCompatV2", "checkpointProtection", "novel"] {
+    for name in ["icebergCompatV2", "coordinatedCommits-preview", "novel"] {
         let store = Store::new("a long", &[]);
         store.refuse(Unsupported, name, |txn| txn.set_property(&format!("delta.feature.{name}"), "supported"));
         with_features(&store, &[name]);

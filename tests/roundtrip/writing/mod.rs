@@ -1,9 +1,12 @@
 //! Changing tables: a model, injected faults, races, and each rule and writer feature.
 
+mod caveats;
 mod faults;
 mod features;
 mod model;
 mod races;
 mod rules;
+mod spark;
+mod spark_types;
 mod support;
 mod upkeep;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use picodelta::{
-    At, ErrorKind, Expr, MemoryStorage, NewTable, Options, ParquetFile, Report, Result, Row, Scan, Schema, Snapshot,
-    Storage, Table, Transaction, Value,
+    At, ErrorKind, Expr, Input, MemoryStorage, NewTable, Options, ParquetFile, Report, Result, Row, Scan, Schema,
+    Snapshot, Storage, Table, Transaction, Value,
 };
 use serde_json::Value as Json;
 
@@ -31,6 +31,10 @@ pub fn rows(ddl: &str, text: &str) -> Vec<Row> {
         word => word.parse::<i64>().map_or_else(|_| word.into(), Value::from),
     };
     text.split_terminator(',').map(|row| Row::new(&schema, row.split_whitespace().map(value)).unwrap()).collect()
+}
+
+pub fn json_rows(text: &'static str) -> Input {
+    Input::reader("rows.jsonl", text.as_bytes())
 }
 
 pub fn line(values: &[Value]) -> String {
@@ -154,6 +158,23 @@ impl Store {
     pub fn commit_json(&self, actions: &[Json]) {
         let text: String = actions.iter().map(|action| format!("{action}\n")).collect();
         self.0.put_if_absent(&commit_path(self.snapshot().version() + 1), text.as_bytes()).unwrap();
+    }
+
+    /// Commits a change to the newest `metaData` action, as another engine would.
+    pub fn edit_metadata(&self, edit: impl FnOnce(&mut Json)) {
+        let mut versions = (0..=self.snapshot().version()).rev();
+        let mut metadata = versions.find_map(|version| self.actions(version, "metaData").pop()).unwrap();
+        edit(&mut metadata);
+        self.commit_json(&[serde_json::json!({"metaData": metadata})]);
+    }
+
+    /// Sets a key in a column's metadata, as another engine would.
+    pub fn annotate(&self, column: usize, key: &str, value: Json) {
+        self.edit_metadata(|metadata| {
+            let mut schema: Json = serde_json::from_str(metadata["schemaString"].as_str().unwrap()).unwrap();
+            schema["fields"][column]["metadata"][key] = value;
+            metadata["schemaString"] = schema.to_string().into();
+        });
     }
 
     pub fn parquet(&self, path: &str) -> ParquetFile {

@@ -51,6 +51,7 @@ pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Bud
     });
     let is_whole = listed.map(|()| true).or_else(|error| record.add_log_failure(error).map(|()| false))?;
     checker.check(&round, record)?;
+    record.found.notes.extend(checker.rules.null_structs.note());
     Ok(is_whole.then_some(bytes))
 }
 

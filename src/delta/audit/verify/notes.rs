@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{counted, oldest};
 use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
@@ -24,6 +25,7 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
     if !ignored.is_empty() {
         notes.push(format!("the log has unknown actions, which are ignored: {}", Printable(&ignored.join(", "))));
     }
+    notes.extend(Definition::of(snapshot).caveats(None, false));
     match until_settled(|| survey(snapshot, notes, budget)) {
         Err(error) if error.kind() != ErrorKind::Cancelled => {
             notes.push(format!("unused files and the oldest version were not looked for: {error}"));

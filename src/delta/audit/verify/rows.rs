@@ -6,11 +6,12 @@ use std::collections::HashSet;
 use super::{FindingKind, as_damage, counted};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
+use crate::delta::define::caveats::NullStructs;
 use crate::delta::expr::Predicate;
 use crate::delta::scan::project::project_positions;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
-use crate::delta::write::rules::conditions;
+use crate::delta::write::rules::{conditions, stored_condition};
 use crate::dremel::batch::Batch;
 use crate::dremel::bounds::{Bounds, order};
 use crate::dremel::column::{Column, NULL};
@@ -25,6 +26,7 @@ pub(super) struct Rules {
     stats: StatsColumns,
     leaves: Vec<Leaf>,
     constraints: Vec<(String, Predicate)>,
+    pub null_structs: NullStructs,
     expressions: Charge,
 }
 
@@ -73,6 +75,7 @@ impl Rules {
             stats: StatsColumns::default(),
             leaves: Vec::new(),
             constraints: Vec::new(),
+            null_structs: NullStructs::new(schema),
             expressions: Charge::new(budget),
         };
         let partition: HashSet<usize> = snapshot.partitioning().positions.iter().copied().collect();
@@ -86,7 +89,7 @@ impl Rules {
         for (name, text) in
             found.map_err(|error| notes.push(format!("no constraint was checked: {error}"))).unwrap_or_default()
         {
-            let stored = Predicate::stored(&text, schema, &mut rules.expressions).and_then(|(predicate, _)| {
+            let stored = stored_condition(&text, schema, &mut rules.expressions).and_then(|(predicate, _)| {
                 project_positions(schema, predicate.paths())?.check_supported().map(|()| predicate)
             });
             match stored {
@@ -150,6 +153,7 @@ impl Rules {
             };
             search.find(FindingKind::PartitionValue, &|row| !is_partition_value(stored(row), logged(row)), &rule);
         }
+        self.null_structs.watch(batch, budget)?;
         for (name, predicate) in &self.constraints {
             search.violating(name, predicate, batch, budget)?;
         }

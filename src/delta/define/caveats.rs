@@ -1,0 +1,183 @@
+//! What picodelta accepts and Spark refuses. The write that brings it about says so, and so does `verify`.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Definition;
+use super::columns::{GENERATION, IDENTITY_START, any_field, for_each_field, metadata_text, split_list, unwraps_to};
+use super::settings::{INDEXED_COLUMNS, SYMLINK_MANIFESTS};
+use crate::delta::expr::{Expr, parse_path};
+use crate::delta::properties::Mapping;
+use crate::dremel::batch::Batch;
+use crate::dremel::column::NULL;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{Printable, Result, excerpt};
+use crate::format::budget::Budget;
+
+/// Gives the names of the columns that a caveat is about.
+type Finder = fn(&Definition) -> Vec<String>;
+
+const CAVEATS: &[(&str, Finder)] = &[
+    (
+        "Spark accepts a column name with a space or one of ,;{}()= only with the property delta.columnMapping.mode=name",
+        odd_names,
+    ),
+    (
+        "Spark refuses NOT NULL inside an array or a map, and so any change to this table's schema or properties",
+        required_in_collections,
+    ),
+    ("Spark refuses a generated column that is a variant", generated_variants),
+    ("Spark refuses a column that is generated from the current time", generated_times),
+    ("Spark refuses to partition a table by an identity column", identity_partitions),
+    (
+        "Spark refuses a delta.dataSkippingStatsColumns that names a column twice, a partition column, a missing one, or one of a type without bounds",
+        unfit_indexed_columns,
+    ),
+];
+const NULL_STRUCT: &str = "Spark refuses to write or rewrite a row in which a struct with a NOT NULL field is null";
+const STALE_MANIFESTS: &str = "picodelta does not update symlink manifests, so their readers see stale rows until Spark runs GENERATE symlink_format_manifest";
+/// So many columns are named in one note.
+const EXAMPLES: usize = 3;
+
+impl Definition {
+    /// The caveats that hold now and did not hold `before`; without that, all of them.
+    pub fn caveats(&self, before: Option<&Definition>, changes_files: bool) -> Vec<String> {
+        let mut notes = Vec::new();
+        if before != Some(self) {
+            for (text, find) in CAVEATS {
+                let known: HashSet<String> = before.map(find).unwrap_or_default().into_iter().collect();
+                notes.extend(note(text, find(self).iter().filter(|name| !known.contains(*name))));
+            }
+        }
+        let has_manifests = |definition: &Definition| definition.properties.get(&SYMLINK_MANIFESTS).unwrap_or(false);
+        if has_manifests(self) && (changes_files || !before.is_some_and(has_manifests)) {
+            notes.push(STALE_MANIFESTS.to_owned());
+        }
+        notes
+    }
+}
+
+fn note<'a>(text: &str, names: impl Iterator<Item = &'a String>) -> Option<String> {
+    let mut shown: Vec<String> =
+        names.take(EXAMPLES + 1).map(|name| format!("`{}`", Printable(&excerpt(name)))).collect();
+    if let Some(last) = shown.get_mut(EXAMPLES) {
+        "...".clone_into(last);
+    }
+    if shown.is_empty() { None } else { Some(format!("{text}: {}", shown.join(", "))) }
+}
+
+fn fields_where(definition: &Definition, test: &dyn Fn(&Field) -> bool) -> Vec<String> {
+    let mut names = Vec::new();
+    let _ = for_each_field(&definition.schema, &mut |path, field| {
+        if test(field) {
+            names.push(excerpt(&path.join(".")));
+        }
+        Ok(())
+    });
+    names
+}
+
+fn odd_names(definition: &Definition) -> Vec<String> {
+    if !matches!(definition.mapping(), Ok(Mapping::None)) {
+        return Vec::new();
+    }
+    fields_where(definition, &|field| field.name.contains(|c| " ,;{}()\n\t=".contains(c)))
+}
+
+fn required_in_collections(definition: &Definition) -> Vec<String> {
+    let has_required =
+        |part: &DataType| matches!(part, DataType::Struct(inner) if any_field(inner, |field| !field.nullable));
+    fields_where(definition, &|field| {
+        matches!(field.data_type, DataType::Array { .. } | DataType::Map { .. })
+            && unwraps_to(&field.data_type, &has_required)
+    })
+}
+
+fn generated_variants(definition: &Definition) -> Vec<String> {
+    fields_where(definition, &|field| field.data_type == DataType::Variant && field.metadata.contains_key(GENERATION))
+}
+
+fn generated_times(definition: &Definition) -> Vec<String> {
+    let reads_clock = |text: String| text.parse::<Expr>().is_ok_and(|expr| expr.reads_clock());
+    fields_where(definition, &|field| metadata_text(field, GENERATION).is_some_and(reads_clock))
+}
+
+fn identity_partitions(definition: &Definition) -> Vec<String> {
+    fields_where(definition, &|field| {
+        field.metadata.contains_key(IDENTITY_START) && definition.is_partition_column(&field.name)
+    })
+}
+
+fn unfit_indexed_columns(definition: &Definition) -> Vec<String> {
+    let Some(list) = definition.properties.0.get(INDEXED_COLUMNS) else { return Vec::new() };
+    let mut fit = HashSet::new();
+    let _ = for_each_field(&definition.schema, &mut |path, field| {
+        use DataType::{Array, Binary, Boolean, Map, Void};
+        let has_bounds = !matches!(field.data_type, Array { .. } | Binary | Boolean | Map { .. } | Void);
+        // Inside a struct, Spark is content to count nulls.
+        if path.len() > 1 || has_bounds && !definition.is_partition_column(&field.name) {
+            fit.insert(path.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>());
+        }
+        Ok(())
+    });
+    let path_of = |name: &str| parse_path(&name.to_lowercase()).unwrap_or_default();
+    let listed: HashSet<Vec<String>> = split_list(list).map(path_of).collect();
+    let is_unfit = |name: &&str| {
+        let path = path_of(name);
+        // Taking a path out makes a second mention unfit.
+        !fit.remove(&path) || (1..path.len()).any(|parents| listed.contains(&path[..parents]))
+    };
+    split_list(list).filter(is_unfit).map(str::to_owned).collect()
+}
+
+/// Watches rows for the one caveat that depends on them: Spark holds a NOT NULL field to be broken by a null above it.
+pub(crate) struct NullStructs(Vec<Watched>);
+
+struct Watched {
+    path: Vec<usize>,
+    name: String,
+    was_null: AtomicBool,
+}
+
+impl NullStructs {
+    pub fn new(schema: &Schema) -> Self {
+        let mut watched = NullStructs(Vec::new());
+        watched.add_structs(schema, &[], "");
+        watched
+    }
+
+    /// Returns whether the struct has a NOT NULL field, of its own or in a struct inside it.
+    fn add_structs(&mut self, schema: &Schema, above: &[usize], prefix: &str) -> bool {
+        let mut has_required = false;
+        for (position, field) in schema.fields().iter().enumerate() {
+            has_required |= !field.nullable;
+            let DataType::Struct(inner) = &field.data_type else { continue };
+            let path = [above, &[position]].concat();
+            let name = format!("{prefix}{}", excerpt(&field.name));
+            if self.add_structs(inner, &path, &format!("{name}.")) {
+                has_required = true;
+                self.0.push(Watched { path, name, was_null: AtomicBool::new(false) });
+            }
+        }
+        has_required
+    }
+
+    pub fn watch(&self, rows: &Batch, budget: &Budget) -> Result<()> {
+        for watched in self.0.iter().filter(|watched| !watched.was_null.load(Relaxed)) {
+            let column = rows.column_at(&watched.path, budget)?;
+            if (0..column.len()).any(|row| column.keys.get(row) == NULL) {
+                watched.was_null.store(true, Relaxed);
+            }
+        }
+        Ok(())
+    }
+
+    /// For a column that is being added, and so is null in every row so far.
+    pub fn note_if_null(&self) -> Option<String> {
+        note(NULL_STRUCT, self.0.iter().map(|watched| &watched.name))
+    }
+
+    pub fn note(&self) -> Option<String> {
+        note(NULL_STRUCT, self.0.iter().filter(|watched| watched.was_null.load(Relaxed)).map(|watched| &watched.name))
+    }
+}

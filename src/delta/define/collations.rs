@@ -1,0 +1,77 @@
+//! Strings that another engine compares by a collation, such as one that ignores case.
+//!
+//! picodelta compares bytes. The protocol allows that to readers, but a write would change other rows than the
+//! table's owner expects, so a write whose outcome depends on a collation is refused.
+
+use std::collections::BTreeMap;
+
+use super::columns::{for_each_field, parts_of};
+use crate::delta::expr::Expr;
+use crate::dremel::types::{DataType, Field, Schema};
+use crate::error::{Result, bail, excerpt};
+
+/// Maps a field's name, followed by `.element`, `.key` or `.value` for each array and map, to a collation.
+const COLLATIONS: &str = "__COLLATIONS";
+const BYTEWISE: &str = "spark.UTF8_BINARY";
+
+/// Fails if the value of the expression depends on how a collated string compares.
+pub(crate) fn require_bytewise(expr: &Expr, schema: &Schema) -> Result<()> {
+    for (path, is_compared) in expr.column_uses() {
+        let Some((field, rest)) = field_at(schema, &path) else { continue };
+        // The rest of a path may be the key of a map.
+        if is_compared || !rest.is_empty() {
+            require_uncollated(field)?;
+        }
+    }
+    Ok(())
+}
+
+/// Fails if the field, or one inside it, has a collation.
+pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
+    for_each_field(&Schema::new([column.clone()]), &mut |path, field| match collations_of(field)
+        .into_values()
+        .find(|name| !name.eq_ignore_ascii_case(BYTEWISE))
+    {
+        Some(name) => bail!(
+            Unsupported,
+            "`{}` has the collation `{}`, and picodelta compares only bytes; cast it to binary if that is meant",
+            excerpt(&path.join(".")),
+            excerpt(&name)
+        ),
+        None => Ok(()),
+    })
+}
+
+/// Keeps the collations of the strings that are left, for a field that has a new name or type.
+pub(crate) fn restate(field: &mut Field, old_name: &str) {
+    let mut kept = serde_json::Map::new();
+    for (path, collation) in collations_of(field) {
+        let below = path.strip_prefix(old_name).unwrap_or_default();
+        let part_named = |data_type, name| parts_of(data_type).into_iter().find(|(own, _)| *own == name);
+        let data_type =
+            below.split('.').skip(1).try_fold(&field.data_type, |above, name| Some(part_named(above, name)?.1));
+        if data_type == Some(&DataType::String) {
+            kept.insert(format!("{}{below}", field.name), collation.into());
+        }
+    }
+    field.metadata.remove(COLLATIONS);
+    if !kept.is_empty() {
+        field.metadata.insert(COLLATIONS.to_owned(), serde_json::Value::Object(kept).to_string());
+    }
+}
+
+/// Metadata that cannot be read counts as a collation, since nothing shows that bytes decide.
+fn collations_of(field: &Field) -> BTreeMap<String, String> {
+    let Some(json) = field.metadata.get(COLLATIONS) else { return BTreeMap::new() };
+    serde_json::from_str(json).unwrap_or_else(|_| [(field.name.clone(), json.clone())].into())
+}
+
+/// The last field on the way through structs, and what is left of the path.
+fn field_at<'a>(schema: &'a Schema, path: &'a [String]) -> Option<(&'a Field, &'a [String])> {
+    let (name, rest) = path.split_first()?;
+    let field = &schema.fields()[schema.index_of(name)?];
+    match &field.data_type {
+        DataType::Struct(inner) if !rest.is_empty() => field_at(inner, rest),
+        _ => Some((field, rest)),
+    }
+}

@@ -1,0 +1,38 @@
+//! Holds new strings to their declared lengths, which Spark checks again whenever it rewrites a file.
+
+use crate::delta::define::lengths::BoundedText;
+use crate::dremel::batch::Batch;
+use crate::dremel::view::ValueRef;
+use crate::error::{Result, bail, excerpt};
+
+impl BoundedText {
+    /// As in Delta on Spark, characters are code points, trailing spaces count, and nothing is cut or padded.
+    pub fn check(&self, rows: &Batch) -> Result<()> {
+        let Some(text) = rows.rows().find_map(|row| self.too_long(ValueRef::Struct(row), &self.path)) else {
+            return Ok(());
+        };
+        bail!(
+            InvalidInput,
+            "column `{}` is a {}, and \"{}\" has {} characters",
+            excerpt(&self.name),
+            excerpt(&self.declared),
+            excerpt(text),
+            text.chars().count()
+        )
+    }
+
+    fn too_long<'a>(&self, value: ValueRef<'a>, path: &[usize]) -> Option<&'a str> {
+        let Some((&position, rest)) = path.split_first() else {
+            let most = self.most_characters;
+            return value.as_str().filter(|text| text.len() > most && text.chars().count() > most);
+        };
+        match value {
+            ValueRef::Struct(row) => self.too_long(row.at(position), rest),
+            ValueRef::Array(items) => items.iter().find_map(|item| self.too_long(item, rest)),
+            ValueRef::Map(entries) => {
+                entries.iter().find_map(|(key, value)| self.too_long([key, value][position], rest))
+            }
+            _ => None,
+        }
+    }
+}
