@@ -1,5 +1,7 @@
 //! Tells the header of delimited text from the titles above it and the rows below it.
 
+use std::collections::HashSet;
+
 use super::convention::is_null_word;
 use super::parser::trim;
 use super::plan::{Plan, ROOT};
@@ -11,7 +13,7 @@ use crate::format::budget::Charge;
 
 const SAMPLE_RECORDS: usize = 100;
 /// More lines of one shape than this are a table, whatever they hold.
-const MOST_LIKE_TITLES: usize = 20;
+const MOST_LIKE_TITLES: usize = 15;
 
 pub(super) struct Record {
     pub start: usize,
@@ -146,19 +148,25 @@ impl Sample {
         let keyed = above.iter().filter(|record| is_value(record.cell(0)));
         let has_keys = keyed.map(|record| record.filled).sum::<usize>() > 1;
 
-        let is_earlier_header = |record: &Record| match record.filled {
-            1 => !is_set_apart && !names.cell(0).is_empty() && record.cell(0) == names.cell(0),
-            _ => {
-                (0..2).all(|position| !names.cell(position).is_empty() && record.cell(position) == names.cell(position))
-            }
+        let known: HashSet<&[u8]> = names.cells.iter().map(|cell| trim(cell)).filter(|name| !name.is_empty()).collect();
+        let is_earlier_header = |record: &Record| {
+            let starts_alike = !names.cell(0).is_empty() && record.cell(0) == names.cell(0);
+            let shared = record.cells.iter().filter(|cell| known.contains(trim(cell))).count();
+            shared > 1 || (starts_alike && !is_set_apart)
         };
         let has_header = above[..last].iter().any(is_earlier_header);
 
-        // Pairs of a key and a value are a common preamble, so they count for less than wider records.
-        let is_table = |run: &[Record]| match run[0].filled {
-            2 if !is_set_apart => run.len() > 2,
-            1 | 2 => run.len() > MOST_LIKE_TITLES,
-            _ => run.len() > 1 + usize::from(is_set_apart),
+        // Titles, and pairs of a key and a value, are a common preamble, so they count for less than wider records.
+        let is_table = |run: &[Record]| match (run[0].filled, is_set_apart) {
+            (1, false) => run.len() > 3,
+            (1, true) => run.len() > MOST_LIKE_TITLES,
+            (2, false) => run.len() > 2,
+            (2, true) => {
+                let has_column_of_values = run.len() > 3 && run[1..].iter().all(|row| is_value(row.cell(1)));
+                has_column_of_values || run.len() > MOST_LIKE_TITLES
+            }
+            (_, false) => run.len() > 1,
+            (_, true) => run.len() > 2,
         };
         let are_alike = |a: &Record, b: &Record| {
             a.cells.len() == b.cells.len() && (a.filled > 1) == (b.filled > 1) && !a.is_remark() && !b.is_remark()

@@ -161,6 +161,9 @@ fn rows_are_not_skipped_as_titles() {
         "who,city\nbob,Oslo\nann,Rome\n",
         "key\n1\n2\n",
         "id\nx\n",
+        "name,price\nx,2\n\n",
+        "who\nbob\nann\neve\n",
+        "who,age\nbob,1\nann,2\neve,3\n\n",
         &format!("who,city\n{}\n", "bob,Oslo\n".repeat(30)),
     ] {
         for ddl in ["id string, name string, price double", ""] {
