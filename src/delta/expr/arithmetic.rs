@@ -55,6 +55,11 @@ impl Operator {
             bail!(InvalidInput, "division by zero in {a} {} {b}", self.symbol());
         }
         let value = match (a, b) {
+            // Spark adds the divisor to a negative remainder, and lets the sum wrap.
+            (Value::Integer(a), Value::Integer(b @ ..-1)) if self == Operator::PositiveRemainder && a % b < 0 => {
+                let sum = (a % b).wrapping_add(*b);
+                Some(Value::Integer(if *result == DataType::Long { sum } else { (sum as i32).into() } % b))
+            }
             (Value::Integer(a), Value::Integer(b)) => self.on_integers(*a, *b).and_then(|n| fit_integer(n, result)),
             (Value::Double(a), Value::Double(b)) => Some(Value::Double(self.on_doubles(*a, *b))),
             (Value::Float(a), Value::Float(b)) if self == Operator::PositiveRemainder && a % b < 0.0 => {

@@ -303,7 +303,10 @@ impl<'a> Binder<'a> {
             bail!(InvalidInput, "`{}` does not apply to the types {a} and {b}", operator.symbol());
         };
         if let (DataType::Decimal { .. }, Some(a), Some(b)) = (&common, operand_digits(&left), operand_digits(&right)) {
-            return self.node(Kind::Arithmetic(operator), vec![left, right], operator.decimal_type(a, b));
+            // Spark gives `pmod` the type of `%`, which some results overflow.
+            let is_narrow = self.dialect == Dialect::Spark && operator == Operator::PositiveRemainder;
+            let data_type = if is_narrow { Operator::Remainder } else { operator }.decimal_type(a, b);
+            return self.node(Kind::Arithmetic(operator), vec![left, right], data_type);
         }
         match operator {
             Operator::Divide => common = DataType::Double,

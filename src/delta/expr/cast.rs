@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::arithmetic::{fit_integer, round_decimal};
-use super::cast_text::{from_text, round_text, to_text};
-use super::coerce::{is_instant, is_integer, is_number};
+use super::cast_text::{depends_on_java_version, from_text, round_text, to_text};
+use super::coerce::{is_floating, is_instant, is_integer, is_number};
 use super::compare::{to_decimal, to_double, to_nanos};
 use super::instant_text;
 use crate::dremel::calendar::MICROS_PER_DAY;
@@ -85,6 +85,9 @@ pub(crate) fn cast_value(value: Value, from: &DataType, to: &DataType, mode: Cas
             entries.into_iter().map(cast).collect::<Result<_>>().map(Value::Map)
         }
         (Value::Struct(row), DataType::Struct(from), DataType::Struct(to)) => cast_row(row, from, to, mode),
+        (value, ..) if mode == CastMode::Spark && depends_on_java_version(&value, to) => {
+            Err(misfit(&value, to, mode).note("Spark's result depends on the version of Java"))
+        }
         (value, ..) => cast_scalar(&value, to, mode).ok_or_else(|| misfit(&value, to, mode)),
     }
 }
@@ -126,7 +129,7 @@ fn spark_may_cast(value: &Value, to: &DataType) -> bool {
             let is_hexadecimal = text.contains(['x', 'X']) && text.contains(['p', 'P']) && text.contains('0');
             is_hexadecimal || text.chars().any(|c| !c.is_ascii() && c.is_numeric())
         }
-        _ => false,
+        _ => depends_on_java_version(value, to),
     }
 }
 
@@ -157,11 +160,13 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
         (Value::Variant(variant), _) => {
             let json = variant.to_string();
             let is_string = json.starts_with('"');
+            // Spark writes a variant's fractions in its own way, and takes its numbers for seconds.
+            let differs = is_instant(to) || *to == DataType::Binary || *to == DataType::String && has_fraction(&json);
             let text = if is_string { serde_json::from_str(&json).ok()? } else { json };
             let is_null = variant.value() == [0];
             if is_null {
                 Some(Value::Null)
-            } else if mode == CastMode::Spark && !is_string && (is_instant(to) || *to == DataType::Binary) {
+            } else if mode == CastMode::Spark && !is_string && differs {
                 None
             } else {
                 from_text(&text, to, mode)
@@ -174,8 +179,10 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
         (Value::Timestamp(micros), _) if !is_exact && is_number(to) => {
             if is_integer(to) {
                 fit_integer(micros.div_euclid(1_000_000), to)
-            } else {
+            } else if is_floating(to) {
                 to_number(&Value::Double(*micros as f64 / 1e6), to, false)
+            } else {
+                to_number(&Value::Decimal(Decimal::new((*micros).into(), 6)), to, false)
             }
         }
         _ if is_number(to) => to_number(value, to, is_exact),
@@ -185,6 +192,11 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
             None => None,
         },
     }
+}
+
+/// Whether a JSON text may have a number with a fraction or an exponent.
+fn has_fraction(json: &str) -> bool {
+    json.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && matches!(pair[1], b'.' | b'e' | b'E'))
 }
 
 /// What is finer than a microsecond is cut off.

@@ -130,6 +130,37 @@ pub(super) fn to_text(value: &Value, is_exact: bool) -> Option<String> {
     })
 }
 
+/// Whether a cast goes through digits of a float that Java 17 writes otherwise than Java 21, which writes the fewest.
+pub(super) fn depends_on_java_version(value: &Value, to: &DataType) -> bool {
+    let any_part = |parts: &[Value]| parts.iter().any(|part| depends_on_java_version(part, to));
+    match (value, to) {
+        (Value::Float(number), DataType::String) => has_other_digits((*number).into(), &format!("{number:e}"), 24),
+        (Value::Float(_) | Value::Double(_), DataType::String | DataType::Decimal { .. }) => {
+            value.as_f64().is_some_and(|number| has_other_digits(number, &format!("{number:e}"), 53))
+        }
+        (Value::Array(items), DataType::String) => any_part(items),
+        (Value::Struct(row), DataType::String) => any_part(&row.values),
+        (Value::Map(entries), DataType::String) => {
+            entries.iter().any(|(key, value)| depends_on_java_version(key, to) || depends_on_java_version(value, to))
+        }
+        _ => false,
+    }
+}
+
+/// Java 17 writes a whole number below 2^63 nearly in full, and never a number halfway between two floats.
+fn has_other_digits(number: f64, shortest: &str, mantissa_bits: u32) -> bool {
+    let exact = number.abs() as u128;
+    let Some(shortest) = round_text(shortest, 0).map(|whole| whole.unscaled().unsigned_abs()) else { return false };
+    if exact >> mantissa_bits == 0 {
+        return false;
+    } else if exact >> 63 != 0 {
+        return (shortest >> shortest.trailing_zeros()).ilog2() == mantissa_bits;
+    }
+    let spare_bits = exact.ilog2().saturating_sub(mantissa_bits + 1);
+    let unit = 10u128.pow((1u128 << spare_bits).ilog10());
+    (exact + unit / 2) / unit * unit != shortest
+}
+
 /// Java writes numbers outside 10^-3 to 10^7 as `1.0E7`.
 fn java_float(value: &Value) -> String {
     let text = value.to_string();

@@ -8,8 +8,9 @@ use super::coerce::{common_type, decimal_digits, is_instant, is_integer, is_numb
 use super::ddl::simple_type;
 use super::eval::Node;
 use super::functions::time::takes_unit;
-use super::functions::{self, Parameter};
+use super::functions::{self, Parameter, pattern};
 use crate::dremel::types::{DataType, MAX_PRECISION};
+use crate::dremel::value::Value;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,27 @@ pub(super) fn is_written_number(expr: &Expr) -> bool {
 
 pub(super) fn is_arithmetic(op: &Op) -> bool {
     matches!(op, Op::Arithmetic(_)) || matches!(op, Op::Call(name) if name == "mod" || name == "pmod")
+}
+
+/// Whether Spark finds one type for both without rounding or parsing either.
+fn widen_alike(a: &DataType, b: &DataType) -> bool {
+    match (a, b) {
+        (DataType::Array { element: a, .. }, DataType::Array { element: b, .. }) => widen_alike(a, b),
+        (DataType::Struct(a), DataType::Struct(b)) => {
+            a.fields().iter().zip(b.fields()).all(|(a, b)| widen_alike(&a.data_type, &b.data_type))
+        }
+        _ if a == b || *a == DataType::Void || *b == DataType::Void => true,
+        _ if is_decimal(a) || is_decimal(b) => {
+            let holds =
+                |wide: &DataType, narrow| is_integer(narrow) && common_type(wide, narrow).as_ref() == Some(wide);
+            holds(a, b) || holds(b, a)
+        }
+        _ => is_number(a) && is_number(b) || is_instant(a) && is_instant(b),
+    }
+}
+
+pub(super) fn are_nested_alike(a: &DataType, b: &DataType) -> bool {
+    !a.is_nested() || widen_alike(a, b)
 }
 
 fn differs(what: &str) -> Error {
@@ -105,9 +127,15 @@ impl Binder<'_> {
         match &expr.op {
             Op::In if args.len() == 1 => Err(refused("an empty list")),
             Op::In => self.unify_lazily(args),
+            Op::Compare(_) | Op::NullSafeEqual if !are_nested_alike(&args[0].data_type, &args[1].data_type) => {
+                Err(refused("to compare nested values of these types"))
+            }
             Op::Index => {
                 if let DataType::Map { key, .. } = args[0].data_type.clone() {
                     let sought = args.remove(1);
+                    if is_number(&key) && matches!(sought.data_type, DataType::Boolean | DataType::Timestamp) {
+                        return Err(refused("a key of this type"));
+                    }
                     args.push(self.cast(sought, &key)?);
                 }
                 Ok(args)
@@ -132,6 +160,10 @@ impl Binder<'_> {
         } else if dates == 1 && args.iter().any(|arg| matches!(arg.data_type, DataType::Long | DataType::String)) {
             return Err(refused("a long or a string as a number of days"));
         }
+        if args.iter().any(|arg| arg.data_type == DataType::String) && args.iter().any(|arg| is_integer(&arg.data_type))
+        {
+            return Ok(self.unify(args)?.0);
+        }
         if !args.iter().any(|arg| is_decimal(&arg.data_type)) {
             return Ok(args);
         }
@@ -152,7 +184,7 @@ impl Binder<'_> {
         match (name, args.len()) {
             _ if takes_unit(name, args.len()) => return Ok(args),
             _ if simple_type(name).is_some() && !has_cast_function(name) => return Err(refused("this function")),
-            ("greatest" | "least", 1) | ("like", 3) => return Err(refused("this number of arguments")),
+            ("greatest" | "least", 1) => return Err(refused("this number of arguments")),
             ("greatest" | "least", _)
                 if args.iter().any(is_text) && !args.iter().all(|arg| is_text(arg) || is_null(arg)) =>
             {
@@ -177,6 +209,17 @@ impl Binder<'_> {
             ("unix_millis" | "unix_micros", _) if !matches!(first, DataType::Timestamp | DataType::Void) => {
                 return Err(refused("any type but timestamp here"));
             }
+            ("timestamp_seconds", _) if first == DataType::String => return Err(refused("a string here")),
+            ("to_date" | "to_timestamp", 2)
+                if args[1].literal().and_then(Value::as_str).is_some_and(pattern::is_ambiguous) =>
+            {
+                return Err(refused("this pattern"));
+            }
+            ("element_at" | "try_element_at", 2) => match &first {
+                DataType::Array { .. } if !is_integer(&args[1].data_type) => return Err(refused("this index")),
+                DataType::Map { key, .. } if !widen_alike(key, &args[1].data_type) => return Err(refused("this key")),
+                _ => {}
+            },
             ("array_contains", 2) if is_null(&args[1]) => return Err(refused("a null without a type here")),
             _ => {}
         }

@@ -2,8 +2,9 @@
 
 use super::arithmetic::Operator;
 use super::ast::{Expr, Op, lit};
+use super::bind::{constant, operand_digits};
 use super::cast::{CastMode, cast_value};
-use super::coerce::{common_type, is_instant, is_integer};
+use super::coerce::{common_type, decimal_digits, is_instant, is_integer};
 use super::ddl::simple_type;
 use super::functions::time::{Unit, singular_unit, takes_unit, truncation_unit_place};
 use super::spark::{has_cast_function, is_decimal, is_written_number};
@@ -27,6 +28,7 @@ impl Speller<'_> {
                 (DataType::Long | DataType::String | DataType::Void, _) if dates == 1 => {
                     convert(term, &DataType::Integer)
                 }
+                (DataType::String, _) if *op == Op::Arithmetic(Operator::Divide) => convert(term, &DataType::Double),
                 (DataType::String, _) => convert(term, &common),
                 (DataType::Void, _) if common == DataType::Void => convert(term, &DataType::Long),
                 // Beside a decimal, Spark counts the digits of an integer only if it is written out.
@@ -94,6 +96,15 @@ impl Speller<'_> {
             ("greatest" | "least", 1) => return Ok(terms.remove(0).expr),
             ("greatest" | "least", _) if terms.iter().any(|term| term.data_type == DataType::String) => {
                 terms.iter_mut().for_each(|term| convert(term, result));
+            }
+            ("pmod", _) if is_decimal(result) => {
+                // Spark's result has no more whole digits than the dividend, which may be too few.
+                let whole = |digits: Option<(u8, u8)>| digits.map_or(0, |(precision, scale)| precision - scale);
+                let own = operand_digits(&constant(terms[0].value.clone().unwrap_or_default(), first));
+                if whole(own) < whole(decimal_digits(result)) {
+                    convert(&mut terms[0], result);
+                }
+                return Ok(self.arithmetic(&Op::Call(name.to_owned()), terms));
             }
             ("mod" | "pmod", _) => return Ok(self.arithmetic(&Op::Call(name.to_owned()), terms)),
             ("like", 3) if terms[2].value.as_ref().is_some_and(|escape| escape.as_str().is_some()) => {

@@ -6,6 +6,7 @@ use super::cast::{CastMode, cast_value};
 use super::coerce::{adapt_literal, common_type, decimal_digits, is_floating, is_instant, literal_type};
 use super::compare::{Comparison, to_decimal, to_nanos};
 use super::eval::are_equal;
+use super::spark::are_nested_alike;
 use super::spell::{Speller, Term, exprs};
 use crate::dremel::decimal::{Decimal, power_of_ten};
 use crate::dremel::types::{DataType, MAX_PRECISION};
@@ -14,6 +15,11 @@ use crate::error::Result;
 
 impl Speller<'_> {
     pub(super) fn comparison(&mut self, op: &Op, left: Term, right: Term) -> Result<Expr> {
+        if !are_nested_alike(&left.data_type, &right.data_type)
+            && let Some(common) = common_type(&left.data_type, &right.data_type)
+        {
+            return Ok(Expr::new(op.clone(), vec![left.into_type(&common), right.into_type(&common)]));
+        }
         let is_swapped = left.value.is_some() && right.value.is_none();
         let (subject, other) = if is_swapped { (right, left) } else { (left, right) };
         let comparison = match op {

@@ -219,6 +219,7 @@ impl Transaction {
         let before = Some(self.definition.clone()).filter(|before| !before.schema.fields().is_empty());
         change(&mut self.definition)?;
         self.definition.settle(before.as_ref(), self.budget.limits())?;
+        self.definition.spell_new_expressions(before.as_ref(), &self.budget)?;
         // An expression that could not be evaluated before is not this change's fault, and must stay removable.
         if before.as_ref().is_none_or(|before| Rules::new(before, ErrorKind::InvalidInput, &self.budget).is_ok()) {
             Rules::new(&self.definition, ErrorKind::InvalidInput, &self.budget)?;

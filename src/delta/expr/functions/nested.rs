@@ -90,7 +90,13 @@ fn in_bounds(call: &Call<'_>, item: Option<Value>) -> Result<Value> {
 /// The arguments are all the keys, then all the values.
 fn map(call: &Call<'_>) -> Result<Value> {
     let count = call.args.len() / 2;
-    let mut keys: Vec<Value> = call.values().take(count).cloned().collect();
+    // Adding zero turns -0.0 into 0.0, which Spark does to a key.
+    let normal = |key: &Value| match *key {
+        Value::Float(number) => Value::Float(number + 0.0),
+        Value::Double(number) => Value::Double(number + 0.0),
+        _ => key.clone(),
+    };
+    let mut keys: Vec<Value> = call.values().take(count).map(normal).collect();
     if keys.iter().any(Value::is_null) {
         bail!(InvalidInput, "a key is null");
     }

@@ -34,7 +34,8 @@ fn first_piece(pattern: &str) -> Result<(Piece<'_>, &str)> {
             quoted.split_once('\'').ok_or_else(|| error!(InvalidInput, "a quote in the pattern is never closed"))?;
         // Two quotes stand for one, inside quoted text as well as outside.
         let len = if text.is_empty() || rest.starts_with('\'') { text.len() + 1 } else { text.len() };
-        return Ok((Piece::Text(&quoted[..len]), rest));
+        let ends_after_quote = rest.starts_with("''") && !rest.starts_with("'''");
+        return Ok((Piece::Text(&quoted[..len]), if ends_after_quote { &rest[2..] } else { rest }));
     }
     let (run, rest) = pattern.split_at(pattern.len() - pattern.trim_start_matches(first).len());
     let is_field = first.is_ascii_alphabetic() || "[]{}#".contains(first);
@@ -65,7 +66,8 @@ fn format_field(micros: i64, letter: char, count: usize) -> Option<String> {
     let (year, month, day) = civil_from_days(days);
     let name = |name: &str| Some(if count == 4 { name } else { &name[..3] }.to_owned());
     let number = match (letter, count) {
-        ('y', 2) => year.rem_euclid(100),
+        ('y', 2) => year.abs() % 100,
+        ('y', 3) if year < 0 => return Some(format!("{year:04}")),
         ('y', 4..=6) if year < 0 || year >= 10i64.pow(count as u32) => return Some(format!("{year:+00$}", count + 1)),
         ('y', ..=6) => year,
         ('Q' | 'q', ..=2) => month.div_ceil(3).into(),
@@ -85,6 +87,27 @@ fn format_field(micros: i64, letter: char, count: usize) -> Option<String> {
         _ => return None,
     };
     Some(format!("{number:0count$}"))
+}
+
+/// Whether a pattern to parse by has a field twice, or two of no fixed width in a row. Spark reads those otherwise.
+pub fn is_ambiguous(mut pattern: &str) -> bool {
+    let mut seen = Vec::new();
+    let mut is_open = false;
+    while !pattern.is_empty() {
+        let Ok((piece, rest)) = first_piece(pattern) else { return false };
+        pattern = rest;
+        match piece {
+            Piece::Field(letter, count) if seen.contains(&letter) || is_open && (count == 1 || letter == 'S') => {
+                return true;
+            }
+            Piece::Field(letter, count) => {
+                seen.push(letter);
+                is_open |= count == 1 || letter == 'S';
+            }
+            Piece::Text(_) => is_open = false,
+        }
+    }
+    false
 }
 
 /// Microseconds since 1970. Fields that the pattern lacks are those of 1970-01-01T00:00.
