@@ -269,7 +269,7 @@ pub(crate) fn read_schema(metadata: &Metadata<'_>, mapping: Mapping, budget: &Bu
         bail!(Corrupt, "it has no schema");
     }
     let _parsed = budget.charge(metadata.schema_string.len().saturating_mul(GROWTH))?;
-    schema_json::parse(&metadata.schema_string, mapping, budget.limits()).at(|| "schema")
+    schema_json::parse_stored(&metadata.schema_string, mapping, budget.limits()).at(|| "schema")
 }
 
 impl fmt::Debug for Snapshot {

@@ -18,7 +18,8 @@ const MOST_IGNORED_ACTIONS: usize = 100;
 pub struct Summary {
     /// The number of data files.
     pub files: u64,
-    /// The rows in them, less those that deletion vectors remove. Unknown if any file has no statistics.
+    /// The rows in them, less those that deletion vectors remove. Unknown if any file has no statistics, or
+    /// if they are [ignored](crate::Options::ignore_statistics).
     pub rows: Option<u64>,
     /// The size of the data files.
     pub bytes: u64,
@@ -46,7 +47,8 @@ impl Snapshot {
         let budget = self.options().budget();
         let mut meter = Meter::new(&budget);
         let last_checkpoint = self.segment().checkpoint.as_ref().map(|checkpoint| checkpoint.version);
-        let mut summary = Summary { rows: Some(0), last_checkpoint, ..Summary::default() };
+        let rows = if self.options().ignore_statistics { None } else { Some(0) };
+        let mut summary = Summary { rows, last_checkpoint, ..Summary::default() };
         let mut ignored = BTreeSet::new();
         let map: Mapper<'_, (), Item> = &|(), action| Ok(item(action));
         let wanted = Wanted { keys: &["add", "txn"], detail: Detail::Stats(&NameTree::default()) };

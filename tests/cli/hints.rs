@@ -110,6 +110,7 @@ fn ignoring_statistics_covers_the_log_and_the_page_index() {
     let sandbox = table_with(&four_rows(1, 9, 1).bytes(), r#"{"name":"x","type":"integer"}"#, stats);
     assert_eq!([count(&sandbox, "true", &[]), count(&sandbox, "x = 9", &[])], [7, 0]);
     assert_eq!(["true", "x = 9"].map(|filter| count(&sandbox, filter, &["--ignore-statistics"])), [4, 1]);
+    assert!(sandbox.json(&["inspect", "t", "--ignore-statistics"])["rows"].is_null());
     let sandbox = table(&three_pages([0, 100, 200], &[0, 100, 200], &[99, 120, 299]));
     assert_eq!([count(&sandbox, "x = 150", &[]), count(&sandbox, "x = 150", &["--ignore-statistics"])], [0, 1]);
 }
@@ -248,4 +249,27 @@ fn paths_come_with_a_note_when_their_files_have_hidden_rows() {
     let run = sandbox.run(&["scan", "t", "--format", "paths"]);
     assert_eq!((run.code, run.out.lines().count()), (0, 1));
     assert!(run.err.contains("deletion vectors hide 2 of the rows in 1 of these files"), "{}", run.err);
+}
+
+#[test]
+fn a_delta_type_that_we_lack_blocks_only_its_column() {
+    let odd_types = [
+        r#""interval day to second""#,
+        r#""decimal(76,38)""#,
+        r#"{"type":"array","elementType":"geometry"}"#,
+        r#"{"type":"tensor","shape":[2]}"#,
+    ];
+    for odd in odd_types {
+        let fields = format!(r#"{{"name":"x","type":"integer"}},{{"name":"odd","type":{odd}}}"#);
+        let sandbox = table_with(&four_rows(1, 9, 1).bytes(), &fields, r#"{"numRecords":4,"nullCount":{"odd":0}}"#);
+        assert_eq!(sandbox.ok(&["read", "t", "--columns", "x", "--where", "x > 2"]), "{\"x\":9}\n");
+        assert!(sandbox.ok(&["verify", "t"]).contains("note: the column `odd` was not checked"));
+        assert_eq!(sandbox.json(&["scan", "t"])["files_selected"], 1);
+        sandbox.write("new.csv", "x\n3\n");
+        sandbox.fails(&["read", "t"], 6, &["`odd`"]);
+        sandbox.fails(&["count", "t", "--where", "odd IS NULL"], 6, &["`odd`"]);
+        sandbox.fails(&["append", "t", "new.csv"], 6, &["`odd`"]);
+        sandbox.fails(&["delete", "t", "--where", "x = 1"], 6, &["`odd`"]);
+        assert_eq!(sandbox.json(&["delete", "t", "--all"])["rows_removed"], 4);
+    }
 }
