@@ -72,7 +72,7 @@ impl Read {
     }
 }
 
-/// Print the number of rows, from the log alone where the log settles it.
+/// Print the number of rows, from the log alone if the filter is on partition columns only.
 #[derive(FromArgs)]
 #[argh(
     subcommand,

@@ -112,7 +112,8 @@ pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Option<Value> {
     let bytes = text.as_bytes();
     Some(match data_type {
         _ if text.is_empty() => Value::Null,
-        DataType::Void => Value::Null,
+        // Nothing can read or filter on a column of a type that we lack, so its values are not needed.
+        DataType::Void | DataType::Unsupported(_) => Value::Null,
         DataType::String => Value::from(text),
         DataType::Binary => Value::Binary(unescape_bytes(bytes).unwrap_or_else(|| bytes.to_vec())),
         DataType::Boolean => Value::Boolean(text.to_ascii_lowercase().parse().ok()?),

@@ -252,6 +252,20 @@ fn paths_come_with_a_note_when_their_files_have_hidden_rows() {
 }
 
 #[test]
+fn a_partition_column_of_a_type_that_we_lack_settles_no_filter() {
+    let fields = r#"{"name":"x","type":"integer"},{"name":"odd","type":"interval year"}"#;
+    let sandbox = table_with(&four_rows(1, 9, 1).bytes(), fields, "{}");
+    let name = "t/_delta_log/00000000000000000000.json";
+    let log = fs::read_to_string(sandbox.path(name)).unwrap();
+    let log = log.replace(r#""id":"1""#, r#""id":"1","partitionColumns":["odd"]"#);
+    sandbox.write(name, log.replace(r#""path":"a""#, r#""path":"a","partitionValues":{"odd":"INTERVAL '1' YEAR"}"#));
+    assert_eq!(count(&sandbox, "x = 9", &[]), 1);
+    sandbox.fails(&["delete", "t", "--where", "odd IS NULL"], 6, &["`odd`"]);
+    sandbox.ok(&["checkpoint", "t"]);
+    assert_eq!(count(&sandbox, "x = 9", &[]), 1);
+}
+
+#[test]
 fn a_delta_type_that_we_lack_blocks_only_its_column() {
     let odd_types = [
         r#""interval day to second""#,

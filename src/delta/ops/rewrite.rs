@@ -191,6 +191,9 @@ impl Targets {
 
     /// Reads whole rows, with the ids and versions that they must keep.
     pub fn read_rows(&self, chosen: (&[usize], Side), consume: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        if chosen.0.is_empty() {
+            return Ok(());
+        }
         let complete = |mut piece: Piece| {
             if let ([.., ids, versions], [_, _]) = (&mut piece.batch.columns[..], self.tracking_fields()) {
                 let Add { base_row_id, default_row_commit_version, .. } = self.files[piece.file].add;
@@ -402,7 +405,7 @@ impl<'a> Output<'a> {
 /// The rows of a file less those deleted; from the log if it says.
 pub(super) fn live_rows(snapshot: &Snapshot, add: &Add, budget: &Budget) -> Result<u64> {
     let deleted = add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
-    match add.stats.as_ref().and_then(count_records) {
+    match add.stats.as_ref().filter(|_| !snapshot.options().ignore_statistics).and_then(count_records) {
         Some(records) => Ok(records.saturating_sub(deleted)),
         None => snapshot.open_added(add, budget).map(|file| file.rows()),
     }

@@ -78,7 +78,7 @@ fn leaves_as(schema: &Schema, retype: &dyn Fn(&DataType) -> Option<DataType>) ->
     let field = |field: &Field| {
         let data_type = match &field.data_type {
             DataType::Struct(inner) => leaves_as(inner, retype)?,
-            DataType::Void => return None,
+            DataType::Void | DataType::Unsupported(_) => return None,
             leaf => retype(leaf)?,
         };
         Some(Field::new(field.stored_name(), data_type))
