@@ -1,6 +1,5 @@
 //! One open Parquet file: its schema, its statistics, and readers of its rows.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::batch::Batch;
@@ -9,7 +8,7 @@ use super::column::Column;
 use super::convert::Conversion;
 use super::row_group::RowGroupReader;
 use super::shape::{Matching, Part, Shape};
-use super::statistics::Judge;
+use super::statistics::{Judge, PageBounds};
 use super::stored::Stored;
 use super::types::{DataType, Field, Schema};
 use crate::error::Result;
@@ -146,35 +145,54 @@ impl FileReader {
         }
     }
 
-    /// The rows and bounds of each page of that column, in order; none if the file has no usable index.
-    pub fn page_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Result<Buffer<(Range<u64>, Bounds)>> {
-        let mut pages = None;
-        if let Some((leaf, conversion)) = leaf_at(shape, path)
-            && self.1 >= Trust::Skipping
-        {
-            pages = usable(self.read_page_bounds(row_group, leaf, conversion))?;
+    /// Like `row_group_bounds`, unless the page index contradicts them. In a remote file that is not worth a request.
+    pub fn confirmed_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Bounds {
+        // An index that cannot be read contradicts nothing.
+        if !self.is_remote() && matches!(self.read_page_bounds(shape, path, row_group, false), Ok(None)) {
+            return Bounds::default();
         }
-        Ok(pages.unwrap_or_else(|| Buffer::new(self.budget())))
+        self.row_group_bounds(shape, path, row_group)
+    }
+
+    /// The rows and bounds of each page of that column, in order; none if the file has no usable index.
+    ///
+    /// Where the index contradicts the footer, all rows come as one page of which nothing is known.
+    pub fn page_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Result<PageBounds> {
+        // In a remote file each header would cost a request.
+        match usable(self.read_page_bounds(shape, path, row_group, !self.is_remote()))? {
+            Some(Some(pages)) => Ok(pages),
+            Some(None) => {
+                let rows = 0..self.footer().row_groups[row_group].rows;
+                Buffer::collect(self.budget(), std::iter::once((rows, Bounds::default())))
+            }
+            None => Ok(Buffer::new(self.budget())),
+        }
     }
 
     fn read_page_bounds(
         &self,
-        group: usize,
-        leaf: usize,
-        conversion: &Conversion,
-    ) -> Result<Buffer<(Range<u64>, Bounds)>> {
+        shape: &Shape,
+        path: &[usize],
+        row_group: usize,
+        checks_headers: bool,
+    ) -> Result<Option<PageBounds>> {
         let (footer, budget) = (self.footer(), self.budget());
-        let chunk = footer.chunk(group, leaf)?;
-        let rows = footer.row_groups[group].rows;
-        if chunk.column_index.is_none() || !chunk.has_known_order || chunk.slots != rows {
-            return Ok(Buffer::new(budget));
+        let no_index = || Ok(Some(Buffer::new(budget)));
+        let Some((leaf, conversion)) = leaf_at(shape, path) else { return no_index() };
+        let chunk = footer.chunk(row_group, leaf)?;
+        let rows = footer.row_groups[row_group].rows;
+        if self.1 == Trust::Nothing || chunk.column_index.is_none() || !chunk.has_known_order || chunk.slots != rows {
+            return no_index();
         }
         let locations = read_locations(&**self.source(), &chunk, rows, budget)?;
-        // In a remote file each header would cost a request.
-        if remote(&**self.source()).is_none() {
+        if checks_headers {
             check_locations(self.source(), footer, &chunk, &locations, budget)?;
         }
         Judge { footer, chunk: &chunk, conversion, budget }.page_bounds(&**self.source(), &locations)
+    }
+
+    fn is_remote(&self) -> bool {
+        remote(&**self.source()).is_some()
     }
 }
 

@@ -51,6 +51,9 @@ fn has_known_order(conversion: &Conversion, in_type_order: bool) -> bool {
     }
 }
 
+/// The rows of each page, and what is known of them.
+pub(crate) type PageBounds = Buffer<(Range<u64>, Bounds)>;
+
 /// Decides what the statistics of one column chunk prove.
 pub(crate) struct Judge<'a> {
     pub footer: &'a Footer,
@@ -65,11 +68,10 @@ impl Judge<'_> {
         self.bounds(self.chunk.statistics, self.chunk.slots).unwrap_or_default()
     }
 
-    /// The rows and bounds of each page of a leaf that is in no list; none if the index has no statistics.
+    /// The bounds of each page of a leaf that is in no list; an empty list if the index has no statistics.
     ///
-    /// If they contradict themselves or the chunk's, either may be wrong, so all rows come as one page of which nothing
-    /// is known.
-    pub fn page_bounds(&self, source: &dyn ReadAt, locations: &[PageLocation]) -> Result<Buffer<(Range<u64>, Bounds)>> {
+    /// Nothing if they contradict themselves or the chunk's, since either may then be wrong.
+    pub fn page_bounds(&self, source: &dyn ReadAt, locations: &[PageLocation]) -> Result<Option<PageBounds>> {
         let mut pages = Buffer::new(self.budget);
         let mut nulls = Some(0u64);
         let mut is_consistent = true;
@@ -83,20 +85,21 @@ impl Judge<'_> {
             let is_doubtful = page.is_marked_null && !bounds.has_only_nulls;
             pages.push((rows, if is_doubtful { Bounds::default() } else { bounds }))
         })?;
-        if !pages.is_empty() && !(is_consistent && self.agrees_with_chunk(&pages, nulls)) {
-            pages.clear();
-            pages.push((0..self.chunk.slots, Bounds::default()))?;
-        }
-        Ok(pages)
+        let is_believed = pages.is_empty() || is_consistent && self.agrees_with_chunk(&pages, nulls);
+        Ok(is_believed.then_some(pages))
     }
 
-    /// Either side's bounds may be cut, so a page may reach beyond its chunk. It cannot lie wholly outside, and some page
+    /// Bounds of bytes may be cut, so such a page may reach beyond its chunk. It cannot lie wholly outside, and some page
     /// must reach each end of the chunk.
     fn agrees_with_chunk(&self, pages: &[(Range<u64>, Bounds)], nulls: Option<u64>) -> bool {
         let is_below = |low: &Option<Value>, high: &Option<Value>| order_of(low, high).is_some_and(|side| side.is_lt());
         let chunk = self.chunk_bounds();
         let filled = || pages.iter().map(|(_, page)| page).filter(|page| !page.has_only_nulls);
-        let lies_outside = filled().any(|page| is_below(&page.max, &chunk.min) || is_below(&chunk.max, &page.min));
+        let may_be_cut = matches!(self.conversion.physical, Physical::ByteArray | Physical::Fixed(_));
+        let lies_outside = filled().any(|page| {
+            let (low, high) = if may_be_cut { (&page.max, &page.min) } else { (&page.min, &page.max) };
+            is_below(low, &chunk.min) || is_below(&chunk.max, high)
+        });
         let misses_min = chunk.min.is_some() && filled().all(|page| is_below(&chunk.min, &page.min));
         let misses_max = chunk.max.is_some() && filled().all(|page| is_below(&page.max, &chunk.max));
         let counts_differ = nulls.zip(self.chunk.statistics.nulls).is_some_and(|(pages, chunk)| pages != chunk);

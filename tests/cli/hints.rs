@@ -115,6 +115,14 @@ fn ignoring_statistics_covers_the_log_and_the_page_index() {
     assert_eq!([count(&sandbox, "x = 150", &[]), count(&sandbox, "x = 150", &["--ignore-statistics"])], [0, 1]);
 }
 
+#[test]
+fn a_footer_that_its_page_index_contradicts_rules_nothing_out() {
+    let mut file = honest_pages();
+    file.metadata = vec![statistics(0, 250, 0)];
+    assert_eq!(count(&table(&file), "x = 260", &[]), 1);
+    assert_eq!(count(&table(&honest_pages()), "x = 300", &["--max-rows", "0"]), 0);
+}
+
 fn unusable_indexes() -> Vec<Craft> {
     let (mins, maxes) = ([0, 100, 200], [99, 199, 299]);
     let with_offsets = |offsets: &[i64]| {

@@ -11,9 +11,12 @@ use crate::format::budget::Buffer;
 /// Below this many rows, reading the page index costs about as much as reading the pages.
 const FEWEST_ROWS_FOR_INDEX: u64 = 64;
 
-/// What the footer alone says of a row group.
+/// What the footer says of a row group. Before the group is ruled out, the page index may object.
 pub(super) fn row_group_verdict(file: &FileReader, shape: &Shape, predicate: &Predicate, group: usize) -> Verdict {
-    predicate.verdict(&mut |path| file.row_group_bounds(shape, path, group))
+    match predicate.verdict(&mut |path| file.row_group_bounds(shape, path, group)) {
+        Verdict::NoRows => predicate.verdict(&mut |path| file.confirmed_bounds(shape, path, group)),
+        verdict => verdict,
+    }
 }
 
 /// The parts of `rows` where the page index allows a match, ascending.

@@ -32,6 +32,7 @@ impl<'a> TypedColumns<'a> {
             .chain(sections)
             .chain([Field::new("tightBounds", DataType::Boolean)]);
         let partition = leaves_as(&partitioning.schema, &|leaf| Some(leaf.clone()))
+            .filter(|_| partitioning.schema.check_supported().is_ok())
             .map(|values| Field::new("partitionValues_parsed", values));
         let fields =
             [Field::new("stats_parsed", DataType::Struct(Schema::new(stats)))].into_iter().chain(partition).collect();
