@@ -3,6 +3,7 @@ mod limits;
 mod properties;
 mod pruning;
 mod semantics;
+mod stored;
 mod syntax;
 
 use super::{Bound, Expr};
