@@ -23,7 +23,7 @@ const CAVEATS: &[(&str, Finder)] = &[
         odd_names,
     ),
     (
-        "Spark refuses NOT NULL inside an array or a map, and so any change to this table's schema or properties",
+        "Spark refuses to define NOT NULL inside an array or a map, and does not enforce it there",
         required_in_collections,
     ),
     ("Spark refuses a generated column that is a variant", generated_variants),

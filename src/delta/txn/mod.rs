@@ -221,8 +221,9 @@ impl Transaction {
         self.definition.settle(before.as_ref(), self.budget.limits())?;
         self.definition.spell_new_expressions(before.as_ref(), &self.budget)?;
         // An expression that could not be evaluated before is not this change's fault, and must stay removable.
-        if before.as_ref().is_none_or(|before| Rules::new(before, ErrorKind::InvalidInput, &self.budget).is_ok()) {
-            Rules::new(&self.definition, ErrorKind::InvalidInput, &self.budget)?;
+        let check_rules = |definition| Rules::new(definition, ErrorKind::InvalidInput, &self.budget)?.require_usable();
+        if before.as_ref().is_none_or(|before| check_rules(before).is_ok()) {
+            check_rules(&self.definition)?;
         }
         before.iter().try_for_each(|before| self.check_clustering_kept(&before.schema))?;
         self.check_change_feed_columns()

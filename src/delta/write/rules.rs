@@ -69,7 +69,7 @@ impl Rules {
         let unusable = |error: Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
         let fills = schema.fields().iter().map(|field| Fill::of(field, schema, &mut charge, &unusable)).collect();
         let checks = Check::all(definition, &mut charge).map_err(unusable);
-        let rules = Rules {
+        Ok(Rules {
             schema: schema.clone(),
             fills,
             partition_positions: definition.partitioning()?.positions,
@@ -77,11 +77,7 @@ impl Rules {
             lengths: bounded_texts(schema),
             _expressions: charge,
             nulled_empty_partition_value: false,
-        };
-        if when_unusable == ErrorKind::InvalidInput {
-            rules.require_usable()?;
-        }
-        Ok(rules)
+        })
     }
 
     /// Fails if any rule cannot be evaluated.
