@@ -151,8 +151,11 @@ fn a_folder_fills_the_column_that_its_files_lack() {
     let run = sandbox.run(&["append", "new", files[0], "--create", "--partition-by", "day"]);
     assert!(run.err.contains("`n` is only in the name of an input's folder"), "{}", run.err);
     assert_eq!(sandbox.lines(&["read", "new"]), [r#"{"id":1,"day":"a/b"}"#]);
+    sandbox.ok(&["overwrite", "t", files[0], "--overwrite-schema"]);
+    assert_eq!(sandbox.lines(&["read", "t"]), [r#"{"id":1,"day":"a/b","n":"07"}"#]);
+    sandbox.ok(&["create", "u", "id long, n int"]);
     sandbox.write("n=many/4.csv", "id\n5\n");
-    sandbox.fails(&["append", "t", "n=many/4.csv"], 4, &["column `n`", "\"many\""]);
+    sandbox.fails(&["append", "u", "n=many/4.csv"], 4, &["column `n`", "\"many\""]);
 }
 
 #[test]

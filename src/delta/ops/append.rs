@@ -90,8 +90,11 @@ impl Transaction {
         }
         let known = if replaces_schema { Schema::default() } else { self.schema().clone() };
         let workers = self.root().workers(&self.budget);
-        let (schema, notes) =
-            source.infer(&known, &self.definition.partition_columns, &self.root().options, workers)?;
+        let mut expected = self.definition.partition_columns.clone();
+        if replaces_schema {
+            expected.extend(self.schema().fields().iter().map(|field| field.name.clone()));
+        }
+        let (schema, notes) = source.infer(&known, &expected, &self.root().options, workers)?;
         notes.into_iter().for_each(|note| self.report.note(note));
         if schema != *self.schema() || schema.fields().is_empty() { self.set_schema(schema) } else { Ok(()) }
     }

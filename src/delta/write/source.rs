@@ -121,11 +121,11 @@ impl Part<'_> {
 impl Source<'_> {
     /// `known` with the columns and fields that the rows add to it, and what to say about their types.
     ///
-    /// One of `partition_columns` that no input has is taken from the inputs' folders.
+    /// One of the `expected` columns that no input has is taken from the inputs' folders.
     pub(crate) fn infer(
         &mut self,
         known: &Schema,
-        partition_columns: &[String],
+        expected: &[String],
         options: &Options,
         workers: Workers,
     ) -> Result<(Schema, Vec<String>)> {
@@ -152,7 +152,7 @@ impl Source<'_> {
         union.add(&guessed);
         self.settle_doubles(&mut union, known, &seen, workers.budget)?;
 
-        let is_wanted = |name: &str| partition_columns.iter().any(|column| same_name(column, name));
+        let is_wanted = |name: &str| expected.iter().any(|column| same_name(column, name));
         let folders = self.0.iter().flat_map(|(_, folders)| &folders.0);
         let folders = folders.filter(|folder| is_wanted(&folder.name) && union.schema.index_of(&folder.name).is_none());
         for field in folders.map(|folder| folder.field()).collect::<Vec<_>>() {
