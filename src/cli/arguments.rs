@@ -32,6 +32,7 @@ const SWITCHES: &[&str] = &[
     "--no-header",
     "--overwrite",
     "--overwrite-schema",
+    "--record-empty",
     "--rewrite",
     "--rows",
 ];

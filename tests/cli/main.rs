@@ -8,6 +8,7 @@ mod distribute;
 mod hints;
 mod hostile;
 mod inputs;
+mod outcomes;
 mod reading;
 mod support;
 mod usage;

@@ -6,7 +6,7 @@ use super::rewrite::{Targets, live_rows};
 use crate::delta::action::{Add, Domain, VectorDescriptor};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
-use crate::delta::define::settings::{INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
+use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
@@ -116,7 +116,8 @@ fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
     if !was_mapped && old.mapping().ok() != Some(Mapping::None) {
         old.properties.0.remove(MAPPING_MODE);
     }
-    for key in INTERNAL.into_iter().chain([IN_COMMIT_TIMESTAMPS.key, ROW_TRACKING.key, ROW_TRACKING_SUSPENDED.key]) {
+    let kept = [IN_COMMIT_TIMESTAMPS.key, PROTECTED_BEFORE.key, ROW_TRACKING.key, ROW_TRACKING_SUSPENDED.key];
+    for key in INTERNAL.into_iter().chain(kept) {
         old.properties.0.remove(key);
         old.properties
             .0

@@ -8,6 +8,7 @@ use super::planner::{Choice, PartitionCache, Planner};
 use crate::delta::action::{Add, Part, VectorDescriptor};
 use crate::delta::expr::Expr;
 use crate::delta::log::replay::{Meter, Origin};
+use crate::delta::log::settle::until_settled;
 use crate::delta::path::Root;
 use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::dremel::types::Field;
@@ -151,6 +152,10 @@ impl ScanFile {
 }
 
 pub(crate) fn plan(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
+    until_settled(|| plan_once(snapshot, filter, with_row_counts, budget))
+}
+
+fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
     let planner = Planner::new(snapshot, filter, with_row_counts, budget)?;
     let (mut files, mut paths) = (Buffer::<ScanFile>::new(budget), Meter::new(budget));
     let (mut skipped_by_partition, mut skipped_by_stats) = (0, 0);

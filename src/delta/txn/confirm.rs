@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Transaction;
 use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::commit_path;
 use crate::delta::log::listing::Listing;
@@ -42,12 +43,16 @@ impl Transaction {
         let judged = until_settled(|| {
             let latest = Snapshot::load(self.root(), None, None)?;
             let fate = self.fate_in(&latest, started)?;
-            let is_in_chain = !matches!(fate, Fate::Lost) && self.is_in_chain(version)?;
+            let own = self.load_own(version)?;
+            let is_read = own.is_some() && !matches!(fate, Fate::Lost);
             // Such an entry is either nobody's history, or the next that clean-up deletes.
-            if !is_in_chain && latest.segment().commits().start > version + 1 {
+            if !is_read && latest.segment().commits().start > version + 1 {
                 drop(self.root().storage.delete(&commit_path(version)));
             }
-            Ok(if is_in_chain { Fate::Landed } else { fate })
+            match (fate, own) {
+                (Fate::Unknown, Some(own)) if self.is_spared(&own)? => Ok(Fate::Landed),
+                (fate, _) => Ok(fate),
+            }
         });
         self.outcome_of(version, judged)
     }
@@ -101,16 +106,22 @@ impl Transaction {
         Ok(has_predecessor && newest_checkpoint < Some(version))
     }
 
-    /// Whether clean-up, which goes oldest first, has yet to reach the version.
-    fn is_in_chain(&self, version: u64) -> Result<bool> {
-        let load = |version| match Snapshot::load(self.root(), Some(version), None) {
+    /// A version of this table, if the log can still give it.
+    fn load_own(&self, version: u64) -> Result<Option<Snapshot>> {
+        match Snapshot::load(self.root(), Some(version), None) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            loaded => loaded.map(Some),
-        };
-        if let Some(previous) = version.checked_sub(1).map(load).transpose()?.flatten() {
-            return Ok(previous.id() == self.definition.metadata().id);
+            loaded => Ok(Some(loaded?).filter(|own| own.id() == self.definition.metadata().id)),
         }
-        Ok(load(version)?.is_some_and(|own| own.id() == self.definition.metadata().id))
+    }
+
+    /// Whether clean-up, which goes oldest first and stops at a checkpoint, has yet to pass the version of `own`.
+    fn is_spared(&self, own: &Snapshot) -> Result<bool> {
+        if own.segment().commits().is_empty() {
+            return Ok(Definition::of(own) == self.definition);
+        }
+        // A protected checkpoint can outlive the commits after it, so only a commit counts here.
+        let listing = Listing::read(self.root(), own.version().saturating_sub(1), false, &self.budget)?;
+        Ok(own.version().checked_sub(1).is_some_and(|previous| listing.position(previous).is_some()))
     }
 
     /// Looks for what only this commit can have put there: a new table's id, or files with random names.

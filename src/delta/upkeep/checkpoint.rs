@@ -8,6 +8,7 @@ use super::typed_columns::TypedColumns;
 use crate::delta::action::{Action, CheckpointMetadata};
 use crate::delta::define::settings::{CHECKPOINT_POLICY, STATS_AS_JSON, STATS_AS_STRUCT, TRANSACTION_RETENTION};
 use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::settle::until_settled;
 use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use crate::delta::parquet_writer::ParquetWriter;
 use crate::delta::properties::DELETED_FILE_RETENTION;
@@ -31,7 +32,7 @@ impl Snapshot {
         let budget = self.options().budget();
         let is_new = self.segment().checkpoint.as_ref().is_none_or(|own| own.version != self.version())
             && self.publish_checkpoint(&budget)?;
-        self.clean_log(&budget).map(|()| is_new)
+        until_settled(|| self.clean_log(&budget)).map(|()| is_new)
     }
 
     fn publish_checkpoint(&self, budget: &Budget) -> Result<bool> {

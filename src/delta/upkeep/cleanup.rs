@@ -120,6 +120,8 @@ fn delete_all(root: &Root, paths: BTreeSet<String>) -> Result<()> {
 
 /// The first version that a commit, checkpoint, checksum or compaction file is about.
 fn version_of(name: &str) -> Option<u64> {
+    // Spark on a local disk keeps `.NAME.crc` beside each file.
+    let name = name.strip_prefix('.').and_then(|hidden| hidden.strip_suffix(".crc")).unwrap_or(name);
     let is_companion = name.ends_with(".compacted.json") || name.get(20..) == Some(".crc");
     let name = if is_companion { &format!("{}.json", name.get(..20)?) } else { name };
     LogFile::parse(name).map(|(version, _)| version)

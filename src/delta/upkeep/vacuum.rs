@@ -9,6 +9,7 @@ use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
+use crate::delta::log::settle::until_settled;
 use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
 use crate::delta::path::{Place, Root, local_path};
 use crate::delta::properties::DELETED_FILE_RETENTION;
@@ -73,6 +74,10 @@ impl Table {
     /// Lists, and on request deletes, the files that no version within the retention period needs: removed data,
     /// old deletion vectors and change files, and what crashed writes left.
     pub fn vacuum(&self, how: Vacuum) -> Result<Vacuumed> {
+        until_settled(|| self.vacuum_once(&how))
+    }
+
+    fn vacuum_once(&self, how: &Vacuum) -> Result<Vacuumed> {
         let (root, budget) = (&*self.root, self.root.options.budget());
         // Whatever is written after this moment is kept, so the log may be read at any time after it.
         let started = cutoff(Duration::ZERO);
