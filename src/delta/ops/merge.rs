@@ -175,6 +175,7 @@ impl Transaction {
         let mut omitted = Buffer::new(&budget);
         let mut given: Option<Vec<usize>> = None;
         let demand = Demand { table: &schema, may_lack: &|_| true, defaults: &[], needs_absence: true };
+        let mut source_rows = 0;
         let notes = source.read(&demand, &root.options, root.workers(&budget), &mut |columns, len, omissions| {
             let present: Vec<usize> = (0..columns.len()).filter(|&column| columns[column].is_some()).collect();
             if let Some(&lacking) = keys.iter().find(|key| !present.contains(key)) {
@@ -199,9 +200,11 @@ impl Transaction {
                     .zip(keys)
                     .filter(|_| !key.is_empty())
                     .for_each(|(values, &column)| values.add(row.at(column).to_value()));
+                source_rows += 1;
                 incoming.push(&key, row, &present, &omitted)
             })
         })?;
+        self.tally.source_rows += source_rows;
         notes.into_iter().for_each(|note| self.report.note(note));
         let column = |&position: &usize| Expr::column(vec![schema.fields()[position].name.clone()]);
         let filter = Expr::all(values.into_iter().zip(keys).map(|(values, position)| values.filter(column(position))));
@@ -342,9 +345,13 @@ impl<'a, 't> Changes<'a, 't> {
                 self.push(Kind::Inserted, [completed.as_deref().unwrap_or(row.given), &[]])
             }
             Joined::OnlyInTarget(target) if how.deletes_missing => self.remove(&target, Kind::Deleted),
-            Joined::Matched(target, _) if how.matched == Matched::Delete => self.remove(&target, Kind::Deleted),
+            Joined::Matched(target, _) if how.matched == Matched::Delete => {
+                self.output.txn.tally.matched_deleted += 1;
+                self.remove(&target, Kind::Deleted)
+            }
             Joined::Matched(target, row) if how.matched == Matched::Update && row.given != target.given => {
                 self.sparse.watch_update(target.given, row.omitted)?;
+                self.output.txn.tally.matched_updated += 1;
                 self.remove(&target, Kind::BeforeUpdate)?;
                 self.push_changed(Kind::AfterUpdate, row.given, &target)
             }

@@ -31,7 +31,12 @@ struct Stalling {
 
 impl Stalling {
     fn new(store: &Store, moment: Moment, meanwhile: fn(&Store)) -> Arc<Stalling> {
-        Arc::new(Stalling { store: store.clone(), moment, opened: Mutex::new(0), meanwhile: Mutex::new(Some(meanwhile)) })
+        Arc::new(Stalling {
+            store: store.clone(),
+            moment,
+            opened: Mutex::new(0),
+            meanwhile: Mutex::new(Some(meanwhile)),
+        })
     }
 
     fn table(self: &Arc<Self>) -> Table {

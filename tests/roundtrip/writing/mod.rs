@@ -1,10 +1,12 @@
 //! Changing tables: a model, injected faults, races, and each rule and writer feature.
 
 mod caveats;
+mod cleaning;
 mod faults;
 mod features;
 mod model;
 mod races;
+mod records;
 mod rules;
 mod spark;
 mod spark_types;

@@ -88,7 +88,8 @@ fn verify_holds_the_feature_lists_to_the_protocol() {
 
 #[test]
 fn verify_holds_row_ids_to_the_protocol() {
-    for (base, fault) in [(json!(null), "no `baseRowId`"), (json!(1), "is also one of"), (json!(3), "high-water mark")] {
+    for (base, fault) in [(json!(null), "no `baseRowId`"), (json!(1), "is also one of"), (json!(3), "high-water mark")]
+    {
         let store = Store::new("id long", &[TRACKING]);
         store.append("1, 2");
         store.append("3");
