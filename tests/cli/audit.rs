@@ -385,7 +385,8 @@ fn strays_unknown_actions_and_vacuumed_versions_are_notes() {
     sandbox.write(&commit_path(3), r#"{"unheardOf":{}}"#);
     let notes = json!([
         "the log has unknown actions, which are ignored: unheardOf",
-        "the oldest version that can still be read is 2",
+        "the oldest version that can still be read is 0",
+        "version 1 cannot be read, and every version after it can",
         "nothing refers to 1 file of 5 bytes: stray.parquet",
     ]);
     assert_eq!(sandbox.json(&["verify", "t"])["notes"], notes);

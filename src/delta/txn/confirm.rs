@@ -44,15 +44,16 @@ impl Transaction {
             let latest = Snapshot::load(self.root(), None, None)?;
             let fate = self.fate_in(&latest, started)?;
             let own = self.load_own(version)?;
-            let is_read = own.is_some() && !matches!(fate, Fate::Lost);
+            if own.as_ref().map_or(Ok(false), |own| self.is_spared(own))? {
+                // Where the log and the files disagree, neither is believed.
+                return Ok(if matches!(fate, Fate::Lost) { Fate::Unknown } else { Fate::Landed });
+            }
             // Such an entry is either nobody's history, or the next that clean-up deletes.
+            let is_read = own.is_some() && !matches!(fate, Fate::Lost);
             if !is_read && latest.segment().commits().start > version + 1 {
                 drop(self.root().storage.delete(&commit_path(version)));
             }
-            match (fate, own) {
-                (Fate::Unknown, Some(own)) if self.is_spared(&own)? => Ok(Fate::Landed),
-                (fate, _) => Ok(fate),
-            }
+            Ok(fate)
         });
         self.outcome_of(version, judged)
     }
@@ -117,7 +118,8 @@ impl Transaction {
     /// Whether clean-up, which goes oldest first and stops at a checkpoint, has yet to pass the version of `own`.
     fn is_spared(&self, own: &Snapshot) -> Result<bool> {
         if own.segment().commits().is_empty() {
-            return Ok(Definition::of(own) == self.definition);
+            let stored = Definition::of(own);
+            return Ok(stored.protocol == self.definition.protocol && stored.has_same_content(&self.definition));
         }
         // A protected checkpoint can outlive the commits after it, so only a commit counts here.
         let listing = Listing::read(self.root(), own.version().saturating_sub(1), false, &self.budget)?;
