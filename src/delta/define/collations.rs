@@ -1,7 +1,7 @@
 //! Strings that another engine compares by a collation, such as one that ignores case.
 //!
-//! picodelta compares bytes. The protocol allows that to readers, but a write would change other rows than the
-//! table's owner expects, so a write whose outcome depends on a collation is refused.
+//! picodelta compares bytes, which would pick other rows than the table's owner expects. So whatever depends on a
+//! collation is refused.
 
 use std::collections::BTreeMap;
 

@@ -94,6 +94,17 @@ impl Transaction {
             let add = Add { data_change: true, base_row_id, default_row_commit_version, ..file.add.clone() };
             self.stage_add(add.with_row_count(opened.reader.rows()))?;
         }
+        // Widening a partition column restates its values, in a text that the narrower type may not parse.
+        if now.partitioning().schema != then.partitioning().schema {
+            for (file, key) in wanted.files.iter().zip(&wanted_keys).filter(|(_, key)| is_current.contains(key)) {
+                let add = now_at[&*key.0];
+                if add.partition_values != file.add.partition_values {
+                    let partition_values = file.add.partition_values.clone();
+                    self.stage_add(Add { partition_values, data_change: false, ..add.clone() })?;
+                    self.staged.restated += 1;
+                }
+            }
+        }
         self.report.rows_added += gains.values().map(|gain| (*gain).max(0) as u64).sum::<u64>();
         self.report.rows_removed += gains.values().map(|gain| (-gain).max(0) as u64).sum::<u64>();
         Ok(())

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use crate::delta::action::{Add, Part, StatsText};
 use crate::delta::define::caveats::NullStructs;
-use crate::delta::define::collations::require_bytewise;
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::Expr;
@@ -86,9 +85,6 @@ impl Targets {
         filter: Option<&Expr>,
         keep: &(dyn Fn(&Add) -> bool + Sync),
     ) -> Result<Targets> {
-        if let Some(filter) = filter {
-            require_bytewise(filter, snapshot.schema())?;
-        }
         let budget = txn.budget.clone();
         let (planner, mut files, mut charge) =
             (Planner::new(&snapshot, filter, false, &budget)?, Vec::new(), budget.charge(0)?);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::plan::ScanFile;
 use super::project::project_positions;
 use crate::delta::action::{Add, TextMap};
+use crate::delta::define::collations::require_bytewise;
 use crate::delta::expr::{Expr, Predicate, Verdict};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::snapshot::Snapshot;
@@ -62,6 +63,7 @@ impl<'a> Planner<'a> {
         let (mut exact, mut pushed, mut residual, mut can_prune) = (Vec::new(), Vec::new(), Vec::new(), false);
         for condition in filter.map(Expr::conjuncts).unwrap_or_default() {
             let bound = Predicate::new(&condition, schema)?;
+            require_bytewise(&condition, schema)?;
             let is_exact = bound.paths().iter().all(|path| partition_place(path).is_some());
             if is_exact || uses_statistics && bound.can_prune_with_statistics() {
                 can_prune |= !is_exact;

@@ -7,6 +7,7 @@ use super::output::Streams;
 use super::project::project_positions;
 use super::prune::row_group_verdict;
 use super::stream::RowStream;
+use crate::delta::define::collations::require_bytewise;
 use crate::delta::deletion::RowSet;
 use crate::delta::expr::{Expr, Predicate, Verdict};
 use crate::delta::sequence::Sequence;
@@ -103,6 +104,7 @@ impl Reading {
     pub fn new(whole: &Schema, wanted: Schema, filter: Option<&Expr>, matching: Matching) -> Result<Reading> {
         wanted.check_supported()?;
         let bind = |filter| {
+            require_bytewise(filter, whole)?;
             let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
             needed.check_supported()?;
             Ok::<_, crate::Error>((Arc::new(Predicate::new(filter, &needed)?), needed))

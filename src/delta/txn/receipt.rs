@@ -6,7 +6,7 @@ use std::fmt;
 use super::{Operation, Transaction};
 use crate::delta::action::{Action, Add, Metadata, Part, Remove};
 use crate::delta::define::Definition;
-use crate::delta::define::settings::CONSTRAINT_PREFIX;
+use crate::delta::define::settings::{CONSTRAINT_PREFIX, MATERIALIZE_PARTITIONS};
 use crate::delta::input::Input;
 use crate::delta::input::handover::{Line, parse_line};
 use crate::delta::log::checkpoint::Detail;
@@ -130,7 +130,12 @@ impl Transaction {
 
     /// All that decided which rows were accepted and how they were stored.
     fn terms(&self) -> Metadata<'static> {
-        self.definition.metadata().essentials(|key| key == MAPPING_MODE || key.starts_with(CONSTRAINT_PREFIX))
+        let mut terms =
+            self.definition.metadata().essentials(|key| key == MAPPING_MODE || key.starts_with(CONSTRAINT_PREFIX));
+        if self.definition.protocol.supports("materializePartitionColumns") {
+            terms.configuration.0.push((MATERIALIZE_PARTITIONS.key.into(), Some("true".into())));
+        }
+        terms
     }
 
     fn take_receipts(&mut self, inputs: Vec<Input>, replaces: bool) -> Result<()> {
@@ -403,7 +408,7 @@ fn check_terms(theirs: &Metadata<'_>, ours: &Metadata<'_>) -> Result<()> {
         () if theirs.id != ours.id => "another table",
         () if theirs.schema_string != ours.schema_string => "another schema",
         () if theirs.partition_columns != ours.partition_columns => "other partition columns",
-        () if properties(theirs) != properties(ours) => "other constraints or another column mapping",
+        () if properties(theirs) != properties(ours) => "other constraints or another column mapping or file layout",
         () => return Ok(()),
     };
     bail!(InvalidInput, "the receipt was staged against {difference}; stage its rows again")

@@ -2,13 +2,13 @@
 
 use crate::delta::define::lengths::BoundedText;
 use crate::dremel::batch::Batch;
-use crate::dremel::view::ValueRef;
+use crate::dremel::view::{RowRef, ValueRef};
 use crate::error::{Result, bail, excerpt};
 
 impl BoundedText {
     /// As in Delta on Spark, characters are code points, trailing spaces count, and nothing is cut or padded.
     pub fn check(&self, rows: &Batch) -> Result<()> {
-        let Some(text) = rows.rows().find_map(|row| self.too_long(ValueRef::Struct(row), &self.path)) else {
+        let Some(text) = rows.rows().find_map(|row| self.too_long_in(row)) else {
             return Ok(());
         };
         bail!(
@@ -19,6 +19,11 @@ impl BoundedText {
             excerpt(text),
             text.chars().count()
         )
+    }
+
+    /// The first of the row's strings that breaks this length.
+    pub fn too_long_in<'a>(&self, row: RowRef<'a>) -> Option<&'a str> {
+        self.too_long(ValueRef::Struct(row), &self.path)
     }
 
     fn too_long<'a>(&self, value: ValueRef<'a>, path: &[usize]) -> Option<&'a str> {

@@ -30,6 +30,9 @@ fn protected_history_is_cleaned_up_all_at_once_or_not_at_all() {
             let (key, value) = protection.split_once('=').unwrap();
             txn.set_property(key, value)
         });
+        let restored = store.aged(DAY);
+        restored.change(|txn| txn.restore(At::Version(1)));
+        assert!(restored.actions(4, "metaData").is_empty(), "a restore keeps the protection");
         // Version 2 does not know of the protection, and must honour it too.
         for version in [2, 3] {
             let old = store.aged(31 * DAY);
@@ -56,6 +59,16 @@ fn materialized_partition_columns_come_last_and_have_no_statistics() {
         assert!(!add["stats"].as_str().unwrap().contains("\"p\""));
         assert_eq!(store.text(), "7 1");
     }
+}
+
+#[test]
+fn files_staged_before_partition_columns_were_materialized_are_refused() {
+    let store = Store::create(new_table("p long, id long", &[]).partition_by(["p"]));
+    let stage = || store.begin().stage(rows("p long, id long", "7 1")).unwrap();
+    let early = stage();
+    store.change(|txn| txn.set_property("delta.feature.materializePartitionColumns", "supported"));
+    store.refuse(InvalidInput, "file layout", |txn| txn.append_receipts([early]));
+    assert_eq!(store.change(|txn| txn.append_receipts([stage()])).rows_added, 1);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Types as Spark declares and changes them: lengths, collations, widening and void.
 
-use picodelta::{DataType, ErrorKind::*, Field, Merge, Optimize, lit};
+use picodelta::{At, DataType, ErrorKind::*, Field, Merge, Optimize, lit};
 use serde_json::{Value as Json, json};
 
 use super::support::*;
@@ -27,6 +27,9 @@ fn a_declared_length_counts_characters_and_holds_on_every_write() {
         assert_eq!(store.text(), "1 åøæ, 2 a, 3 null");
         store.change(|txn| txn.widen_column("code", DataType::String));
         store.change(|txn| txn.append(long()));
+        store.annotate(1, DECLARED, declared.into());
+        let findings = store.snapshot().verify().unwrap().findings;
+        assert!(findings.len() == 1 && findings[0].message.contains(declared), "{findings:?}");
     }
 }
 
@@ -72,9 +75,10 @@ fn collated() -> Store {
 }
 
 #[test]
-fn a_write_that_depends_on_a_collation_is_refused() {
+fn whatever_depends_on_a_collation_is_refused() {
     let store = collated();
     for text in ["s = 'a'", "s like 'a%'", "concat(s, 'x') in ('ax')", "instr(s, 'a') > 0"] {
+        assert_refused(text_of(store.snapshot().scan().filter(sql(text))), Unsupported, "UTF8_LCASE");
         store.refuse(Unsupported, "UTF8_LCASE", |txn| txn.delete(sql(text)));
         store.refuse(Unsupported, "UTF8_LCASE", |txn| txn.add_constraint("c", sql(text)));
     }
@@ -127,6 +131,9 @@ fn a_widened_partition_column_gets_the_text_of_its_new_type() {
             assert_eq!(add["partitionValues"].as_object().unwrap().values().collect::<Vec<_>>(), [text]);
         }
         assert_eq!((report.files_added, store.snapshot().scan().rows().unwrap().count()), (1, 2));
+        store.change(|txn| txn.restore(At::Version(1)));
+        assert_eq!(store.actions(3, "add")[0]["partitionValues"], store.actions(1, "add")[0]["partitionValues"]);
+        assert_eq!(store.text(), store.text_at(1).unwrap());
     }
 }
 

@@ -7,6 +7,7 @@ use super::{FindingKind, as_damage, counted};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::define::caveats::NullStructs;
+use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::expr::Predicate;
 use crate::delta::scan::project::project_positions;
 use crate::delta::snapshot::Snapshot;
@@ -26,6 +27,7 @@ pub(super) struct Rules {
     stats: StatsColumns,
     leaves: Vec<Leaf>,
     constraints: Vec<(String, Predicate)>,
+    lengths: Vec<BoundedText>,
     pub null_structs: NullStructs,
     expressions: Charge,
 }
@@ -75,6 +77,7 @@ impl Rules {
             stats: StatsColumns::default(),
             leaves: Vec::new(),
             constraints: Vec::new(),
+            lengths: bounded_texts(schema),
             null_structs: NullStructs::new(schema),
             expressions: Charge::new(budget),
         };
@@ -152,6 +155,17 @@ impl Rules {
                 (format!("the partition column `{name}` is not the log's {value}"), format!(": {}", show(stored(row))))
             };
             search.find(FindingKind::PartitionValue, &|row| !is_partition_value(stored(row), logged(row)), &rule);
+        }
+        for bounded in &self.lengths {
+            let rule = || {
+                format!(
+                    "the column `{}` has a string too long for {}",
+                    excerpt(&bounded.name),
+                    excerpt(&bounded.declared)
+                )
+            };
+            let is_broken = |row| bounded.too_long_in(batch.row(row)).is_some();
+            search.find(FindingKind::Constraint, &is_broken, &|_| (rule(), String::new()));
         }
         self.null_structs.watch(batch, budget)?;
         for (name, predicate) in &self.constraints {
