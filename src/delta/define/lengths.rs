@@ -47,11 +47,12 @@ fn collect<'a>(
 
 /// Takes the lengths off a field and all inside it, once [`restate`] has run.
 pub(crate) fn lift(field: &mut Field) {
-    let undeclare = |mut field: Field| {
+    let mut undeclare = |mut field: Field| {
         field.metadata.insert(DECLARED_TYPE.to_owned(), json_string(""));
         field
     };
-    *field = undeclare(field.with_type(field.data_type.map_fields(&mut { undeclare })));
+    let data_type = field.data_type.map_fields(&mut undeclare);
+    *field = undeclare(field.with_type(data_type));
 }
 
 /// Makes the declared type of each changed column agree with its type. Strings that stay keep their lengths.
