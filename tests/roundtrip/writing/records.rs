@@ -138,6 +138,17 @@ fn one_unreadable_version_does_not_hide_those_before_it() {
 }
 
 #[test]
+fn a_first_version_without_a_schema_is_not_the_oldest_readable() {
+    let store = Store::new("id long", &[]);
+    let mut metadata = store.actions(0, "metaData").remove(0);
+    store.commit_json(&[json!({"metaData": metadata})]);
+    metadata["schemaString"] = "".into();
+    let first = format!("{}\n{}", json!({"protocol": store.actions(0, "protocol")[0]}), json!({"metaData": metadata}));
+    store.0.replace(&commit_path(0), first.as_bytes()).unwrap();
+    assert_eq!(store.table().verify(At::Latest).unwrap().notes, ["the oldest version that can still be read is 1"]);
+}
+
+#[test]
 fn hadoops_checksums_go_with_their_files() {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hadoop-{}", std::process::id()));
     new_table("id long", &["delta.logRetentionDuration=interval 0 seconds"]).begin(&folder).unwrap().commit().unwrap();

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::delta::action::Action;
-use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::checkpoint::{Detail, Wanted};
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
-use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::log::replay::{Mapper, Meter, file_key, replay};
+use crate::delta::log::segment::Segment;
 use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::error::Result;
@@ -46,10 +47,18 @@ pub(super) fn find(
             }
             Ok(())
         };
-        let first = Snapshot::load(root, Some(start), None)?;
-        first.visit_state(&["add"], Detail::Files, budget, &mut |action| follow(&mut gone, action))?;
+        // Not through a snapshot, since some writers give the first version no schema.
+        let segment = Segment { version: start, checkpoint: listing.checkpoint_for(start).cloned() };
+        let wanted = Wanted { keys: &["add"], detail: Detail::Files };
+        let own: Mapper<'_, (), Action<'static>> = &|(), action| {
+            let weight = action.weight();
+            Ok(Some((action.into_owned(), weight)))
+        };
+        replay(root, &segment, &|_, failure| Err(failure), wanted, budget, own, &mut |action, _| {
+            follow(&mut gone, action)
+        })?;
         let mut version = start;
-        readable.note(version, gone.is_empty());
+        readable.note(version, gone.is_empty() && Snapshot::of_segment(root, segment, None).is_ok());
         while listing.position(version + 1).is_some() {
             version += 1;
             visit_commit(root, version, budget, &mut |action| follow(&mut gone, action).map(|()| true))?;
