@@ -5,6 +5,7 @@ mod confinement;
 #[path = "../common/craft.rs"]
 mod craft;
 mod distribute;
+mod expressions;
 mod hints;
 mod hostile;
 mod inputs;

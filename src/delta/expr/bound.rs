@@ -34,7 +34,7 @@ impl Bound {
     /// Binds an expression of a table's own. A table can have any number of them, so each is charged.
     pub fn stored(text: &str, schema: &Schema, data_type: &DataType, charge: &mut Charge) -> Result<Bound> {
         let expr = parse_charged(text, charge)?;
-        let bound = bind_stored(&expr, |dialect| Bound::assigned(&expr, schema, data_type, dialect))?;
+        let bound = bind_stored(text, &expr, |dialect| Bound::assigned(&expr, schema, data_type, dialect))?;
         bound.charge_constants(charge).map(|()| bound)
     }
 

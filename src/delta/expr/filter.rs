@@ -44,7 +44,7 @@ impl Predicate {
     /// Like [`Bound::stored`], and gives the condition too.
     pub fn stored(text: &str, schema: &Schema, charge: &mut Charge) -> Result<(Predicate, Expr)> {
         let condition = parse_charged(text, charge)?;
-        let predicate = bind_stored(&condition, |dialect| Predicate::in_dialect(&condition, schema, dialect))?;
+        let predicate = bind_stored(text, &condition, |dialect| Predicate::in_dialect(&condition, schema, dialect))?;
         predicate.bound.charge_constants(charge).map(|()| (predicate, condition))
     }
 

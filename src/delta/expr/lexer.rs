@@ -159,8 +159,13 @@ fn read_token(text: &str, follows_name: bool) -> Result<(Token<'_>, usize)> {
         [] => return Ok((Token::End, 0)),
         [b'`', ..] => return read_quoted(text, false).map(|(name, len)| (Token::QuotedName(name), len)),
         [b'\'' | b'"', ..] => return read_quoted(text, true).map(|(string, len)| (Token::String(string), len)),
-        [b'r' | b'R', b'\'' | b'"', ..] => {
-            return read_quoted(&text[1..], false).map(|(string, len)| (Token::String(string), len + 1));
+        [b'r' | b'R', quote @ (b'\'' | b'"'), ..] => {
+            // Nothing escapes a quote in a raw string, not even a second one.
+            let quote = char::from(*quote);
+            let Some((string, _)) = text[2..].split_once(quote) else {
+                bail!(InvalidInput, "the quote {quote} is never closed")
+            };
+            return Ok((Token::String(string.to_owned()), string.len() + 3));
         }
         [b'/', b'*', ..] => bail!(InvalidInput, "a comment is never closed"),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] if !follows_name => return Ok(read_number(text)),

@@ -225,7 +225,12 @@ impl Tokens<'_> {
             negations += usize::from(self.is(0, "-"));
             self.skip(1);
         }
-        let operand = self.primary().and_then(|operand| self.postfixes(operand))?;
+        let has_sign = self.position() != position;
+        let mut operand = self.primary().and_then(|operand| self.postfixes(operand))?;
+        // A plus does nothing to a number, but makes one of a string.
+        if has_sign && negations == 0 && operand.as_text().is_some() {
+            operand = placed(Expr::call("positive", vec![operand]), position)?;
+        }
         (0..negations).try_fold(operand, |operand, _| placed(Expr::new(Op::Negate, vec![operand]), position))
     }
 

@@ -7,9 +7,9 @@ use super::cast::CastMode;
 use super::coerce::{common_type, decimal_digits, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
 use super::eval::Node;
-use super::functions::time::takes_unit;
+use super::functions::time::{singular_unit, takes_unit};
 use super::functions::{self, Parameter, pattern};
-use crate::dremel::types::{DataType, MAX_PRECISION};
+use crate::dremel::types::{DataType, MAX_PRECISION, same_name};
 use crate::dremel::value::Value;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 
@@ -32,7 +32,11 @@ impl Dialect {
 ///
 /// Version 0.1 stored rules as they were typed. One about columns that Spark cannot run has no other meaning than the
 /// one that it had then, and keeps it, so that the table still takes rows.
-pub(super) fn bind_stored<T>(expr: &Expr, bind: impl Fn(Dialect) -> Result<T>) -> Result<T> {
+pub(super) fn bind_stored<T>(text: &str, expr: &Expr, bind: impl Fn(Dialect) -> Result<T>) -> Result<T> {
+    // That version wrote an interval as a call, which Spark cannot run either.
+    if text.contains("interval(") && expr.has(&|op| matches!(op, Op::Call(name) if name == "interval")) {
+        return bind(Dialect::Typed);
+    }
     match bind(Dialect::Spark) {
         Err(error) if error.kind() == ErrorKind::InvalidInput && expr.reads_a_column() => bind(Dialect::Typed),
         bound => bound.map_err(|error| error.reclassify(ErrorKind::Unsupported, ErrorKind::InvalidInput)),
@@ -63,7 +67,9 @@ fn widen_alike(a: &DataType, b: &DataType) -> bool {
     match (a, b) {
         (DataType::Array { element: a, .. }, DataType::Array { element: b, .. }) => widen_alike(a, b),
         (DataType::Struct(a), DataType::Struct(b)) => {
-            a.fields().iter().zip(b.fields()).all(|(a, b)| widen_alike(&a.data_type, &b.data_type))
+            let pairs = || a.fields().iter().zip(b.fields());
+            pairs().all(|(a, b)| a.data_type == b.data_type)
+                || pairs().all(|(a, b)| same_name(&a.name, &b.name) && widen_alike(&a.data_type, &b.data_type))
         }
         _ if a == b || *a == DataType::Void || *b == DataType::Void => true,
         _ if is_decimal(a) || is_decimal(b) => {
@@ -118,6 +124,11 @@ impl Binder<'_> {
     /// Casts the operands of the top of `expr` as Spark does, and refuses those that it does not take.
     pub(super) fn as_spark_takes(&mut self, expr: &Expr, mut args: Vec<Node>) -> Result<Vec<Node>> {
         if interval_shift(expr).is_some() {
+            let unit = args.last().and_then(Node::literal).and_then(Value::as_str).unwrap_or_default();
+            let unit = singular_unit(unit).unwrap_or(unit);
+            if ["yyyy", "yy", "quarter", "mon", "mm", "dd"].iter().any(|word| word.eq_ignore_ascii_case(unit)) {
+                return Err(refused("this unit in an interval"));
+            }
             let is_text = args[0].data_type == DataType::String;
             return if is_text { Err(differs("a string plus an interval")) } else { Ok(args) };
         }
@@ -127,6 +138,11 @@ impl Binder<'_> {
         match &expr.op {
             Op::In if args.len() == 1 => Err(refused("an empty list")),
             Op::In => self.unify_lazily(args),
+            Op::Case { has_subject: false }
+                if args.chunks_exact(2).any(|branch| branch[0].data_type == DataType::Void) =>
+            {
+                Err(refused("a null without a type as a condition"))
+            }
             Op::Compare(_) | Op::NullSafeEqual if !are_nested_alike(&args[0].data_type, &args[1].data_type) => {
                 Err(refused("to compare nested values of these types"))
             }

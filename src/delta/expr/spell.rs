@@ -7,6 +7,7 @@ use super::cast::{CastMode, field_sources};
 use super::coerce::{is_integer, literal_type};
 use super::eval::{Node, out_of_room};
 use super::spark::Dialect;
+use super::spell_call::convert;
 use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::dremel::value::Value;
 use crate::error::{Context, Result, excerpt};
@@ -108,6 +109,10 @@ impl Speller<'_> {
             Op::Between => self.between(terms)?,
             Op::In => self.is_in(terms)?,
             Op::Case { has_subject: true } => self.simple_case(terms)?,
+            Op::Case { has_subject: false } => {
+                terms.chunks_exact_mut(2).for_each(|branch| convert(&mut branch[0], &DataType::Boolean));
+                Expr::new(expr.op.clone(), exprs(terms))
+            }
             Op::Like { ignore_case, escape } => self.like(terms, *ignore_case, *escape),
             Op::Arithmetic(_) => self.arithmetic(&expr.op, terms),
             Op::Index if matches!(terms[0].data_type, DataType::Map { .. }) => {

@@ -186,7 +186,10 @@ impl Speller<'_> {
     }
 }
 
-fn convert(term: &mut Term, to: &DataType) {
+pub(super) fn convert(term: &mut Term, to: &DataType) {
+    if term.data_type == *to {
+        return;
+    }
     let expr = term.clone().into_type(to);
     *term = Term { expr, data_type: to.clone(), value: None };
 }

@@ -36,6 +36,8 @@ fn stored_text_has_the_value_that_spark_gives_it() {
         pow(1, double('NaN')) => NaN
         log2(10) => 3.3219280948873626
         log10(1000) => 3.0
+        +'1' => 1.0
+        r'a''b' => ab
         pmod(-2147483647, -2147483648) => 1
         unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.5') => 0
         TRY_CAST(array('1', 'x') AS array<int>) => [1, null]
@@ -70,7 +72,14 @@ fn stored_text_is_refused_rather_than_given_another_value() {
 
 #[test]
 fn a_rule_that_only_the_first_release_could_run_keeps_its_meaning() {
-    for text in ["e <= d + interval('30', 'days')", "e - d = 30", "i < '7.5'", "long(f) = 3", "greatest(i, '3') = 7"] {
+    for text in [
+        "e <= d + interval('30', 'days')",
+        "e = string(d) + interval(30, 'dd')",
+        "e - d = 30",
+        "i < '7.5'",
+        "long(f) = 3",
+        "greatest(i, '3') = 7",
+    ] {
         let (predicate, _) = Predicate::stored(text, &schema(COLUMNS), &mut charge()).unwrap();
         assert!(predicate.is_true(&sample()).unwrap(), "{text}");
     }
