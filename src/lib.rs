@@ -34,43 +34,51 @@
 #![warn(missing_docs)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)]
 
+mod base;
 mod delta;
 mod dremel;
 mod error;
+mod expr;
 mod format;
+mod json;
+mod query;
+mod storage;
+mod sys;
+mod text;
+mod value;
 
+pub use base::limits::{Cancel, Limits};
+pub use base::options::Options;
+pub use base::source::ReadAt;
 pub use delta::audit::columns::{DefinitionChange, DefinitionChangeKind};
 pub use delta::audit::diff::Diff;
 pub use delta::audit::verify::{Finding, FindingKind, Verification};
-pub use delta::expr::{Expr, col, lit};
+pub use delta::handoff::receipt::Receipt;
 pub use delta::history::{History, HistoryEntry};
-pub use delta::input::Input;
 pub use delta::ops::merge::Merge;
 pub use delta::ops::optimize::Optimize;
-pub use delta::options::Options;
-pub use delta::parquet_file::{ColumnChunk, ParquetFile};
 pub use delta::scan::builder::Scan;
-pub use delta::scan::output::{Batches, Format, Rows};
 pub use delta::scan::plan::{Plan, ScanFile};
 pub use delta::snapshot::Snapshot;
-#[cfg(feature = "s3")]
-pub use delta::storage::s3::{S3Builder, S3Credentials, S3Storage};
-pub use delta::storage::{Entry, MemoryStorage, NewFile, Storage, local_storage};
 pub use delta::summary::Summary;
 pub use delta::table::{At, Table};
 pub use delta::txn::Transaction;
 pub use delta::txn::new_table::NewTable;
-pub use delta::txn::receipt::Receipt;
 pub use delta::txn::report::Report;
 pub use delta::upkeep::vacuum::{Vacuum, Vacuumed};
 pub use delta::write::source::Source;
-pub use dremel::batch::Batch;
-pub use dremel::decimal::Decimal;
-pub use dremel::input::hints::{DateOrder, InputFormat, TextEncoding};
-pub use dremel::types::{DataType, Field, Schema};
-pub use dremel::value::{Row, Value};
-pub use dremel::variant::{Variant, VariantRef};
-pub use dremel::view::{ArrayRef, MapRef, RowRef, ValueRef};
 pub use error::{Error, ErrorKind, Printable, Result};
-pub use format::limits::{Cancel, Limits};
-pub use format::source::ReadAt;
+pub use expr::{Expr, col, lit};
+pub use query::output::{Batches, Format, Rows};
+pub use query::parquet_file::{ColumnChunk, ParquetFile};
+#[cfg(feature = "s3")]
+pub use storage::s3::{S3Builder, S3Credentials, S3Storage};
+pub use storage::{Entry, MemoryStorage, NewFile, Storage, local_storage};
+pub use text::input::Input;
+pub use text::parse::hints::{DateOrder, InputFormat, TextEncoding};
+pub use value::batch::Batch;
+pub use value::decimal::Decimal;
+pub use value::owned::{Row, Value};
+pub use value::types::{DataType, Field, Schema};
+pub use value::variant::{Variant, VariantRef};
+pub use value::view::{ArrayRef, MapRef, RowRef, ValueRef};

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::action::CommitInfo;
 use super::log::settle::until_settled;
 use super::log::timeline::{Timeline, read_commit_info};
-use super::path::Root;
 use super::table::Table;
+use crate::base::budget::Budget;
 use crate::error::{ErrorKind, Result};
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
 
 /// The commits of a table, newest first. See [`Table::history`](crate::Table::history).
 pub struct History {

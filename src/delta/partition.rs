@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::action::TextMap;
-use crate::dremel::calendar::MICROS_PER_SECOND;
-use crate::dremel::decimal::Decimal;
-use crate::dremel::text::parse::{Moment, parse_date};
-use crate::dremel::types::{DataType, Schema};
-use crate::dremel::value::{Row, Value};
+use crate::base::sort::sort_by_key;
 use crate::error::{Result, bail, error, excerpt};
-use crate::format::sort::sort_by_key;
+use crate::value::calendar::MICROS_PER_SECOND;
+use crate::value::decimal::Decimal;
+use crate::value::owned::{Row, Value};
+use crate::value::text::parse::{Moment, parse_date};
+use crate::value::types::{DataType, Schema};
 
 /// The columns that a table is partitioned by.
 #[derive(Clone, Debug)]
@@ -183,7 +183,7 @@ fn java_number(scientific: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dremel::types::Field;
+    use crate::value::types::Field;
 
     const PRICE: DataType = DataType::Decimal { precision: 5, scale: 2 };
 

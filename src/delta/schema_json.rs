@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::json::{Walker, unquote};
 use super::properties::Mapping;
-use crate::dremel::text::scalar::{to_text, write_boolean, write_json_string};
-use crate::dremel::types::{DataType, Field, MAX_PRECISION, Schema};
+use crate::base::limits::{Limit, Limits};
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
-use crate::format::limits::{Limit, Limits};
+use crate::json::walker::{Walker, unquote};
+use crate::value::text::scalar::{to_text, write_boolean, write_json_string};
+use crate::value::types::{DataType, Field, MAX_PRECISION, Schema};
 
 pub(crate) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 pub(crate) const COLUMN_ID: &str = "delta.columnMapping.id";

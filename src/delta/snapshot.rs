@@ -4,22 +4,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::action::{Action, Add, Metadata, Protocol, VectorDescriptor};
-use super::deletion::RowSet;
 use super::log::checkpoint::{Detail, Wanted};
 use super::log::head::Head;
 use super::log::replay::{Mapper, Origin, replay};
 use super::log::segment::Segment;
 use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
-use super::options::Options;
 use super::partition::Partitioning;
-use super::path::Root;
 use super::properties::{Mapping, Properties};
 use super::schema_json;
-use crate::dremel::types::{Field, Schema};
+use crate::base::budget::Budget;
+use crate::base::options::Options;
+use crate::base::row_set::RowSet;
+use crate::base::source::ReadAt;
 use crate::error::{Context, Error, Result, bail, excerpt};
-use crate::format::budget::Budget;
-use crate::format::source::ReadAt;
+use crate::storage::root::Root;
+use crate::value::types::{Field, Schema};
 
 /// One version of a table, which later commits do not change. Cloning is cheap.
 ///

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::action::StatsText;
-use super::json::{Walker, unquote};
 use super::schema_json::TYPE_CHANGES;
-use crate::dremel::bounds::Bounds;
-use crate::dremel::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::dremel::decimal::{Decimal, power_of_ten};
-use crate::dremel::text::parse::{Moment, parse_date};
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::Value;
 use crate::error::Result;
+use crate::json::walker::{Walker, unquote};
+use crate::value::bounds::Bounds;
+use crate::value::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::value::decimal::{Decimal, power_of_ten};
+use crate::value::owned::Value;
+use crate::value::text::parse::{Moment, parse_date};
+use crate::value::types::{DataType, Field, Schema};
 
 /// The members of the statistics that have a value for each column.
 pub(crate) const SECTIONS: [&str; 3] = ["minValues", "maxValues", "nullCount"];

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::action::Action;
 use super::log::checkpoint::{Detail, Wanted};
-use super::log::replay::{Mapper, Meter};
+use super::log::replay::Mapper;
 use super::log::settle::until_settled;
 use super::snapshot::Snapshot;
 use super::stats::{NameTree, count_records};
+use crate::base::meter::Meter;
 use crate::error::{Result, excerpt};
 
 const MOST_IGNORED_ACTIONS: usize = 100;

@@ -11,13 +11,13 @@ use super::log::listing::Listing;
 use super::log::segment::{Segment, no_table, no_version};
 use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
-use super::options::Options;
-use super::path::Root;
 use super::snapshot::Snapshot;
-use super::storage::Storage;
-use crate::dremel::text::parse::Moment;
+use crate::base::budget::Budget;
+use crate::base::options::Options;
 use crate::error::{ErrorKind, Result, error, excerpt};
-use crate::format::budget::Budget;
+use crate::storage::Storage;
+use crate::storage::root::Root;
+use crate::value::text::parse::Moment;
 
 /// A Delta table. It keeps no state: every call sees the commits made until then. Cloning is cheap.
 ///

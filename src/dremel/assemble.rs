@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::column::{Column, Entries, Keys, NULL, item_range};
 use super::shape::Part;
 use super::stored::Levels;
-use super::variant::unshred;
+use super::unshred;
+use crate::base::blocks::count_pairs;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::sort::sort;
+use crate::base::values::Values;
 use crate::error::{Error, Result, error};
-use crate::format::blocks::count_pairs;
-use crate::format::budget::{Budget, Buffer};
 use crate::format::slots::count_level;
-use crate::format::sort::sort;
-use crate::format::values::Values;
+use crate::value::column::{Column, Entries, Keys, NULL, item_range};
 
 /// The levels of one leaf, and its values converted to the wanted type.
 pub(crate) struct LeafSlots {

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::bounds::{order, order_of};
 use super::convert::{Calendar, Conversion};
 use super::file::FileReader;
 use super::row_group::LeafReader;
 use super::statistics::Claims;
-use super::value::Value;
+use crate::base::budget::Buffer;
 use crate::error::{ErrorKind, Result, excerpt};
-use crate::format::budget::Buffer;
 use crate::format::footer::Chunk;
 use crate::format::index::{check_locations, for_each_page_statistics, read_locations};
 use crate::format::reader::ChunkReader;
 use crate::format::schema::Annotation;
 use crate::format::slots::count_level;
+use crate::value::bounds::{order, order_of};
+use crate::value::owned::Value;
 
 const BATCH_ROWS: u64 = 4096;
 const BATCH_BYTES: usize = 1 << 20;

@@ -2,16 +2,16 @@
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::calendar::{MICROS_PER_DAY, days_from_civil, rebase_julian_days};
-use super::decimal::{Decimal, power_of_ten};
-use super::text::scalar::uuid_text;
-use super::types::{DataType, MAX_PRECISION};
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::{ByteArrays, Values};
 use crate::error::{Error, Result, bail, error};
-use crate::format::blocks;
-use crate::format::budget::{Budget, Buffer};
 use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical, TimeUnit};
-use crate::format::values::{ByteArrays, Values};
+use crate::value::calendar::{MICROS_PER_DAY, days_from_civil, rebase_julian_days};
+use crate::value::decimal::{Decimal, power_of_ten};
+use crate::value::text::scalar::uuid_text;
+use crate::value::types::{DataType, MAX_PRECISION};
 
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 

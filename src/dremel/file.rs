@@ -2,34 +2,25 @@
 
 use std::sync::Arc;
 
-use super::batch::Batch;
-use super::bounds::Bounds;
-use super::column::Column;
 use super::convert::Conversion;
 use super::row_group::RowGroupReader;
 use super::shape::{Matching, Part, Shape};
 use super::statistics::{Judge, PageBounds};
 use super::stored::Stored;
-use super::types::{DataType, Field, Schema};
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::options::Trust;
+use crate::base::source::{ReadAt, remote};
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::footer::Footer;
 use crate::format::index::{check_locations, read_locations, usable};
-use crate::format::source::{ReadAt, remote};
+use crate::value::batch::Batch;
+use crate::value::bounds::Bounds;
+use crate::value::column::Column;
+use crate::value::types::{DataType, Field, Schema};
 
 /// Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct FileReader(Arc<Opened>, Trust);
-
-/// How far a reader goes by the statistics and the page index. Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Trust {
-    Nothing,
-    /// To rule rows out. A lie can hide a row, but not change one.
-    Skipping,
-    /// Also to find a row in a column of lists, where a lie could pair it with another row's list.
-    Seeking,
-}
 
 struct Opened {
     source: Arc<dyn ReadAt>,

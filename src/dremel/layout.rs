@@ -1,10 +1,10 @@
 //! How a schema is stored: its Parquet tree, and the way from a column down to each leaf.
 
-use super::decimal::power_of_ten;
-use super::types::{DataType, Field, Schema};
+use crate::base::limits::{Limit, Limits};
 use crate::error::{Result, bail};
-use crate::format::limits::{Limit, Limits};
 use crate::format::schema::{Annotation, LeafColumn, Node, Physical, Repetition, TimeUnit};
+use crate::value::decimal::power_of_ten;
+use crate::value::types::{DataType, Field, Schema};
 
 pub(crate) struct Layout {
     pub root: Node,

@@ -4,18 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::assemble::{LeafSlots, assemble};
-use super::batch::Batch;
-use super::builder::ColumnBuilder;
-use super::column::{Column, Entries, Keys};
 use super::convert::Conversion;
 use super::file::FileReader;
 use super::shape::Shape;
-use super::view::scalar;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::source::{ReadAt, remote};
 use crate::error::{Context, Result, bail};
-use crate::format::budget::{Budget, Buffer};
 use crate::format::reader::ChunkReader;
 use crate::format::slots::{IN_PLACE, Slots};
-use crate::format::source::{ReadAt, remote};
+use crate::value::batch::Batch;
+use crate::value::builder::ColumnBuilder;
+use crate::value::column::{Column, Entries, Keys};
+use crate::value::view::scalar;
 
 /// A batch has about this many values, so that it and its text stay in the processor's cache.
 const VALUES_PER_BATCH: usize = 48 << 10;

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::column::Column;
 use super::convert::{Calendar, Conversion};
 use super::stored::{Kind, Levels, Stored};
-use super::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
 use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical};
+use crate::value::column::Column;
+use crate::value::types::{DataType, Field, Schema};
 
 /// How to make each column of a schema from one file.
 #[derive(Debug)]

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::batch::Batch;
-use super::column::{Column, Entries, Keys, NULL, item_range};
 use super::layout::{LeafPath, Step, path_name};
-use super::types::DataType;
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
-use crate::format::blocks;
-use crate::format::budget::{Budget, Buffer};
 use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
+use crate::value::batch::Batch;
+use crate::value::column::{Column, Entries, Keys, NULL, item_range};
+use crate::value::types::DataType;
 
 /// The most rows that are handed to the chunk at once, and so the finest place where a page can end.
 const ROWS_PER_RUN: usize = 2048;

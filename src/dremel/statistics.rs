@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::bounds::{Bounds, order_of};
 use super::convert::{Calendar, Conversion};
-use super::value::Value;
-use super::view::scalar;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::source::ReadAt;
+use crate::base::values::Values;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
 use crate::format::encoding::{Encoding, ValueDecoder};
 use crate::format::footer::{Chunk, Footer, Statistics};
 use crate::format::index::{PageLocation, for_each_page_statistics};
 use crate::format::known_faults::Statistic;
 use crate::format::schema::{Annotation, Physical};
-use crate::format::source::ReadAt;
-use crate::format::values::Values;
+use crate::value::bounds::{Bounds, order_of};
+use crate::value::owned::Value;
+use crate::value::view::scalar;
 
 /// What a writer says of a chunk or a page. Bounds that cannot be read, or that are in no known order, are left out.
 #[derive(Default, PartialEq)]

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::convert::natural_type;
-use super::types::{DataType, Field, Schema};
+use crate::base::limits::{Limit, Limits};
 use crate::error::Result;
-use crate::format::limits::{Limit, Limits};
 use crate::format::schema::{Annotation, Node, Physical, Repetition};
+use crate::value::types::{DataType, Field, Schema};
 
 /// The levels that tell a node's state from the slots of any leaf below it.
 #[derive(Clone, Copy, Debug, Default)]

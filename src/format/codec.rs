@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::budget::Budget;
+use crate::base::budget::Budget;
 use crate::error::{Result, bail};
 
 /// A codec, by its number in the format.

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::blocks;
-use super::budget::{Budget, Buffer};
 use super::encoding::rle::RleDecoder;
 use super::encoding::{Encoding, ValueDecoder, bits, cut_short};
 use super::page::{PageHeader, PageKind, PageReader};
 use super::schema::LeafColumn;
 use super::slots::{IN_PLACE, Slots, count_level};
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
 
 /// The most slots that are decoded in one go.

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::budget::{Budget, Buffer, Charge};
 use super::codec::Codec;
 use super::encoding::Encoding;
 use super::known_faults::KnownFaults;
-use super::limits::Limit;
 use super::schema::{LeafColumn, Node};
-use super::source::{ReadAt, read_range};
 use super::thrift::{Reader, required};
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::limits::Limit;
+use crate::base::source::{ReadAt, read_range};
 use crate::error::{Context, Result, bail, error};
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";

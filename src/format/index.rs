@@ -5,12 +5,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::budget::{Budget, Buffer};
 use super::footer::{Chunk, Footer, Statistics};
-use super::limits::Limit;
 use super::page::{PageKind, PageReader};
-use super::source::{ReadAt, check_range, read_range};
 use super::thrift::{Reader, required};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::limits::Limit;
+use crate::base::source::{ReadAt, check_range, read_range};
 use crate::error::{ErrorKind, Result, bail};
 
 /// One data page. A chunk that has an index starts every page at a row.

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::budget::{Budget, Buffer};
 use super::codec::Codec;
 use super::encoding::Encoding;
 use super::footer::{Chunk, Footer};
-use super::limits::Limit;
-use super::source::ReadAt;
 use super::thrift::{Reader, required};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::limits::Limit;
+use crate::base::source::ReadAt;
 use crate::error::{Result, bail};
 
 /// Enough for most headers, so that one read brings a page and the next header.

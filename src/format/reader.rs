@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::blocks;
-use super::budget::{Budget, Buffer};
 use super::data_page::{BLOCK, DataPage};
 use super::encoding::{Encoding, ValueDecoder};
 use super::footer::Footer;
@@ -12,8 +10,10 @@ use super::index::{PageLocation, read_locations, usable};
 use super::page::{PageHeader, PageKind, PageReader};
 use super::schema::LeafColumn;
 use super::slots::{Slots, count_level};
-use super::source::ReadAt;
-use super::values::Values;
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::source::ReadAt;
+use crate::base::values::Values;
 use crate::error::{Error, Result, bail, error};
 
 /// Dictionary entries up to this long are all counted as the longest of them.

@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use super::budget::{Budget, Buffer, Charge};
-use super::limits::{Limit, MAX_DEPTH};
 use super::thrift::{Reader, required};
-use super::values::{ByteArrays, Values};
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::limits::{Limit, MAX_DEPTH};
+use crate::base::values::{ByteArrays, Values};
 use crate::error::{Result, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

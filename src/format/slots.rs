@@ -1,7 +1,7 @@
-use super::blocks::count_pairs;
-use super::budget::{Budget, Buffer};
 use super::schema::LeafColumn;
-use super::values::Values;
+use crate::base::blocks::count_pairs;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::Values;
 use crate::error::Result;
 
 /// One leaf column for a run of whole rows. A slot is a value, a null, or an empty list, at some level.

@@ -10,7 +10,7 @@ use thrift::protocol::{
 };
 use thrift::{ProtocolErrorKind, new_protocol_error};
 
-use super::encoding::varint;
+use crate::base::varint;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 
 const MAX_NESTING: usize = 32;

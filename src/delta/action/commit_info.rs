@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use crate::delta::json::{Walker, unquote};
+use crate::json::walker::{Walker, unquote};
 
 /// The well-known members of a `commitInfo`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

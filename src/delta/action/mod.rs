@@ -11,12 +11,12 @@ use part::owned;
 pub(crate) use part::{Part, StatsText, TextMap};
 pub(crate) use records::*;
 
-use super::json::{Walker, write_sparse};
-use crate::dremel::text::scalar::write_json_string;
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::{Row, Value};
-use crate::dremel::view::ValueRef;
 use crate::error::{Result, bail, excerpt};
+use crate::json::walker::{Walker, write_sparse};
+use crate::value::owned::{Row, Value};
+use crate::value::text::scalar::write_json_string;
+use crate::value::types::{DataType, Field, Schema};
+use crate::value::view::ValueRef;
 
 /// Receives actions one at a time.
 pub(crate) type Sink<'s, 'a> = &'s mut dyn FnMut(Action<'a>) -> Result<()>;
@@ -165,8 +165,8 @@ impl<'a> Action<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dremel::batch::Batch;
-    use crate::format::budget::Budget;
+    use crate::base::budget::Budget;
+    use crate::value::batch::Batch;
 
     fn parse(line: &str) -> Result<Vec<Action<'_>>> {
         let mut actions = Vec::new();

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::delta::json::{Walker, unquote};
-use crate::dremel::types::DataType;
-use crate::dremel::value::Value;
-use crate::dremel::view::ValueRef;
 use crate::error::Result;
+use crate::json::walker::{Walker, unquote};
+use crate::value::owned::Value;
+use crate::value::types::DataType;
+use crate::value::view::ValueRef;
 
 pub(crate) trait Part<'a>: Default {
     fn from_json(json: &mut Walker<'a>) -> Result<Self>;

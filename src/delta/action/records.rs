@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use super::part::{Part, StatsText, TextMap, next_or_default, owned, record};
-use crate::delta::json::Walker;
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::{Row, Value};
-use crate::dremel::view::ValueRef;
 use crate::error::Result;
+use crate::json::walker::Walker;
+use crate::value::owned::{Row, Value};
+use crate::value::types::{DataType, Field, Schema};
+use crate::value::view::ValueRef;
 
 record! {
     Add<'a> {

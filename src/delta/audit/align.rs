@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::columns::Identity;
-use crate::delta::expr::{CastMode, cast_column};
+use crate::base::budget::{Budget, Buffer};
 use crate::delta::schema_json::is_widening;
-use crate::dremel::batch::Batch;
-use crate::dremel::builder::ColumnBuilder;
-use crate::dremel::column::{Column, Entries, NULL};
-use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
+use crate::expr::{CastMode, cast_column};
+use crate::value::batch::Batch;
+use crate::value::builder::ColumnBuilder;
+use crate::value::column::{Column, Entries, NULL};
+use crate::value::types::{DataType, Field, Schema};
 
 /// The columns of the newer of two schemas, as each version can give them.
 pub(super) struct Alignment {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use crate::dremel::types::{DataType, Field, QuotedName, Schema};
+use crate::value::types::{DataType, Field, QuotedName, Schema};
 
 /// One difference in what a table is, apart from its rows.
 #[derive(Clone, Debug, PartialEq, Eq)]

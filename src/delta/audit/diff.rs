@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
 use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
+use crate::base::sort::sort;
 use crate::delta::action::Action;
 use crate::delta::log::lines::visit_commit;
-use crate::delta::log::replay::Meter;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
-use crate::dremel::types::{Field, QuotedName, Schema};
-use crate::dremel::value::{Row, Value};
 use crate::error::{Context, ErrorKind, Result};
-use crate::format::budget::Budget;
-use crate::format::sort::sort;
+use crate::value::owned::{Row, Value};
+use crate::value::types::{Field, QuotedName, Schema};
 
 /// The text in a [`Diff`] is charged this often, which leaves room for a caller to print it.
 const TEXT_COPIES: usize = 4;

@@ -3,17 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
+use crate::base::row_set::RowSet;
 use crate::delta::action::{Action, Add, Remove, TextMap, VectorDescriptor};
-use crate::delta::deletion::RowSet;
 use crate::delta::log::checkpoint::Detail;
-use crate::delta::log::replay::{Meter, file_key};
-use crate::delta::path::Root;
-use crate::delta::scan::reading::{DataFile, Visible};
+use crate::delta::log::replay::file_key;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::{NameTree, count_records};
-use crate::dremel::value::Row;
 use crate::error::{Context, Error, ErrorKind, Result, bail};
-use crate::format::budget::Budget;
+use crate::query::reading::{DataFile, Visible};
+use crate::storage::root::Root;
+use crate::value::owned::Row;
 
 /// What a version says of one of its files.
 #[derive(Clone)]

@@ -5,6 +5,5 @@ pub(crate) mod columns;
 pub(crate) mod diff;
 mod feed;
 mod files;
-mod multiset;
 mod net_rows;
 pub(crate) mod verify;

@@ -7,24 +7,24 @@ use std::sync::Arc;
 use super::align::{Alignment, reshape};
 use super::columns::{Identity, nullable};
 use super::files::{FileChanges, Side, explain_missing};
-use super::multiset::{Multiset, Remainder};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::options::Options;
+use crate::base::sequence::Sequence;
 use crate::delta::define::columns::for_each_field;
 use crate::delta::define::settings::MAX_COLUMN_ID;
-use crate::delta::expr::{Expr, Predicate};
-use crate::delta::options::Options;
 use crate::delta::scan::builder::{Derived, Scan};
-use crate::delta::scan::output::{RowSource, Streams};
-use crate::delta::scan::reading::Reading;
-use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::txn::CHANGE_TYPE;
-use crate::dremel::batch::Batch;
-use crate::dremel::column::Column;
-use crate::dremel::packed::{Unpacker, pack, pack_row};
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::view::ValueRef;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
+use crate::expr::{Expr, Predicate};
+use crate::query::multiset::{Multiset, Remainder};
+use crate::query::output::{RowSource, Streams};
+use crate::query::reading::Reading;
+use crate::value::batch::Batch;
+use crate::value::column::Column;
+use crate::value::packed::{Unpacker, pack, pack_row};
+use crate::value::types::{DataType, Field, Schema};
+use crate::value::view::ValueRef;
 
 impl Snapshot {
     /// The rows to delete from this version and to insert to get another of the same table. It needs no change feed.

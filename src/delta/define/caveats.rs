@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Definition;
 use super::columns::{GENERATION, IDENTITY_START, any_field, for_each_field, metadata_text, split_list, unwraps_to};
 use super::settings::{INDEXED_COLUMNS, SYMLINK_MANIFESTS};
-use crate::delta::expr::{Expr, parse_path};
+use crate::base::budget::Budget;
 use crate::delta::properties::Mapping;
-use crate::dremel::batch::Batch;
-use crate::dremel::column::NULL;
-use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Printable, Result, excerpt};
-use crate::format::budget::Budget;
+use crate::expr::{Expr, parse_path};
+use crate::value::batch::Batch;
+use crate::value::column::NULL;
+use crate::value::types::{DataType, Field, Schema};
 
 /// Gives the names of the columns that a caveat is about.
 type Finder = fn(&Definition) -> Vec<String>;

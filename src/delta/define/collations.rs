@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use super::columns::{for_each_field, parts_of};
-use crate::delta::expr::Expr;
-use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Result, bail, excerpt};
+use crate::expr::Expr;
+use crate::value::types::{DataType, Field, Schema};
 
 /// Maps a field's name, followed by `.element`, `.key` or `.value` for each array and map, to a collation.
 const COLLATIONS: &str = "__COLLATIONS";

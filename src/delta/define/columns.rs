@@ -1,8 +1,8 @@
 //! Finding, changing and reading the metadata of the fields of a schema.
 
-use crate::delta::json::unquote;
-use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::error::{Result, bail};
+use crate::json::walker::unquote;
+use crate::value::types::{DataType, Field, Schema, same_name};
 
 pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
 pub(crate) const GENERATION: &str = "delta.generationExpression";

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::dremel::types::{DataType, Field, Schema};
+use crate::value::types::{DataType, Field, Schema};
 
 /// `table` with the columns and nested fields of `input` that it lacks added at the end. Only a void changes its type.
 pub(crate) fn merge_schemas(table: &Schema, input: &Schema) -> Schema {

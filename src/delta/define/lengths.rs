@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::columns::{json_string, metadata_text, parts_of};
-use crate::dremel::types::{DataType, Field, QuotedName, Schema};
+use crate::value::types::{DataType, Field, QuotedName, Schema};
 
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 

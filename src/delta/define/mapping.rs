@@ -4,9 +4,9 @@ use super::Definition;
 use super::columns::{for_each_field, json_string};
 use super::settings::{MAX_COLUMN_ID, ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::properties::{MAPPING_MODE, Mapping};
-use crate::delta::random::new_uuid;
 use crate::delta::schema_json::{COLUMN_ID, PHYSICAL_NAME};
 use crate::error::{Result, bail};
+use crate::sys::random::new_uuid;
 
 impl Definition {
     /// A field is new if it has no stored name. Whatever mapping metadata it came with is replaced.

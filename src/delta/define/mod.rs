@@ -8,21 +8,22 @@ pub(crate) mod lengths;
 mod mapping;
 mod protocol;
 pub(crate) mod settings;
+pub(crate) mod stored_sql;
 
 use std::collections::HashSet;
 
 use self::settings::{INDEXED_COLUMNS, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use super::action::{Format, Metadata, Protocol, TextMap};
-use super::expr::parse_path;
 use super::partition::Partitioning;
 use super::properties::{Mapping, Properties, Property};
-use super::random::new_uuid;
 use super::schema_json;
 use super::snapshot::Snapshot;
-use super::storage::now_millis;
-use crate::dremel::types::{DataType, Field, Schema, same_name};
+use crate::base::limits::Limits;
 use crate::error::{ErrorKind, Result, bail, excerpt};
-use crate::format::limits::Limits;
+use crate::expr::parse_path;
+use crate::storage::now_millis;
+use crate::sys::random::new_uuid;
+use crate::value::types::{DataType, Field, Schema, same_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Definition {

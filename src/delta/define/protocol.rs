@@ -6,12 +6,12 @@ use super::settings::{
     CHECKPOINT_POLICY, CONSTRAINT_PREFIX, FEATURE_PREFIX, MATERIALIZE_PARTITIONS, ROW_TRACKING, TYPE_WIDENING,
     VARIANT_SHREDDING,
 };
+use crate::base::sort::sort_by_key;
 use crate::delta::action::Protocol;
 use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS, MAPPING_MODE};
-use crate::dremel::types::DataType;
 use crate::error::{Result, bail, excerpt};
-use crate::format::sort::sort_by_key;
+use crate::value::types::DataType;
 
 impl Definition {
     /// These properties are requests for a protocol, and are not stored.

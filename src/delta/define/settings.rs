@@ -7,8 +7,8 @@ use crate::delta::properties::{
     IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, LOG_RETENTION, MAPPING_MODE, Property, count, flag,
     parse_interval, span,
 };
-use crate::dremel::types::nearest;
 use crate::error::{Result, bail, error, excerpt};
+use crate::value::types::nearest;
 
 pub(crate) const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
 pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";

@@ -1,20 +1,19 @@
 //! Deletion vectors: the rows of a data file that no longer count.
 
 mod roaring;
-mod row_set;
 #[cfg(test)]
 mod tests;
 pub(crate) mod z85;
 
 use byteorder::{BigEndian, ByteOrder};
-pub(crate) use row_set::RowSet;
 
 use super::action::VectorDescriptor;
-use super::path::{Root, encode};
-use crate::dremel::text::scalar::uuid_text;
+use crate::base::budget::Budget;
+use crate::base::row_set::RowSet;
+use crate::base::source::{ReadAt, read_range};
 use crate::error::{Context, Result, bail, error, excerpt};
-use crate::format::budget::Budget;
-use crate::format::source::{ReadAt, read_range};
+use crate::storage::root::{Root, encode};
+use crate::value::text::scalar::uuid_text;
 
 pub(crate) const FILE_VERSION: u8 = 1;
 const UUID_CHARACTERS: usize = 20;

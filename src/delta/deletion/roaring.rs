@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::row_set::{Block, RowSet, WORDS};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::row_set::{Block, RowSet, WORDS};
 use crate::error::{Result, bail};
-use crate::format::budget::{Budget, Buffer};
 
 const MAGIC: u32 = 1_681_511_377;
 const COOKIE_WITHOUT_RUNS: u32 = 12_346;

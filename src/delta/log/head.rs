@@ -6,11 +6,11 @@ use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_commits, open_part};
 use super::commit_path;
 use super::lines::JsonFile;
 use super::segment::Segment;
+use crate::base::budget::Budget;
+use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Metadata, Protocol};
-use crate::delta::path::Root;
-use crate::delta::sequence::Sequence;
 use crate::error::{Result, bail};
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Head {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
 
 use super::commit_path;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::limits::Limit;
+use crate::base::source::{ReadAt, read_range, remote};
 use crate::delta::action::{Action, Sink};
-use crate::delta::path::Root;
 use crate::error::{Context, Error, Result, bail, error};
-use crate::format::budget::{Budget, Buffer};
-use crate::format::limits::Limit;
-use crate::format::source::{ReadAt, read_range, remote};
+use crate::storage::root::Root;
 
 pub(super) const PIECE_BYTES: u64 = 256 << 10;
 /// For a remote file.

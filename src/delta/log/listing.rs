@@ -1,13 +1,13 @@
 //! The commits and complete checkpoints that the log directory holds.
 
 use super::{LAST_CHECKPOINT, LOG_DIRECTORY};
-use crate::delta::json::Walker;
-use crate::delta::path::Root;
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::limits::Limit;
+use crate::base::sort::{sort_by, sort_by_key};
+use crate::base::source::read_range;
 use crate::error::{Context, Result};
-use crate::format::budget::{Budget, Buffer, Charge};
-use crate::format::limits::Limit;
-use crate::format::sort::{sort_by, sort_by_key};
-use crate::format::source::read_range;
+use crate::json::walker::Walker;
+use crate::storage::root::Root;
 
 /// What a name in the log directory stands for, after its version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,12 +8,13 @@ use std::sync::{Mutex, PoisonError};
 
 use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sidecar};
 use super::segment::Segment;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::hash::KeyedHash;
+use crate::base::meter::Meter;
+use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, VectorDescriptor};
-use crate::delta::path::{Place, Root};
-use crate::delta::sequence::Sequence;
 use crate::error::{Error, Result};
-use crate::format::budget::{Budget, Buffer, Charge};
-use crate::format::hash::KeyedHash;
+use crate::storage::root::{Place, Root};
 
 type Keys = HashSet<Box<str>, KeyedHash>;
 
@@ -32,28 +33,6 @@ pub(crate) type Mapper<'m, S, T> = &'m (dyn Fn(&mut S, Action<'_>) -> Result<Opt
 pub(crate) enum Origin {
     Commit,
     Checkpoint,
-}
-
-/// A charge that grows ahead of its use, since the budget's counter is shared between threads.
-pub(crate) struct Meter {
-    charge: Charge,
-    used: usize,
-}
-
-impl Meter {
-    pub fn new(budget: &Budget) -> Self {
-        Meter { charge: Charge::new(budget), used: 0 }
-    }
-
-    #[inline]
-    pub fn add(&mut self, bytes: usize) -> Result<()> {
-        self.used = self.used.saturating_add(bytes);
-        if self.used <= self.charge.bytes() {
-            Ok(())
-        } else {
-            self.charge.set(self.used.saturating_add(self.used / 16))
-        }
-    }
 }
 
 /// What one piece gave.
@@ -167,7 +146,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
             let mut scratch = pool().pop().unwrap_or_default();
             let outputs = self.map_piece(&piece, newer, &mut scratch)?;
             pool().push(scratch);
-            let bytes = outputs.meter.used + size_of_val(&*outputs.items);
+            let bytes = outputs.meter.used() + size_of_val(&*outputs.items);
             Ok((outputs, bytes))
         };
         self.root.workers(self.budget).map_streams(files, transform, |mut outputs| consume(&mut outputs).map(|()| true))

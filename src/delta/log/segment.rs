@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::listing::{Checkpoint, Listing};
 use super::settle::{may_have_vanished, until_settled};
 use super::{LOG_DIRECTORY, commit_path};
-use crate::delta::path::Root;
+use crate::base::budget::Budget;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
 
 /// A checkpoint, if there is one, and every commit after it up to `version`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,12 +4,12 @@ use super::commit_path;
 use super::head::Head;
 use super::lines::visit_commit;
 use super::listing::{Commit, Listing};
+use crate::base::budget::Budget;
 use crate::delta::action::{Action, CommitInfo};
-use crate::delta::path::Root;
 use crate::delta::properties::Properties;
-use crate::dremel::value::Value;
 use crate::error::{Result, bail, error};
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
+use crate::value::owned::Value;
 
 pub(crate) struct Timeline {
     /// The whole log, with file times forced to increase.

@@ -9,14 +9,14 @@ use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_START, edit_st
 use crate::delta::define::settings::{
     CONSTRAINT_PREFIX, INDEXED_COLUMNS, INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED, canonical_key, check_property,
 };
-use crate::delta::expr::{Expr, Predicate, parse_path};
 use crate::delta::properties::{MAPPING_MODE, Mapping};
-use crate::delta::scan::project::project_positions;
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::{conditions, require_all};
 use crate::delta::write::statistics::named_columns;
-use crate::dremel::types::{Field, Schema, nearest, same_name};
 use crate::error::{Result, bail, error, excerpt};
+use crate::expr::{Expr, Predicate, parse_path};
+use crate::query::project::project_positions;
+use crate::value::types::{Field, Schema, nearest, same_name};
 
 /// A column or nested field, as its parent's path and its own name.
 pub(super) fn split_path(path: &str) -> Result<(Vec<String>, String)> {

@@ -1,13 +1,13 @@
 //! Appending and overwriting.
 
 use super::rewrite::Output;
-use crate::delta::expr::{Expr, Predicate};
 use crate::delta::txn::{Operation, SchemaPolicy, Transaction};
 use crate::delta::write::rules::{require_all, usable};
 use crate::delta::write::source::{Demand, Source};
-use crate::dremel::input::plan::Plan;
-use crate::dremel::types::Schema;
 use crate::error::{Result, bail};
+use crate::expr::{Expr, Predicate};
+use crate::text::parse::plan::Plan;
+use crate::value::types::Schema;
 
 impl Transaction {
     /// Adds rows: an iterator of [`Row`](crate::Row)s, an [`Input`](crate::Input), a [`Scan`](crate::Scan), or several.

@@ -1,7 +1,7 @@
 use super::rewrite::{Marks, Output, Side, Target, Targets};
-use crate::delta::expr::Expr;
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::Result;
+use crate::expr::Expr;
 
 impl Transaction {
     /// Deletes the rows for which `filter` is true; `lit(true)` deletes them all.

@@ -2,23 +2,23 @@
 
 use std::cmp::Ordering;
 
-use super::join::{Incoming, Join, Joined, TargetRow, key_of};
 use super::rewrite::{Output, Piece, Side, Target, Targets};
 use super::sparse::Sparse;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::row_set::RowSet;
 use crate::delta::define::collations::require_uncollated;
-use crate::delta::deletion::RowSet;
-use crate::delta::expr::{Expr, compare, lit};
 use crate::delta::partition::{Origin, Spelling};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::source::{Demand, Source};
-use crate::dremel::batch::Batch;
-use crate::dremel::column::Column;
-use crate::dremel::packed::{Unpacker, pack_integer};
-use crate::dremel::types::Schema;
-use crate::dremel::value::Value;
-use crate::dremel::view::ValueRef;
 use crate::error::{Result, bail, excerpt};
-use crate::format::budget::{Budget, Buffer};
+use crate::expr::{Expr, compare, lit};
+use crate::query::join::{Incoming, Join, Joined, TargetRow, key_of};
+use crate::value::batch::Batch;
+use crate::value::column::Column;
+use crate::value::owned::Value;
+use crate::value::packed::{Unpacker, pack_integer};
+use crate::value::types::Schema;
+use crate::value::view::ValueRef;
 
 /// A key column with at most this many values is pruned by the values themselves, and otherwise by their range.
 const MOST_LISTED_VALUES: usize = 64;

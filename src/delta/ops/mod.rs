@@ -3,7 +3,6 @@
 pub(crate) mod alter;
 mod append;
 mod delete;
-mod join;
 pub(crate) mod merge;
 pub(crate) mod optimize;
 mod restore;

@@ -6,11 +6,11 @@ use super::rewrite::{Output, Side, Targets};
 use super::zorder;
 use crate::delta::action::Add;
 use crate::delta::define::columns::json_string;
-use crate::delta::expr::{Expr, Predicate, parse_path};
 use crate::delta::partition::Partitioning;
 use crate::delta::txn::{Operation, Transaction};
-use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::error::{Result, bail, error};
+use crate::expr::{Expr, Predicate, parse_path};
+use crate::value::types::{DataType, Field, Schema, same_name};
 
 /// The mark of files that we clustered in a clustered table.
 const PROVIDER: &str = "picodelta-zorder";

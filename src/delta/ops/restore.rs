@@ -12,8 +12,8 @@ use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::delta::txn::state::{CLUSTERING_DOMAIN, SideState};
 use crate::delta::txn::{Operation, Transaction};
-use crate::dremel::types::Schema;
 use crate::error::{ErrorKind, Result, bail};
+use crate::value::types::Schema;
 
 impl Transaction {
     /// Brings back the rows, schema and properties of an earlier version, after checking that its files still exist.

@@ -8,13 +8,13 @@ use crate::delta::action::{Add, TextMap};
 use crate::delta::define::columns::{IDENTITY_START, edit_struct, json_string};
 use crate::delta::define::settings::TYPE_WIDENING;
 use crate::delta::define::{collations, lengths};
-use crate::delta::expr::{CastMode, cast_column};
 use crate::delta::partition::{parse_value, serialize_value};
 use crate::delta::schema_json::{TYPE_CHANGES, is_widening};
 use crate::delta::txn::{Operation, Transaction};
-use crate::dremel::batch::Batch;
-use crate::dremel::types::{DataType, Field, Schema, same_name};
 use crate::error::{Context, Result, bail};
+use crate::expr::{CastMode, cast_column};
+use crate::value::batch::Batch;
+use crate::value::types::{DataType, Field, Schema, same_name};
 
 impl Transaction {
     /// Widens the type of a column or nested field without rewriting files, turning on type widening for the table.

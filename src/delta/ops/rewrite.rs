@@ -5,17 +5,17 @@
 
 use std::sync::Arc;
 
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::row_set::RowSet;
+use crate::base::sequence::Sequence;
+use crate::base::sort::sort_by_key;
 use crate::delta::action::{Add, Part, StatsText};
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
-use crate::delta::deletion::RowSet;
-use crate::delta::expr::Expr;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::partition::{Origin, Spelling};
 use crate::delta::properties::DELETION_VECTORS;
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
-use crate::delta::scan::reading::{Reading, Visible, flatten};
-use crate::delta::sequence::Sequence;
 use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::delta::stats::count_records;
 use crate::delta::txn::{CHANGE_TYPE, Transaction};
@@ -23,13 +23,13 @@ use crate::delta::write::files::FileWriter;
 use crate::delta::write::rules::Rules;
 use crate::delta::write::statistics::loosened;
 use crate::delta::write::vectors::VectorWriter;
-use crate::dremel::batch::Batch;
-use crate::dremel::builder::ColumnBuilder;
-use crate::dremel::column::Column;
-use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
-use crate::format::budget::{Budget, Buffer, Charge};
-use crate::format::sort::sort_by_key;
+use crate::expr::Expr;
+use crate::query::reading::{Reading, Visible, flatten};
+use crate::value::batch::Batch;
+use crate::value::builder::ColumnBuilder;
+use crate::value::column::Column;
+use crate::value::types::{DataType, Field, Schema};
 
 /// The files that an operation may touch.
 pub(super) struct Targets {

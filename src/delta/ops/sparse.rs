@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::delta::input::unite::listed;
+use crate::base::budget::{Budget, Buffer};
 use crate::delta::write::rules::{Rules, usable};
-use crate::dremel::column::Column;
-use crate::dremel::input::plan::Plan;
-use crate::dremel::packed::{is_packed_null, pack, split_packed, unpack_integer};
-use crate::dremel::types::Schema;
+use crate::delta::write::source::unite::listed;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
+use crate::text::parse::plan::Plan;
+use crate::value::column::Column;
+use crate::value::packed::{is_packed_null, pack, split_packed, unpack_integer};
+use crate::value::types::Schema;
 
 /// Rows are packed and have the input's columns. `omitted` is packed too, and lists nodes of the table's plan.
 pub(super) struct Sparse {

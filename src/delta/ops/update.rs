@@ -1,15 +1,15 @@
 use std::sync::Arc;
 
 use super::rewrite::{Output, Side, Target, Targets};
+use crate::base::budget::Budget;
 use crate::delta::define::collations::require_bytewise;
-use crate::delta::expr::{Bound, Expr, parse_path};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::Rules;
-use crate::dremel::batch::Batch;
-use crate::dremel::column::{Column, Entries, Keys};
-use crate::dremel::types::{DataType, Schema};
 use crate::error::{Context, Result, bail};
-use crate::format::budget::Budget;
+use crate::expr::{Bound, Expr, parse_path};
+use crate::value::batch::Batch;
+use crate::value::column::{Column, Entries, Keys};
+use crate::value::types::{DataType, Schema};
 
 struct Assignment {
     name: String,

@@ -7,17 +7,17 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::rewrite::{Side, Targets};
-use crate::delta::expr::compare;
-use crate::delta::scan::project::project_positions;
-use crate::delta::spill::Spill;
-use crate::dremel::batch::Batch;
-use crate::dremel::packed::{Unpacker, pack_bytes, pack_row, unpack_bytes};
-use crate::dremel::types::Schema;
-use crate::dremel::value::Value;
-use crate::dremel::view::{RowRef, ValueRef};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::sort::{sort, sort_by, sort_by_key};
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
-use crate::format::sort::{sort, sort_by, sort_by_key};
+use crate::expr::compare;
+use crate::query::project::project_positions;
+use crate::sys::spill::Spill;
+use crate::value::batch::Batch;
+use crate::value::owned::Value;
+use crate::value::packed::{Unpacker, pack_bytes, pack_row, unpack_bytes};
+use crate::value::types::Schema;
+use crate::value::view::{RowRef, ValueRef};
 
 const RANK_BITS: u32 = 16;
 pub(super) const MOST_COLUMNS: usize = (u128::BITS / RANK_BITS) as usize;

@@ -4,20 +4,20 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
-use super::output::{Batches, Format, RowSource, Rows, Streams};
 use super::plan::{Plan, ScanFile, plan};
-use super::project::{project, resolve};
-use super::reading::{DataFile, Reading};
-use crate::delta::expr::Expr;
-use crate::delta::options::Options;
-use crate::delta::parquet_file::ParquetFile;
-use crate::delta::remote::Opener;
-use crate::delta::sequence::Sequence;
+use crate::base::budget::Budget;
+use crate::base::options::Options;
+use crate::base::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
-use crate::dremel::types::Schema;
 use crate::error::{Context, Result, bail, excerpt};
-use crate::format::budget::Budget;
+use crate::expr::Expr;
+use crate::query::output::{Batches, Format, RowSource, Rows, Streams};
+use crate::query::parquet_file::ParquetFile;
+use crate::query::project::{project, resolve};
+use crate::query::reading::{DataFile, Reading};
+use crate::storage::remote::Opener;
+use crate::value::types::Schema;
 
 /// Up to this many unfiltered rows are read on one thread, since others would only decode rows past the limit.
 const FEW_ROWS: u64 = 10_000;
@@ -42,14 +42,14 @@ const FEW_ROWS: u64 = 10_000;
 #[derive(Clone)]
 #[must_use = "a scan reads nothing until it is run"]
 pub struct Scan {
-    pub(super) origin: Origin,
-    pub(super) columns: Option<Vec<String>>,
-    pub(super) filter: Option<Expr>,
-    pub(super) limit: Option<u64>,
+    pub(crate) origin: Origin,
+    pub(crate) columns: Option<Vec<String>>,
+    pub(crate) filter: Option<Expr>,
+    pub(crate) limit: Option<u64>,
 }
 
 #[derive(Clone)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Table(Snapshot),
     /// Some of a table's files.
     Files(Snapshot, Arc<[ScanFile]>),
@@ -247,7 +247,7 @@ impl Scan {
         }
     }
 
-    pub(super) fn snapshot(&self) -> Result<&Snapshot> {
+    pub(crate) fn snapshot(&self) -> Result<&Snapshot> {
         let Origin::Table(snapshot) = &self.origin else {
             bail!(InvalidInput, "only the scan of a table's version has a plan")
         };

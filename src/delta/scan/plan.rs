@@ -5,17 +5,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::planner::{Choice, PartitionCache, Planner};
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::meter::Meter;
+use crate::base::sort::sort_by_key;
 use crate::delta::action::{Add, Part, VectorDescriptor};
-use crate::delta::expr::Expr;
-use crate::delta::log::replay::{Meter, Origin};
+use crate::delta::log::replay::Origin;
 use crate::delta::log::settle::until_settled;
-use crate::delta::path::Root;
 use crate::delta::snapshot::{AddMapper, Snapshot};
-use crate::dremel::types::Field;
-use crate::dremel::value::{Row, Value};
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer, Charge};
-use crate::format::sort::sort_by_key;
+use crate::expr::Expr;
+use crate::storage::root::Root;
+use crate::value::owned::{Row, Value};
+use crate::value::types::Field;
 
 /// The files that may hold rows that match a filter, found from the log alone.
 pub struct Plan {

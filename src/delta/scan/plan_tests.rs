@@ -1,7 +1,7 @@
 use super::plan::{Plan, ScanFile, plan};
-use crate::delta::expr::Expr;
+use crate::base::budget::Budget;
 use crate::delta::log::tests::*;
-use crate::format::budget::Budget;
+use crate::expr::Expr;
 use crate::{At, ErrorKind, Options, Result, Value};
 
 fn planned(log: &Log, filter: Option<&str>) -> Result<Plan> {

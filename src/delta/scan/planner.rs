@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::plan::ScanFile;
-use super::project::project_positions;
+use crate::base::budget::{Budget, Charge};
 use crate::delta::action::{Add, TextMap};
 use crate::delta::define::collations::require_bytewise;
-use crate::delta::expr::{Expr, Predicate, Verdict};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::{StatsColumns, count_records};
-use crate::dremel::bounds::Bounds;
-use crate::dremel::value::Row;
 use crate::error::{Context, Result, excerpt};
-use crate::format::budget::{Budget, Charge};
+use crate::expr::{Expr, Predicate, Verdict};
+use crate::query::project::project_positions;
+use crate::value::bounds::Bounds;
+use crate::value::owned::Row;
 
 pub(crate) enum Choice {
     SkippedByPartition,

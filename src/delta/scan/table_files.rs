@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::plan::{ScanFile, plan};
-use super::reading::{DataFile, Visible};
+use crate::base::budget::Budget;
+use crate::base::options::Trust;
 use crate::delta::action::{Add, VectorDescriptor};
 use crate::delta::snapshot::Snapshot;
-use crate::dremel::file::{FileReader, Trust};
+use crate::dremel::file::FileReader;
 use crate::dremel::shape::Matching;
-use crate::dremel::value::Value;
 use crate::error::{Context, Error, ErrorKind, Result, bail};
-use crate::format::budget::Budget;
+use crate::query::reading::{DataFile, Visible};
+use crate::value::owned::Value;
 
 impl Snapshot {
     pub(crate) fn matching(&self) -> Matching {

@@ -4,8 +4,8 @@ use super::Transaction;
 use super::state::SideState;
 use crate::delta::action::Txn;
 use crate::delta::snapshot::Snapshot;
-use crate::delta::storage::now_millis;
 use crate::error::Result;
+use crate::storage::now_millis;
 
 /// An application version that a transaction is to record.
 pub(crate) struct App {

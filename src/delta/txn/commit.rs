@@ -6,6 +6,8 @@ use super::Transaction;
 use super::conflict::Rebased;
 use super::report::Report;
 use super::state::ROW_TRACKING_DOMAIN;
+use crate::base::budget::Buffer;
+use crate::base::limits::Limit;
 use crate::delta::action::{Action, Domain, Protocol};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::json_string;
@@ -13,13 +15,11 @@ use crate::delta::define::settings::{IN_COMMIT_TIMESTAMPS_SINCE, ROW_TRACKING, R
 use crate::delta::log::commit_path;
 use crate::delta::log::listing::Listing;
 use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM};
-use crate::delta::random::random_bytes;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
-use crate::delta::storage::now_millis;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::format::budget::Buffer;
-use crate::format::limits::Limit;
+use crate::storage::now_millis;
+use crate::sys::random::random_bytes;
 
 /// Every lost attempt is another writer's success, so only a table under a flood of commits uses these up.
 const MOST_ATTEMPTS: u32 = 500;
@@ -90,7 +90,7 @@ impl Transaction {
     }
 
     /// The table as it is now, if there is one.
-    pub(super) fn latest(&self) -> Result<Option<Snapshot>> {
+    pub(crate) fn latest(&self) -> Result<Option<Snapshot>> {
         if self.base.is_none() && Listing::read_for(self.root(), None, &self.budget)?.latest().is_none() {
             return Ok(None);
         }
@@ -155,7 +155,7 @@ impl Transaction {
         matches!(self.holds(path, entry), Ok(false))
     }
 
-    pub(super) fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
+    pub(crate) fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
         let (name, id) = (&self.root().name, &self.id);
         error!(
             CommitUnknown,

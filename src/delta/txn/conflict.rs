@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Staged, Transaction};
+use crate::base::budget::{Budget, Charge};
 use crate::delta::action::{Action, CommitInfo};
 use crate::delta::define::Definition;
-use crate::delta::expr::Expr;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::segment::Segment;
 use crate::delta::log::settle::{may_have_vanished, until_settled};
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, error, excerpt};
-use crate::format::budget::{Budget, Charge};
+use crate::expr::Expr;
 
 /// What a transaction's outcome depends on.
 pub(crate) struct ReadSet {

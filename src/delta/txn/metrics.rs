@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Transaction;
+use crate::base::sort::sort;
 use crate::delta::stats::count_records;
-use crate::format::sort::sort;
 
 /// What only the operation itself can count.
 #[derive(Default)]

@@ -2,14 +2,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{SchemaPolicy, Transaction};
+use crate::base::options::Options;
 use crate::delta::define::Definition;
 use crate::delta::define::settings::check_property;
-use crate::delta::options::Options;
-use crate::delta::path::Root;
-use crate::delta::storage::Storage;
 use crate::delta::upkeep::vacuum::walk_while;
-use crate::dremel::types::Schema;
 use crate::error::{Printable, Result, bail};
+use crate::storage::Storage;
+use crate::storage::root::Root;
+use crate::value::types::Schema;
 
 /// A table to be created. It comes to exist when the transaction that [`begin`](NewTable::begin) returns is committed.
 #[derive(Clone, Debug)]

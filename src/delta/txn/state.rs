@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
+use crate::base::budget::Budget;
 use crate::delta::action::Action;
-use crate::delta::json::{Walker, member};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Error, Result, error};
-use crate::format::budget::Budget;
+use crate::json::walker::{Walker, member};
 
 pub(crate) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 pub(crate) const CLUSTERING_DOMAIN: &str = "delta.clustering";

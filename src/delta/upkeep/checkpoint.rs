@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use super::cutoff;
 use super::typed_columns::TypedColumns;
+use crate::base::budget::Budget;
 use crate::delta::action::{Action, CheckpointMetadata};
 use crate::delta::define::settings::{CHECKPOINT_POLICY, STATS_AS_JSON, STATS_AS_STRUCT, TRANSACTION_RETENTION};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::settle::until_settled;
 use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
-use crate::delta::parquet_writer::ParquetWriter;
 use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
-use crate::dremel::batch::Batch;
 use crate::dremel::layout::{Layout, Voids};
-use crate::dremel::value::Row;
 use crate::error::{Context, ErrorKind, Result};
-use crate::format::budget::Budget;
 use crate::format::writer::file::Sink;
+use crate::query::parquet_writer::ParquetWriter;
+use crate::value::batch::Batch;
+use crate::value::owned::Row;
 
 const STATE: [&str; 4] = ["txn", "add", "remove", "domainMetadata"];
 

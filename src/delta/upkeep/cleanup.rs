@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::cutoff;
+use crate::base::budget::{Budget, Charge};
 use crate::delta::action::Action;
 use crate::delta::define::settings::{LOG_CLEANUP, PROTECTED_BEFORE};
 use crate::delta::log::checkpoint::{Detail, Wanted, open_part};
 use crate::delta::log::listing::{Listing, LogFile};
 use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
-use crate::delta::path::Root;
 use crate::delta::properties::LOG_RETENTION;
 use crate::delta::snapshot::Snapshot;
-use crate::delta::storage::Entry;
 use crate::error::{Context, Result};
-use crate::format::budget::{Budget, Charge};
+use crate::storage::Entry;
+use crate::storage::root::Root;
 
 /// A younger sidecar may belong to a checkpoint that another engine is still writing.
 const SIDECAR_GRACE: Duration = Duration::from_secs(86_400);

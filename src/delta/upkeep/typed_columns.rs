@@ -1,12 +1,12 @@
 //! The typed copies of statistics and partition values that `delta.checkpoint.writeStatsAsStruct` asks for.
 
 use crate::delta::action::Add;
-use crate::delta::json::{Walker, unquote};
 use crate::delta::partition::parse_value;
 use crate::delta::snapshot::Snapshot;
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::{Row, Value};
 use crate::error::Result;
+use crate::json::walker::{Walker, unquote};
+use crate::value::owned::{Row, Value};
+use crate::value::types::{DataType, Field, Schema};
 
 pub(super) struct TypedColumns<'a> {
     snapshot: &'a Snapshot,

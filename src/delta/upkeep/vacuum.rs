@@ -5,22 +5,22 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::cutoff;
+use crate::base::budget::{Budget, Charge};
+use crate::base::sort::sort;
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
 use crate::delta::log::settle::until_settled;
 use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
-use crate::delta::path::{Place, Root, local_path};
 use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
-use crate::delta::storage::LocalStorage;
 use crate::delta::table::Table;
 use crate::delta::write::files::directory_name;
-use crate::dremel::types::Field;
 use crate::error::{Context, Result, bail};
-use crate::format::budget::{Budget, Charge};
-use crate::format::sort::sort;
+use crate::storage::LocalStorage;
+use crate::storage::root::{Place, Root, local_path};
+use crate::value::types::Field;
 
 /// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.
 ///

@@ -9,23 +9,23 @@ use std::sync::Arc;
 
 use super::staging::{StagedFile, Staging};
 use super::statistics::IndexedColumns;
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::delta::action::{Add, Part, StatsText, TextMap};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{any_field, unwraps_to};
 use crate::delta::define::settings::PARTITIONS_IN_FILES;
-use crate::delta::parallel::Workers;
-use crate::delta::parquet_writer::ParquetWriter;
 use crate::delta::partition::{Origin, Partitioning, Spelling, serialize_value};
-use crate::delta::path;
-use crate::delta::random::new_uuid;
-use crate::delta::spill::Spill;
-use crate::delta::storage::now_millis;
-use crate::dremel::batch::Batch;
 use crate::dremel::layout::Layout;
-use crate::dremel::packed::{Unpacker, pack, pack_bytes, pack_row};
-use crate::dremel::types::{DataType, Field, Schema};
 use crate::error::{Context, Result, bail};
-use crate::format::budget::{Budget, Buffer, Charge};
+use crate::query::parquet_writer::ParquetWriter;
+use crate::storage::now_millis;
+use crate::storage::root;
+use crate::sys::parallel::Workers;
+use crate::sys::random::new_uuid;
+use crate::sys::spill::Spill;
+use crate::value::batch::Batch;
+use crate::value::packed::{Unpacker, pack, pack_bytes, pack_row};
+use crate::value::types::{DataType, Field, Schema};
 
 const MOST_OPEN_FILES: usize = 8;
 /// With less memory than this for each leaf, an open file would get tiny row groups.
@@ -289,7 +289,7 @@ impl Shared {
 
     fn close(&self, OpenFile { mut file, writer }: OpenFile, partition: &Partition) -> Result<Add<'static>> {
         let written = writer.finish(&mut |bytes| file.write(bytes))?;
-        let path = path::encode(&file.path).into();
+        let path = root::encode(&file.path).into();
         file.finish()?;
         Ok(Add {
             path,

@@ -1,11 +1,11 @@
 //! Hands out the values of an identity column.
 
+use crate::base::budget::Budget;
 use crate::delta::define::columns::{IDENTITY_EXPLICIT, IDENTITY_MARK, IDENTITY_START, IDENTITY_STEP, metadata_text};
-use crate::dremel::builder::ColumnBuilder;
-use crate::dremel::column::Column;
-use crate::dremel::types::{DataType, Field};
 use crate::error::{Result, bail, error};
-use crate::format::budget::Budget;
+use crate::value::builder::ColumnBuilder;
+use crate::value::column::Column;
+use crate::value::types::{DataType, Field};
 
 #[derive(Clone)]
 pub(super) struct Identity {

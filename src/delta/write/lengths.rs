@@ -1,9 +1,9 @@
 //! Holds new strings to their declared lengths, which Spark checks again whenever it rewrites a file.
 
 use crate::delta::define::lengths::BoundedText;
-use crate::dremel::batch::Batch;
-use crate::dremel::view::{RowRef, ValueRef};
 use crate::error::{Result, bail, excerpt};
+use crate::value::batch::Batch;
+use crate::value::view::{RowRef, ValueRef};
 
 impl BoundedText {
     /// As in Delta on Spark, characters are code points, trailing spaces count, and nothing is cut or padded.

@@ -1,19 +1,19 @@
 //! What a table asks of each new row: defaults, generated and identity columns, invariants and constraints.
 
 use super::identity::Identity;
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::delta::define::Definition;
 use crate::delta::define::collations::require_bytewise;
 use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, metadata_text};
 use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
-use crate::delta::expr::{Bound, Expr, Predicate, compare};
-use crate::delta::json::{member, unquote};
-use crate::dremel::batch::Batch;
-use crate::dremel::column::{Column, Keys, NULL};
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::Value;
 use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
-use crate::format::budget::{Budget, Buffer, Charge};
+use crate::expr::{Bound, Expr, Predicate, compare};
+use crate::json::walker::{member, unquote};
+use crate::value::batch::Batch;
+use crate::value::column::{Column, Keys, NULL};
+use crate::value::owned::Value;
+use crate::value::types::{DataType, Field, Schema};
 
 /// A rule that cannot be evaluated is kept as its error, which only a row that needs the rule meets.
 pub(crate) struct Rules {

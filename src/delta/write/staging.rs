@@ -5,9 +5,9 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::delta::path::Root;
-use crate::delta::storage::NewFile;
 use crate::error::{Context, ErrorKind, Result};
+use crate::storage::NewFile;
+use crate::storage::root::Root;
 
 /// Dropping it deletes the files, unless they were kept.
 pub(crate) struct Staging {

@@ -6,15 +6,15 @@ use crate::delta::action::{Add, StatsText};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::split_list;
 use crate::delta::define::settings::{INDEXED_COLUMN_COUNT, INDEXED_COLUMNS};
-use crate::delta::expr::parse_path;
-use crate::delta::json::Walker;
-use crate::delta::parquet_writer::{ColumnSummary, WrittenFile};
 use crate::delta::stats::count_records;
-use crate::dremel::calendar::{MICROS_PER_DAY, days_from_civil};
-use crate::dremel::text::plain;
-use crate::dremel::text::scalar::{to_text, write_json_string};
-use crate::dremel::types::{DataType, Field, Schema, same_name};
-use crate::dremel::value::Value;
+use crate::expr::parse_path;
+use crate::json::walker::Walker;
+use crate::query::parquet_writer::{ColumnSummary, WrittenFile};
+use crate::value::calendar::{MICROS_PER_DAY, days_from_civil};
+use crate::value::owned::Value;
+use crate::value::text::plain;
+use crate::value::text::scalar::{to_text, write_json_string};
+use crate::value::types::{DataType, Field, Schema, same_name};
 
 /// The JSON of one statistic of a column, if it has that one.
 type Spell = fn(&ColumnSummary) -> Option<String>;

@@ -1,11 +1,12 @@
 //! Writes the deletion vectors of one operation, many to a file.
 
 use super::staging::{StagedFile, Staging};
+use crate::base::budget::Budget;
+use crate::base::row_set::RowSet;
 use crate::delta::action::VectorDescriptor;
-use crate::delta::deletion::{FILE_VERSION, RowSet, z85};
-use crate::delta::random::new_uuid;
+use crate::delta::deletion::{FILE_VERSION, z85};
 use crate::error::{Result, error};
-use crate::format::budget::Budget;
+use crate::sys::random::new_uuid;
 
 /// A vector file lives as long as any vector in it, so a large one would keep much that is dead.
 const FILE_BYTES: usize = 2 << 20;

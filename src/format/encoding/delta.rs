@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::{bits, cut_short, varint};
+use super::{bits, cut_short};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::ByteArrays;
+use crate::base::varint;
 use crate::error::{Result, bail, error};
-use crate::format::budget::{Budget, Buffer};
-use crate::format::values::ByteArrays;
 
 #[derive(Clone, Debug)]
 pub(crate) struct DeltaIntegers {

@@ -5,7 +5,6 @@ mod delta;
 pub(crate) mod plain;
 pub(crate) mod rle;
 mod split;
-pub(crate) mod varint;
 
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -13,9 +12,9 @@ use std::ops::Range;
 use self::delta::{DeltaByteArrays, DeltaIntegers};
 use self::rle::RleDecoder;
 use self::split::SplitDecoder;
-use super::budget::Budget;
 use super::schema::Physical;
-use super::values::Values;
+use crate::base::budget::Budget;
+use crate::base::values::Values;
 use crate::error::{Error, Result, bail, error};
 
 /// An encoding, by its number in the format.

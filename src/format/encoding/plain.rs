@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::cut_short;
+use crate::base::budget::Buffer;
+use crate::base::values::{ByteArrays, Values, append_short};
 use crate::error::Result;
-use crate::format::budget::Buffer;
 use crate::format::schema::Physical;
-use crate::format::values::{ByteArrays, Values, append_short};
 
 /// Appends `count` values of any type but boolean.
 pub(crate) fn read(

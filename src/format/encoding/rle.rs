@@ -5,7 +5,8 @@ use std::ops::Range;
 use byteorder::{ByteOrder, LittleEndian};
 
 use super::bits::{self, Unpacked};
-use super::{cut_short, varint};
+use super::cut_short;
+use crate::base::varint;
 use crate::error::{Result, bail};
 
 /// A position in a page's runs. The page is passed to each call, so that a reader can own both.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::{cut_short, plain};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::Values;
 use crate::error::{Result, bail};
-use crate::format::budget::{Budget, Buffer};
 use crate::format::schema::Physical;
-use crate::format::values::Values;
 
 #[derive(Debug)]
 pub(crate) struct SplitDecoder {

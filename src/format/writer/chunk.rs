@@ -4,13 +4,13 @@ use super::dictionary::Dictionary;
 use super::extremes::Extremes;
 use super::page::{self, Page};
 use super::runs::{max_len, write_packed, write_runs};
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::{Values, append_short};
 use crate::error::{Result, bail};
-use crate::format::blocks;
-use crate::format::budget::{Budget, Buffer};
 use crate::format::encoding::{Encoding, bits};
 use crate::format::schema::{LeafColumn, Physical};
 use crate::format::slots::count_level;
-use crate::format::values::{Values, append_short};
 
 const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 1 << 20;

@@ -1,8 +1,8 @@
 //! The distinct values of a chunk, kept as the body of its dictionary page.
 
+use crate::base::budget::{Budget, Buffer};
+use crate::base::hash::KeyedHash;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer};
-use crate::format::hash::KeyedHash;
 use crate::format::schema::Physical;
 
 const VACANT: u32 = u32::MAX;

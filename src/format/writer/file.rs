@@ -8,12 +8,12 @@ use super::chunk::{DataPage, EncodedChunk};
 use super::extremes::Extremes;
 use super::schema::write_tree;
 use super::thrift::{Writer, write_struct};
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::limits::Limit;
 use crate::error::Result;
-use crate::format::budget::{Budget, Buffer, Charge};
 use crate::format::codec::Codec;
 use crate::format::encoding::Encoding;
 use crate::format::footer::MAGIC;
-use crate::format::limits::Limit;
 use crate::format::schema::{Annotation, Node, Physical};
 
 /// Parquet's Java reader discards statistics unless the writer is named in this shape.

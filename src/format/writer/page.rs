@@ -1,10 +1,10 @@
 //! Compresses a page and puts its header before it.
 
 use super::thrift::write_struct;
+use crate::base::budget::Buffer;
+use crate::base::limits::Limit;
 use crate::error::{Result, error};
-use crate::format::budget::Buffer;
 use crate::format::encoding::Encoding;
-use crate::format::limits::Limit;
 
 /// A page as it is stored.
 pub(super) struct Page {

@@ -1,6 +1,6 @@
 //! Encodes the hybrid of run-length encoding and bit packing.
 
-use crate::format::encoding::varint;
+use crate::base::varint;
 
 /// The longest packed run whose header is one byte, which is all that some readers expect.
 const LONGEST_PACKED: usize = 63 * 8;

@@ -7,23 +7,24 @@ use std::sync::Arc;
 
 use super::rows::{Expectation, Fault, Rules, Seen};
 use super::{FindingKind, Record, as_damage, counted};
+use crate::base::budget::{Budget, Buffer};
+use crate::base::meter::Meter;
+use crate::base::row_set::RowSet;
+use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Add};
-use crate::delta::deletion::RowSet;
 use crate::delta::log::checkpoint::Detail;
-use crate::delta::log::replay::{Meter, file_key};
-use crate::delta::scan::reading::{DataFile, Reading};
-use crate::delta::sequence::Sequence;
+use crate::delta::log::replay::file_key;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::dremel::audit::check_chunk;
-use crate::dremel::batch::Batch;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::Part;
-use crate::dremel::types::{DataType, Field, Schema};
-use crate::dremel::value::Value;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::budget::{Budget, Buffer};
 use crate::format::schema::Annotation;
+use crate::query::reading::{DataFile, Reading};
+use crate::value::batch::Batch;
+use crate::value::owned::Value;
+use crate::value::types::{DataType, Field, Schema};
 
 /// Files are taken from the log in rounds of this many, or of this many bytes of actions.
 const ROUND_FILES: usize = 1024;

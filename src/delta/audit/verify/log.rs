@@ -5,20 +5,21 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use super::{FindingKind, Record, as_damage, counted};
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
+use crate::base::sort::sort;
+use crate::base::source::read_range;
 use crate::delta::action::Action;
-use crate::delta::json::Walker;
 use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::listing::Listing;
-use crate::delta::log::replay::{Meter, file_key};
+use crate::delta::log::replay::file_key;
 use crate::delta::log::segment::Segment;
 use crate::delta::log::settle::until_settled;
-use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, bail, excerpt};
-use crate::format::budget::Budget;
-use crate::format::sort::sort;
-use crate::format::source::read_range;
+use crate::json::walker::Walker;
+use crate::storage::root::Root;
 
 const STATE: &[&str] = &["add", "txn", "domainMetadata"];
 /// With this property, a checkpoint may leave out old `txn` actions.

@@ -9,16 +9,16 @@ mod rows;
 
 use std::fmt::{self, Display};
 
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
 use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::listing::Listing;
-use crate::delta::log::replay::Meter;
 use crate::delta::log::segment::Segment;
 use crate::delta::log::settle::until_settled;
-use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::error::{Error, ErrorKind, Printable, Result};
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
 
 /// What [`Snapshot::verify`] found. The version is sound if there are no findings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{counted, oldest};
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
 use crate::delta::action::{Action, VectorDescriptor};
 use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
-use crate::delta::log::replay::Meter;
 use crate::delta::log::settle::until_settled;
-use crate::delta::path::{Place, Root};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::upkeep::vacuum::walk;
 use crate::error::{ErrorKind, Printable, Result};
-use crate::format::budget::Budget;
+use crate::storage::root::{Place, Root};
 
 /// So many of the files that nothing refers to are named.
 const EXAMPLES: usize = 3;

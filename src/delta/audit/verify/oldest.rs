@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
 use crate::delta::action::Action;
 use crate::delta::log::checkpoint::{Detail, Wanted};
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
-use crate::delta::log::replay::{Mapper, Meter, file_key, replay};
+use crate::delta::log::replay::{Mapper, file_key, replay};
 use crate::delta::log::segment::Segment;
-use crate::delta::path::Root;
 use crate::delta::snapshot::Snapshot;
 use crate::error::Result;
-use crate::format::budget::Budget;
+use crate::storage::root::Root;
 
 #[derive(Default)]
 pub(super) struct Readable {

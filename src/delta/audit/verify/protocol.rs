@@ -1,19 +1,19 @@
 //! The protocol's own rules: for its lists of features, and for what each feature asks of the table's files.
 
 use super::{FindingKind, Record};
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
+use crate::base::sort::sort_by_key;
 use crate::delta::action::{Action, Protocol};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::ROW_TRACKING;
 use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::checkpoint::Detail;
-use crate::delta::log::replay::Meter;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::delta::txn::state::SideState;
 use crate::error::{Result, excerpt};
-use crate::format::budget::Budget;
-use crate::format::sort::sort_by_key;
 
 /// Each feature, and one that it cannot be without.
 const DEPENDENCIES: [(&str, &str); 2] = [("rowTracking", "domainMetadata"), ("clustering", "domainMetadata")];

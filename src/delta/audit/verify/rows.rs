@@ -4,22 +4,22 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use super::{FindingKind, as_damage, counted};
+use crate::base::budget::{Budget, Charge};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::define::lengths::{BoundedText, bounded_texts};
-use crate::delta::expr::Predicate;
-use crate::delta::scan::project::project_positions;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
 use crate::delta::write::rules::{conditions, stored_condition};
-use crate::dremel::batch::Batch;
-use crate::dremel::bounds::{Bounds, order};
-use crate::dremel::column::{Column, NULL};
-use crate::dremel::types::{DataType, QuotedName, Schema};
-use crate::dremel::view::ValueRef;
 use crate::error::{ErrorKind, Result, excerpt};
-use crate::format::budget::{Budget, Charge};
+use crate::expr::Predicate;
+use crate::query::project::project_positions;
+use crate::value::batch::Batch;
+use crate::value::bounds::{Bounds, order};
+use crate::value::column::{Column, NULL};
+use crate::value::types::{DataType, QuotedName, Schema};
+use crate::value::view::ValueRef;
 
 /// What the table asks of all its rows.
 pub(super) struct Rules {

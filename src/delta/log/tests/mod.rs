@@ -9,11 +9,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::checkpoint::Detail;
 use super::commit_path;
+use crate::base::budget::Budget;
 use crate::delta::action::Action;
-use crate::delta::parallel::Workers;
-use crate::delta::parquet_writer::ParquetWriter;
 use crate::dremel::layout::Layout;
-use crate::format::budget::Budget;
+use crate::query::parquet_writer::ParquetWriter;
+use crate::sys::parallel::Workers;
 use crate::*;
 
 pub(crate) const PROTOCOL: &str = r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}"#;

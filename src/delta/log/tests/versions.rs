@@ -1,5 +1,5 @@
 use super::*;
-use crate::delta::storage::tests::TempDir;
+use crate::storage::tests::TempDir;
 
 fn version_at(log: &Log, millis: i64) -> Result<u64> {
     log.at(At::Timestamp(millis * 1000)).map(|snapshot| snapshot.version())

@@ -1,0 +1,89 @@
+use std::num::NonZeroUsize;
+
+use super::budget::Budget;
+use super::limits::{Cancel, Limits};
+
+/// How a table or file is opened. Each operation on it gets the whole of the limits afresh.
+///
+/// ```
+/// let options = picodelta::Options::new().threads(1).allow_external_paths(true);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) limits: Limits,
+    pub(crate) allow_external_paths: bool,
+    pub(crate) ignore_statistics: bool,
+    pub(crate) threads: usize,
+    pub(crate) cancel: Cancel,
+    #[cfg(feature = "s3")]
+    pub(crate) is_anonymous: bool,
+}
+
+impl Options {
+    /// The default limits, every core, and no file outside the table.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what one operation may consume.
+    pub fn limits(self, limits: Limits) -> Self {
+        Options { limits, ..self }
+    }
+
+    /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
+    ///
+    /// Unless it is 1, a large file that is being written has one more, which waits for the disk.
+    /// For a table in S3, 0 means at least 16, and a thread may start a few more to wait on requests.
+    pub fn threads(self, threads: usize) -> Self {
+        Options { threads, ..self }
+    }
+
+    /// Lets the log name files outside the table's directory, as that of a shallow clone does.
+    pub fn allow_external_paths(self, allow_external_paths: bool) -> Self {
+        Options { allow_external_paths, ..self }
+    }
+
+    /// Believes no statistics: not those in the log, in a footer or in a page index. Only partition values then skip data,
+    /// and rows are counted in the files. [`Snapshot::verify`](crate::Snapshot::verify) checks them all the same.
+    pub fn ignore_statistics(self, ignore_statistics: bool) -> Self {
+        Options { ignore_statistics, ..self }
+    }
+
+    /// Reaches an `s3://` URL without credentials, as a public bucket allows.
+    #[cfg(feature = "s3")]
+    pub fn anonymous(self, is_anonymous: bool) -> Self {
+        Options { is_anonymous, ..self }
+    }
+
+    /// Lets another thread stop operations that use these options. Once cancelled, they stay so.
+    pub fn cancel_with(self, cancel: Cancel) -> Self {
+        Options { cancel, ..self }
+    }
+
+    /// The allowance for one operation.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::new(self.limits.clone(), self.cancel.clone())
+    }
+
+    /// How far the statistics in data files are believed.
+    pub(crate) fn trust(&self) -> Trust {
+        if self.ignore_statistics { Trust::Nothing } else { Trust::Seeking }
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        match self.threads {
+            0 => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            threads => threads,
+        }
+    }
+}
+
+/// How far a reader goes by the statistics and the page index. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trust {
+    Nothing,
+    /// To rule rows out. A lie can hide a row, but not change one.
+    Skipping,
+    /// Also to find a row in a column of lists, where a lie could pair it with another row's list.
+    Seeking,
+}

@@ -1,0 +1,48 @@
+//! Puts the expressions that a change brings into a table in Spark's spelling.
+
+use super::Definition;
+use super::columns::{DEFAULT, GENERATION, json_string, metadata_text};
+use super::settings::CONSTRAINT_PREFIX;
+use crate::base::budget::{Budget, Charge};
+use crate::error::{ErrorKind, Result};
+use crate::expr::spell::{Role, spell};
+use crate::value::types::{Field, Schema};
+
+impl Definition {
+    /// Respells each constraint, generated column and default that `before` lacks. Those that it has are Spark's already.
+    pub(crate) fn spell_new_expressions(&mut self, before: Option<&Definition>, budget: &Budget) -> Result<()> {
+        for (key, text) in &mut self.properties.0 {
+            let is_old = before.is_some_and(|before| before.properties.0.get(key) == Some(text));
+            if key.starts_with(CONSTRAINT_PREFIX) && !is_old {
+                *text = spell_if_valid(text, &self.schema, Role::Condition, budget)?;
+            }
+        }
+        let old_fields = before.map_or(&[][..], |before| before.schema.fields());
+        let mut fields = self.schema.fields().to_vec();
+        for (position, field) in fields.iter_mut().enumerate() {
+            for (key, schema) in [(GENERATION, &self.schema), (DEFAULT, &Schema::default())] {
+                let Some(text) = metadata_text(field, key) else { continue };
+                // A column may have been renamed, or moved up by the drop of another.
+                let is_same = |old: &&Field| old.metadata.get(key) == field.metadata.get(key);
+                let role = match old_fields.get(position).into_iter().chain(old_fields).find(is_same) {
+                    Some(old) if old.data_type == field.data_type => continue,
+                    Some(_) => Role::Retyped(&field.data_type),
+                    None if key == GENERATION => Role::Generated(&field.data_type),
+                    None => Role::Default(&field.data_type),
+                };
+                let spelled = spell_if_valid(&text, schema, role, budget)?;
+                field.metadata.insert(key.to_owned(), json_string(&spelled));
+            }
+        }
+        self.schema = Schema::new(fields);
+        Ok(())
+    }
+}
+
+/// An invalid expression is left for the check of the table's rules, which says whose it is.
+fn spell_if_valid(text: &str, schema: &Schema, role: Role, budget: &Budget) -> Result<String> {
+    match spell(text, schema, role, &mut Charge::new(budget)) {
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(text.to_owned()),
+        spelled => spelled,
+    }
+}

@@ -1,0 +1,336 @@
+//! The rows that an operation is given, brought to the table's columns and types.
+
+pub(crate) mod folders;
+pub(crate) mod int96;
+pub(crate) mod numbers;
+pub(crate) mod unite;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::iter::Peekable;
+
+use self::folders::{Constants, Folders};
+use self::int96::leaves_with_nanos;
+use self::numbers::Numbers;
+use self::unite::{Union, listed};
+use crate::base::budget::Budget;
+use crate::base::options::Options;
+use crate::delta::define::evolve::merge_schemas;
+use crate::delta::scan::builder::Scan;
+use crate::delta::table::Table;
+use crate::error::{Context, Printable, Result, bail};
+use crate::expr::{CastMode, cast_column};
+use crate::query::parquet_file::ParquetFile;
+use crate::storage::LocalStorage;
+use crate::sys::parallel::Workers;
+use crate::text::input::{Input, Opened, Parsed, TextInput};
+use crate::text::parse::observe::Observations;
+use crate::text::parse::plan::{Omission, Plan};
+use crate::value::batch::Batch;
+use crate::value::column::Column;
+use crate::value::owned::{Row, Value};
+use crate::value::types::{Field, Schema, same_name};
+
+/// Rows to be written. It is made with `into()` from an iterator of [`Row`]s, an [`Input`] or a [`Scan`].
+///
+/// Several sources make one through [`Source::chain`], and their columns are then inferred together.
+#[derive(Default)]
+pub struct Source<'a>(Vec<(Part<'a>, Folders)>);
+
+type Producer<'a> = Peekable<Box<dyn Iterator<Item = Result<Row>> + 'a>>;
+
+enum Part<'a> {
+    Rows(Producer<'a>),
+    Scan(Box<Scan>),
+    /// Until it is first used, when it becomes a scan or a text.
+    Unopened(Option<Box<Input>>),
+    Text(Box<TextInput>),
+}
+
+impl<'a> Source<'a> {
+    /// Rows from a producer that can fail. Its first error ends the operation with that kind, and nothing is written.
+    pub fn try_rows(rows: impl IntoIterator<Item = Result<Row>, IntoIter: 'a>) -> Self {
+        let rows: Box<dyn Iterator<Item = Result<Row>>> = Box::new(rows.into_iter());
+        Source(vec![(Part::Rows(rows.peekable()), Folders::default())])
+    }
+
+    /// These rows, and then those of `next`.
+    pub fn chain(mut self, next: impl Into<Source<'a>>) -> Self {
+        self.0.append(&mut next.into().0);
+        self
+    }
+}
+
+impl<'a, I: IntoIterator<Item = Row, IntoIter: 'a>> From<I> for Source<'a> {
+    fn from(rows: I) -> Self {
+        Source::try_rows(rows.into_iter().map(Ok))
+    }
+}
+
+impl From<Scan> for Source<'_> {
+    fn from(scan: Scan) -> Self {
+        Source(vec![(Part::Scan(Box::new(scan)), Folders::default())])
+    }
+}
+
+impl From<Input> for Source<'_> {
+    fn from(input: Input) -> Self {
+        let folders = input.location().map(Folders::of).unwrap_or_default();
+        Source(vec![(Part::Unopened(Some(Box::new(input))), folders)])
+    }
+}
+
+impl fmt::Debug for Source<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Source").finish_non_exhaustive()
+    }
+}
+
+/// Takes a column, or none, for each of the table's, the number of rows, and the keys that JSON rows omitted.
+pub(crate) type Consume<'c> = &'c mut dyn FnMut(Vec<Option<Column>>, usize, &[Omission]) -> Result<()>;
+
+/// What is asked of the rows.
+pub(crate) struct Demand<'a> {
+    pub table: &'a Schema,
+    /// Whether the column at a position gets its value elsewhere when the rows have none for it.
+    pub may_lack: &'a dyn Fn(usize) -> bool,
+    /// For each column, or for none, what it gets in a JSON row that omits it.
+    pub defaults: &'a [Option<Value>],
+    /// An absent column or key means something else than null. JSON is read twice, and its omissions are listed.
+    pub needs_absence: bool,
+}
+
+impl Part<'_> {
+    /// One input is opened at a time, so that there can be more of them than a process may have open.
+    fn open(&mut self, options: &Options, budget: &Budget) -> Result<&mut Self> {
+        if let Some(input) = if let Part::Unopened(input) = self { input.take() } else { None } {
+            let name = input.name().to_owned();
+            *self = match input.open(budget)? {
+                Opened::Text(text) => Part::Text(text),
+                Opened::Parquet(file) => {
+                    Part::Scan(ParquetFile::named(&name, LocalStorage::adopt(file)?, options.clone())?.scan().into())
+                }
+                Opened::Delta(location) => Part::Scan(Box::new(match Table::open_with(&location, options.clone()) {
+                    // A URL may name either.
+                    Err(error) if name.contains("://") => {
+                        ParquetFile::open_with(&location, options.clone()).map_err(|_| error)?.scan()
+                    }
+                    table => table?.snapshot()?.scan(),
+                })),
+            };
+        }
+        Ok(self)
+    }
+}
+
+impl Source<'_> {
+    /// `known` with the columns and fields that the rows add to it, and what to say about their types.
+    ///
+    /// One of the `expected` columns that no input has is taken from the inputs' folders.
+    pub(crate) fn infer(
+        &mut self,
+        known: &Schema,
+        expected: &[String],
+        options: &Options,
+        workers: Workers,
+    ) -> Result<(Schema, Vec<String>)> {
+        // Declared types come before guessed ones, and text is read with them in mind.
+        let mut union = Union::default();
+        for (part, _) in &mut self.0 {
+            match part.open(options, workers.budget)? {
+                Part::Rows(rows) => union.add(&next_schema(rows)?.unwrap_or_default()),
+                Part::Scan(scan) => union.add(&scan.schema()?),
+                Part::Text(_) | Part::Unopened(_) => {}
+            }
+        }
+        let declared = union.beside(known);
+        let mut seen = Observations::new(workers.budget);
+        let mut guessed = Schema::default();
+        let is_alone = self.0.len() == 1;
+        for (part, _) in &mut self.0 {
+            if let Part::Text(text) = part
+                && (is_alone || !text.is_blank()?)
+            {
+                guessed = text.infer(Some(&declared), &mut seen, workers)?;
+            }
+        }
+        union.add(&guessed);
+        self.settle_doubles(&mut union, known, &seen, workers.budget)?;
+
+        let is_wanted = |name: &str| expected.iter().any(|column| same_name(column, name));
+        let folders = self.0.iter().flat_map(|(_, folders)| &folders.0);
+        let folders = folders.filter(|folder| is_wanted(&folder.name) && union.schema.index_of(&folder.name).is_none());
+        for field in folders.map(|folder| folder.field()).collect::<Vec<_>>() {
+            union.add(&Schema::new([field]));
+        }
+        Ok((merge_schemas(known, &union.schema), union.notes(known)))
+    }
+
+    /// Replaces a double where it would round another input's numbers. Rows from an iterator cannot be read twice.
+    fn settle_doubles(&self, union: &mut Union, known: &Schema, seen: &Observations, budget: &Budget) -> Result<()> {
+        let paths = union.doubtful_doubles(known);
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut numbers = Numbers::new(paths);
+        numbers.add_text(seen);
+        for (part, _) in &self.0 {
+            if let Part::Scan(scan) = part {
+                numbers.add_scan(scan, budget)?;
+            }
+        }
+        union.retype(&numbers.types());
+        Ok(())
+    }
+
+    /// A failed export leaves an empty file, which must not wipe out the table.
+    pub(crate) fn refuse_blank(&mut self, options: &Options, budget: &Budget) -> Result<()> {
+        for (part, _) in &mut self.0 {
+            let Part::Text(text) = part.open(options, budget)? else { return Ok(()) };
+            if !text.is_blank()? {
+                return Ok(());
+            }
+        }
+        if !self.0.is_empty() {
+            bail!(InvalidInput, "the input is empty, and would remove every row; if that is meant, use `delete --all`");
+        }
+        Ok(())
+    }
+
+    /// Returns what was guessed about the inputs.
+    pub(crate) fn read(
+        self,
+        demand: &Demand,
+        options: &Options,
+        workers: Workers,
+        consume: Consume,
+    ) -> Result<Vec<String>> {
+        let budget = workers.budget;
+        let mut notes = Vec::new();
+        for (mut part, folders) in self.0 {
+            match part.open(options, budget)? {
+                Part::Rows(rows) => read_rows(rows, demand.table, budget, consume)?,
+                Part::Scan(scan) => {
+                    let scan = scan.for_table(demand.table);
+                    let mut constants = Constants::new(&folders, demand.table, &mut notes);
+                    let schema = scan.schema()?;
+                    let is_present =
+                        |position: usize| schema.index_of(demand.table.fields()[position].name()).is_some();
+                    constants.fill_absent(&is_present, budget, &mut notes).at(|| scan.name())?;
+                    read_scan(&scan, demand.table, budget, &mut |columns, len, omissions| {
+                        consume(constants.complete(columns, len), len, omissions)
+                    })?;
+                    notes.extend(note_nanos(&scan, budget)?);
+                }
+                Part::Text(text) => read_text(text, &folders, demand, workers, &mut notes, consume)?,
+                Part::Unopened(_) => {}
+            }
+        }
+        Ok(notes)
+    }
+}
+
+fn note_nanos(scan: &Scan, budget: &Budget) -> Result<Option<String>> {
+    let Some(file) = scan.parquet_file() else { return Ok(None) };
+    let paths = leaves_with_nanos(file, &scan.schema()?, budget)?;
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let name = Printable(scan.name());
+    Ok(Some(format!("{name}: in {}, INT96 times were cut from nanoseconds to microseconds", listed(&paths))))
+}
+
+fn read_text(
+    text: &mut TextInput,
+    folders: &Folders,
+    demand: &Demand,
+    workers: Workers,
+    notes: &mut Vec<String>,
+    consume: Consume,
+) -> Result<()> {
+    let mut constants = Constants::new(folders, demand.table, notes);
+    let relax = |(position, field): (usize, &Field)| {
+        let nullable = field.nullable || (demand.may_lack)(position) || constants.has(position);
+        Field { nullable, ..field.clone() }
+    };
+    let mut plan = Plan::new(&Schema::new(demand.table.fields().iter().enumerate().map(relax)));
+    let present = if demand.needs_absence || !constants.is_empty() {
+        text.has_columns(&plan, workers)?
+    } else {
+        text.header_columns(&plan)?.unwrap_or_else(|| vec![true; demand.table.fields().len()])
+    };
+    constants.fill_absent(&|position| present[position], workers.budget, notes).at(|| text.name())?;
+    plan.fallbacks = constants.fallbacks(demand.defaults, workers.budget);
+    if demand.needs_absence {
+        plan.watched.clone_from(&present);
+    }
+    let weigh = |parsed: Parsed| {
+        let bytes = parsed.batch.weight() + size_of_val(&parsed.omissions[..]);
+        Ok((parsed, bytes))
+    };
+    text.read(plan, workers, weigh, |Parsed { batch, omissions }| {
+        let columns = batch.columns.into_iter().zip(&present).map(|(column, is_present)| is_present.then_some(column));
+        consume(constants.complete(columns.collect(), batch.len), batch.len, &omissions).map(|()| true)
+    })?;
+    notes.extend(text.notes());
+    Ok(())
+}
+
+/// The schema of the row that comes next, or the error that comes in its place.
+fn next_schema(rows: &mut Producer) -> Result<Option<Schema>> {
+    match rows.peek() {
+        Some(Ok(row)) => Ok(Some(row.schema.clone())),
+        Some(Err(_)) => rows.next().transpose().map(|_| None),
+        None => Ok(None),
+    }
+}
+
+fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
+    let (mut number, most_bytes) = (1, (budget.limits().memory / 32).clamp(1, 4 << 20) as usize);
+    while let Some(schema) = next_schema(rows)? {
+        let (mut run, mut bytes) = (Vec::new(), 0);
+        let belongs = |row: &Result<Row>| row.as_ref().is_ok_and(|row| row.schema == schema);
+        while let Some(Ok(row)) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && belongs(row)) {
+            bytes += row.values.iter().map(|value| value.weight()).sum::<usize>();
+            run.push(row);
+        }
+        budget.count_rows(run.len())?;
+        let place = || format!("among rows {number} to {}", number + run.len() - 1);
+        let batch = Batch::from_rows(&schema, &run, budget).at(place)?;
+        consume(conform(&batch, &places(&schema, table)?, table, budget).at(place)?, batch.len, &[])?;
+        number += run.len();
+    }
+    Ok(())
+}
+
+fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
+    let (schema, name) = (scan.schema()?, scan.name());
+    let places = places(&schema, table).at(|| name)?;
+    let transform = |batch: &Batch| {
+        Ok(((conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()), batch.weight()))
+    };
+    scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len, &[])).map(drop)
+}
+
+/// The table's position for each column of the input.
+fn places(input: &Schema, table: &Schema) -> Result<Vec<usize>> {
+    let mut free: HashMap<String, usize> =
+        table.fields().iter().map(|field| field.name.to_lowercase()).zip(0..).collect();
+    let place = |name: &str| match free.remove(&name.to_lowercase()) {
+        Some(place) => Ok(place),
+        None => match table.require(name) {
+            Ok(_) => bail!(InvalidInput, "the input has two columns named `{name}`"),
+            Err(unknown) => Err(unknown.note("to add it to the table, use --merge-schema")),
+        },
+    };
+    input.fields().iter().map(|field| field.name()).map(place).collect()
+}
+
+fn conform(batch: &Batch, places: &[usize], table: &Schema, budget: &Budget) -> Result<Vec<Option<Column>>> {
+    let mut columns = vec![None; table.fields().len()];
+    for ((column, from), &place) in batch.columns.iter().zip(batch.schema.fields()).zip(places) {
+        let cast = cast_column(column, &from.data_type, &table.fields()[place].data_type, CastMode::Lossless, budget);
+        columns[place] = Some(cast.at(|| format!("column `{}`", from.name))?);
+    }
+    Ok(columns)
+}

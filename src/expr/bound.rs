@@ -1,0 +1,149 @@
+//! An expression that is ready to run on rows of one schema.
+
+use std::borrow::Cow;
+
+use super::ast::{Expr, Op};
+use super::bind::Binder;
+use super::cast::CastMode;
+use super::coerce::{is_floating, is_number};
+use super::eval::{Inputs, Kind, Node, ROOM, Scope};
+use super::spark::{Dialect, bind_stored};
+use crate::base::budget::{Budget, Charge};
+use crate::error::{Context, Result, excerpt};
+use crate::value::batch::Batch;
+use crate::value::builder::ColumnBuilder;
+use crate::value::column::Column;
+use crate::value::owned::{Row, Value};
+use crate::value::types::{DataType, Schema};
+
+/// Rows and batches given to it must have the fields of its schema at the same positions.
+#[derive(Clone, Debug)]
+pub(crate) struct Bound {
+    pub(super) root: Node,
+    /// The field positions and the type of each input.
+    pub(super) paths: Vec<Vec<usize>>,
+    pub(super) types: Vec<DataType>,
+    /// The bytes of the constants that were computed in advance.
+    folded: usize,
+}
+
+/// The most that a byte of text becomes, in the trees that are kept of it.
+const BYTES_PER_CHARACTER: usize = 256;
+
+impl Bound {
+    /// Binds an expression of a table's own. A table can have any number of them, so each is charged.
+    pub fn stored(text: &str, schema: &Schema, data_type: &DataType, charge: &mut Charge) -> Result<Bound> {
+        let expr = parse_charged(text, charge)?;
+        let bound = bind_stored(text, &expr, |dialect| Bound::assigned(&expr, schema, data_type, dialect))?;
+        bound.charge_constants(charge).map(|()| bound)
+    }
+
+    /// A plan and a pattern each keep a copy.
+    pub(super) fn charge_constants(&self, charge: &mut Charge) -> Result<()> {
+        charge.grow(3 * self.folded)
+    }
+
+    #[cfg(test)]
+    pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
+        Bound::finished_by(expr, schema, Dialect::Typed, &|_, root| Ok(root))
+    }
+
+    /// The expression as the value of a column of that type. A computed value is rounded as by `CAST`, but a number
+    /// that was written out must fit as it is.
+    pub fn with_type(expr: &Expr, schema: &Schema, data_type: &DataType) -> Result<Bound> {
+        Bound::assigned(expr, schema, data_type, Dialect::Typed)
+    }
+
+    fn assigned(expr: &Expr, schema: &Schema, data_type: &DataType, dialect: Dialect) -> Result<Bound> {
+        Bound::finished_by(expr, schema, dialect, &|binder, root| {
+            let is_written = matches!(expr.op, Op::Literal(_));
+            let must_fit = is_written && is_number(data_type) && !is_floating(data_type);
+            binder.cast_as(root, data_type, if must_fit { CastMode::Lossless } else { CastMode::Assignment }, false)
+        })
+    }
+
+    pub(super) fn finished_by(
+        expr: &Expr,
+        schema: &Schema,
+        dialect: Dialect,
+        finish: &dyn Fn(&mut Binder<'_>, Node) -> Result<Node>,
+    ) -> Result<Bound> {
+        let mut binder = Binder::new(schema, dialect);
+        let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
+        let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
+        let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
+        Ok(Bound { root, folded: ROOM - binder.room, paths: binder.paths, types })
+    }
+
+    pub fn data_type(&self) -> &DataType {
+        &self.root.data_type
+    }
+
+    /// The plain route, which `evaluate` must equal.
+    #[cfg(test)]
+    pub fn eval_row(&self, row: &Row) -> Result<Value> {
+        self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row })).map(Cow::into_owned)
+    }
+
+    pub fn evaluate(&self, batch: &Batch, budget: &Budget) -> Result<Column> {
+        match &self.root.kind {
+            Kind::Literal(value) => return Column::constant(value, self.data_type(), batch.len(), budget),
+            Kind::Input(input) => return batch.column_at(&self.paths[*input], budget),
+            _ => {}
+        }
+        let columns = self.input_columns(batch, budget)?;
+        let mut builder = ColumnBuilder::new(self.data_type(), budget);
+        for row in 0..batch.len() {
+            budget.check_cancelled()?;
+            let inputs = ColumnInputs { columns: &columns, types: &self.types, row, budget };
+            builder.push_value(&*self.root.eval(Scope::new(&inputs))?)?;
+        }
+        builder.finish()
+    }
+
+    pub(super) fn input_columns(&self, batch: &Batch, budget: &Budget) -> Result<Vec<Column>> {
+        self.paths.iter().map(|path| batch.column_at(path, budget)).collect()
+    }
+}
+
+pub(super) fn parse_charged(text: &str, charge: &mut Charge) -> Result<Expr> {
+    charge.grow(text.len().saturating_mul(BYTES_PER_CHARACTER))?;
+    text.parse()
+}
+
+fn type_at(schema: &Schema, path: &[usize]) -> DataType {
+    match (&schema.fields()[path[0]].data_type, &path[1..]) {
+        (DataType::Struct(inner), rest @ [_, ..]) => type_at(inner, rest),
+        (data_type, _) => data_type.clone(),
+    }
+}
+
+pub(super) struct OwnedInputs<'a> {
+    pub paths: &'a [Vec<usize>],
+    pub row: &'a Row,
+}
+
+impl Inputs for OwnedInputs<'_> {
+    fn get(&self, input: usize) -> Cow<'_, Value> {
+        let path = &self.paths[input];
+        let value = path[1..].iter().try_fold(&self.row[path[0]], |value, &field| Some(&value.as_struct()?[field]));
+        value.map_or(Cow::Owned(Value::Null), Cow::Borrowed)
+    }
+}
+
+pub(super) struct ColumnInputs<'a> {
+    pub columns: &'a [Column],
+    pub types: &'a [DataType],
+    pub row: usize,
+    pub budget: &'a Budget,
+}
+
+impl Inputs for ColumnInputs<'_> {
+    fn get(&self, input: usize) -> Cow<'_, Value> {
+        Cow::Owned(self.columns[input].get(self.row, &self.types[input]).to_value())
+    }
+
+    fn count_work(&self, bytes: usize) -> Result<()> {
+        self.budget.count_decoded(bytes)
+    }
+}

@@ -1,0 +1,184 @@
+//! Casts to and from strings.
+
+use super::arithmetic::fit_integer;
+use super::cast::{CastMode, from_nanos, to_number};
+use super::coerce::{is_instant, is_integer};
+use super::instant_text;
+use crate::base::budget::Budget;
+use crate::error::Result;
+use crate::json::scanner::Scanner;
+use crate::value::decimal::{Decimal, power_of_ten};
+use crate::value::owned::Value;
+use crate::value::text::parse::{Moment, parse_time};
+use crate::value::types::DataType;
+use crate::value::variant::encode::VariantEncoder;
+
+/// An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
+pub(super) fn from_text(text: &str, to: &DataType, mode: CastMode) -> Option<Value> {
+    let is_exact = mode == CastMode::Lossless;
+    // Java's readers of fractions pass over no DEL.
+    let skips_delete = !matches!(to, DataType::Float | DataType::Double | DataType::Decimal { .. });
+    let trimmed = if is_exact { text } else { text.trim_matches(|c: char| c <= ' ' || skips_delete && c == '\x7f') };
+    match *to {
+        DataType::String => Some(text.into()),
+        DataType::Binary => Some(text.as_bytes().into()),
+        DataType::Boolean => {
+            let is_among = |words: &[&str]| {
+                words.iter().take(if is_exact { 1 } else { words.len() }).any(|word| word.eq_ignore_ascii_case(trimmed))
+            };
+            let is_true = is_among(&["true", "t", "yes", "y", "1"]);
+            (is_true || is_among(&["false", "f", "no", "n", "0"])).then_some(Value::Boolean(is_true))
+        }
+        DataType::Float if is_exact => trimmed.parse().ok().map(Value::Float).filter(|n| is_in_range(trimmed, n)),
+        DataType::Double if is_exact => trimmed.parse().ok().map(Value::Double).filter(|n| is_in_range(trimmed, n)),
+        DataType::Float => java_digits(trimmed)?.parse().ok().map(Value::Float),
+        DataType::Double => java_digits(trimmed)?.parse().ok().map(Value::Double),
+        DataType::Variant if is_exact => parse_json(text).ok(),
+        DataType::Variant => parse_json(&serde_json::Value::from(text).to_string()).ok(),
+        DataType::Time => parse_time(trimmed.as_bytes()).map(Value::Time),
+        _ if is_instant(to) => match mode {
+            CastMode::Lossless => instant_from_text(trimmed, to, true),
+            CastMode::Spark => instant_text::parse(trimmed, to),
+            _ => instant_from_text(trimmed, to, false).or_else(|| instant_text::parse(trimmed, to)),
+        },
+        _ if is_exact => to_number(&Value::Decimal(Decimal::parse(trimmed.as_bytes())?), to, true),
+        DataType::Decimal { precision, scale } => round_text(trimmed, scale)?.fit(precision, scale).map(Value::Decimal),
+        _ if is_integer(to) => fit_integer(trimmed.parse().ok()?, to),
+        _ => None,
+    }
+}
+
+/// A float without the `d` or `f` that Java allows after it. A sign goes only with `NaN` in just that spelling.
+fn java_digits(text: &str) -> Option<&str> {
+    if text.strip_prefix(['+', '-']).is_some_and(|rest| rest.eq_ignore_ascii_case("nan") && rest != "NaN") {
+        return None;
+    }
+    let ends_number = |rest: &&str| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.');
+    Some(text.strip_suffix(['d', 'D', 'f', 'F']).filter(ends_number).unwrap_or(text))
+}
+
+/// The variant that holds a JSON document.
+pub(super) fn parse_json(text: &str) -> Result<Value> {
+    let mut json = Scanner::new(text.as_bytes());
+    let variant = VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
+    json.end().map(|()| variant.into())
+}
+
+/// Whether reading the digits neither overflowed to infinity nor underflowed to zero.
+fn is_in_range(text: &str, number: &Value) -> bool {
+    let has_magnitude = text.bytes().take_while(|byte| byte | 0x20 != b'e').any(|byte| matches!(byte, b'1'..=b'9'));
+    !has_magnitude || number.as_f64().is_some_and(|number| number.is_finite() && number != 0.0)
+}
+
+fn instant_from_text(text: &str, to: &DataType, is_exact: bool) -> Option<Value> {
+    let parse = |text: &str| Moment::parse(text.as_bytes());
+    // Spark completes a year, a month or an hour that stands alone.
+    let completed = || ["-01", "-01-01", ":00"].iter().find_map(|rest| parse(&format!("{text}{rest}")));
+    let moment = parse(text).or_else(|| if is_exact { None } else { completed() })?;
+    let mut nanos = moment.total_nanos();
+    if moment.has_zone && !matches!(to, DataType::Timestamp | DataType::TimestampNanos) {
+        // A type without a zone keeps the clock time as it was written.
+        let clock = text.find(':')?;
+        let zone = clock + text[clock..].find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.')?;
+        nanos = Some(parse(&text[..zone])?.total_nanos()).filter(|local| !is_exact || *local == nanos)?;
+    }
+    from_nanos(nanos, to, is_exact)
+}
+
+/// Reads a number of any length to `scale` places, halves going away from zero.
+pub(super) fn round_text(text: &str, scale: u8) -> Option<Decimal> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let mut kept = whole.len() as i64 + i64::from(exponent.parse::<i32>().ok()?) + i64::from(scale);
+    let mut unscaled = (whole.len() + fraction.len() > 0).then_some(0i128)?;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = i128::from(digit.to_digit(10)?);
+        unscaled = match kept {
+            1.. => unscaled.checked_mul(10)?.checked_add(digit)?,
+            0 => unscaled.checked_add((digit >= 5).into())?,
+            _ => unscaled,
+        };
+        kept -= 1;
+    }
+    if kept > 0 && unscaled != 0 {
+        unscaled = unscaled.checked_mul(power_of_ten(u8::try_from(kept).ok()?)?)?;
+    }
+    Some(Decimal::new(if mantissa.starts_with('-') { -unscaled } else { unscaled }, scale))
+}
+
+/// An exact cast gives the spelling that `read` prints; any other gives Spark's.
+pub(super) fn to_text(value: &Value, is_exact: bool) -> Option<String> {
+    let list =
+        |parts: &[Value]| Some(parts.iter().map(|part| to_text(part, false)).collect::<Option<Vec<_>>>()?.join(", "));
+    Some(match value {
+        Value::Binary(bytes) => str::from_utf8(bytes).ok()?.to_owned(),
+        Value::Array(_) | Value::Struct(_) | Value::Map(_) if is_exact => return None,
+        _ if is_exact => value.to_string(),
+        Value::Float(_) | Value::Double(_) => java_float(value),
+        Value::Timestamp(_) | Value::TimestampNtz(_) | Value::TimestampNanos(_) | Value::TimestampNtzNanos(_) => {
+            let text = value.to_string().replace('T', " ").replace('Z', "");
+            if text.contains('.') { text.trim_end_matches('0').to_owned() } else { text }
+        }
+        Value::Array(items) => format!("[{}]", list(items)?),
+        Value::Struct(row) => format!("{{{}}}", list(&row.values)?),
+        Value::Map(entries) => {
+            let entry = |(key, value): &(Value, Value)| Some(to_text(key, false)? + " -> " + &to_text(value, false)?);
+            format!("{{{}}}", entries.iter().map(entry).collect::<Option<Vec<_>>>()?.join(", "))
+        }
+        _ => value.to_string(),
+    })
+}
+
+/// Whether a cast goes through digits of a float that Java 17 writes otherwise than Java 21, which writes the fewest.
+pub(super) fn depends_on_java_version(value: &Value, to: &DataType) -> bool {
+    let any_part = |parts: &[Value]| parts.iter().any(|part| depends_on_java_version(part, to));
+    match (value, to) {
+        (Value::Float(number), DataType::String) => has_other_digits((*number).into(), &format!("{number:e}"), 24),
+        (Value::Float(_) | Value::Double(_), DataType::String | DataType::Decimal { .. }) => {
+            value.as_f64().is_some_and(|number| has_other_digits(number, &format!("{number:e}"), 53))
+        }
+        (Value::Array(items), DataType::String) => any_part(items),
+        (Value::Struct(row), DataType::String) => any_part(&row.values),
+        (Value::Map(entries), DataType::String) => {
+            entries.iter().any(|(key, value)| depends_on_java_version(key, to) || depends_on_java_version(value, to))
+        }
+        _ => false,
+    }
+}
+
+/// Java 17 writes a whole number below 2^63 nearly in full, and never a number halfway between two floats.
+fn has_other_digits(number: f64, shortest: &str, mantissa_bits: u32) -> bool {
+    let exact = number.abs() as u128;
+    let Some(shortest) = round_text(shortest, 0).map(|whole| whole.unscaled().unsigned_abs()) else { return false };
+    if exact >> mantissa_bits == 0 {
+        return false;
+    } else if exact >> 63 != 0 {
+        return (shortest >> shortest.trailing_zeros()).ilog2() == mantissa_bits;
+    }
+    let spare_bits = exact.ilog2().saturating_sub(mantissa_bits + 1);
+    let unit = 10u128.pow((1u128 << spare_bits).ilog10());
+    (exact + unit / 2) / unit * unit != shortest
+}
+
+/// Java writes numbers outside 10^-3 to 10^7 as `1.0E7`.
+fn java_float(value: &Value) -> String {
+    let text = value.to_string();
+    if value.as_f64().is_none_or(|n| n == 0.0 || !n.is_finite() || (1e-3..1e7).contains(&n.abs())) {
+        return text;
+    }
+    // Java picks the nearest number of two digits, which for the smallest values is not the shortest with a zero.
+    let text = match *value {
+        Value::Float(number) if number.abs() < 1e-43 => format!("{number:.1e}"),
+        Value::Double(number) if number.abs() < 1e-322 => format!("{number:.1e}"),
+        _ => text,
+    };
+    let (sign, unsigned) = text.split_at(text.starts_with('-').into());
+    let (mantissa, exponent) = unsigned.split_once('e').unwrap_or((unsigned, "0"));
+    let digits = mantissa.replace('.', "");
+    let leading_zeros = digits.len() - digits.trim_start_matches('0').len();
+    let point = mantissa.find('.').unwrap_or(mantissa.len());
+    let exponent = exponent.parse().unwrap_or(0) + point as i64 - leading_zeros as i64 - 1;
+    let (first, rest) = digits.trim_matches('0').split_at(1);
+    format!("{sign}{first}.{rest:0<1}E{exponent}")
+}

@@ -1,0 +1,260 @@
+//! Typed expressions, and their value for one row.
+
+use std::borrow::Cow;
+
+use super::arithmetic::Operator;
+use super::cast::{CastMode, cast_value, try_cast_value};
+use super::compare::{Comparison, compare};
+use super::functions::{Call, Function};
+use super::like::Pattern;
+use crate::error::{Error, Result, error};
+use crate::value::owned::Value;
+use crate::value::types::DataType;
+
+/// The bytes that the arguments and results of functions may take at once, in one row or among the constants.
+pub(super) const ROOM: usize = 32 << 20;
+/// A call that adds no more bytes than this to what it is given costs about as much as any other.
+const UNCOUNTED_WORK: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub kind: Kind,
+    pub args: Vec<Node>,
+    pub data_type: DataType,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Literal(Value),
+    /// A column or a nested field, by its place among the paths that the expression reads.
+    Input(usize),
+    /// The second argument, in which `Subject` stands for the first. Copying the first could double the tree per level.
+    With,
+    Subject,
+    And,
+    Or,
+    Not,
+    IsNull,
+    /// If one side is a literal, it is the second.
+    Compare(Comparison),
+    NullSafeEqual,
+    /// The items are sorted, and none is null.
+    InSet {
+        items: Vec<Value>,
+        has_null: bool,
+    },
+    Like(Box<Pattern>),
+    Arithmetic(Operator),
+    Cast {
+        mode: CastMode,
+        or_null: bool,
+    },
+    /// Pairs of a condition and a result, then the result for when none holds.
+    Case,
+    Coalesce,
+    Call(&'static Function),
+}
+
+/// What a node is evaluated in.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    input: &'a dyn Inputs,
+    subject: &'a Value,
+    room: usize,
+}
+
+/// One row's value for each path that an expression reads.
+pub(super) trait Inputs {
+    fn get(&self, input: usize) -> Cow<'_, Value>;
+
+    /// Counts bytes that a function went through and that did not come from the row.
+    fn count_work(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Inputs for () {
+    fn get(&self, _: usize) -> Cow<'_, Value> {
+        Cow::Owned(Value::Null)
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(input: &'a dyn Inputs) -> Self {
+        Scope { input, subject: &Value::Null, room: ROOM }
+    }
+
+    pub fn with_subject(self, subject: &'a Value) -> Self {
+        Scope { subject, ..self.holding(subject) }
+    }
+
+    fn holding(self, value: &Value) -> Self {
+        Scope { room: self.room.saturating_sub(weight(value)), ..self }
+    }
+}
+
+/// The bytes that a value holds outside itself.
+pub(super) fn weight(value: &Value) -> usize {
+    let part = |part: &Value| size_of::<Value>() + weight(part);
+    match value {
+        Value::String(text) => text.len(),
+        Value::Binary(bytes) => bytes.len(),
+        Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
+        Value::Array(items) => items.iter().map(part).sum(),
+        Value::Struct(row) => row.values.iter().map(part).sum(),
+        Value::Map(entries) => entries.iter().map(|(key, value)| part(key) + part(value)).sum(),
+        _ => 0,
+    }
+}
+
+pub(super) fn out_of_room() -> Error {
+    error!(LimitExceeded, "the values in an expression exceed the limit of {} MiB", ROOM >> 20)
+}
+
+/// The index of the first item that is not below `value`.
+pub(super) fn first_not_below(items: &[Value], value: &Value) -> usize {
+    items.partition_point(|item| compare(item, value).is_some_and(|order| order.is_lt()))
+}
+
+pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
+    compare(a, b).is_some_and(|order| order.is_eq())
+}
+
+impl Node {
+    pub fn literal(&self) -> Option<&Value> {
+        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+    }
+
+    /// Whether every input that this reads passes the test.
+    pub fn reads_only(&self, test: &mut dyn FnMut(usize) -> bool) -> bool {
+        match self.kind {
+            Kind::Input(input) => test(input),
+            _ => self.args.iter().all(|arg| arg.reads_only(test)),
+        }
+    }
+
+    /// Whether this uses the subject of a `With` above it.
+    pub fn needs_subject(&self) -> bool {
+        match self.kind {
+            Kind::Subject => true,
+            Kind::With => self.args[0].needs_subject(),
+            _ => self.args.iter().any(Node::needs_subject),
+        }
+    }
+
+    /// Whether the value is `wanted`. Terms are evaluated from the left, and only until that is known.
+    pub fn is(&self, wanted: bool, scope: Scope<'_>) -> Result<bool> {
+        match self.kind {
+            Kind::Not => self.args[0].is(!wanted, scope),
+            Kind::And | Kind::Or => {
+                let needs_all = matches!(self.kind, Kind::And) == wanted;
+                for term in &self.args {
+                    if term.is(wanted, scope)? != needs_all {
+                        return Ok(!needs_all);
+                    }
+                }
+                Ok(needs_all)
+            }
+            _ => Ok(self.eval(scope)?.as_bool() == Some(wanted)),
+        }
+    }
+
+    pub fn eval<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>> {
+        match &self.kind {
+            Kind::Literal(value) => Ok(Cow::Borrowed(value)),
+            Kind::Input(input) => Ok(scope.input.get(*input)),
+            Kind::Subject => Ok(Cow::Borrowed(scope.subject)),
+            Kind::Case => self.case(scope),
+            Kind::Coalesce => self.coalesce(scope),
+            Kind::And => self.connective(false, scope).map(Cow::Owned),
+            Kind::Or => self.connective(true, scope).map(Cow::Owned),
+            Kind::Call(function) => self.call(function, scope).map(Cow::Owned),
+            _ => self.operate(self.args[0].eval(scope)?, scope).map(Cow::Owned),
+        }
+    }
+
+    fn operate(&self, first: Cow<'_, Value>, scope: Scope<'_>) -> Result<Value> {
+        let second = || self.args[1].eval(scope.holding(&first));
+        Ok(match &self.kind {
+            Kind::With => self.args[1].eval(scope.with_subject(&first))?.into_owned(),
+            Kind::IsNull => first.is_null().into(),
+            Kind::NullSafeEqual => {
+                second().map(|second| first.is_null() && second.is_null() || are_equal(&first, &second))?.into()
+            }
+            _ if first.is_null() => Value::Null,
+            Kind::Compare(comparison) => compare(&first, &*second()?).map(|order| comparison.accepts(order)).into(),
+            Kind::Arithmetic(operator) => match &*second()? {
+                Value::Null => Value::Null,
+                second => operator.apply(&first, second, &self.data_type)?,
+            },
+            _ => return self.apply(first),
+        })
+    }
+
+    /// The value of a node of one argument, which is not null.
+    fn apply(&self, operand: Cow<'_, Value>) -> Result<Value> {
+        Ok(match &self.kind {
+            Kind::InSet { items, has_null } => {
+                let is_found =
+                    items.get(first_not_below(items, &operand)).is_some_and(|item| are_equal(item, &operand));
+                (is_found || !has_null).then_some(is_found).into()
+            }
+            Kind::Like(pattern) => operand.as_str().map(|text| pattern.matches(text.as_bytes())).into(),
+            Kind::Cast { mode, or_null } => {
+                let cast = if *or_null { try_cast_value } else { cast_value };
+                cast(operand.into_owned(), &self.args[0].data_type, &self.data_type, *mode)?
+            }
+            _ => operand.as_bool().map(|operand| !operand).into(),
+        })
+    }
+
+    /// AND if false decides it, OR if true does.
+    fn connective(&self, deciding: bool, scope: Scope<'_>) -> Result<Value> {
+        let mut result = Some(!deciding);
+        for term in &self.args {
+            match term.eval(scope)?.as_bool() {
+                Some(value) if value == deciding => return Ok(deciding.into()),
+                Some(_) => {}
+                None => result = None,
+            }
+        }
+        Ok(result.into())
+    }
+
+    fn case<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>> {
+        for branch in self.args.chunks(2) {
+            if branch.len() == 1 || branch[0].is(true, scope)? {
+                return branch[branch.len() - 1].eval(scope);
+            }
+        }
+        Ok(Cow::Owned(Value::Null))
+    }
+
+    fn coalesce<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>> {
+        let mut values = self.args.iter().map(|arg| arg.eval(scope));
+        values.find(|value| !value.as_ref().is_ok_and(|value| value.is_null())).unwrap_or(Ok(Cow::Owned(Value::Null)))
+    }
+
+    fn call(&self, function: &Function, mut scope: Scope<'_>) -> Result<Value> {
+        let (mut args, room, mut constant_bytes) = (Vec::with_capacity(self.args.len()), scope.room, 0);
+        for arg in &self.args {
+            if scope.room == 0 && arg.literal().is_none() {
+                return Err(out_of_room());
+            }
+            let value = arg.eval(scope)?;
+            if value.is_null() && !function.takes_nulls {
+                return Ok(Value::Null);
+            }
+            scope = scope.holding(&value);
+            constant_bytes += arg.literal().map_or(0, weight);
+            args.push(value);
+        }
+        let call = Call { args: &args, result: &self.data_type, room };
+        let result = (function.run)(&call).map_err(|error| error.at(function.name))?;
+        let added = weight(&result).saturating_sub(room - scope.room) + constant_bytes;
+        if added > UNCOUNTED_WORK {
+            scope.input.count_work(added)?;
+        }
+        Ok(result)
+    }
+}

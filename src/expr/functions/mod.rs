@@ -1,0 +1,169 @@
+//! The scalar functions, as tables of signatures and code.
+
+mod math;
+pub(super) mod nested;
+pub(super) mod pattern;
+mod strict;
+mod text;
+pub(super) mod time;
+
+use std::borrow::Cow;
+
+use super::eval::out_of_room;
+use crate::error::Result;
+use crate::value::owned::Value;
+use crate::value::types::DataType;
+
+#[derive(Debug)]
+pub(super) struct Function {
+    pub name: &'static str,
+    /// The last one stands for any further arguments.
+    pub parameters: &'static [Parameter],
+    pub fewest: usize,
+    pub most: usize,
+    pub returns: Returns,
+    /// Otherwise a null argument makes the result null, and `run` is not called.
+    pub takes_nulls: bool,
+    pub run: fn(&Call<'_>) -> Result<Value>,
+}
+
+/// What an argument is cast to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Parameter {
+    Text,
+    Bytes,
+    /// Binary if all such arguments of the call are, else a string.
+    TextOrBytes,
+    /// A string or an array of them.
+    TextOrTexts,
+    /// Any integer type. Spark takes an int.
+    Whole,
+    /// Any integer type. Spark takes a long.
+    Long,
+    /// A double.
+    Real,
+    /// Any numeric type.
+    Number,
+    /// A date.
+    Day,
+    /// A timestamp.
+    Instant,
+    /// An array or a map.
+    Collection,
+}
+
+#[derive(Debug)]
+pub(super) enum Returns {
+    Always(DataType),
+    /// The type of the first argument.
+    First,
+    /// The type that holds the first argument rounded to a whole number.
+    Whole,
+    /// The type that holds the first argument rounded to as many places as the second says.
+    Rounded,
+}
+
+const TEXT: Returns = Returns::Always(DataType::String);
+const BOOLEAN: Returns = Returns::Always(DataType::Boolean);
+const INTEGER: Returns = Returns::Always(DataType::Integer);
+const LONG: Returns = Returns::Always(DataType::Long);
+const DOUBLE: Returns = Returns::Always(DataType::Double);
+const DATE: Returns = Returns::Always(DataType::Date);
+const TIMESTAMP: Returns = Returns::Always(DataType::Timestamp);
+
+const fn function(
+    name: &'static str,
+    parameters: &'static [Parameter],
+    returns: Returns,
+    run: fn(&Call<'_>) -> Result<Value>,
+) -> Function {
+    Function { name, parameters, fewest: parameters.len(), most: parameters.len(), returns, takes_nulls: false, run }
+}
+
+impl Function {
+    pub fn parameter(&self, index: usize) -> Parameter {
+        self.parameters[index.min(self.parameters.len() - 1)]
+    }
+
+    const fn last_optional(mut self) -> Self {
+        self.fewest -= 1;
+        self
+    }
+
+    const fn last_repeated(mut self) -> Self {
+        self.most = usize::MAX;
+        self.last_optional()
+    }
+
+    const fn taking_nulls(mut self) -> Self {
+        self.takes_nulls = true;
+        self
+    }
+}
+
+const ALIASES: [(&str, &str); 15] = [
+    ("lcase", "lower"),
+    ("ucase", "upper"),
+    ("len", "length"),
+    ("char_length", "length"),
+    ("character_length", "length"),
+    ("substr", "substring"),
+    ("ceiling", "ceil"),
+    ("power", "pow"),
+    ("signum", "sign"),
+    ("dayofmonth", "day"),
+    ("dateadd", "date_add"),
+    ("date_diff", "datediff"),
+    ("cardinality", "size"),
+    ("array_size", "size"),
+    ("to_unix_timestamp", "unix_timestamp"),
+];
+
+pub(super) fn all() -> impl Iterator<Item = &'static Function> {
+    [text::FUNCTIONS, math::FUNCTIONS, time::FUNCTIONS, nested::FUNCTIONS].into_iter().flatten()
+}
+
+pub(super) fn find(name: &str) -> Option<&'static Function> {
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+    all().find(|function| function.name == name)
+}
+
+/// The arguments of one call, which have the types of the parameters.
+pub(super) struct Call<'a> {
+    pub args: &'a [Cow<'a, Value>],
+    pub result: &'a DataType,
+    /// The bytes that the result may take.
+    pub room: usize,
+}
+
+impl Call<'_> {
+    fn values(&self) -> impl Iterator<Item = &Value> {
+        self.args.iter().map(|arg| &**arg)
+    }
+
+    fn value(&self, index: usize) -> &Value {
+        self.args.get(index).map_or(&Value::Null, |arg| arg)
+    }
+
+    fn text(&self, index: usize) -> &str {
+        self.value(index).as_str().unwrap_or_default()
+    }
+
+    /// An integer, or the days of a date, or the microseconds of a timestamp.
+    fn whole(&self, index: usize) -> i64 {
+        match *self.value(index) {
+            Value::Integer(number) | Value::Timestamp(number) => number,
+            Value::Date(days) => days.into(),
+            _ => 0,
+        }
+    }
+
+    fn real(&self, index: usize) -> f64 {
+        self.value(index).as_f64().unwrap_or_default()
+    }
+
+    /// To be called before a result of that size is made.
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        if bytes <= self.room { Ok(()) } else { Err(out_of_room()) }
+    }
+}

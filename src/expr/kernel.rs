@@ -1,0 +1,290 @@
+//! Tests of one column against constants, as loops over its stored values.
+
+use std::cmp::Ordering;
+
+use super::coerce::is_floating;
+use super::compare::{Comparison, compare, float_rank, to_double};
+use super::eval::{Kind, Node};
+use super::like::Pattern;
+use crate::base::budget::{Budget, Buffer};
+use crate::base::values::Values;
+use crate::error::Result;
+use crate::value::column::{Column, Keys, NULL};
+use crate::value::decimal::Decimal;
+use crate::value::owned::Value;
+use crate::value::types::DataType;
+
+/// The rows of a batch that are still in question, ascending.
+#[derive(Clone, Copy)]
+pub(super) enum Candidates<'a> {
+    First(usize),
+    Listed(&'a [u32]),
+}
+
+impl Candidates<'_> {
+    #[inline]
+    pub fn len(self) -> usize {
+        match self {
+            Candidates::First(count) => count,
+            Candidates::Listed(rows) => rows.len(),
+        }
+    }
+
+    #[inline]
+    pub fn get(self, index: usize) -> usize {
+        match self {
+            Candidates::First(_) => index,
+            Candidates::Listed(rows) => rows[index] as usize,
+        }
+    }
+
+    /// Those whose mark is `wanted`.
+    pub fn marked(self, marks: &[bool], wanted: bool, budget: &Budget) -> Result<Buffer<u32>> {
+        let mut rows = Buffer::new(budget);
+        let out = rows.extend_zeroed(self.len())?;
+        let count = select(&Keys::Identity(marks.len()), self, out, |row| marks[row as usize] == wanted);
+        rows.truncate(count);
+        Ok(rows)
+    }
+
+    pub fn to_buffer(self, budget: &Budget) -> Result<Buffer<u32>> {
+        match self {
+            Candidates::First(count) => Buffer::collect(budget, 0..count as u32),
+            Candidates::Listed(rows) => Buffer::collect(budget, rows.iter().copied()),
+        }
+    }
+}
+
+/// A value passes if it matches the rule, or if `is_inverted` and it does not.
+#[derive(Clone, Debug)]
+pub(super) struct Test {
+    rule: Rule,
+    is_inverted: bool,
+    null_passes: bool,
+}
+
+/// A rank is the integer that stands for a value in its order: the stored one, or `float_rank`.
+#[derive(Clone, Debug)]
+enum Rule {
+    Nothing,
+    /// Both ends are included.
+    Ranks(i128, i128),
+    RankSet(Vec<i128>),
+    Bytes(Comparison, Vec<u8>),
+    BytesSet(Vec<Vec<u8>>),
+    Like(Box<Pattern>),
+}
+
+impl Test {
+    /// The input and the test that pass just the rows for which `node` is `wanted`, if it has such a form.
+    pub fn new(node: &Node, wanted: bool) -> Option<(usize, Test)> {
+        let test = |rule, is_inverted, null_passes| Test { rule, is_inverted, null_passes };
+        if let Kind::Input(input) = node.kind {
+            return Some((input, test(Rule::Ranks(1, 1), !wanted, false)));
+        }
+        let Node { kind: Kind::Input(input), data_type, .. } = node.args.first()? else { return None };
+        let constant = || node.args[1].literal().filter(|value| !value.is_null());
+        let test = match &node.kind {
+            Kind::IsNull => test(Rule::Nothing, !wanted, wanted),
+            Kind::Like(pattern) => test(Rule::Like(pattern.clone()), !wanted, false),
+            Kind::Compare(Comparison::NotEqual) => {
+                test(Rule::compare(Comparison::Equal, constant()?, data_type)?, wanted, false)
+            }
+            Kind::Compare(comparison) => test(Rule::compare(*comparison, constant()?, data_type)?, !wanted, false),
+            Kind::NullSafeEqual => test(Rule::compare(Comparison::Equal, constant()?, data_type)?, !wanted, !wanted),
+            Kind::InSet { has_null: true, .. } if !wanted => test(Rule::Nothing, false, false),
+            Kind::InSet { items, .. } => test(Rule::among(items, data_type)?, !wanted, false),
+            _ => return None,
+        };
+        Some((*input, test))
+    }
+
+    pub fn run(&self, column: &Column, rows: Candidates<'_>, budget: &Budget) -> Result<Buffer<u32>> {
+        let mut passed = Buffer::new(budget);
+        let count = self.fill(column, rows, passed.extend_zeroed(rows.len())?, budget)?;
+        passed.truncate(count);
+        Ok(passed)
+    }
+
+    /// Writes the rows that pass to the start of `out`, and counts them.
+    fn fill(&self, column: &Column, rows: Candidates<'_>, out: &mut [u32], budget: &Budget) -> Result<usize> {
+        let (keys, &Test { is_inverted, null_passes, .. }) = (&column.keys, self);
+        let Some(values) = column.values().filter(|_| !matches!(self.rule, Rule::Nothing)) else {
+            return Ok(select(keys, rows, out, |key| if key == NULL { null_passes } else { is_inverted }));
+        };
+        if values.len() >= rows.len() {
+            return Ok(self.select_directly(values, keys, rows, out));
+        }
+        let mut table = Buffer::new(budget);
+        let table = table.extend_zeroed(values.len() + 1)?;
+        let count = self.select_directly(values, &Keys::Identity(values.len()), Candidates::First(values.len()), out);
+        out[..count].iter().for_each(|&entry| table[entry as usize] = true);
+        // Null's key is the highest, and gets the last place.
+        let (last, table) = (values.len(), &mut table[..=values.len()]);
+        table[last] = null_passes;
+        Ok(select(keys, rows, out, |key| table[(key as usize).min(last)]))
+    }
+
+    fn select_directly(&self, values: &Values, keys: &Keys, rows: Candidates<'_>, out: &mut [u32]) -> usize {
+        let Test { is_inverted, null_passes, .. } = *self;
+        macro_rules! select_where {
+            (|$entry:ident| $matches:expr) => {
+                select(keys, rows, out, |key| {
+                    let $entry = key as usize;
+                    if key == NULL { null_passes } else { $matches != is_inverted }
+                })
+            };
+        }
+        // No stored rank is outside 64 bits here, and one unsigned comparison covers both ends.
+        let range = match self.rule {
+            Rule::Ranks(low, high) => {
+                let (low, high) = (low.max(i64::MIN.into()), high.min(i64::MAX.into()));
+                (low <= high).then(|| (low as i64, (high - low) as u64))
+            }
+            _ => None,
+        };
+        let within = |rank: i64, (low, width): (i64, u64)| rank.wrapping_sub(low) as u64 <= width;
+        match (values, range, values.byte_view(), &self.rule) {
+            (Values::Int32(numbers), Some(range), ..) => select_where!(|entry| within(numbers[entry].into(), range)),
+            (Values::Int64(numbers), Some(range), ..) => select_where!(|entry| within(numbers[entry], range)),
+            (Values::Double(numbers), Some(range), ..) => {
+                select_where!(|entry| within(float_rank(numbers[entry]), range))
+            }
+            (_, _, Some(view), Rule::Bytes(Comparison::Equal, wanted)) => {
+                select_where!(|entry| (view.get(entry) == wanted))
+            }
+            (_, _, Some(view), rule) => select_where!(|entry| rule.matches_bytes(view.get(entry))),
+            (_, _, None, rule) => select_where!(|entry| rule.matches_rank(stored_rank(values, entry))),
+        }
+    }
+}
+
+/// Every row is written, and the count moves on only if it passes: a branch would be mispredicted.
+#[inline(always)]
+fn select(keys: &Keys, rows: Candidates<'_>, out: &mut [u32], passes: impl Fn(u32) -> bool) -> usize {
+    let mut count = 0;
+    macro_rules! offer {
+        ($rows_and_keys:expr) => {
+            for (row, key) in $rows_and_keys {
+                out[count] = row;
+                count += usize::from(passes(key));
+            }
+        };
+    }
+    match (keys, rows) {
+        (Keys::Listed(keys), Candidates::First(len)) => offer!((0..len as u32).zip(keys.iter().copied())),
+        (Keys::Identity(_), Candidates::First(len)) => offer!((0..len as u32).map(|row| (row, row))),
+        _ => offer!((0..rows.len()).map(|index| rows.get(index)).map(|row| (row as u32, keys.get(row)))),
+    }
+    count
+}
+
+#[inline]
+fn stored_rank(values: &Values, entry: usize) -> i128 {
+    match values {
+        Values::Boolean(values) => values[entry].into(),
+        Values::Int32(values) => values[entry].into(),
+        Values::Int64(values) => values[entry].into(),
+        Values::Int128(values) => values[entry],
+        Values::Float(values) => float_rank(values[entry].into()).into(),
+        Values::Double(values) => float_rank(values[entry]).into(),
+        Values::Bytes(_) | Values::Text(_) => 0,
+    }
+}
+
+impl Rule {
+    fn compare(comparison: Comparison, constant: &Value, data_type: &DataType) -> Option<Rule> {
+        if let Some(bytes) = bytes_of(constant) {
+            return Some(Rule::Bytes(comparison, bytes.to_vec()));
+        }
+        let (first_equal, first_above) = equal_ranks(constant, data_type)?;
+        Some(match comparison {
+            Comparison::Equal => Rule::Ranks(first_equal, first_above - 1),
+            Comparison::Less => Rule::Ranks(i128::MIN, first_equal - 1),
+            Comparison::LessOrEqual => Rule::Ranks(i128::MIN, first_above - 1),
+            Comparison::Greater => Rule::Ranks(first_above, i128::MAX),
+            Comparison::GreaterOrEqual => Rule::Ranks(first_equal, i128::MAX),
+            Comparison::NotEqual => return None,
+        })
+    }
+
+    /// The items are sorted, and each equals at most one stored value.
+    fn among(items: &[Value], data_type: &DataType) -> Option<Rule> {
+        if matches!(data_type, DataType::String | DataType::Binary) {
+            return items
+                .iter()
+                .map(|item| bytes_of(item).map(<[u8]>::to_vec))
+                .collect::<Option<_>>()
+                .map(Rule::BytesSet);
+        }
+        let ranges = items.iter().map(|item| equal_ranks(item, data_type)).collect::<Option<Vec<_>>>()?;
+        Some(Rule::RankSet(ranges.into_iter().filter(|(start, end)| start < end).map(|(start, _)| start).collect()))
+    }
+
+    #[inline]
+    fn matches_rank(&self, rank: i128) -> bool {
+        match self {
+            Rule::Ranks(low, high) => (*low <= rank) & (rank <= *high),
+            Rule::RankSet(ranks) => ranks.binary_search(&rank).is_ok(),
+            _ => false,
+        }
+    }
+
+    fn matches_bytes(&self, bytes: &[u8]) -> bool {
+        match self {
+            Rule::Bytes(comparison, constant) => comparison.accepts(bytes.cmp(constant)),
+            Rule::BytesSet(items) if items.len() <= 8 => items.iter().any(|item| item == bytes),
+            Rule::BytesSet(items) => items.binary_search_by(|item| item.as_slice().cmp(bytes)).is_ok(),
+            Rule::Like(pattern) => pattern.matches(bytes),
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn bytes_of(value: &Value) -> Option<&[u8]> {
+    value.as_str().map(str::as_bytes).or(value.as_bytes())
+}
+
+/// The first rank of the type whose value is not below the constant, and the first whose value is above it.
+fn equal_ranks(constant: &Value, data_type: &DataType) -> Option<(i128, i128)> {
+    let own_rank = match (constant, data_type) {
+        _ if is_floating(data_type) => Some(float_rank(to_double(constant)?).into()),
+        (Value::Boolean(flag), DataType::Boolean) => Some((*flag).into()),
+        (Value::Integer(number), _) if data_type.integer_range().is_some() => Some((*number).into()),
+        (Value::Decimal(number), DataType::Decimal { scale, .. }) if number.scale() == *scale => {
+            Some(number.unscaled())
+        }
+        (Value::Date(days), DataType::Date) => Some((*days).into()),
+        (Value::Timestamp(ticks), DataType::Timestamp) | (Value::Time(ticks), DataType::Time) => Some((*ticks).into()),
+        _ => None,
+    };
+    if let Some(rank) = own_rank {
+        return Some((rank, rank + 1));
+    }
+    // A constant of another type lies somewhere among the ranks, and `compare` is the judge of where.
+    let (min, max): (i128, i128) = match data_type {
+        DataType::Decimal { .. } => (i128::MIN + 1, i128::MAX - 1),
+        DataType::Date => (i32::MIN.into(), i32::MAX.into()),
+        _ => (i64::MIN.into(), i64::MAX.into()),
+    };
+    let first = |is_far_enough: fn(Ordering) -> bool| {
+        let (mut low, mut high) = (min, max + 1);
+        while low < high {
+            let middle = (low >> 1) + (high >> 1) + (low & high & 1);
+            let order = compare(&value_of_rank(middle, data_type)?, constant)?;
+            (low, high) = if is_far_enough(order) { (low, middle) } else { (middle + 1, high) };
+        }
+        Some(low)
+    };
+    first(Ordering::is_ge).zip(first(Ordering::is_gt))
+}
+
+fn value_of_rank(rank: i128, data_type: &DataType) -> Option<Value> {
+    Some(match data_type {
+        DataType::Decimal { scale, .. } => Value::Decimal(Decimal::new(rank, *scale)),
+        DataType::Date => Value::Date(rank as i32),
+        DataType::Timestamp | DataType::TimestampNtz => Value::Timestamp(rank as i64),
+        DataType::TimestampNanos | DataType::TimestampNtzNanos => Value::TimestampNanos(rank as i64),
+        _ => data_type.integer_range().map(|_| Value::Integer(rank as i64))?,
+    })
+}

@@ -1,0 +1,40 @@
+//! Spark SQL expressions: text or Rust to [`Expr`], then against a schema to a [`Bound`] or a [`Predicate`].
+
+mod arithmetic;
+mod ast;
+mod bind;
+mod bind_call;
+mod bound;
+mod cast;
+mod cast_column;
+mod cast_text;
+mod coerce;
+mod compare;
+mod ddl;
+mod display;
+mod eval;
+mod filter;
+mod functions;
+mod instant_text;
+mod kernel;
+mod lexer;
+mod like;
+mod parse;
+mod prune;
+mod spark;
+pub(crate) mod spell;
+mod spell_call;
+mod spell_compare;
+#[cfg(test)]
+mod tests;
+mod usage;
+mod wide;
+
+pub use ast::{Expr, col, lit};
+pub(crate) use bound::Bound;
+pub(crate) use cast::CastMode;
+pub(crate) use cast_column::cast_column;
+pub(crate) use compare::compare;
+pub(crate) use filter::Predicate;
+pub(crate) use parse::parse_path;
+pub(crate) use prune::Verdict;

@@ -1,0 +1,41 @@
+//! What an expression does with its columns, as far as that shows without a schema.
+
+use super::ast::{Expr, Op};
+use crate::value::types::DataType;
+
+/// Functions whose result says nothing of how their arguments compare.
+const MEASURES: &[&str] = &["length", "len", "char_length", "character_length", "octet_length", "bit_length", "size"];
+/// Functions that pass strings on, with their collation, and compare none.
+const CARRIERS: &[&str] =
+    &["coalesce", "concat", "concat_ws", "if", "ifnull", "left", "nvl", "right", "substr", "substring"];
+
+impl Expr {
+    /// Each mention of a column, and whether the result may depend on how the column's strings compare.
+    pub(crate) fn column_uses(&self) -> Vec<(Vec<String>, bool)> {
+        let mut uses = Vec::new();
+        let mut pending = vec![(self, false)];
+        while let Some((expr, is_compared)) = pending.pop() {
+            let compares_arguments = match &expr.op {
+                Op::Column(path) => {
+                    uses.push((path.clone(), is_compared));
+                    continue;
+                }
+                Op::IsNull => false,
+                Op::Cast { to, .. } => is_compared && (*to == DataType::String || to.is_nested()),
+                Op::Case { has_subject: false } => is_compared,
+                Op::Call(name) if MEASURES.contains(&name.as_str()) => false,
+                Op::Call(name) if CARRIERS.contains(&name.as_str()) => is_compared,
+                _ => true,
+            };
+            pending.extend(expr.args.iter().map(|arg| (arg, compares_arguments)));
+        }
+        uses
+    }
+
+    /// Whether the value depends on when it is computed.
+    pub(crate) fn reads_clock(&self) -> bool {
+        let is_clock =
+            matches!(&self.op, Op::Call(name) if ["now", "current_date", "current_timestamp"].contains(&name.as_str()));
+        is_clock || self.args.iter().any(Expr::reads_clock)
+    }
+}

@@ -1,0 +1,11 @@
+//! Streams of batches: read from files, filtered, projected, joined, sorted and written out.
+
+pub(crate) mod join;
+pub(crate) mod multiset;
+pub(crate) mod output;
+pub(crate) mod parquet_file;
+pub(crate) mod parquet_writer;
+pub(crate) mod project;
+pub(crate) mod prune;
+pub(crate) mod reading;
+pub(crate) mod stream;

@@ -1,0 +1,220 @@
+//! Hands streams of batches to the caller: as iterators, or written out in a format.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::parquet_writer::ParquetWriter;
+use super::reading::flatten;
+use crate::base::budget::Budget;
+use crate::base::sequence::Sequence;
+use crate::dremel::layout::{Layout, Voids};
+use crate::error::{Context, Result};
+use crate::sys::parallel::Workers;
+use crate::text::render::{Style, Text, name_bytes};
+use crate::value::batch::Batch;
+use crate::value::owned::Row;
+use crate::value::types::Schema;
+
+/// The most bytes of names and punctuation in the lines that are rendered together.
+const NAME_BYTES_PER_TEXT: usize = 2 << 20;
+
+/// A way to write rows out. The manual's page on values gives the encoding of each type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// One JSON object a line.
+    JsonLines,
+    /// Comma-separated, with a header. A null is an empty field, and an empty string is `""`.
+    Csv,
+    /// Like `Csv`, with tabs.
+    Tsv,
+    /// `Csv` with a byte order mark and CRLF, and an apostrophe before text that a spreadsheet would run as a formula.
+    ExcelCsv,
+    /// One Parquet file.
+    Parquet,
+}
+
+/// A run of batches that one thread at a time reads.
+pub(crate) type Stream = Sequence<'static, Result<Batch>>;
+pub(crate) type Streams = Sequence<'static, Result<Stream>>;
+
+/// Rows that are ready to be read, by any number of threads.
+pub(crate) struct RowSource {
+    pub schema: Schema,
+    pub streams: Streams,
+    pub limit: Option<u64>,
+    pub threads: usize,
+    pub budget: Budget,
+}
+
+impl RowSource {
+    pub fn batches(self) -> Batches {
+        let RowSource { streams, limit, budget, .. } = self;
+        Batches { streams, current: Sequence::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
+    }
+
+    pub fn rows(self) -> Rows {
+        Rows { batches: self.batches(), batch: None, next: 0 }
+    }
+
+    /// Transforms the batches in parallel and consumes the results in order. Returns the number of rows.
+    pub fn for_each<R: Send>(
+        self,
+        transform: impl Fn(&Batch) -> Result<(R, usize)> + Sync,
+        mut consume: impl FnMut(R) -> Result<()>,
+    ) -> Result<u64> {
+        let RowSource { streams, limit, threads, budget, .. } = self;
+        let mut rows = 0;
+        if limit == Some(0) {
+            return Ok(0);
+        }
+        // Only the consumer knows which batch crosses the limit, so each comes along in case it must be cut.
+        let work = |batch: Batch| {
+            let (result, bytes) = transform(&batch)?;
+            let kept_bytes = limit.map_or(0, |_| batch.weight());
+            Ok(((result, batch.len as u64, limit.map(|_| batch)), bytes + kept_bytes))
+        };
+        Workers { threads, budget: &budget }.map_streams(streams, work, |(result, len, batch)| {
+            let wanted = limit.map_or(len, |limit| len.min(limit - rows));
+            match batch.filter(|_| wanted < len) {
+                Some(batch) => consume(transform(&batch.head(wanted as usize, &budget)?)?.0)?,
+                None => consume(result)?,
+            }
+            rows += wanted;
+            Ok(Some(rows) != limit)
+        })?;
+        Ok(rows)
+    }
+
+    pub fn count(self) -> Result<u64> {
+        self.for_each(|_| Ok(((), 0)), Ok)
+    }
+
+    pub fn write_to(self, out: &mut dyn Write, format: Format) -> Result<u64> {
+        let mut sink = |bytes: &[u8]| out.write_all(bytes).at(|| "writing the rows");
+        let rows = match format {
+            Format::JsonLines => self.write_text(&mut sink, Style::Json),
+            Format::Csv => self.write_text(&mut sink, Style::Csv),
+            Format::Tsv => self.write_text(&mut sink, Style::Tsv),
+            Format::ExcelCsv => self.write_text(&mut sink, Style::Excel),
+            Format::Parquet => self.write_parquet(&mut sink),
+        }?;
+        out.flush().at(|| "writing the rows").map(|()| rows)
+    }
+
+    fn write_text(mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, style: Style) -> Result<u64> {
+        let (budget, most_spare) = (self.budget.clone(), 2 * self.threads);
+        // A column that a file lacks weighs nothing in a batch, but has its name in every line.
+        let (most_rows, shared) = ((NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1), budget.clone());
+        self.streams = Sequence::new(self.streams.map(move |stream| {
+            let budget = shared.clone();
+            let runs = stream?.map(move |batch| Ok(batch?.split(most_rows, budget.clone())));
+            Ok(Sequence::new(flatten(runs).map(|run| run?)))
+        }));
+        let mut header = Text::new(&budget);
+        header.write_header(&self.schema, style);
+        // Fresh buffers of this size would each be mapped and faulted in.
+        let spare = Mutex::new(Vec::new());
+        let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let render = |batch: &Batch| {
+            let mut text = spare().pop().unwrap_or_else(|| Text::new(&budget));
+            text.write_rows(batch, style)?;
+            let bytes = text.bytes.capacity();
+            Ok((text, bytes))
+        };
+        // The header waits for the first rows, so that a table that cannot be read prints nothing.
+        let rows = self.for_each(render, |mut text| {
+            sink(&std::mem::take(&mut header.bytes))?;
+            sink(&text.bytes)?;
+            text.bytes.clear();
+            let mut spare = spare();
+            if spare.len() < most_spare && text.bytes.capacity() <= 4 << 20 {
+                spare.push(text);
+            }
+            Ok(())
+        })?;
+        sink(&header.bytes).map(|()| rows)
+    }
+
+    fn write_parquet(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+        let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, self.budget.limits())?);
+        let memory = (self.budget.limits().memory / 4).min(128 << 20) as usize;
+        let mut writer = ParquetWriter::new(&layout, memory, Workers { threads: self.threads, budget: &self.budget });
+        self.for_each(|batch| Ok((batch.clone(), batch.weight())), |batch| writer.write(batch, sink))?;
+        Ok(writer.finish(sink)?.rows)
+    }
+}
+
+/// The batches of a scan, read on the caller's thread as they are asked for. It ends after an error.
+pub struct Batches {
+    streams: Streams,
+    current: Stream,
+    left: u64,
+    budget: Budget,
+}
+
+impl Batches {
+    fn read(&mut self) -> Result<Option<Batch>> {
+        loop {
+            match self.current.next().transpose()? {
+                Some(batch) if batch.len as u64 > self.left => {
+                    return batch.head(self.left as usize, &self.budget).map(Some);
+                }
+                Some(batch) => return Ok(Some(batch)),
+                None => match self.streams.next() {
+                    Some(stream) => self.current = stream?,
+                    None => return Ok(None),
+                },
+            }
+        }
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        let batch = if self.left == 0 { None } else { self.read().transpose() }?;
+        self.left = batch.as_ref().map_or(0, |batch| self.left - batch.len as u64);
+        Some(batch)
+    }
+}
+
+/// The rows of a scan as owned values, read on the caller's thread as they are asked for. It ends after an error.
+pub struct Rows {
+    batches: Batches,
+    batch: Option<Batch>,
+    next: usize,
+}
+
+impl Iterator for Rows {
+    type Item = Result<Row>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Row>> {
+        loop {
+            if let Some(batch) = self.batch.as_ref().filter(|batch| self.next < batch.len) {
+                self.next += 1;
+                return Some(Ok(batch.row(self.next - 1).to_row()));
+            }
+            (self.batch, self.next) = (None, 0);
+            match self.batches.next()? {
+                Ok(batch) => self.batch = Some(batch),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Batches").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Rows").finish_non_exhaustive()
+    }
+}

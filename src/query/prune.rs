@@ -1,0 +1,63 @@
+//! Finds the rows of a row group that its statistics do not rule out.
+
+use std::ops::Range;
+
+use crate::base::budget::Buffer;
+use crate::dremel::file::FileReader;
+use crate::dremel::shape::Shape;
+use crate::error::Result;
+use crate::expr::{Predicate, Verdict};
+
+/// Below this many rows, reading the page index costs about as much as reading the pages.
+const FEWEST_ROWS_FOR_INDEX: u64 = 64;
+
+/// What the footer says of a row group. Before the group is ruled out, the page index may object.
+pub(crate) fn row_group_verdict(file: &FileReader, shape: &Shape, predicate: &Predicate, group: usize) -> Verdict {
+    match predicate.verdict(&mut |path| file.row_group_bounds(shape, path, group)) {
+        Verdict::NoRows => predicate.verdict(&mut |path| file.confirmed_bounds(shape, path, group)),
+        verdict => verdict,
+    }
+}
+
+/// The parts of `rows` where the page index allows a match, ascending.
+pub(crate) fn candidate_rows(
+    file: &FileReader,
+    shape: &Shape,
+    predicate: &Predicate,
+    group: usize,
+    rows: Range<u64>,
+) -> Result<Buffer<Range<u64>>> {
+    let mut candidates = Buffer::new(file.budget());
+    if rows.end - rows.start < FEWEST_ROWS_FOR_INDEX || !predicate.can_prune_with_statistics() {
+        return candidates.push(rows).map(|()| candidates);
+    }
+    let paths = predicate.paths();
+    let pages = paths.iter().map(|path| file.page_bounds(shape, path, group)).collect::<Result<Vec<_>>>()?;
+    // Columns end their pages at different rows, so each stretch between any two ends is judged on its own.
+    let mut start = rows.start;
+    while start < rows.end {
+        file.budget().check_cancelled()?;
+        let page = |column: usize| pages[column].get(pages[column].partition_point(|(rows, _)| rows.end <= start));
+        let end = (0..paths.len()).filter_map(page).map(|(rows, _)| rows.end).fold(rows.end, u64::min);
+        let verdict =
+            predicate.verdict(&mut |path| match paths.iter().position(|known| known == path).and_then(page) {
+                Some((_, bounds)) => bounds.clone(),
+                None => file.row_group_bounds(shape, path, group),
+            });
+        if verdict != Verdict::NoRows {
+            push_merging(&mut candidates, start..end, 0)?;
+        }
+        start = end;
+    }
+    Ok(candidates)
+}
+
+/// Appends a range, or extends the last one if at most `gap` rows lie between them.
+#[inline]
+pub(crate) fn push_merging(ranges: &mut Buffer<Range<u64>>, next: Range<u64>, gap: u64) -> Result<()> {
+    match ranges.last_mut() {
+        Some(last) if next.start - last.end <= gap => last.end = next.end,
+        _ => ranges.push(next)?,
+    }
+    Ok(())
+}

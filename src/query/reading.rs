@@ -1,0 +1,183 @@
+//! What to read from each file of an operation, and how one file turns into streams of batches.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::output::Streams;
+use super::project::project_positions;
+use super::prune::row_group_verdict;
+use super::stream::RowStream;
+use crate::base::budget::Buffer;
+use crate::base::row_set::RowSet;
+use crate::base::sequence::Sequence;
+use crate::base::source::remote;
+use crate::delta::define::collations::require_bytewise;
+use crate::dremel::file::FileReader;
+use crate::dremel::shape::{Matching, Shape};
+use crate::error::{Context, Result};
+use crate::expr::{Expr, Predicate, Verdict};
+use crate::value::column::Column;
+use crate::value::owned::Value;
+use crate::value::types::{Field, Schema};
+
+/// A row group is split only into parts of at least this many rows, since each part decodes the dictionaries again.
+const SHORTEST_PART: u64 = 100_000;
+
+/// The columns and the filter, prepared once for all files.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    pub schema: Schema,
+    /// With the schema of the columns that it needs.
+    filter: Option<(Arc<Predicate>, Schema)>,
+    matching: Matching,
+    /// The most rows in a batch.
+    pub batch_rows: u64,
+    /// The fewest streams to make of a filtered file, where it is large enough.
+    pub streams_per_file: u64,
+}
+
+/// One open file with what the log says of it.
+pub(crate) struct DataFile {
+    pub reader: FileReader,
+    /// For messages.
+    pub name: String,
+    /// Columns that are not read from the file, by their names in the schema.
+    pub constants: HashMap<String, Value>,
+    pub visible: Visible,
+}
+
+/// Which rows of a file count, by their positions in it.
+pub(crate) enum Visible {
+    All,
+    Except(Arc<RowSet>),
+    Only(Arc<RowSet>),
+}
+
+impl Visible {
+    /// The indexes of the visible ones among `rows`, which ascend and count from the position `first`.
+    pub fn among(&self, rows: &Buffer<u64>, first: u64) -> Result<Buffer<u32>> {
+        let (set, shows_members) = match self {
+            Visible::All => return Buffer::collect(rows.budget(), 0..rows.len() as u32),
+            Visible::Except(set) => (set, false),
+            Visible::Only(set) => (set, true),
+        };
+        let mut members = set.iter_from(first + rows.first().unwrap_or(&0)).peekable();
+        let is_shown = |&at: &u32| {
+            let position = first + rows[at as usize];
+            while members.next_if(|member| *member < position).is_some() {}
+            (members.peek() == Some(&position)) == shows_members
+        };
+        let mut shown = Buffer::new(rows.budget());
+        shown.room(rows.len())?.extend((0..rows.len() as u32).filter(is_shown));
+        Ok(shown)
+    }
+}
+
+impl DataFile {
+    /// A file that is no part of a table.
+    pub fn standalone(reader: FileReader, name: &str) -> Self {
+        DataFile { reader, name: name.to_owned(), constants: HashMap::new(), visible: Visible::All }
+    }
+
+    /// How many rows are visible.
+    pub fn rows(&self) -> u64 {
+        match &self.visible {
+            Visible::All => self.reader.rows(),
+            Visible::Except(rows) => self.reader.rows().saturating_sub(rows.len()),
+            Visible::Only(rows) => rows.len(),
+        }
+    }
+}
+
+/// What the streams of one file share.
+pub(crate) struct BoundFile {
+    pub reader: FileReader,
+    pub name: String,
+    pub visible: Visible,
+    pub shape: Arc<Shape>,
+    pub filter: Option<(Arc<Predicate>, Arc<Shape>)>,
+    pub batch_rows: u64,
+}
+
+impl Reading {
+    /// Reads the columns `wanted`, from rows that pass a filter on any columns of `whole`.
+    pub fn new(whole: &Schema, wanted: Schema, filter: Option<&Expr>, matching: Matching) -> Result<Reading> {
+        wanted.check_supported()?;
+        let bind = |filter| {
+            require_bytewise(filter, whole)?;
+            let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
+            needed.check_supported()?;
+            Ok::<_, crate::Error>((Arc::new(Predicate::new(filter, &needed)?), needed))
+        };
+        Ok(Reading {
+            schema: wanted,
+            filter: filter.map(bind).transpose()?,
+            matching,
+            batch_rows: u64::MAX,
+            streams_per_file: 1,
+        })
+    }
+
+    /// The streams of the files, in order. A file is opened when its first stream is asked for.
+    pub fn streams(&self, files: Sequence<'static, Result<DataFile>>) -> Streams {
+        let reading = self.clone();
+        Sequence::new(
+            flatten(files.map(move |file| reading.file_streams(file?))).map(|stream| stream.map(Sequence::new)),
+        )
+    }
+
+    /// The streams of one file, in order, leaving out row groups that cannot match.
+    pub fn file_streams(&self, file: DataFile) -> Result<Sequence<'static, RowStream>> {
+        let DataFile { reader, name, constants, visible } = file;
+        let constant = |field: &Field| {
+            constants
+                .get(&field.name)
+                .map(|value| Column::constant(value, &field.data_type, 1, reader.budget()))
+                .transpose()
+        };
+        let bind = |schema| reader.bind(schema, self.matching, &constant).at(|| &name);
+        let shape = bind(&self.schema)?;
+        let filter = match &self.filter {
+            Some((predicate, needed)) => Some((predicate.clone(), bind(needed)?)),
+            None => None,
+        };
+        let groups = reader.footer().row_groups.len();
+        // Without a filter, most of the work comes after decoding, and threads share that within one stream.
+        // Each part of a remote row group would fetch all of it.
+        let may_split = filter.is_some() && remote(&**reader.source()).is_none();
+        let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
+        let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
+        Ok(Sequence::new((0..groups).flat_map(move |group| {
+            let (file, rows) = (file.clone(), file.reader.footer().row_groups[group].rows);
+            let verdict =
+                file.filter.as_ref().map(|(predicate, shape)| row_group_verdict(&file.reader, shape, predicate, group));
+            let parts = if rows == 0 || verdict == Some(Verdict::NoRows) {
+                0
+            } else {
+                (rows / SHORTEST_PART).clamp(1, most_parts)
+            };
+            let part_start = move |part: u64| (part * rows.div_ceil(parts)).min(rows);
+            let needs_test = verdict == Some(Verdict::Unknown);
+            (0..parts).map(move |part| RowStream::new(&file, group, part_start(part)..part_start(part + 1), needs_test))
+        })))
+    }
+}
+
+/// Lays the streams of each file end to end. A file that failed to open stands as its error.
+pub(crate) fn flatten<S: Iterator>(
+    mut files: impl Iterator<Item = Result<S>>,
+) -> impl Iterator<Item = Result<S::Item>> {
+    let mut current: Option<S> = None;
+    std::iter::from_fn(move || {
+        loop {
+            if let Some(stream) = current.as_mut().and_then(S::next) {
+                return Some(Ok(stream));
+            }
+            current = None;
+            match files.next()? {
+                Ok(streams) => current = Some(streams),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    })
+}

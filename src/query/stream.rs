@@ -1,0 +1,202 @@
+//! Reads the rows of one stretch of a row group that pass a filter and a deletion vector.
+//!
+//! The filter's columns are decoded first, and the others only where rows survive.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::prune::{candidate_rows, push_merging};
+use super::reading::{BoundFile, Visible};
+use crate::base::budget::Buffer;
+use crate::dremel::row_group::RowGroupReader;
+use crate::error::{Context, Result};
+use crate::value::batch::Batch;
+
+/// Reading through a gap this short is faster than skipping it.
+const SHORT_GAP: u64 = 12;
+/// Survivors are gathered until there are this many, or until `MOST_TESTED` rows have been tested.
+const ENOUGH_SURVIVORS: usize = 4096;
+const MOST_TESTED: usize = 1 << 17;
+
+pub(crate) struct RowStream {
+    file: Arc<BoundFile>,
+    group: usize,
+    /// The rows to consider, until the first batch is asked for.
+    unopened: Option<Range<u64>>,
+    /// Reads the filter's columns, unless statistics show that every row matches.
+    probe: Option<RowGroupReader>,
+    untested: RowCursor,
+    output: RowGroupReader,
+    /// The rows that `output` has yet to give. They include the survivors, and short gaps between them.
+    unread: RowCursor,
+    /// Absent when all that is read survives.
+    survivors: Option<Buffer<u64>>,
+    next_survivor: usize,
+    has_failed: bool,
+}
+
+/// Counts off the rows of ascending ranges.
+struct RowCursor {
+    ranges: Buffer<Range<u64>>,
+    next: usize,
+}
+
+impl RowCursor {
+    fn new(ranges: Buffer<Range<u64>>) -> Self {
+        RowCursor { ranges, next: 0 }
+    }
+
+    fn take(&mut self, count: usize) -> Result<Buffer<u64>> {
+        let mut rows = Buffer::with_capacity(self.ranges.budget(), count)?;
+        while let Some(range) = self.ranges.get_mut(self.next).filter(|_| rows.len() < count) {
+            let (start, len) = (range.start, (range.end - range.start).min((count - rows.len()) as u64));
+            rows.extend((0..len as usize).map(|offset| start + offset as u64))?;
+            range.start += len;
+            self.next += usize::from(range.is_empty());
+        }
+        Ok(rows)
+    }
+}
+
+impl RowStream {
+    pub(crate) fn new(file: &Arc<BoundFile>, group: usize, rows: Range<u64>, needs_test: bool) -> Self {
+        let no_rows = || RowCursor::new(Buffer::new(file.reader.budget()));
+        let probe = file
+            .filter
+            .as_ref()
+            .filter(|_| needs_test)
+            .map(|(_, shape)| RowGroupReader::new(&file.reader, shape, group));
+        let mut output = RowGroupReader::new(&file.reader, &file.shape, group);
+        output.limit_batches(file.batch_rows);
+        RowStream {
+            file: file.clone(),
+            group,
+            unopened: Some(rows),
+            probe,
+            untested: no_rows(),
+            output,
+            unread: no_rows(),
+            survivors: None,
+            next_survivor: 0,
+            has_failed: false,
+        }
+    }
+
+    /// Also gives each row's position in its file.
+    pub fn with_positions(mut self) -> impl Iterator<Item = Result<(Batch, Buffer<u64>)>> + Send {
+        std::iter::from_fn(move || self.next_rows(true))
+    }
+
+    fn next_rows(&mut self, wants_positions: bool) -> Option<Result<(Batch, Buffer<u64>)>> {
+        let rows = if self.has_failed { None } else { self.read(wants_positions).transpose() }?;
+        self.has_failed = rows.is_err();
+        Some(rows.at(|| &self.file.name))
+    }
+
+    fn first_row(&self) -> u64 {
+        self.file.reader.footer().row_groups[self.group].first_row
+    }
+
+    fn open(&mut self, rows: Range<u64>) -> Result<()> {
+        let reader = &self.file.reader;
+        let candidates = match (&mut self.probe, &self.file.filter) {
+            (Some(probe), Some((predicate, shape))) => {
+                let candidates = candidate_rows(reader, shape, predicate, self.group, rows)?;
+                probe.select(&candidates)?;
+                candidates
+            }
+            _ => Buffer::collect(reader.budget(), std::iter::once(rows))?,
+        };
+        if self.probe.is_none() && matches!(self.file.visible, Visible::All) {
+            self.output.select(&candidates)?;
+            self.unread = RowCursor::new(candidates);
+        } else {
+            self.untested = RowCursor::new(candidates);
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, wants_positions: bool) -> Result<Option<(Batch, Buffer<u64>)>> {
+        if let Some(rows) = self.unopened.take() {
+            self.open(rows)?;
+        }
+        loop {
+            let Some(mut batch) = self.output.next_batch()? else {
+                if self.select_survivors()? {
+                    continue;
+                }
+                return Ok(None);
+            };
+            let mut positions =
+                self.unread.take(if wants_positions || self.survivors.is_some() { batch.len } else { 0 })?;
+            if let Some(survivors) = &self.survivors {
+                let (mut kept, mut count) = (Buffer::new(positions.budget()), 0);
+                let rows = kept.extend_zeroed(batch.len + 1)?;
+                let survivors = &survivors[self.next_survivor..];
+                for (row, position) in positions.iter().enumerate() {
+                    rows[count] = row as u32;
+                    count += usize::from(survivors.get(count) == Some(position));
+                }
+                kept.truncate(count);
+                positions.truncate(count);
+                positions.copy_from_slice(&survivors[..count]);
+                self.next_survivor += count;
+                batch = if count == batch.len { batch } else { batch.select(kept)? };
+            }
+            if !batch.is_empty() {
+                let first_row = self.first_row();
+                positions.iter_mut().for_each(|position| *position += first_row);
+                return Ok(Some((batch, positions)));
+            }
+        }
+    }
+
+    /// Tests more rows and points `output` at those that pass. Returns false if none were left to test.
+    fn select_survivors(&mut self) -> Result<bool> {
+        let budget = self.file.reader.budget().clone();
+        let (mut survivors, mut tested) = (Buffer::new(&budget), 0);
+        while (survivors.len() as u64) < self.file.batch_rows.min(ENOUGH_SURVIVORS as u64) && tested < MOST_TESTED {
+            match self.test_rows(&mut survivors)? {
+                0 => break,
+                count => tested += count,
+            }
+        }
+        let mut ranges = Buffer::new(&budget);
+        survivors.iter().try_for_each(|&row| push_merging(&mut ranges, row..row + 1, SHORT_GAP))?;
+        self.output.select(&ranges)?;
+        (self.unread, self.survivors, self.next_survivor) = (RowCursor::new(ranges), Some(survivors), 0);
+        Ok(tested > 0)
+    }
+
+    /// Adds the survivors among the next rows, and returns how many rows those were.
+    fn test_rows(&mut self, survivors: &mut Buffer<u64>) -> Result<usize> {
+        let (budget, first_row) = (self.file.reader.budget(), self.first_row());
+        budget.check_cancelled()?;
+        let (Some(probe), Some((predicate, _))) = (&mut self.probe, &self.file.filter) else {
+            let rows = self.untested.take(ENOUGH_SURVIVORS)?;
+            let shown = self.file.visible.among(&rows, first_row)?;
+            // Deleted rows count against the limit, or a vector that hides billions could run for hours.
+            budget.count_rows(if let Visible::Except(_) = self.file.visible { rows.len() - shown.len() } else { 0 })?;
+            survivors.extend(shown.iter().map(|&at| rows[at as usize]))?;
+            return Ok(rows.len());
+        };
+        let Some(mut batch) = probe.next_batch()? else { return Ok(0) };
+        let (count, mut rows) = (batch.len, self.untested.take(batch.len)?);
+        if !matches!(self.file.visible, Visible::All) {
+            // A deleted row must not reach the filter, where it could be an error.
+            let shown = self.file.visible.among(&rows, first_row)?;
+            rows = Buffer::collect(budget, shown.iter().map(|&at| rows[at as usize]))?;
+            batch = batch.select(shown)?;
+        }
+        survivors.extend(predicate.true_rows(&batch, budget)?.iter().map(|&at| rows[at as usize]))?;
+        Ok(count)
+    }
+}
+
+impl Iterator for RowStream {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        Some(self.next_rows(false)?.map(|(batch, _)| batch))
+    }
+}

@@ -1,0 +1,175 @@
+//! A local file on its way to the disk.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+
+use super::NewFile;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sys::random::random_bytes;
+
+/// The dot hides a file from every Delta reader.
+const PREFIX: &str = ".picodelta-";
+/// So much is written before the disk is asked to start on it.
+const SYNC_AHEAD_BYTES: usize = 8 << 20;
+
+/// A file under a hidden name, which is removed however the write ends.
+pub(super) struct Draft {
+    file: File,
+    temporary: PathBuf,
+    pub target: PathBuf,
+    /// The directories from the file's own up to the table's.
+    depth: usize,
+    /// The bytes since the last early sync began. Absent if no thread may be started.
+    unsynced: Option<usize>,
+    syncing: Option<JoinHandle<io::Result<()>>>,
+    lost: Option<io::Error>,
+}
+
+impl Draft {
+    /// With `syncs_ahead`, a thread waits for the disk while writing goes on, and the last sync has little left to do.
+    pub fn new(directory: &Path, name: &str, depth: usize, syncs_ahead: bool) -> Result<Draft> {
+        let unique = u64::from_le_bytes(random_bytes()?);
+        let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
+        let (file, unsynced) = (File::create_new(&temporary)?, syncs_ahead.then_some(0));
+        Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })
+    }
+
+    pub fn is_name(name: &str) -> bool {
+        name.starts_with(PREFIX) && name.ends_with(".tmp")
+    }
+
+    pub fn replace_target(&mut self) -> io::Result<()> {
+        self.sync()?;
+        self.drop_hadoop_checksum();
+        fs::rename(&self.temporary, &self.target)?;
+        self.sync_directories()
+    }
+
+    /// Spark on a local disk keeps `.NAME.crc` beside each file. It does without one, but calls a file corrupt that
+    /// differs from the checksum of an earlier file of that name.
+    fn drop_hadoop_checksum(&self) {
+        let name = self.target.file_name().unwrap_or_default().to_string_lossy();
+        drop(fs::remove_file(self.target.with_file_name(format!(".{name}.crc"))));
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.end_early_sync()?;
+        self.file.sync_all()
+    }
+
+    /// The system reports a lost write to one sync only, so the error of an early one stays for every later call.
+    fn end_early_sync(&mut self) -> io::Result<()> {
+        if let Some(thread) = self.syncing.take() {
+            self.lost = thread.join().unwrap_or(Err(io::ErrorKind::Other.into())).err();
+        }
+        self.lost.as_ref().map_or(Ok(()), |cause| Err(io::Error::new(cause.kind(), cause.to_string())))
+    }
+
+    fn start_early_sync(&mut self) -> io::Result<()> {
+        self.end_early_sync()?;
+        // Without a spare descriptor or thread, the last sync does it all.
+        self.syncing =
+            self.file.try_clone().and_then(|file| thread::Builder::new().spawn(move || file.sync_data())).ok();
+        self.unsynced = Some(0);
+        Ok(())
+    }
+
+    /// A link is the one portable call that gives a whole file a name only if the name is free.
+    pub fn publish(&mut self, when_unsure: ErrorKind) -> Result<()> {
+        use io::ErrorKind::*;
+        self.sync()?;
+        // NFS can make the link, lose the reply and report a failure of the repeated request.
+        if let Some(cause) = fs::hard_link(&self.temporary, &self.target).err().filter(|_| !self.is_linked()) {
+            return Err(match cause.kind() {
+                AlreadyExists => cause.into(),
+                PermissionDenied | Unsupported => {
+                    Error::from(cause).note("writing needs a file system that allows hard links")
+                }
+                NotFound | NotADirectory | StorageFull | QuotaExceeded | ReadOnlyFilesystem | InvalidFilename => {
+                    Error::from(cause).with_kind(ErrorKind::Io)
+                }
+                _ => Error::from(cause).with_kind(when_unsure),
+            });
+        }
+        self.drop_hadoop_checksum();
+        // Removed first, so that one sync covers both changes to the directory.
+        drop(fs::remove_file(&self.temporary));
+        self.sync_directories().map_err(|cause| Error::from(cause).at("syncing its directory").with_kind(when_unsure))
+    }
+
+    #[cfg(unix)]
+    fn is_linked(&self) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let identity = |found: io::Result<fs::Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
+        identity(self.file.metadata()).is_some_and(|own| Some(own) == identity(fs::symlink_metadata(&self.target)))
+    }
+
+    #[cfg(not(unix))]
+    fn is_linked(&self) -> bool {
+        false
+    }
+
+    /// Every level is synced, since whoever made a directory a moment ago may not have synced it yet.
+    fn sync_directories(&self) -> io::Result<()> {
+        self.target.ancestors().skip(1).take(self.depth).try_for_each(sync_directory)
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let is_idle = self.syncing.as_ref().is_none_or(JoinHandle::is_finished);
+        if self.unsynced >= Some(SYNC_AHEAD_BYTES) && is_idle {
+            self.start_early_sync()?;
+        }
+        let written = self.file.write(bytes)?;
+        self.unsynced = self.unsynced.map(|before| before.saturating_add(written));
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl NewFile for Draft {
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.publish(ErrorKind::Io)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        drop((self.end_early_sync(), fs::remove_file(&self.temporary)));
+    }
+}
+
+pub(super) fn create_durably(directory: &Path) -> io::Result<()> {
+    let missing = directory.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    if missing > 0 {
+        fs::create_dir_all(directory)?;
+    }
+    directory.ancestors().skip(1).take(missing).try_for_each(sync_directory)
+}
+
+/// Windows has no such call, and journals its directories.
+fn sync_directory(directory: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::tests::TempDir;
+
+    #[test]
+    fn a_file_whose_early_sync_failed_is_never_published() {
+        let directory = TempDir::new();
+        let mut draft = Draft::new(&directory.0, "data", 1, true).unwrap();
+        draft.syncing = Some(thread::spawn(|| Err(io::ErrorKind::StorageFull.into())));
+        assert!(draft.publish(ErrorKind::Io).is_err() && draft.publish(ErrorKind::Io).is_err());
+        drop(draft);
+        assert_eq!(fs::read_dir(&directory.0).unwrap().count(), 0);
+    }
+}

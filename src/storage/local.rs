@@ -1,0 +1,245 @@
+//! A directory of the local file system.
+//!
+//! Links and file types are checked just before each use. That guards against whatever lies in the directory, but not
+//! against someone who swaps its entries between the check and the use.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::draft::{Draft, create_durably};
+use super::root::local_location;
+use super::{Entry, Kind, NewFile, Storage};
+use crate::base::options::Options;
+use crate::base::source::{ReadAt, Sealed, check_range};
+use crate::error::{Context, ErrorKind, Result, bail, error};
+
+/// The store of a local directory, given as a path or a `file://` URL. The directory need not exist yet.
+///
+/// A table that is opened on it is like one from [`Table::open_with`](crate::Table::open_with). Called directly, or
+/// through a store that wraps it, it follows no symbolic link out of the directory.
+///
+/// ```
+/// use picodelta::{Options, Table, local_storage};
+///
+/// let table = Table::with_storage(local_storage("fixtures/sales")?, Options::new())?;
+/// assert_eq!(table.snapshot()?.version(), 2);
+/// # Ok::<(), picodelta::Error>(())
+/// ```
+pub fn local_storage(directory: impl AsRef<Path>) -> Result<Arc<dyn Storage>> {
+    LocalStorage::at(directory.as_ref())
+}
+
+/// Cannot be named outside the crate.
+#[derive(Clone)]
+pub struct LocalStorage {
+    root: PathBuf,
+    location: String,
+    follows_links_out: bool,
+    syncs_ahead: bool,
+}
+
+impl LocalStorage {
+    /// The directory need not exist yet.
+    pub fn new(directory: &Path, follows_links_out: bool) -> Result<Self> {
+        let root = std::path::absolute(directory)?;
+        Ok(LocalStorage { location: location_of(&root), root, follows_links_out, syncs_ahead: false })
+    }
+
+    /// For a path or a URL.
+    pub fn at(location: &Path) -> Result<Arc<dyn Storage>> {
+        Ok(Arc::new(LocalStorage::new(&local_location(location)?, false).at(|| location.display())?))
+    }
+
+    pub fn with_options(&self, options: &Options) -> Self {
+        LocalStorage {
+            follows_links_out: options.allow_external_paths,
+            syncs_ahead: options.threads != 1,
+            ..self.clone()
+        }
+    }
+
+    /// The location with links resolved, which is how another writer may have spelled it.
+    pub fn real_location(&self) -> Option<String> {
+        fs::canonicalize(&self.root).ok().map(|real| location_of(&real))
+    }
+
+    /// Opens a regular file anywhere. Its type is checked first, since opening a FIFO waits for a writer.
+    pub fn open_file(path: &Path) -> Result<Arc<dyn ReadAt>> {
+        open_regular(path, &fs::metadata(path)?)
+    }
+
+    /// A regular file that is open already.
+    pub fn adopt(file: File) -> Result<Arc<dyn ReadAt>> {
+        Ok(Arc::new(LocalFile { size: file.metadata()?.len(), file }))
+    }
+
+    /// The place of a path, and what is there, having checked every link on the way.
+    fn locate(&self, path: &str, may_leave: bool) -> Result<(PathBuf, Option<Metadata>)> {
+        let mut place = self.root.clone();
+        let (mut found, mut exists) = (None, true);
+        for part in path.split('/').filter(|_| !path.is_empty()) {
+            place.push(check_part(part)?);
+            found = if exists { self.inspect(&place, may_leave)? } else { None };
+            exists = found.is_some();
+        }
+        Ok((place, found))
+    }
+
+    fn inspect(&self, place: &Path, may_leave: bool) -> Result<Option<Metadata>> {
+        let found = unless_missing(fs::symlink_metadata(place))?;
+        if !found.as_ref().is_some_and(Metadata::is_symlink) {
+            return Ok(found);
+        }
+        let Some(target) = unless_missing(fs::canonicalize(place))? else { return Ok(None) };
+        if !may_leave && !target.starts_with(fs::canonicalize(&self.root)?) {
+            let remedy = if self.follows_links_out { "nothing there is deleted" } else { super::root::REMEDY };
+            bail!(LimitExceeded, "the symbolic link {} leads out of the table; {remedy}", place.display());
+        }
+        Ok(Some(fs::metadata(target)?))
+    }
+
+    /// Like `locate`, but a link in the last part is the file itself, and is not followed.
+    fn locate_name<'a>(&self, path: &'a str, may_leave: bool) -> Result<(PathBuf, &'a str)> {
+        let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok((self.locate(directory, may_leave)?.0, check_part(name)?))
+    }
+
+    fn draft(&self, path: &str) -> Result<Draft> {
+        let (directory, name) = self.locate_name(path, self.follows_links_out)?;
+        create_durably(&self.root)?;
+        fs::create_dir_all(&directory)?;
+        Draft::new(&directory, name, path.split('/').count(), self.syncs_ahead)
+    }
+
+    /// Whether a name is that of an unfinished file, which a crash can leave behind.
+    pub fn is_draft(name: &str) -> bool {
+        Draft::is_name(name)
+    }
+}
+
+impl Storage for LocalStorage {
+    fn as_local(&self, _: Sealed) -> Option<&LocalStorage> {
+        Some(self)
+    }
+
+    fn location(&self) -> &str {
+        &self.location
+    }
+
+    fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
+        match self.locate(path, self.follows_links_out)? {
+            (place, Some(found)) => open_regular(&place, &found),
+            (_, None) => bail!(NotFound, "no such file"),
+        }
+    }
+
+    fn open_external(&self, location: &str) -> Result<Arc<dyn ReadAt>> {
+        Self::open_file(&super::root::local_path(location.trim_start_matches("file://")))
+    }
+
+    fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+        let (place, _) = self.locate(directory, self.follows_links_out)?;
+        for entry in unless_missing(fs::read_dir(place))?.into_iter().flatten() {
+            let entry = entry?;
+            let name = entry.file_name();
+            // No log can refer to a name that is not UTF-8.
+            let Some(name) = name.to_str().filter(|name| *name > after) else { continue };
+            if let Some(kind) = unless_missing(entry.file_type())? {
+                visit(Entry { name, kind: if kind.is_dir() { Kind::Directory } else { Kind::Local(&entry) } })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
+        Ok(Box::new(self.draft(path)?))
+    }
+
+    fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        // "Exists" must mean the file, not something in the way of its directory.
+        let mut draft = self.draft(path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => error.with_kind(ErrorKind::Io),
+            _ => error,
+        })?;
+        draft.write_all(bytes)?;
+        draft.publish(ErrorKind::CommitUnknown).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if fs::symlink_metadata(&draft.target).is_ok() && !draft.target.is_file() => {
+                error!(Corrupt, "something that is not a regular file is in the way")
+            }
+            _ => error,
+        })
+    }
+
+    fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let mut draft = self.draft(path)?;
+        draft.write_all(bytes)?;
+        Ok(draft.replace_target()?)
+    }
+
+    fn delete(&self, path: &str) -> Result<()> {
+        let (directory, name) = self.locate_name(path, false)?;
+        unless_missing(fs::remove_file(directory.join(name))).map(drop)
+    }
+}
+
+fn check_part(part: &str) -> Result<&str> {
+    // Windows reads `\` and `:` as structure, and drops dots and spaces from the end of a name.
+    let steers_windows = || part.contains(['\\', ':']) || part.trim_end_matches(['.', ' ']).is_empty();
+    if matches!(part, "" | "." | "..") || part.contains('\0') || (cfg!(windows) && steers_windows()) {
+        bail!(LimitExceeded, "`{part}` cannot be part of a path inside the table");
+    }
+    Ok(part)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+fn location_of(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if cfg!(windows) {
+        format!("file:///{}", text.trim_start_matches(r"\\?\").replace('\\', "/"))
+    } else {
+        format!("file://{text}")
+    }
+}
+
+fn open_regular(path: &Path, found: &Metadata) -> Result<Arc<dyn ReadAt>> {
+    if !found.is_file() {
+        bail!(Corrupt, "it is not a regular file");
+    }
+    Ok(Arc::new(LocalFile { file: File::open(path)?, size: found.len() }))
+}
+
+struct LocalFile {
+    file: File,
+    size: u64,
+}
+
+impl ReadAt for LocalFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
+        check_range(self, offset, buffer.len() as u64)?;
+        while !buffer.is_empty() {
+            #[cfg(unix)]
+            let read = std::os::unix::fs::FileExt::read_at(&self.file, buffer, offset);
+            #[cfg(windows)]
+            let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset);
+            match read {
+                Ok(0) => bail!(Io, "the file shrank while it was being read"),
+                Ok(len) => (offset, buffer) = (offset + len as u64, &mut buffer[len..]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}

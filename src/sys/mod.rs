@@ -1,0 +1,6 @@
+//! What the operating system provides: threads, the clock, random bytes and temporary files.
+
+pub(crate) mod parallel;
+pub(crate) mod random;
+pub(crate) mod spill;
+pub(crate) mod temporary;

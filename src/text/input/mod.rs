@@ -1,0 +1,187 @@
+//! Rows from outside a table: what kind an input is, and the parallel reading of text.
+
+mod lines;
+mod report;
+mod source;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use source::{Progress, Source};
+pub(crate) use text::{Parsed, TextInput};
+
+use super::parse::hints::{DateOrder, Hints, InputFormat, TextEncoding};
+use super::parse::syntax::is_parquet;
+use crate::base::budget::Budget;
+use crate::error::{Context, Result, bail};
+
+/// Rows to write: CSV, TSV, JSON Lines or a JSON array, each perhaps in gzip, a Parquet file or a Delta table.
+///
+/// The format and the way that a text is written are detected. Each method replaces one of those guesses.
+///
+/// ```
+/// use picodelta::{DateOrder, Input};
+///
+/// let file = Input::path("orders.csv").date_order(DateOrder::DayFirst).null("-");
+/// let piped = Input::reader("standard input", std::io::stdin());
+/// ```
+pub struct Input {
+    name: String,
+    origin: Origin,
+    hints: Hints,
+    progress: Option<Progress>,
+}
+
+enum Origin {
+    Path(PathBuf),
+    Reader(Box<dyn Read + Send>),
+}
+
+/// An input whose kind is known.
+pub(crate) enum Opened {
+    Text(Box<TextInput>),
+    /// A regular file. What came from a pipe or out of gzip has been copied to a temporary one.
+    Parquet(File),
+    /// The directory or the URL of a table.
+    Delta(PathBuf),
+}
+
+impl Input {
+    /// A file, or the directory or URL of a Delta table.
+    pub fn path(path: impl AsRef<Path>) -> Self {
+        let path = path.as_ref().to_owned();
+        Input::new(path.display().to_string(), Origin::Path(path))
+    }
+
+    /// A stream, which messages call `name`. If it must be read twice, it is copied to a temporary file.
+    pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
+        Input::new(name.into(), Origin::Reader(Box::new(reader)))
+    }
+
+    /// Bytes in memory, which messages call `name`. They are read as a stream is.
+    pub fn bytes(name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Input::reader(name, Cursor::new(bytes))
+    }
+
+    fn new(name: String, origin: Origin) -> Self {
+        Input { name, origin, hints: Hints::default(), progress: None }
+    }
+
+    /// Sets the format, which is otherwise known by the content and then by the extension.
+    pub fn format(mut self, format: InputFormat) -> Self {
+        self.hints.format = Some(format);
+        self
+    }
+
+    /// Sets the ASCII character between the fields of delimited text.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.hints.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Sets the encoding of a text.
+    pub fn encoding(mut self, encoding: TextEncoding) -> Self {
+        self.hints.encoding = Some(encoding);
+        self
+    }
+
+    /// Sets whether `.` or `,` comes before a fraction. The other may then separate thousands.
+    pub fn decimal_separator(mut self, separator: char) -> Self {
+        self.hints.decimal_separator = Some(separator);
+        self
+    }
+
+    /// Sets how to read `03/04/2024`, and allows years of two digits.
+    pub fn date_order(mut self, order: DateOrder) -> Self {
+        self.hints.date_order = Some(order);
+        self
+    }
+
+    /// Sets the line of the header, counting from 1. The lines above it are skipped.
+    pub fn header_line(mut self, line: u64) -> Self {
+        self.hints.header_line = Some(line);
+        self
+    }
+
+    /// Says that delimited text has no header, so that its fields are the table's columns in order.
+    pub fn no_header(mut self) -> Self {
+        self.hints.no_header = true;
+        self
+    }
+
+    /// Adds a text that stands for null in any field of delimited text.
+    pub fn null(mut self, text: impl Into<String>) -> Self {
+        self.hints.nulls.push(text.into());
+        self
+    }
+
+    /// Sets whether a record of delimited text whose fields are all empty is a row of nulls, or is skipped.
+    pub fn keep_empty_rows(mut self, keep: bool) -> Self {
+        self.hints.keep_empty_rows = Some(keep);
+        self
+    }
+
+    /// Calls `report`, from any thread, with the bytes read so far and the size if it is known.
+    ///
+    /// The count starts again when a file is read a second time.
+    pub fn on_progress(mut self, report: impl Fn(u64, Option<u64>) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(report));
+        self
+    }
+
+    /// What messages call it.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where it is, unless it is a stream.
+    pub(crate) fn location(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::Path(path) => Some(path),
+            Origin::Reader(_) => None,
+        }
+    }
+
+    pub(crate) fn open(self, budget: &Budget) -> Result<Opened> {
+        self.hints.validate()?;
+        let name = self.name.clone();
+        self.detect(budget).at(|| name)
+    }
+
+    fn detect(self, budget: &Budget) -> Result<Opened> {
+        let Input { name, origin, hints, progress } = self;
+        let is_table = |path: &Path| match hints.format {
+            Some(format) => format == InputFormat::Delta,
+            None => path.is_dir() || (name.contains("://") && !path.exists()),
+        };
+        let (source, bytes) = match origin {
+            Origin::Path(path) if is_table(&path) => return Ok(Opened::Delta(path)),
+            Origin::Path(path) => Source::open(&path, progress, budget)?,
+            Origin::Reader(_) if hints.format == Some(InputFormat::Delta) => {
+                bail!(InvalidInput, "a Delta table cannot be read from a stream")
+            }
+            Origin::Reader(reader) => Source::stream(reader, progress, budget),
+        };
+        let lower_case = name.to_ascii_lowercase();
+        let extension = lower_case.trim_end_matches(".gz").rsplit_once('.').and_then(|(_, end)| end.parse().ok());
+        let mut bytes = bytes.decompressed()?;
+        let head = bytes.fill(64)?;
+        if hints.format.map_or_else(|| is_parquet(head, extension), |format| Ok(format == InputFormat::Parquet))? {
+            return source.into_file(bytes).map(Opened::Parquet);
+        }
+        let format = hints.format.or(extension);
+        Ok(Opened::Text(Box::new(TextInput::new(name, source, bytes, format, hints)?)))
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Input").field("name", &self.name).field("hints", &self.hints).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,223 @@
+//! A schema prepared for parsing: what to do for each column is decided here, once.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::error::{Error, error};
+use crate::json::scanner::shown;
+use crate::value::owned::Value;
+use crate::value::text::scalar::write_json_string;
+use crate::value::types::{DataType, Field, Schema, nearest};
+
+/// The node of the row itself.
+pub(super) const ROOT: usize = 0;
+
+pub(crate) struct Plan {
+    pub schema: Schema,
+    /// The children of a node are neighbours, and come after it.
+    pub(super) nodes: Vec<Node>,
+    /// For each column, or for none, what it gets in a JSON row that omits it.
+    pub fallbacks: Vec<Option<Value>>,
+    /// For each column, or for none, whether to list the JSON rows that omit it or one of its fields.
+    pub watched: Vec<bool>,
+}
+
+/// A key that a JSON row lacks, and that was read as null.
+#[derive(Clone, Copy)]
+pub(crate) struct Omission {
+    pub row: u32,
+    /// The column or field, in the plan.
+    pub node: u32,
+}
+
+pub(super) struct Node {
+    pub kind: Kind,
+    pub field: Field,
+    /// The name as a JSON string.
+    pub key: Vec<u8>,
+    pub is_map_key: bool,
+    pub children: Range<usize>,
+    parent: usize,
+    names: Option<Box<Names>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    String,
+    Integer {
+        min: i64,
+        max: i64,
+    },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    Float,
+    Double,
+    Date,
+    Timestamp,
+    Boolean,
+    /// Any other scalar.
+    Rare,
+    Struct,
+    Array,
+    Map,
+    Variant,
+}
+
+impl Kind {
+    fn of(data_type: &DataType) -> Kind {
+        match *data_type {
+            DataType::String => Kind::String,
+            DataType::Decimal { precision, scale } => Kind::Decimal { precision, scale },
+            DataType::Float => Kind::Float,
+            DataType::Double => Kind::Double,
+            DataType::Date => Kind::Date,
+            DataType::Timestamp | DataType::TimestampNtz | DataType::TimestampNanos | DataType::TimestampNtzNanos => {
+                Kind::Timestamp
+            }
+            DataType::Boolean => Kind::Boolean,
+            DataType::Struct(_) => Kind::Struct,
+            DataType::Array { .. } => Kind::Array,
+            DataType::Map { .. } => Kind::Map,
+            DataType::Variant => Kind::Variant,
+            _ => data_type.integer_range().map_or(Kind::Rare, |(min, max)| Kind::Integer { min, max }),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_nested(self) -> bool {
+        matches!(self, Kind::Struct | Kind::Array | Kind::Map | Kind::Variant)
+    }
+
+    #[inline(always)]
+    pub fn is_number(self) -> bool {
+        matches!(self, Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float | Kind::Double)
+    }
+}
+
+fn parts(data_type: &DataType) -> Vec<Field> {
+    let part = |name, data_type: &DataType, nullable| Field { nullable, ..Field::new(name, data_type.clone()) };
+    match data_type {
+        DataType::Struct(schema) => schema.fields().to_vec(),
+        DataType::Array { element, contains_null } => vec![part("element", element, *contains_null)],
+        DataType::Map { key, value, value_contains_null } => {
+            vec![part("key", key, false), part("value", value, *value_contains_null)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Node {
+    fn new(field: Field, parent: usize, is_map_key: bool) -> Self {
+        let mut key = Vec::new();
+        write_json_string(&mut key, field.name.as_bytes());
+        Node { kind: Kind::of(&field.data_type), field, key, is_map_key, children: 0..0, parent, names: None }
+    }
+
+    /// The position of the child that `name` means.
+    pub fn find(&self, name: &[u8], scratch: &mut String) -> Option<usize> {
+        self.names.as_ref()?.find(name, scratch)
+    }
+}
+
+impl Plan {
+    pub fn new(schema: &Schema) -> Self {
+        let mut nodes = vec![Node::new(Field::new("", DataType::Struct(schema.clone())).not_null(), ROOT, false)];
+        let mut id = ROOT;
+        while id < nodes.len() {
+            let (fields, is_map) = (parts(&nodes[id].field.data_type), nodes[id].kind == Kind::Map);
+            nodes[id].children = nodes.len()..nodes.len() + fields.len();
+            nodes[id].names = (!fields.is_empty()).then(|| Box::new(Names::new(&fields)));
+            nodes.extend(fields.into_iter().enumerate().map(|(at, field)| Node::new(field, id, is_map && at == 0)));
+            id += 1;
+        }
+        Plan { schema: schema.clone(), nodes, fallbacks: Vec::new(), watched: Vec::new() }
+    }
+
+    /// How many nodes there are.
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn path(&self, id: usize) -> String {
+        match &self.nodes[id] {
+            node if node.parent == ROOT => node.field.name.clone(),
+            node => format!("{}.{}", self.path(node.parent), node.field.name),
+        }
+    }
+
+    /// The position of the column that holds a node, unless a list or a map is on the way.
+    pub(super) fn column_of(&self, id: usize) -> Option<usize> {
+        match self.nodes[id].parent {
+            ROOT => Some(id - self.nodes[ROOT].children.start),
+            parent if self.nodes[parent].kind == Kind::Struct => self.column_of(parent),
+            _ => None,
+        }
+    }
+
+    /// The position of the column, and of each field, on the way to a node.
+    pub fn positions(&self, id: usize) -> Vec<usize> {
+        if id == ROOT {
+            return Vec::new();
+        }
+        let parent = self.nodes[id].parent;
+        let mut positions = self.positions(parent);
+        positions.push(id - self.nodes[parent].children.start);
+        positions
+    }
+
+    #[cold]
+    pub(super) fn unknown(&self, parent: usize, name: &[u8]) -> Error {
+        let (name, node) = (shown(name), &self.nodes[parent]);
+        if node.kind == Kind::Map {
+            return error!(InvalidInput, "an entry of a map has `{name}`, and not only `key` and `value`");
+        }
+        let what = if parent == ROOT { "column" } else { "field" };
+        let near = nearest(&name, self.nodes[node.children.clone()].iter().map(|child| child.field.name()));
+        let hint = near.map(|near| format!(" (did you mean `{near}`?)")).unwrap_or_default();
+        error!(InvalidInput, "the table has no {what} `{name}`{hint}; add it with --merge-schema")
+    }
+}
+
+/// Writes a name without its letter case and the spaces around it.
+pub(super) fn fold(name: &str, out: &mut String) {
+    out.clear();
+    out.extend(name.trim().chars().flat_map(char::to_lowercase));
+}
+
+fn loosen(name: &str, out: &mut String) {
+    out.clear();
+    out.extend(name.trim().chars().flat_map(char::to_lowercase).map(|c| if c.is_whitespace() { '_' } else { c }));
+}
+
+fn verbatim(name: &str, out: &mut String) {
+    name.clone_into(out);
+}
+
+/// Ever looser ways to compare names.
+const SPELLINGS: [fn(&str, &mut String); 3] = [verbatim, fold, loosen];
+
+/// For each way of spelling, the field that has the spelling, unless several do.
+struct Names([HashMap<String, Option<usize>>; 3]);
+
+impl Names {
+    fn new(fields: &[Field]) -> Self {
+        Names(SPELLINGS.map(|spell| {
+            let (mut positions, mut name) = (HashMap::new(), String::new());
+            for (position, field) in fields.iter().enumerate() {
+                spell(&field.name, &mut name);
+                positions.entry(name.clone()).and_modify(|taken| *taken = None).or_insert(Some(position));
+            }
+            positions
+        }))
+    }
+
+    fn find(&self, name: &[u8], scratch: &mut String) -> Option<usize> {
+        let name = str::from_utf8(name).ok()?;
+        SPELLINGS.iter().zip(&self.0).find_map(|(spell, positions)| {
+            spell(name, scratch);
+            *positions.get(scratch.as_str())?
+        })
+    }
+}

@@ -1,0 +1,465 @@
+//! Batches as JSON Lines or delimited text. Types are looked at once for each column, and nothing is allocated for a row.
+
+use std::hint::black_box;
+
+use super::rendered::{Short, Texts};
+use crate::base::blocks;
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::values::{ByteView, Values, append_short};
+use crate::error::Result;
+use crate::value::batch::Batch;
+use crate::value::column::{Column, Entries, Keys, Leaf, NULL, item_range};
+use crate::value::text::{plain, scalar};
+use crate::value::types::{DataType, Schema};
+use crate::value::view::{self, ValueRef};
+
+/// So many entries stay in the nearest cache.
+const FEW_ENTRIES: usize = 512;
+/// More entries than this would leave the cache again before they are written.
+const MOST_FETCHED: usize = 1 << 16;
+
+/// A way to write rows as lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Json,
+    Csv,
+    Tsv,
+    /// CSV that a spreadsheet opens as UTF-8 and does not run.
+    Excel,
+}
+
+/// Whether a spreadsheet would run the text. Apostrophes before it count too, so that reading can remove exactly one.
+pub(crate) fn needs_guard(text: &[u8]) -> bool {
+    matches!(text.iter().find(|&&byte| byte != b'\''), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
+}
+
+/// About the length of a line of JSON whose scalars are null and whose lists have one item.
+pub(crate) fn name_bytes(schema: &Schema) -> usize {
+    fn inside(data_type: &DataType) -> usize {
+        match data_type {
+            DataType::Struct(fields) => name_bytes(fields),
+            DataType::Array { element, .. } => inside(element),
+            DataType::Map { key, value, .. } => inside(key) + inside(value),
+            _ => 0,
+        }
+    }
+    schema.fields().iter().map(|field| field.name.len() + r#""":null,"#.len() + inside(&field.data_type)).sum()
+}
+
+/// Rendered lines, charged to the budget as they grow.
+pub(crate) struct Text {
+    pub bytes: Vec<u8>,
+    charge: Charge,
+    /// A nested value's JSON on its way into a delimited field.
+    nested: Vec<u8>,
+}
+
+impl Text {
+    pub fn new(budget: &Budget) -> Self {
+        Text { bytes: Vec::new(), charge: Charge::new(budget), nested: Vec::new() }
+    }
+
+    /// Appends what comes before the first row.
+    pub fn write_header(&mut self, schema: &Schema, style: Style) {
+        if style == Style::Json {
+            return;
+        } else if style == Style::Excel {
+            self.bytes.extend_from_slice("\u{feff}".as_bytes());
+        }
+        for (index, field) in schema.fields().iter().enumerate() {
+            self.bytes.extend((index > 0).then_some(style.delimiter()));
+            let name = field.name.as_bytes();
+            match index == 0 && could_mislead(&field.name) {
+                true => style.write_field(&mut self.bytes, name, true),
+                false => style.write_text(&mut self.bytes, name),
+            }
+        }
+        self.bytes.extend_from_slice(style.line_end());
+    }
+
+    pub fn write_rows(&mut self, batch: &Batch, style: Style) -> Result<()> {
+        let budget = self.charge.budget().clone();
+        let fields = members(&batch.schema, &batch.columns, batch.len, style, &budget)?;
+        let Text { bytes: out, charge, nested } = self;
+        let end = Literal::new(match style {
+            Style::Json if fields.is_empty() => b"{}\n",
+            Style::Json => b"}\n",
+            _ => style.line_end(),
+        });
+        for row in 0..batch.len {
+            for (before, node) in &fields {
+                before.write(out);
+                match node.key(row) {
+                    NULL if style == Style::Json => out.extend_from_slice(b"null"),
+                    NULL => {}
+                    key if node.write_scalar(out, row, key as usize) => {}
+                    key if style == Style::Json => node.write_nested(out, key as usize, charge)?,
+                    key => {
+                        nested.clear();
+                        node.write_nested(nested, key as usize, charge)?;
+                        style.write_text(out, nested);
+                    }
+                }
+            }
+            end.write(out);
+            cover(charge, out)?;
+        }
+        Ok(())
+    }
+}
+
+/// The batch's own charge covers one row's values; this covers their sum, and names repeated in long lists.
+#[inline]
+fn cover(charge: &mut Charge, out: &Vec<u8>) -> Result<()> {
+    if out.capacity() > charge.bytes() { charge.set(out.capacity()) } else { Ok(()) }
+}
+
+impl Style {
+    fn delimiter(self) -> u8 {
+        if self == Style::Tsv { b'\t' } else { b',' }
+    }
+
+    fn line_end(self) -> &'static [u8] {
+        if self == Style::Excel { b"\r\n" } else { b"\n" }
+    }
+
+    /// Whether any of the bytes needs an escape or quotes. It does not stop early, so that it vectorises.
+    fn has_special(self, bytes: &[u8]) -> bool {
+        let delimiter = self.delimiter();
+        let is_special = |byte| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+        match self {
+            Style::Json => blocks::fold(bytes, 0, |found, byte| found | u8::from(scalar::needs_json_escape(byte))) != 0,
+            _ => blocks::fold(bytes, 0, |found, byte| found | u8::from(is_special(byte))) != 0,
+        }
+    }
+
+    fn write_text(self, out: &mut Vec<u8>, text: &[u8]) {
+        if self == Style::Json {
+            return scalar::write_json_string(out, text);
+        }
+        self.write_field(out, text, is_blank(text) || self.has_special(text));
+    }
+
+    fn write_field(self, out: &mut Vec<u8>, text: &[u8], is_quoted: bool) {
+        let (is_formula, quote) = (self == Style::Excel && needs_guard(text), is_quoted.then_some(b'"'));
+        out.extend(quote);
+        out.extend(is_formula.then_some(b'\''));
+        for part in text.split_inclusive(|&byte| byte == b'"') {
+            out.extend_from_slice(part);
+            out.extend(part.last().filter(|&&last| last == b'"'));
+        }
+        out.extend(quote);
+    }
+
+    /// Writes the JSON or the field of something that needs quotes in JSON and no escapes anywhere.
+    #[inline(always)]
+    fn write_word(self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+        if self == Style::Json { scalar::quoted(out, write) } else { write(out) }
+    }
+}
+
+/// Whether a file that starts with this, bare, could pass for JSON, markup or a binary format, or name its delimiter.
+fn could_mislead(start: &str) -> bool {
+    let is_word = start.starts_with(|first: char| first.is_alphanumeric() || first == '_');
+    let has_prefix = |prefix: &str| start.get(..prefix.len()).is_some_and(|found| found.eq_ignore_ascii_case(prefix));
+    !is_word
+        || start.contains(char::is_control)
+        || ["sep=", "PAR1", "BZh"].into_iter().any(has_prefix)
+        || start == "PARE"
+}
+
+/// Without quotes, such a field could pass for a null, or its line for an empty one.
+#[inline(always)]
+fn is_blank(text: &[u8]) -> bool {
+    text.trim_ascii_start().is_empty()
+}
+
+/// Fixed text, padded so that it can be copied at a fixed width.
+struct Literal {
+    padded: Vec<u8>,
+    len: usize,
+}
+
+impl Literal {
+    fn new(text: &[u8]) -> Self {
+        Literal { padded: [text, &[0; 32]].concat(), len: text.len() }
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut Vec<u8>) {
+        append_short::<32>(out, &self.padded, self.len);
+    }
+}
+
+/// One column, ready to be written row by row.
+struct Node<'a> {
+    keys: &'a Keys,
+    style: Style,
+    data_type: &'a DataType,
+    form: Form<'a>,
+}
+
+enum Form<'a> {
+    /// The entries, already as text.
+    Rendered(ByteView<'a>),
+    Short(&'a [Short]),
+    /// The text of each row, rather than of each entry.
+    Gathered(Buffer<Short>),
+    Int32(&'a [i32]),
+    Int64(&'a [i64]),
+    Decimal(&'a [i64], u8),
+    Double(&'a [f64]),
+    Date(&'a [i32]),
+    Timestamp(&'a [i64], bool),
+    /// With a bit for each 64 bytes of the text, set where they hold a special one.
+    Text(ByteView<'a>, Vec<u64>),
+    Other(&'a Values),
+    Struct(Vec<(Literal, Node<'a>)>),
+    List(&'a [u32], Box<Node<'a>>),
+    Map(&'a [u32], Box<[Node<'a>; 2]>),
+    Variant(&'a Entries),
+}
+
+/// The fields of a row or struct, each with the text that goes before it.
+fn members<'a>(
+    schema: &'a Schema,
+    columns: &'a [Column],
+    uses: usize,
+    style: Style,
+    budget: &Budget,
+) -> Result<Vec<(Literal, Node<'a>)>> {
+    let mut before = Vec::new();
+    let fields = schema.fields().iter().zip(columns).enumerate().map(|(index, (field, column))| {
+        before.clear();
+        if style == Style::Json {
+            before.push(if index == 0 { b'{' } else { b',' });
+            scalar::write_json_string(&mut before, field.name.as_bytes());
+            before.push(b':');
+        } else if index > 0 {
+            before.push(style.delimiter());
+        }
+        Ok((Literal::new(&before), Node::new(column, &field.data_type, uses, style, budget)?))
+    });
+    fields.collect()
+}
+
+impl<'a> Node<'a> {
+    /// `uses` is about how many of the column's rows will be written. A few rows can share a large nested column.
+    fn new(column: &'a Column, data_type: &'a DataType, uses: usize, style: Style, budget: &Budget) -> Result<Self> {
+        let json = |items: &'a Column, data_type, offsets: &[u32]| {
+            let uses = items.len().saturating_mul(uses) / offsets.len().saturating_sub(1).max(1);
+            Node::new(items, data_type, uses, Style::Json, budget)
+        };
+        let keys = match &column.keys {
+            Keys::Listed(keys) if keys.len() <= MOST_FETCHED.min(uses.saturating_mul(2)) => &keys[..],
+            _ => &[],
+        };
+        let form = match (&*column.entries, data_type) {
+            (Entries::Leaf(leaf), _) => match rendered(leaf, column, uses, data_type, style, budget) {
+                Some(Texts::Long(entries)) => Form::Rendered(entries.view()),
+                Some(Texts::Short(entries)) if entries.len() > FEW_ENTRIES && !keys.is_empty() => {
+                    Short::gather(entries, keys, budget).map_or(Form::Short(entries), Form::Gathered)
+                }
+                Some(Texts::Short(entries)) => Form::Short(entries),
+                None => Form::of_scalars(&leaf.values, data_type, style, uses),
+            },
+            (Entries::Struct(columns), DataType::Struct(schema)) => {
+                Form::Struct(members(schema, columns, uses, Style::Json, budget)?)
+            }
+            (Entries::List { offsets, items }, DataType::Array { element, .. }) => {
+                Form::List(offsets, Box::new(json(items, element, offsets)?))
+            }
+            (Entries::Map { offsets, keys, values }, DataType::Map { key, value, .. }) => {
+                Form::Map(offsets, Box::new([json(keys, key, offsets)?, json(values, value, offsets)?]))
+            }
+            (entries, _) => Form::Variant(entries),
+        };
+        form.fetch(keys);
+        Ok(Node { keys: &column.keys, style, data_type, form })
+    }
+
+    #[inline(always)]
+    fn key(&self, row: usize) -> u32 {
+        self.keys.get(row)
+    }
+
+    /// Returns false, having written nothing, if the column is nested.
+    #[inline(always)]
+    fn write_scalar(&self, out: &mut Vec<u8>, row: usize, key: usize) -> bool {
+        match &self.form {
+            Form::Short(entries) => entries[key].write(out),
+            Form::Gathered(rows) => rows[row].write(out),
+            Form::Rendered(entries) => {
+                let range = item_range(entries.offsets, key);
+                append_short::<32>(out, &entries.data[range.start..], range.len());
+            }
+            Form::Int32(values) => scalar::write_integer(out, values[key].into()),
+            Form::Int64(values) => scalar::write_integer(out, values[key]),
+            Form::Decimal(values, scale) => scalar::write_decimal(out, values[key].into(), *scale),
+            Form::Double(values) if values[key].is_finite() => scalar::write_float(out, values[key]),
+            Form::Double(values) => self.style.write_word(out, |out| scalar::write_float(out, values[key])),
+            Form::Date(values) => self.style.write_word(out, |out| scalar::write_date(out, values[key].into())),
+            Form::Timestamp(values, is_utc) => {
+                self.style.write_word(out, |out| scalar::write_timestamp::<1_000_000>(out, values[key], *is_utc));
+            }
+            Form::Text(texts, special) => {
+                let range = item_range(texts.offsets, key);
+                let is_marked = |block: usize| special.get(block / 64).is_none_or(|bits| bits >> (block % 64) & 1 == 1);
+                let text = &texts.data[range.clone()];
+                let is_blank = is_blank(text);
+                let may_be_special = is_blank || (range.start / 64..=(range.end - 1) / 64).any(is_marked);
+                if may_be_special && (is_blank || self.style == Style::Excel || self.style.has_special(text)) {
+                    self.style.write_text(out, text);
+                } else {
+                    self.style.write_word(out, |out| append_short::<64>(out, &texts.data[range.start..], text.len()));
+                }
+            }
+            Form::Other(values) => self.write_other(out, view::scalar(values, key, self.data_type)),
+            Form::Struct(_) | Form::List(..) | Form::Map(..) | Form::Variant(_) => return false,
+        }
+        true
+    }
+
+    fn write_other(&self, out: &mut Vec<u8>, value: ValueRef) {
+        match value {
+            ValueRef::Boolean(value) => scalar::write_boolean(out, value),
+            ValueRef::Binary([]) => out.extend_from_slice(b"\"\""),
+            ValueRef::Binary(bytes) => {
+                // Base64 starts with a plus sign when the first six bits are 62.
+                out.extend((self.style == Style::Excel && bytes[0] >> 2 == 62).then_some(b'\''));
+                self.style.write_word(out, |out| scalar::write_base64(out, bytes));
+            }
+            _ if self.style == Style::Json => plain::write_json(out, &value.to_value(), None),
+            _ => plain::write_bare(out, &value.to_value(), None),
+        }
+    }
+
+    #[inline]
+    fn write_json(&self, out: &mut Vec<u8>, row: usize, charge: &mut Charge) -> Result<()> {
+        match self.key(row) {
+            NULL => out.extend_from_slice(b"null"),
+            key if self.write_scalar(out, row, key as usize) => {}
+            key => self.write_nested(out, key as usize, charge)?,
+        }
+        Ok(())
+    }
+
+    fn write_nested(&self, out: &mut Vec<u8>, key: usize, charge: &mut Charge) -> Result<()> {
+        match &self.form {
+            Form::Struct(fields) => {
+                for (before, node) in fields {
+                    before.write(out);
+                    node.write_json(out, key, charge)?;
+                }
+                if fields.is_empty() { out.extend_from_slice(b"{}") } else { out.push(b'}') }
+            }
+            Form::List(offsets, items) => {
+                write_items(out, *b"[]", item_range(offsets, key), charge, |out, row, charge| {
+                    items.write_json(out, row, charge)
+                })?;
+            }
+            Form::Map(offsets, parts) => {
+                let (brackets, [before, between, after]) =
+                    plain::map_punctuation(*parts[0].data_type == DataType::String);
+                write_items(out, brackets, item_range(offsets, key), charge, |out, row, charge| {
+                    out.extend_from_slice(before);
+                    parts[0].write_json(out, row, charge)?;
+                    out.extend_from_slice(between);
+                    parts[1].write_json(out, row, charge)?;
+                    out.extend_from_slice(after);
+                    Ok(())
+                })?;
+            }
+            Form::Variant(entries) => {
+                if let ValueRef::Variant(variant) = view::nested(entries, key, self.data_type) {
+                    variant.write_json(out);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn write_items(
+    out: &mut Vec<u8>,
+    [open, close]: [u8; 2],
+    rows: std::ops::Range<usize>,
+    charge: &mut Charge,
+    write: impl Fn(&mut Vec<u8>, usize, &mut Charge) -> Result<()>,
+) -> Result<()> {
+    out.push(open);
+    let last_comma = usize::from(!rows.is_empty());
+    for row in rows {
+        write(out, row, charge)?;
+        out.push(b',');
+        cover(charge, out)?;
+    }
+    out.truncate(out.len() - last_comma);
+    out.push(close);
+    Ok(())
+}
+
+impl<'a> Form<'a> {
+    /// Brings the keys and their entries into the cache. Here many misses overlap; row by row, each would stall.
+    fn fetch(&self, keys: &[u32]) {
+        fn touch<T: Copy>(keys: &[u32], entry: impl Fn(usize) -> Option<T>) {
+            keys.iter().for_each(|&key| _ = black_box(entry(key as usize)));
+        }
+        match self {
+            Form::Rendered(texts) | Form::Text(texts, _) => {
+                touch(keys, |key| texts.data.get(*texts.offsets.get(key)? as usize).copied());
+            }
+            Form::Int32(values) | Form::Date(values) => touch(keys, |key| values.get(key).copied()),
+            Form::Int64(values) | Form::Decimal(values, _) | Form::Timestamp(values, _) => {
+                touch(keys, |key| values.get(key).copied());
+            }
+            Form::Double(values) => touch(keys, |key| values.get(key).copied()),
+            _ => {}
+        }
+    }
+
+    fn of_scalars(values: &'a Values, data_type: &DataType, style: Style, rows: usize) -> Self {
+        match (values, data_type) {
+            (Values::Int32(values), DataType::Date) => Form::Date(values),
+            (Values::Int32(values), _) => Form::Int32(values),
+            (Values::Int64(values), DataType::Long) => Form::Int64(values),
+            (Values::Int64(values), DataType::Decimal { scale, .. }) => Form::Decimal(values, *scale),
+            (Values::Int64(values), DataType::Timestamp) => Form::Timestamp(values, true),
+            (Values::Int64(values), DataType::TimestampNtz) => Form::Timestamp(values, false),
+            (Values::Double(values), _) => Form::Double(values),
+            // With no marks every string is looked at alone, which is less work when few are wanted.
+            (Values::Text(texts), _) if style == Style::Excel || rows < values.len() / 2 => {
+                Form::Text(texts.view(), Vec::new())
+            }
+            (Values::Text(texts), _) => {
+                let marks = |blocks: &[u8]| {
+                    blocks.chunks(64).rev().fold(0, |bits, block| bits << 1 | u64::from(style.has_special(block)))
+                };
+                Form::Text(texts.view(), texts.view().data.chunks(64 * 64).map(marks).collect())
+            }
+            _ => Form::Other(values),
+        }
+    }
+}
+
+fn rendered<'a>(
+    leaf: &'a Leaf,
+    column: &Column,
+    uses: usize,
+    data_type: &DataType,
+    style: Style,
+    budget: &Budget,
+) -> Option<&'a Texts> {
+    let entries = leaf.values.len();
+    let is_shared = leaf.is_dictionary || matches!(column.keys, Keys::Repeated { .. });
+    if !is_shared || leaf.values.weight() as u64 > budget.limits().memory / 64 {
+        return None;
+    }
+    leaf.rendered.get(uses, entries, style, &|| {
+        let form = Form::of_scalars(&leaf.values, data_type, style, entries);
+        let node = Node { keys: &Keys::Identity(entries), style, data_type, form };
+        Texts::new(entries, &|out, key| _ = node.write_scalar(out, key, key), budget).ok()
+    })
+}

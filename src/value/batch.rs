@@ -1,0 +1,110 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::builder::ColumnBuilder;
+use super::column::{Column, Keys};
+use super::owned::Row;
+use super::types::Schema;
+use super::view::RowRef;
+use crate::base::budget::{Budget, Buffer, Charge};
+use crate::error::{Context, Result};
+
+/// A run of rows that share their buffers. Reading it through [`RowRef`] allocates nothing.
+#[derive(Clone)]
+pub struct Batch {
+    pub(crate) schema: Schema,
+    /// One for each field, each of `len` rows.
+    pub(crate) columns: Vec<Column>,
+    pub(crate) len: usize,
+    /// Holds room for dictionary entries to be copied out, as any consumer will.
+    pub(crate) expansion: Option<Arc<Charge>>,
+}
+
+impl Batch {
+    pub(crate) fn new(schema: Schema, columns: Vec<Column>, len: usize) -> Self {
+        debug_assert!(columns.len() == schema.fields().len() && columns.iter().all(|column| column.len() == len));
+        Batch { schema, columns, len, expansion: None }
+    }
+
+    /// Values are taken by position, and must have the schema's types.
+    pub(crate) fn from_rows(schema: &Schema, rows: &[Row], budget: &Budget) -> Result<Self> {
+        let columns = schema.fields().iter().enumerate().map(|(index, field)| {
+            let mut builder = ColumnBuilder::new(&field.data_type, budget);
+            let pushed = rows.iter().try_for_each(|row| builder.push_value(&row[index]));
+            pushed.and_then(|()| builder.finish()).at(|| format!("column `{}`", field.name))
+        });
+        Ok(Batch::new(schema.clone(), columns.collect::<Result<_>>()?, rows.len()))
+    }
+
+    /// The names and types of the columns.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Borrowed views of the rows, in order.
+    #[inline]
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = RowRef<'_>> {
+        (0..self.len).map(|index| self.row(index))
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, index: usize) -> RowRef<'_> {
+        RowRef::new(&self.schema, &self.columns, index)
+    }
+
+    /// The given rows, in the given order, without copying values.
+    pub(crate) fn select(&self, rows: Buffer<u32>) -> Result<Batch> {
+        let budget = rows.budget().clone();
+        self.with_rows(&Keys::listed(rows), &budget)
+    }
+
+    /// About the bytes that the batch keeps alive.
+    pub(crate) fn weight(&self) -> usize {
+        self.columns.iter().map(Column::weight).sum()
+    }
+
+    /// The first `len` rows.
+    pub(crate) fn head(&self, len: usize, budget: &Budget) -> Result<Batch> {
+        self.with_rows(&Keys::Identity(len.min(self.len)), budget)
+    }
+
+    /// The rows in runs of at most `len`.
+    pub(crate) fn split(self, len: usize, budget: Budget) -> impl Iterator<Item = Result<Batch>> + Send {
+        let (rows, mut rest, mut start) = (self.len, Some(self), 0);
+        std::iter::from_fn(move || {
+            if rows <= len {
+                return rest.take().map(Ok);
+            }
+            let (whole, run) = (rest.as_ref().filter(|_| start < rows)?, start as u32..rows.min(start + len) as u32);
+            start += len;
+            Some(Buffer::collect(&budget, run).and_then(|run| whole.select(run)))
+        })
+    }
+
+    fn with_rows(&self, rows: &Keys, budget: &Budget) -> Result<Batch> {
+        let columns = self.columns.iter().map(|column| column.select(rows, budget)).collect::<Result<_>>()?;
+        Ok(Batch { schema: self.schema.clone(), columns, len: rows.len(), expansion: self.expansion.clone() })
+    }
+
+    /// The column at a path of field positions through structs: null where any struct on the way is.
+    pub(crate) fn column_at(&self, path: &[usize], budget: &Budget) -> Result<Column> {
+        let Some((top, nested)) = path.split_first() else { return Ok(Column::nulls(self.len)) };
+        nested.iter().try_fold(self.columns[*top].clone(), |column, &index| column.field(index, budget))
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_list().entries(self.rows()).finish()
+    }
+}

@@ -1,0 +1,15 @@
+//! The data model: types, owned and borrowed values, and batches of rows.
+
+pub(crate) mod batch;
+pub(crate) mod bounds;
+pub(crate) mod builder;
+pub(crate) mod calendar;
+pub(crate) mod column;
+pub(crate) mod decimal;
+pub(crate) mod display;
+pub(crate) mod owned;
+pub(crate) mod packed;
+pub(crate) mod text;
+pub(crate) mod types;
+pub(crate) mod variant;
+pub(crate) mod view;

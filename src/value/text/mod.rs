@@ -1,0 +1,5 @@
+//! Values to and from text.
+
+pub(crate) mod parse;
+pub(crate) mod plain;
+pub(crate) mod scalar;

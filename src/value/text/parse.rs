@@ -1,0 +1,169 @@
+//! Reads the spellings that `scalar` writes, and their close relatives in ISO 8601 and in Spark.
+
+use super::scalar::BASE64;
+use crate::value::calendar::{SECONDS_PER_DAY, days_from_civil, days_in_month};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// A point in time as it was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Moment {
+    /// Since 1970 in UTC; a time without a zone counts as UTC.
+    pub seconds: i64,
+    pub nanos: u32,
+    pub has_time: bool,
+    pub has_zone: bool,
+}
+
+impl Moment {
+    /// Reads `date[(T| )hh:mm[:ss[.fraction]][ ][Z|UTC|±hh[[:]mm]]]`.
+    pub fn parse(text: &[u8]) -> Option<Moment> {
+        let mut cursor = Cursor(text);
+        let midnight = cursor.date()? * SECONDS_PER_DAY;
+        if cursor.0.is_empty() {
+            return Some(Moment { seconds: midnight, nanos: 0, has_time: false, has_zone: false });
+        }
+        (cursor.eat(b'T') || cursor.eat(b' ') || cursor.eat(b't')).then_some(())?;
+        let time = cursor.time()?;
+        let has_zone = !cursor.0.is_empty();
+        let offset = if has_zone { cursor.zone()? } else { 0 };
+        let (seconds, nanos) = (midnight + time / NANOS_PER_SECOND - offset, (time % NANOS_PER_SECOND) as u32);
+        Some(Moment { seconds, nanos, has_time: true, has_zone })
+    }
+
+    /// Microseconds, unless the time is out of range or finer than that.
+    pub fn micros(self) -> Option<i64> {
+        self.floor_micros().filter(|_| self.nanos.is_multiple_of(1000))
+    }
+
+    pub fn floor_micros(self) -> Option<i64> {
+        i64::try_from(self.total_nanos().div_euclid(1000)).ok()
+    }
+
+    pub fn total_nanos(self) -> i128 {
+        i128::from(self.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(self.nanos)
+    }
+}
+
+/// Days since 1970 of `[±]yyyy-m[m]-d[d]`.
+pub(crate) fn parse_date(text: &[u8]) -> Option<i32> {
+    let mut cursor = Cursor(text);
+    i32::try_from(cursor.date()?).ok().filter(|_| cursor.0.is_empty())
+}
+
+/// Nanoseconds since midnight of `hh:mm[:ss[.fraction]]`.
+pub(crate) fn parse_time(text: &[u8]) -> Option<i64> {
+    let mut cursor = Cursor(text);
+    cursor.time().filter(|_| cursor.0.is_empty())
+}
+
+/// Appends the bytes of padded base64.
+pub(crate) fn parse_base64(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    const SYMBOLS: [u8; 256] = {
+        let mut table = [u8::MAX; 256];
+        let mut index = 0;
+        while index < 64 {
+            table[BASE64[index] as usize] = index as u8;
+            index += 1;
+        }
+        table
+    };
+    text.len().is_multiple_of(4).then_some(())?;
+    let unpadded = text.strip_suffix(b"==").or(text.strip_suffix(b"=")).unwrap_or(text);
+    for group in unpadded.chunks(4) {
+        let mut bits = 0;
+        for (index, &byte) in group.iter().enumerate() {
+            let symbol = Some(SYMBOLS[usize::from(byte)]).filter(|&symbol| symbol < 64)?;
+            bits |= u32::from(symbol) << (18 - 6 * index);
+        }
+        out.extend_from_slice(&bits.to_be_bytes()[1..group.len()]);
+    }
+    Some(())
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    #[inline]
+    fn eat(&mut self, byte: u8) -> bool {
+        self.0.strip_prefix(&[byte]).inspect(|rest| self.0 = rest).is_some()
+    }
+
+    #[inline]
+    fn number(&mut self, fewest: usize, most: usize) -> Option<u32> {
+        let len = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
+        let (digits, rest) = self.0.split_at(len);
+        self.0 = rest;
+        (len >= fewest).then(|| digits.iter().fold(0, |n, digit| n * 10 + u32::from(digit - b'0')))
+    }
+
+    #[inline]
+    fn number_after(&mut self, separator: u8) -> Option<u32> {
+        self.eat(separator).then_some(())?;
+        self.number(1, 2)
+    }
+
+    #[inline]
+    fn date(&mut self) -> Option<i64> {
+        let sign = if !self.eat(b'+') && self.eat(b'-') { -1 } else { 1 };
+        let year = sign * i64::from(self.number(4, 7)?);
+        let (month, day) = (self.number_after(b'-')?, self.number_after(b'-')?);
+        let exists = (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+        exists.then(|| days_from_civil(year, month, day))
+    }
+
+    fn time(&mut self) -> Option<i64> {
+        let (hours, minutes) = (self.number(1, 2)?, self.number_after(b':')?);
+        let (mut seconds, mut nanos) = (0, 0);
+        if self.eat(b':') {
+            seconds = self.number(1, 2)?;
+            if self.eat(b'.') {
+                let before = self.0.len();
+                nanos = self.number(1, 9)? * 10u32.pow(9 - (before - self.0.len()) as u32);
+            }
+        }
+        let exists = hours < 24 && minutes < 60 && seconds < 60;
+        exists.then(|| i64::from(hours * 3600 + minutes * 60 + seconds) * NANOS_PER_SECOND + i64::from(nanos))
+    }
+
+    /// Seconds east of UTC. The zone must end the text.
+    fn zone(&mut self) -> Option<i64> {
+        self.eat(b' ');
+        if matches!(self.0, b"Z" | b"z" | b"UTC" | b"GMT") {
+            return Some(0);
+        }
+        let sign = if self.eat(b'+') { 1 } else { self.eat(b'-').then_some(-1)? };
+        let hours = self.number(1, 2)?;
+        let minutes = if self.eat(b':') || !self.0.is_empty() { self.number(2, 2)? } else { 0 };
+        (hours <= 18 && minutes < 60 && self.0.is_empty()).then(|| sign * i64::from(hours * 3600 + minutes * 60))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_instant_has_many_spellings() {
+        let micros = |text: &str| Moment::parse(text.as_bytes()).and_then(Moment::micros);
+        for text in
+            ["2024-01-31T12:00:00Z", "2024-1-31 12:00", "2024-01-31 13:30:00.000+01:30", "2024-01-31T07:00 -0500"]
+        {
+            assert_eq!(micros(text), Some(1_706_702_400_000_000), "{text}");
+        }
+        for text in ["2023-02-29", "2024-01-31T24:00", "2024-01-31T", "24-01-31", "2024-01-31 00:00:00.0000001"] {
+            assert_eq!(micros(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn base64_must_be_padded_and_in_the_alphabet() {
+        let read = |text: &str| {
+            let mut bytes = Vec::new();
+            parse_base64(text.as_bytes(), &mut bytes).map(|()| bytes)
+        };
+        assert_eq!(read("Zm9vYg=="), Some(b"foob".to_vec()));
+        assert_eq!(read("Zm8="), Some(b"fo".to_vec()));
+        assert_eq!([read("Zm8"), read("Z==="), read("Zm 8")], [None, None, None]);
+    }
+}

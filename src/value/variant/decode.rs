@@ -1,0 +1,146 @@
+//! Checks encoded variants and writes them as JSON.
+
+use super::layout::{Dictionary, Items, MAX_NESTING, Node, id, malformed};
+use crate::base::sort::sort;
+use crate::error::{Result, bail, error};
+use crate::value::text::scalar;
+use crate::value::types::MAX_PRECISION;
+
+/// How many bytes of field names each byte of a value may refer to. Real values stay below ten.
+const NAME_BYTES_PER_BYTE: usize = 64;
+const FREE_NAME_BYTES: usize = 64 << 10;
+
+/// Takes time linear in the size, and guarantees the same of the JSON.
+pub(crate) fn validate(metadata: &[u8], value: &[u8]) -> Result<()> {
+    let name_bytes = value.len().saturating_mul(NAME_BYTES_PER_BYTE).saturating_add(metadata.len() + FREE_NAME_BYTES);
+    Validator { dictionary: Dictionary::parse(metadata)?, value_bytes: value.len(), name_bytes }.value(value, 0)
+}
+
+struct Validator<'a> {
+    dictionary: Dictionary<'a>,
+    /// What is left to visit. Offsets that share bytes use this up.
+    value_bytes: usize,
+    name_bytes: usize,
+}
+
+impl Validator<'_> {
+    fn value(&mut self, value: &[u8], depth: usize) -> Result<()> {
+        let (node, size) = Node::parse(value)?;
+        let items = match &node {
+            Node::Primitive(id::STRING, text) => return self.visit(size).and_then(|()| check_utf8(text)),
+            Node::Primitive(id::DECIMAL4..=id::DECIMAL16, [scale, ..]) if *scale > MAX_PRECISION => {
+                return Err(malformed("a decimal has a scale above 38"));
+            }
+            Node::Primitive(..) => return self.visit(size),
+            Node::Object(fields) => self.names(fields).map(|()| fields)?,
+            Node::Array(items) => items,
+        };
+        self.visit(size - items.data.len())?;
+        if depth >= MAX_NESTING {
+            bail!(Unsupported, "a variant is nested more than {MAX_NESTING} deep");
+        }
+        (0..items.len).try_for_each(|index| self.value(items.item(index), depth + 1))
+    }
+
+    fn visit(&mut self, bytes: usize) -> Result<()> {
+        self.value_bytes = self.value_bytes.checked_sub(bytes).ok_or_else(|| malformed("its values overlap"))?;
+        Ok(())
+    }
+
+    fn names(&mut self, fields: &Items) -> Result<()> {
+        let (mut previous, mut ascending) = (None, true);
+        for index in 0..fields.len {
+            let name = self.dictionary.name(fields.id(index))?;
+            self.name_bytes = self.name_bytes.checked_sub(name.len()).ok_or_else(|| {
+                error!(Unsupported, "a variant repeats field names of over {NAME_BYTES_PER_BYTE} times its own size")
+            })?;
+            check_utf8(name)?;
+            ascending &= previous.replace(name) < Some(name);
+        }
+        if ascending {
+            return Ok(());
+        }
+        // Spark sorts names as UTF-16, not as the specification says, so disorder alone is not damage.
+        let names = (0..fields.len).map(|index| self.dictionary.name(fields.id(index)));
+        let mut names = names.collect::<Result<Vec<_>>>()?;
+        sort(&mut names);
+        if names.windows(2).any(|pair| pair[0] == pair[1]) {
+            return Err(malformed("an object has the same field twice"));
+        }
+        Ok(())
+    }
+}
+
+fn check_utf8(text: &[u8]) -> Result<()> {
+    str::from_utf8(text).map(drop).map_err(|_| malformed("a string is not valid UTF-8"))
+}
+
+/// The variant must have been validated; one that is cut short is written as `null`.
+pub(crate) fn write_json(metadata: &[u8], value: &[u8], out: &mut Vec<u8>, most: usize) {
+    let start = out.len();
+    if Dictionary::parse(metadata).and_then(|dictionary| write_value(&dictionary, value, out, most)).is_err() {
+        out.truncate(start);
+        out.extend_from_slice(b"null");
+    }
+}
+
+fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: usize) -> Result<()> {
+    let (items, [open, close]) = match Node::parse(value)?.0 {
+        Node::Primitive(id, payload) => {
+            write_primitive(id, &payload[..payload.len().min(most)], out);
+            return Ok(());
+        }
+        Node::Object(fields) => (fields, *b"{}"),
+        Node::Array(items) => (items, *b"[]"),
+    };
+    out.push(open);
+    for index in 0..items.len {
+        if index > 0 {
+            out.push(b',');
+        }
+        if out.len() > most {
+            return Ok(());
+        }
+        if open == b'{' {
+            let name = dictionary.name(items.id(index))?;
+            scalar::write_json_string(out, &name[..name.len().min(most)]);
+            out.push(b':');
+        }
+        write_value(dictionary, items.item(index), out, most)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+fn signed(bytes: &[u8]) -> i128 {
+    let sign = bytes.last().map_or(0, |&top| i128::from(top as i8) >> 7);
+    bytes.iter().rev().fold(sign, |n, &byte| n << 8 | i128::from(byte))
+}
+
+fn write_primitive(id: u8, payload: &[u8], out: &mut Vec<u8>) {
+    let number = || signed(payload) as i64;
+    let (float, double) = (|| f32::from_bits(number() as u32), || f64::from_bits(number() as u64));
+    match id {
+        id::NULL => out.extend_from_slice(b"null"),
+        id::TRUE | id::FALSE => scalar::write_boolean(out, id == id::TRUE),
+        id::INT8..=id::INT64 => scalar::write_integer(out, number()),
+        id::DECIMAL4..=id::DECIMAL16 => scalar::write_decimal(out, signed(&payload[1..]), payload[0]),
+        id::FLOAT if float().is_finite() => scalar::write_float(out, float()),
+        id::DOUBLE if double().is_finite() => scalar::write_float(out, double()),
+        id::STRING => scalar::write_json_string(out, payload),
+        _ => scalar::quoted(out, |out| match id {
+            id::FLOAT => scalar::write_float(out, float()),
+            id::DOUBLE => scalar::write_float(out, double()),
+            id::DATE => scalar::write_date(out, number()),
+            id::TIME => scalar::write_time(out, number().saturating_mul(1000)),
+            id::TIMESTAMP | id::TIMESTAMP_NTZ => {
+                scalar::write_timestamp::<1_000_000>(out, number(), id == id::TIMESTAMP);
+            }
+            id::TIMESTAMP_NANOS | id::TIMESTAMP_NTZ_NANOS => {
+                scalar::write_timestamp::<1_000_000_000>(out, number(), id == id::TIMESTAMP_NANOS);
+            }
+            id::UUID => out.extend_from_slice(&scalar::uuid_text(signed(payload).to_le_bytes())),
+            _ => scalar::write_base64(out, payload),
+        }),
+    }
+}
