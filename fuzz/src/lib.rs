@@ -15,7 +15,9 @@ use picodelta::{DataType, ErrorKind, Expr, Format, Limits, Options, Result, Row,
 /// Tight limits, so that inputs reach them and each run stays short.
 pub fn options() -> Options {
     let mut limits = Limits::default();
-    (limits.memory, limits.rows, limits.decoded_bytes) = (memory::LIMIT, 20_000, 8 << 20);
+    limits.memory = memory::LIMIT;
+    limits.rows = 20_000;
+    limits.decoded_bytes = 8 << 20;
     Options::new().limits(limits).threads(1)
 }
 
@@ -42,7 +44,8 @@ fn check_routes(scan: &Scan) -> Option<Vec<Row>> {
         assert!(!error.to_string().contains(char::is_control), "{error:?}");
         assert!(!matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled), "{error}");
     }
-    let (json, rows) = (json.ok()?, rows.ok()?);
+    let json = json.ok()?;
+    let rows = rows.ok()?;
     let mut lines = json.split_inclusive(|byte| *byte == b'\n');
     rows.iter().for_each(|row| assert_eq!(lines.next().map(String::from_utf8_lossy), Some(format!("{row}\n").into())));
     assert_eq!(lines.next(), None);
@@ -52,8 +55,8 @@ fn check_routes(scan: &Scan) -> Option<Vec<Row>> {
 /// Filters that meet the first and the last row exactly, in the first few scalar columns.
 fn filters_for(rows: &[Row]) -> Vec<Expr> {
     let tests = |row: &Row, at: usize| {
-        let (column, value) =
-            (col(&format!("`{}`", row.schema().fields()[at].name().replace('`', "``"))), lit(row[at].clone()));
+        let column = col(&format!("`{}`", row.schema().fields()[at].name().replace('`', "``")));
+        let value = lit(row[at].clone());
         [column.clone().eq(value.clone()), column.clone().gt(value), column.is_null()]
     };
     let is_scalar = |row: &Row, at: usize| {

@@ -139,10 +139,12 @@ pub fn checkpoint(input: &[u8]) {
 /// A list of edits to the files of a sound table.
 pub fn table(input: &[u8]) {
     let input = &mut Unstructured::new(input);
-    let (mut files, choice) = (TABLES[usize::from(draw::<u8>(input) % 3)].clone(), draw(input));
+    let mut files = TABLES[usize::from(draw::<u8>(input) % 3)].clone();
+    let choice = draw(input);
     let paths: Vec<String> = files.keys().cloned().collect();
     while !input.is_empty() {
-        let (path, other) = (pick(input, &paths), pick(input, &paths));
+        let path = pick(input, &paths);
+        let other = pick(input, &paths);
         let mut bytes = files.remove(&path).unwrap_or_default();
         let at = usize::from(draw::<u16>(input)) % (bytes.len() + 1);
         match draw::<u8>(input) % 8 {
@@ -150,8 +152,8 @@ pub fn table(input: &[u8]) {
             1 => bytes.truncate(at),
             2 => bytes = files.get(&other).cloned().unwrap_or_default(),
             _ => {
-                let (end, len) =
-                    ((at + usize::from(draw::<u8>(input) % 24)).min(bytes.len()), usize::from(draw::<u8>(input) % 24));
+                let end = (at + usize::from(draw::<u8>(input) % 24)).min(bytes.len());
+                let len = usize::from(draw::<u8>(input) % 24);
                 bytes.splice(at..end, input.bytes(len.min(input.len())).unwrap_or_default().iter().copied());
             }
         }

@@ -57,15 +57,17 @@ pub fn encoding(input: &[u8]) {
 }
 
 fn add_page(craft: &mut Craft, input: &mut Unstructured, has_levels: [bool; 2]) {
-    let (page_type, encoding, level_encoding) =
-        (pick(input, &[0, 3, 2]), pick(input, &[0, 8, 3, 5, 6, 7, 9, 2, 10]), pick(input, &[3, 3, 3, 4]));
-    let (slots, extra_len) =
-        (i64::from(draw::<u8>(input)) << pick(input, &[0, 0, 0, 6]), usize::from(draw::<u8>(input)));
+    let page_type = pick(input, &[0, 3, 2]);
+    let encoding = pick(input, &[0, 8, 3, 5, 6, 7, 9, 2, 10]);
+    let level_encoding = pick(input, &[3, 3, 3, 4]);
+    let slots = i64::from(draw::<u8>(input)) << pick(input, &[0, 0, 0, 6]);
+    let extra_len = usize::from(draw::<u8>(input));
     let mut part = |is_there: bool| {
         let len = if is_there { usize::from(draw::<u8>(input)) } else { 0 };
         input.bytes(len.min(input.len())).unwrap_or_default()
     };
-    let ([rep, def], values) = (has_levels.map(|has| part(has && page_type != 2)), part(true));
+    let [rep, def] = has_levels.map(|has| part(has && page_type != 2));
+    let values = part(true);
     let framed = |levels: &[u8], is_there: bool| {
         if is_there && page_type == 0 && level_encoding == 3 { length_prefixed(levels) } else { levels.to_vec() }
     };

@@ -117,8 +117,9 @@ pub fn check_text_round_trip(scan: &Scan, format: Format) {
 
 pub fn roundtrip(input: &[u8]) {
     let input = &mut Unstructured::new(input);
-    let (schema, repeats, format) =
-        (schema(input, 0), pick(input, &[1, 1, 3, 20]), pick(input, &[Format::JsonLines, Format::Csv, Format::Tsv]));
+    let schema = schema(input, 0);
+    let repeats = pick(input, &[1, 1, 3, 20]);
+    let format = pick(input, &[Format::JsonLines, Format::Csv, Format::Tsv]);
     let rows: Vec<Row> = (0..12).map_while(|_| (!input.is_empty()).then(|| row(input, &schema))).collect();
     let rows: Vec<Row> = rows.iter().flat_map(|row| std::iter::repeat_n(row.clone(), repeats)).collect();
     let scan = scan_of(NewTable::new(schema), rows.clone()).unwrap();

@@ -16,7 +16,8 @@ pub(crate) fn contains(keys: &[u32], wanted: u32) -> bool {
 #[inline(always)]
 pub(crate) fn count_pairs(left: &[u8], right: &[u8], counts: impl Fn(u8, u8) -> bool) -> usize {
     let len = left.len().min(right.len());
-    let ((left, left_rest), (right, right_rest)) = (left[..len].as_chunks::<64>(), right[..len].as_chunks::<64>());
+    let (left, left_rest) = left[..len].as_chunks::<64>();
+    let (right, right_rest) = right[..len].as_chunks::<64>();
     let mut total = 0;
     for (left, right) in left.iter().zip(right) {
         // Sums that fit a byte keep sixteen lanes busy.
@@ -32,7 +33,8 @@ pub(crate) fn any_pair(left: &[u8], right: &[u8], test: impl Fn(u8, u8) -> bool)
         return left.iter().zip(right).any(|(&left, &right)| test(left, right));
     };
     (0..last + 16).step_by(16).any(|start| {
-        let (left, right) = (&left[start.min(last)..][..16], &right[start.min(last)..][..16]);
+        let left = &left[start.min(last)..][..16];
+        let right = &right[start.min(last)..][..16];
         (0..16).fold(0, |found, at| found | u8::from(test(left[at], right[at]))) != 0
     })
 }

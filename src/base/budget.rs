@@ -244,7 +244,8 @@ impl<T: Copy> Buffer<T> {
     where
         T: Default,
     {
-        let (start, items) = (self.items.len(), self.room(count)?);
+        let start = self.items.len();
+        let items = self.room(count)?;
         items.extend((0..count).map(|_| T::default()));
         Ok(&mut items[start..])
     }

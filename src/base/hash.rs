@@ -27,7 +27,8 @@ impl KeyedHash {
 
     #[inline]
     pub fn of_bytes(self, bytes: &[u8]) -> u64 {
-        let ([first, second], len) = (self.0, bytes.len());
+        let [first, second] = self.0;
+        let len = bytes.len();
         let mut state = first.wrapping_add((len as u64).wrapping_mul(second));
         let (low, high) = match len {
             0 => (0, 0),

@@ -127,7 +127,8 @@ impl Block {
                     start..next_bit(words, start, u64::MAX).unwrap_or(BLOCK_ROWS)
                 }
             };
-            (index, from) = (index + 1, run.end);
+            index = index + 1;
+            from = run.end;
             Some(run)
         })
     }

@@ -52,7 +52,8 @@ fn parse_action<'a>(words: &'a [&'a str], rewrite: bool) -> Outcome<Change<'a>> 
         ["add-column", ref definition @ ..] if !definition.is_empty() => {
             let definition = definition.join(" ");
             let (parent, columns) = split_parent(definition.trim());
-            let (parent, columns) = (parent.map(str::to_owned), columns.parse::<Schema>()?);
+            let parent = parent.map(str::to_owned);
+            let columns = columns.parse::<Schema>()?;
             Box::new(move |txn| {
                 columns.fields().iter().try_for_each(|field| txn.add_column(parent.as_deref(), field.clone()))
             })
@@ -80,7 +81,8 @@ fn parse_action<'a>(words: &'a [&'a str], rewrite: bool) -> Outcome<Change<'a>> 
 
 /// Splits `a.b.c type` into `a.b` and `c type`.
 fn split_parent(definition: &str) -> (Option<&str>, &str) {
-    let (mut is_quoted, mut last_dot) = (false, None);
+    let mut is_quoted = false;
+    let mut last_dot = None;
     for (at, c) in definition.char_indices() {
         is_quoted ^= c == '`';
         match c {

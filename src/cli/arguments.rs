@@ -42,8 +42,10 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
     let not_text = |word: OsString| Failure::usage(format!("the argument {word:?} is not UTF-8"));
     let mut words =
         arguments.map(|word| word.into_string().map_err(not_text)).collect::<Outcome<Vec<_>>>()?.into_iter();
-    let (mut flags, mut positionals) = (Vec::new(), Vec::new());
-    let (mut options, mut limits) = (Options::new(), Limits::default());
+    let mut flags = Vec::new();
+    let mut positionals = Vec::new();
+    let mut options = Options::new();
+    let mut limits = Limits::default();
     while let Some(word) = words.next() {
         let is_flag =
             word.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c == '-' || c.is_ascii_alphabetic()));

@@ -48,7 +48,8 @@ impl Changes {
             Ok(number) => Ok::<_, Failure>(number),
             Err(_) => Ok(table.snapshot_at(at(Some(version), None)?)?.version()),
         };
-        let (from, to) = (number(self.from)?, self.to.map(number).transpose()?);
+        let from = number(self.from)?;
+        let to = self.to.map(number).transpose()?;
         if let Some(to) = to.filter(|to| *to < from) {
             return Err(Failure::usage(format!("--to is version {to}, which is before --from, version {from}")));
         }

@@ -101,16 +101,19 @@ impl Diff {
     }
 
     fn print_rows(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
-        let (format, versions) = (self.format()?, self.versions(options)?);
+        let format = self.format()?;
+        let versions = self.versions(options)?;
         let scan = narrow(versions.rows()?, self.columns.as_deref(), self.filter.as_deref())?;
         let denials = if rules.is_empty() { Vec::new() } else { versions.denials(&versions.diff()?, rules)? };
         Ok((rows::print(scan, self.limit, format, self.output.as_deref()), denials))
     }
 
     fn print_report(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
-        let (style, versions) = (self.format()?.unwrap_or(Style::Text), self.versions(options)?);
+        let style = self.format()?.unwrap_or(Style::Text);
+        let versions = self.versions(options)?;
         let diff = versions.diff()?;
-        let (mut report, denials) = (describe(&versions, &diff, style), versions.denials(&diff, rules)?);
+        let mut report = describe(&versions, &diff, style);
+        let denials = versions.denials(&diff, rules)?;
         if style == Style::Json {
             let describe = |denial: &Denial| object! { "rule": &denial.rule, "message": &denial.message };
             report.extend(object! { "denied": Item::list(denials.iter().map(describe)) });
@@ -167,8 +170,8 @@ impl Versions {
 }
 
 fn sentence(change: &DefinitionChange) -> String {
-    let (name, [before, after]) =
-        (&change.name, [&change.from, &change.to].map(|own| own.as_deref().unwrap_or("none")));
+    let name = &change.name;
+    let [before, after] = [&change.from, &change.to].map(|own| own.as_deref().unwrap_or("none"));
     match change.kind {
         DefinitionChangeKind::AddColumn => format!("the column `{name}` ({after}) was added"),
         DefinitionChangeKind::DropColumn => format!("the column `{name}` ({before}) was dropped"),

@@ -42,7 +42,8 @@ ingesting_command! {
 
 impl Stage {
     pub fn run(self, options: Options) -> Outcome {
-        let (source, txn) = (self.source()?, Table::open_with(&self.table, options)?.snapshot()?.begin()?);
+        let source = self.source()?;
+        let txn = Table::open_with(&self.table, options)?.snapshot()?.begin()?;
         let txn = if self.dry_run { txn.dry_run() } else { txn };
         let receipt = txn.on_progress(super::progress::wrote).stage(source)?;
         receipt.notes().iter().for_each(|note| tell(&format!("note: {note}")));

@@ -37,7 +37,8 @@ impl Append {
             return Err(Failure::usage("--partition-by and --property go only with --create"));
         }
         check_directory(&self.table)?;
-        let (writing, source) = (self.writing(), self.source()?);
+        let writing = self.writing();
+        let source = self.source()?;
         let new_table = configure(NewTable::inferred(), &self.partition_by, &self.property).options(options.clone());
         let txn = match self.create.then(|| new_table.begin(&self.table)) {
             Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => self.begin_existing(options)?,
@@ -98,8 +99,8 @@ impl Overwrite {
         if self.overwrite_schema && (self.merge_schema || self.filter.is_some()) {
             return Err(Failure::usage("--overwrite-schema goes with neither --merge-schema nor --where"));
         }
-        let (filter, source) =
-            (self.filter.as_ref().map(|text| expression("--where", text)).transpose()?, self.source()?);
+        let filter = self.filter.as_ref().map(|text| expression("--where", text)).transpose()?;
+        let source = self.source()?;
         let txn = self.writing().begin(options)?;
         let txn = if self.merge_schema { txn.merge_schema() } else { txn };
         self.writing().run(if self.overwrite_schema { txn.overwrite_schema() } else { txn }, |txn| match filter {
@@ -175,7 +176,8 @@ impl Merge {
             Verb::Delete => how.delete_missing(),
             _ => return Err(Failure::usage("--missing takes keep or delete")),
         };
-        let (source, txn) = (self.source()?, self.writing().begin(options)?);
+        let source = self.source()?;
+        let txn = self.writing().begin(options)?;
         self.writing().run(if self.merge_schema { txn.merge_schema() } else { txn }, |txn| Ok(txn.merge(source, how)?))
     }
 }

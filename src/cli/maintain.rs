@@ -135,7 +135,8 @@ impl Vacuum {
     }
 
     fn report(&self, found: &Vacuumed) -> Outcome {
-        let (count, bytes) = (found.files.len(), found.bytes);
+        let count = found.files.len();
+        let bytes = found.bytes;
         if self.format == Style::Json {
             let deleted = if found.is_applied { count } else { 0 };
             let mut report = without_commit(found.version, deleted, !found.is_applied);

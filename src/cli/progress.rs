@@ -23,7 +23,8 @@ pub fn wrote(rows: u64) {
 }
 
 fn update(change: impl FnOnce(&mut Line)) {
-    let (mut line, now) = (LINE.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+    let mut line = LINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let now = Instant::now();
     change(&mut line);
     // Short work shows nothing.
     if now < *line.due.get_or_insert(now + Duration::from_millis(500)) {

@@ -81,7 +81,9 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
     let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.len().max(1) as u64));
     // One more row tells whether there are more.
     let batches = scan.limit(if limit == Some(most) { most } else { most + 1 }).batches()?;
-    let (mut shown, mut bytes, mut has_more) = (0, 0, false);
+    let mut shown = 0;
+    let mut bytes = 0;
+    let mut has_more = false;
     'rows: for batch in batches {
         for row in batch?.rows() {
             has_more = shown == most || bytes > MOST_TABLE_BYTES;

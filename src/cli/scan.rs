@@ -110,8 +110,8 @@ fn describe(plan: &Plan) -> Item {
 
 /// Each path starts as the table's did, so that it can be opened from here.
 fn print_paths(table: &str, plan: &Plan) -> Outcome {
-    let (mut out, prefix) =
-        (BufWriter::with_capacity(64 << 10, Stdout::new()), format!("{}/", table.trim_end_matches('/')));
+    let mut out = BufWriter::with_capacity(64 << 10, Stdout::new());
+    let prefix = format!("{}/", table.trim_end_matches('/'));
     for path in plan.files().iter().map(|file| file.path()) {
         let is_outside = path.bytes().find(|byte| matches!(byte, b':' | b'/')) == Some(b':') && path.contains("://");
         // A line break in a name must not pass for a second file.

@@ -125,7 +125,8 @@ fn check_features(table: &str, role: &str, mut names: Vec<&str>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     let refused: Vec<String> = names.into_iter().filter(|name| seen.insert(*name)).take(16).map(excerpt).collect();
     if !refused.is_empty() {
-        let (plural, list) = (if refused.len() > 1 { "s" } else { "" }, refused.join("`, `"));
+        let plural = if refused.len() > 1 { "s" } else { "" };
+        let list = refused.join("`, `");
         bail!(Unsupported, "`{table}` needs the {role} feature{plural} `{list}`, which picodelta does not support");
     }
     Ok(())

@@ -55,7 +55,8 @@ impl Partitioning {
     pub fn new(table: &Schema, names: &[String]) -> Result<Self> {
         let fields = table.fields().iter().enumerate().filter(|_| !names.is_empty());
         let by_name: HashMap<String, usize> = fields.map(|(index, field)| (field.name.to_lowercase(), index)).collect();
-        let (mut positions, mut places) = (Vec::new(), HashMap::new());
+        let mut positions = Vec::new();
+        let mut places = HashMap::new();
         for name in names {
             let Some(&position) = by_name.get(&name.to_lowercase()) else {
                 bail!(Corrupt, "the partition column `{}` is not in the schema", excerpt(name));
@@ -78,9 +79,11 @@ impl Partitioning {
         let mut values = vec![Value::Null; self.positions.len()];
         for (key, text) in texts.iter() {
             let Some(&place) = self.places.get(&key.to_lowercase()) else { continue };
-            let (field, text) = (&self.schema.fields()[place], text.unwrap_or_default());
+            let field = &self.schema.fields()[place];
+            let text = text.unwrap_or_default();
             values[place] = parse_value(text, &field.data_type).ok_or_else(|| {
-                let (text, name) = (excerpt(text), excerpt(&field.name));
+                let text = excerpt(text);
+                let name = excerpt(&field.name);
                 error!(Corrupt, "the value \"{text}\" of the partition column `{name}` is no {}", field.data_type)
             })?;
         }
@@ -168,7 +171,8 @@ fn to_the_microsecond(micros: i64) -> String {
 /// Respells `1.5E3` as Java would: always with a fraction, and without the exponent from 0.001 up to 10 million.
 fn java_number(scientific: String) -> String {
     let Some((mantissa, exponent)) = scientific.split_once('E') else { return scientific };
-    let (sign, digits) = (if mantissa.starts_with('-') { "-" } else { "" }, mantissa.replace(['-', '.'], ""));
+    let sign = if mantissa.starts_with('-') { "-" } else { "" };
+    let digits = mantissa.replace(['-', '.'], "");
     let with_point_after = |whole: usize| {
         let padded = format!("{digits:0<width$}", width = whole + 1);
         format!("{sign}{}.{}", &padded[..whole], &padded[whole..])

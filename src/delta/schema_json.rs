@@ -66,7 +66,8 @@ impl Parser<'_> {
     fn storage_of_user_type(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<DataType> {
         let mapping = std::mem::replace(&mut self.mapping, Mapping::None);
         let storage = self.data_type(walker, depth);
-        (self.mapping, self.met_user_type) = (mapping, true);
+        self.mapping = mapping;
+        self.met_user_type = true;
         storage
     }
 
@@ -82,8 +83,11 @@ impl Parser<'_> {
             return primitive(&walker.string()?);
         }
         self.limits.check(Limit::Depth, depth)?;
-        let (mut kind, mut fields, mut has_nulls) = (String::new(), None, true);
-        let ([mut element, mut key, mut value], mut storage) = ([None, None, None], None);
+        let mut kind = String::new();
+        let mut fields = None;
+        let mut has_nulls = true;
+        let [mut element, mut key, mut value] = [None, None, None];
+        let mut storage = None;
         walker.object(&mut |name, walker| {
             match name {
                 "type" => kind = walker.string()?.into_owned(),
@@ -115,7 +119,9 @@ impl Parser<'_> {
         if fields.is_empty() {
             self.count_leaf()?;
         }
-        let (mut names, mut stored_names, mut ids) = (HashSet::new(), HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut stored_names = HashSet::new();
+        let mut ids = HashSet::new();
         for field in &fields {
             if !names.insert(field.name.to_lowercase()) {
                 bail!(Corrupt, "there are two columns named `{}`", excerpt(&field.name));
@@ -129,7 +135,10 @@ impl Parser<'_> {
     }
 
     fn field(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<Field> {
-        let (mut name, mut data_type, mut nullable, mut metadata) = (None, None, true, BTreeMap::new());
+        let mut name = None;
+        let mut data_type = None;
+        let mut nullable = true;
+        let mut metadata = BTreeMap::new();
         walker.object(&mut |key, walker| {
             match key {
                 "name" => name = Some(walker.string()?.into_owned()),
@@ -212,7 +221,9 @@ fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {
 fn check_type_changes(field: &Field) -> Result<()> {
     let Some(changes) = field.metadata.get(TYPE_CHANGES) else { return Ok(()) };
     Walker::new(changes).array(&mut |walker| {
-        let (mut from, mut to, mut is_preview) = ("", "", false);
+        let mut from = "";
+        let mut to = "";
+        let mut is_preview = false;
         walker.object(&mut |key, walker| {
             let raw = walker.raw()?;
             match key {
@@ -227,7 +238,8 @@ fn check_type_changes(field: &Field) -> Result<()> {
         let is_allowed =
             |(from, to)| from == to || is_widening(&from, &to) || (is_preview && was_widening_in_preview(&from, &to));
         if !parse(from).zip(parse(to)).is_some_and(is_allowed) {
-            let (from, to) = (excerpt(from), excerpt(to));
+            let from = excerpt(from);
+            let to = excerpt(to);
             bail!(Unsupported, "its type was changed from {from} to {to}, which `typeWidening` does not allow");
         }
         Ok(())

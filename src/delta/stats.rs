@@ -52,7 +52,9 @@ impl StatsColumns {
     ///
     /// Nested types get none: they have no bounds, and writers differ on whether an empty list counts as null.
     pub fn want(&mut self, schema: &Schema, path: &[usize]) -> Option<usize> {
-        let (mut fields, mut names, mut leaf) = (schema.fields(), Vec::new(), None);
+        let mut fields = schema.fields();
+        let mut names = Vec::new();
+        let mut leaf = None;
         let mut nullable = false;
         for &position in path {
             let field = leaf.insert(fields.get(position)?);
@@ -125,7 +127,8 @@ impl FileStats<'_> {
 
     /// What the log states, allowing for how writers round and cut.
     pub fn bounds(&self, slot: usize) -> Bounds {
-        let (field, [min, max, _]) = (&self.fields[slot], self.texts[slot]);
+        let field = &self.fields[slot];
+        let [min, max, _] = self.texts[slot];
         // These two counts are the only ones that stay true when a deletion vector removes rows.
         let nulls = self.nulls(slot);
         Bounds {

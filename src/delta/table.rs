@@ -111,7 +111,8 @@ impl Table {
 
     /// Any version that the log still holds.
     pub fn snapshot_at(&self, at: At) -> Result<Snapshot> {
-        let (root, budget) = (&self.root, &self.root.options.budget());
+        let root = &self.root;
+        let budget = &self.root.options.budget();
         match at {
             At::Latest => Snapshot::load(root, None, None),
             At::Version(version) => Snapshot::load(root, Some(version), None),

@@ -71,7 +71,8 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
     // Every slot writes, and only those that count move on: no branch depends on the data.
     let mut keys = Buffer::new(budget);
     let out = keys.extend_zeroed(len + 1)?;
-    let (mut row, mut next) = (0, 0);
+    let mut row = 0;
+    let mut next = 0;
     let mut visit = |def: u8, starts: bool| {
         let is_present = starts & (def >= levels.present);
         out[row] = next | u32::from(is_present).wrapping_sub(1);
@@ -88,10 +89,14 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
 
 /// Where the items of each of the `lists` lists start, and where the last ends.
 fn offsets(slots: &LeafSlots, levels: Levels, lists: usize, budget: &Budget) -> Result<Buffer<u32>> {
-    let (item_rep, item_def) = (levels.rep + 1, levels.present + 1);
+    let item_rep = levels.rep + 1;
+    let item_def = levels.present + 1;
     let mut offsets = Buffer::new(budget);
     let out = offsets.extend_zeroed(lists + 1)?;
-    let (mut list, mut items, mut in_items, mut is_sound) = (0, 0, false, true);
+    let mut list = 0;
+    let mut items = 0;
+    let mut in_items = false;
+    let mut is_sound = true;
     let mut visit = |def: u8, rep: u8| {
         let is_item = def >= item_def;
         // Only an item can continue a list, and only after another.

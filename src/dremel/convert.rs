@@ -299,7 +299,8 @@ fn big_endian_integer(bytes: &[u8]) -> Option<i128> {
 }
 
 fn half_to_float(bits: u16) -> f32 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023));
+    let exponent = i32::from(bits >> 10 & 31);
+    let fraction = f32::from(bits & 1023);
     let power_of_two = |exponent: i32| f32::from_bits(((exponent + 127) as u32) << 23);
     let magnitude = match exponent {
         0 => fraction * power_of_two(-24),
@@ -328,7 +329,8 @@ mod tests {
 
     #[test]
     fn unsigned_longs_read_as_longs_while_they_fit() {
-        let (budget, unsigned) = (Budget::default(), Annotation::Integer { bits: 64, is_signed: false });
+        let budget = Budget::default();
+        let unsigned = Annotation::Integer { bits: 64, is_signed: false };
         let conversion = Conversion::new(Physical::Int64, unsigned, &DataType::Long, Calendar::Proleptic).unwrap();
         let read = |bits| conversion.apply(Values::Int64(Buffer::collect(&budget, [bits].into_iter())?), &budget);
         assert!(matches!(read(i64::MAX), Ok(Values::Int64(values)) if values[0] == i64::MAX));

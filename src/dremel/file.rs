@@ -167,7 +167,8 @@ impl FileReader {
         row_group: usize,
         checks_headers: bool,
     ) -> Result<Option<PageBounds>> {
-        let (footer, budget) = (self.footer(), self.budget());
+        let footer = self.footer();
+        let budget = self.budget();
         let no_index = || Ok(Some(Buffer::new(budget)));
         let Some((leaf, conversion)) = leaf_at(shape, path) else { return no_index() };
         let chunk = footer.chunk(row_group, leaf)?;

@@ -86,7 +86,8 @@ impl RowGroupReader {
     }
 
     fn open_leaves(&mut self) -> Result<()> {
-        let (footer, budget) = (self.file.footer(), self.file.budget());
+        let footer = self.file.footer();
+        let budget = self.file.budget();
         let will_skip = self.file.seeks_by_index() && self.left < footer.row_groups[self.index].rows;
         let batch_bytes = (BYTES_PER_BATCH as u64).min(budget.limits().memory / 32) as usize;
         let byte_target = (batch_bytes / self.shape.leaves.len().max(1)).max(self.batch_rows * 32);
@@ -111,7 +112,8 @@ impl RowGroupReader {
         budget.count_rows(rows)?;
         budget.count_decoded(rows.saturating_mul(self.shape.constant_bytes()))?;
 
-        let (mut leaves, mut expansion) = (Vec::with_capacity(self.leaves.len()), budget.charge(0)?);
+        let mut leaves = Vec::with_capacity(self.leaves.len());
+        let mut expansion = budget.charge(0)?;
         for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {
             let taken = leaf.chunk.take(rows).and_then(|slots| {
                 expansion.grow(slots.keyed_bytes)?;

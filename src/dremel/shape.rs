@@ -129,7 +129,8 @@ impl Binder {
         let Some((stored, first_leaf)) = stored.and_then(|stored| Some((stored, stored.first_leaf?))) else {
             return Ok(Part::Constant(Column::nulls(1)));
         };
-        let (levels, guide) = (stored.levels, self.leaves.len());
+        let levels = stored.levels;
+        let guide = self.leaves.len();
         let part = match (wanted, stored.kind) {
             (DataType::Void, _) | (_, Kind::Leaf(_, Annotation::AlwaysNull)) => {
                 return Ok(Part::Constant(Column::nulls(1)));
@@ -183,7 +184,8 @@ enum Key {
 
 impl<'a> Finder<'a> {
     fn find(&mut self, field: &Field) -> Option<&'a Stored> {
-        let (id, name) = (field.stored_id.filter(|_| self.matching == Matching::ById), field.stored_name());
+        let id = field.stored_id.filter(|_| self.matching == Matching::ById);
+        let name = field.stored_name();
         let is_next = self
             .children
             .get(self.next)

@@ -93,7 +93,9 @@ impl Shredder {
         }
         self.keys.extend(rows.start as u32..rows.end as u32)?;
 
-        let (mut def, mut rep, mut entries) = (0, 0, None::<&Arc<Entries>>);
+        let mut def = 0;
+        let mut rep = 0;
+        let mut entries = None::<&Arc<Entries>>;
         for (depth, step) in steps.iter().enumerate() {
             let (offsets, column) = match entries.map(|entries| &**entries) {
                 _ if depth == 0 => (&[][..], columns.get(step.child)),
@@ -137,7 +139,9 @@ impl Shredder {
         let lists = std::mem::replace(self, Shredder::new(&budget));
         let items = |key: u32| if key == NULL { 0..0 } else { item_range(offsets, key as usize) };
         let len = lists.keys.iter().map(|&key| items(key).len().max(1)).sum();
-        let (keys, defs, reps) = (self.keys.room(len)?, self.def.room(len)?, self.rep.room(len)?);
+        let keys = self.keys.room(len)?;
+        let defs = self.def.room(len)?;
+        let reps = self.rep.room(len)?;
         for (slot, (&key, &level)) in lists.keys.iter().zip(&*lists.def).enumerate() {
             let mut items = items(key);
             let first = items.next();
@@ -157,7 +161,8 @@ impl Shredder {
         if !blocks::contains(&self.keys, NULL) {
             return;
         }
-        let (keys, mut kept) = (&mut *self.keys, 0);
+        let keys = &mut *self.keys;
+        let mut kept = 0;
         for slot in 0..keys.len() {
             keys[kept] = keys[slot];
             kept += usize::from(keys[slot] != NULL);

@@ -35,7 +35,8 @@ impl Claims {
         // A writer that let NaN into one bound compared wrongly for the other too.
         let saw_nan = [&min, &max].iter().any(|bound| bound.as_ref().and_then(Value::as_f64).is_some_and(f64::is_nan));
         if !saw_nan {
-            (claims.min, claims.max) = (min, max);
+            claims.min = min;
+            claims.max = max;
         }
         claims
     }
@@ -113,7 +114,8 @@ impl Judge<'_> {
             claims.nulls = None;
         }
         if self.is_spoiled(Statistic::Bounds) || self.has_doubtful_decimals() {
-            (claims.min, claims.max) = (None, None);
+            claims.min = None;
+            claims.max = None;
         }
         let nulls = claims.nulls.unwrap_or(0);
         // Even a bound that we cannot use shows that the writer saw a value.

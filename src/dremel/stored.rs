@@ -139,7 +139,8 @@ impl Walk<'_> {
 
     fn value(&mut self, node: &Node, levels: Levels) -> Result<Stored> {
         if let Some(physical) = node.physical {
-            let (kind, first_leaf) = (Kind::Leaf(physical, node.annotation), Some(self.next_leaf));
+            let kind = Kind::Leaf(physical, node.annotation);
+            let first_leaf = Some(self.next_leaf);
             self.next_leaf += 1;
             return Ok(Stored { name: node.name.clone(), id: node.id, levels, first_leaf, kind, children: Vec::new() });
         }

@@ -28,7 +28,8 @@ pub(crate) fn assemble(stored: &Column, stored_type: &Schema, budget: &Budget) -
         }
         parts[group.value].clone()
     } else {
-        let (mut merger, mut values) = (Merger::new(budget)?, ByteArrays::new(budget));
+        let mut merger = Merger::new(budget)?;
+        let mut values = ByteArrays::new(budget);
         for row in rows {
             values.push(merger.merge(metadata_of(row, metadata)?, &group, row)?)?;
         }

@@ -112,9 +112,11 @@ impl Operator {
         if let Some(exact) = self.without_rounding(a, b, result) {
             return Some(Value::Decimal(exact));
         }
-        let (s1, s2) = (i32::from(a.scale()), i32::from(b.scale()));
+        let s1 = i32::from(a.scale());
+        let s2 = i32::from(b.scale());
         let common = s1.max(s2);
-        let (x, y) = (Wide::new(a.unscaled()).shifted(common - s1)?, Wide::new(b.unscaled()).shifted(common - s2)?);
+        let x = Wide::new(a.unscaled()).shifted(common - s1)?;
+        let y = Wide::new(b.unscaled()).shifted(common - s2)?;
         let DataType::Decimal { precision, scale } = *result else {
             return i64::try_from(x.divided(y)?.0.narrow()?).ok().map(Value::Integer);
         };

@@ -200,7 +200,9 @@ impl Expr {
 
     /// The distinct paths of names that this mentions, spelled as they were written.
     pub(crate) fn columns(&self) -> Vec<Vec<String>> {
-        let (mut paths, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![self]);
+        let mut paths = Vec::new();
+        let mut seen = HashSet::new();
+        let mut pending = vec![self];
         while let Some(expr) = pending.pop() {
             match &expr.op {
                 Op::Column(path) if seen.insert(path) => paths.push(path.clone()),
@@ -257,7 +259,8 @@ impl Expr {
         let terms = |expr: Expr| {
             if expr.op == op { (expr.depth, expr.args) } else { (expr.depth_as_argument(), VecDeque::from([expr])) }
         };
-        let ((left_depth, mut left), (right_depth, mut right)) = (terms(self), terms(other));
+        let (left_depth, mut left) = terms(self);
+        let (right_depth, mut right) = terms(other);
         let args = if left.len() >= right.len() {
             left.append(&mut right);
             left

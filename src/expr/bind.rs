@@ -135,7 +135,8 @@ impl<'a> Binder<'a> {
     }
 
     fn column(&mut self, path: &[String]) -> Result<Node> {
-        let (mut positions, mut data_type) = (Vec::new(), &DataType::Struct(self.schema.clone()));
+        let mut positions = Vec::new();
+        let mut data_type = &DataType::Struct(self.schema.clone());
         let mut names = path.iter().peekable();
         while let (DataType::Struct(schema), Some(name)) = (data_type, names.peek()) {
             let position = schema.require(name).map_err(|error| match positions.len() {
@@ -200,7 +201,8 @@ impl<'a> Binder<'a> {
         };
         let mut args = vec![self.adapted(right, &left.data_type)?];
         args.insert(0, left);
-        let (a, b) = (&args[0].data_type, &args[1].data_type);
+        let a = &args[0].data_type;
+        let b = &args[1].data_type;
         if !are_comparable(a, b) {
             if common_type(a, b).is_none_or(|common| !are_comparable(&common, &common)) {
                 bail!(InvalidInput, "the type {a} cannot be compared with {b}");
@@ -288,7 +290,8 @@ impl<'a> Binder<'a> {
     }
 
     pub fn arithmetic(&mut self, operator: Operator, [left, right]: [Node; 2]) -> Result<Node> {
-        let (a, b) = (&left.data_type, &right.data_type);
+        let a = &left.data_type;
+        let b = &right.data_type;
         match (operator, a, b) {
             (Operator::Subtract, DataType::Date, DataType::Date) => return self.call("datediff", vec![left, right]),
             (Operator::Subtract, DataType::Date, _) => return self.call("date_sub", vec![left, right]),
@@ -332,7 +335,9 @@ impl<'a> Binder<'a> {
     }
 
     pub fn case(&mut self, args: Vec<Node>) -> Result<Node> {
-        let (mut conditions, mut results, last) = (Vec::new(), Vec::new(), args.len() - 1);
+        let mut conditions = Vec::new();
+        let mut results = Vec::new();
+        let last = args.len() - 1;
         for (index, arg) in args.into_iter().enumerate() {
             if index % 2 == 0 && index < last { conditions.push(self.condition(arg)?) } else { results.push(arg) }
         }

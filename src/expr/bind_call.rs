@@ -186,7 +186,8 @@ impl Binder<'_> {
 
     fn map(&mut self, args: Vec<Node>) -> Result<Node> {
         let (keys, values) = pairs(args)?;
-        let ((mut keys, key), (values, value)) = (self.unify(keys)?, self.unify(values)?);
+        let (mut keys, key) = self.unify(keys)?;
+        let (values, value) = self.unify(values)?;
         if !are_comparable(&key, &key) {
             bail!(InvalidInput, "the type {key} cannot be a key");
         }

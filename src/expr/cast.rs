@@ -54,7 +54,8 @@ pub(super) fn check_cast(from: &DataType, to: &DataType, mode: CastMode) -> Resu
 
 /// For each field of `to`, the position of the field of `from` that fills it.
 pub(super) fn field_sources(from: &Schema, to: &Schema, mode: CastMode) -> Result<Vec<Option<usize>>> {
-    let (from, to) = (from.fields(), to.fields());
+    let from = from.fields();
+    let to = to.fields();
     let is_by_position = matches!(mode, CastMode::Sql | CastMode::Spark);
     if from.len() == to.len() && (is_by_position || from.iter().zip(to).all(|(a, b)| a.name == b.name)) {
         return Ok((0..to.len()).map(Some).collect());

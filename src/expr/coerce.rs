@@ -101,7 +101,8 @@ pub(super) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         _ if is_instant(a) => INSTANTS[instant_rank(a)?.max(instant_rank(b)?)].clone(),
         _ if is_floating(a) && is_number(b) || is_number(a) && is_floating(b) => Double,
         _ => {
-            let ((p1, s1), (p2, s2)) = (decimal_digits(a)?, decimal_digits(b)?);
+            let (p1, s1) = decimal_digits(a)?;
+            let (p2, s2) = decimal_digits(b)?;
             if is_integer(a) && is_integer(b) {
                 return Some(if p1 > p2 { a } else { b }.clone());
             }

@@ -147,7 +147,8 @@ impl Tokens<'_> {
 
     /// Only the columns of a table can have computed values.
     fn fields(&mut self, are_columns: bool) -> Result<Schema> {
-        let (mut fields, mut names) = (Vec::new(), HashSet::new());
+        let mut fields = Vec::new();
+        let mut names = HashSet::new();
         while fields.is_empty() || self.eat(",") {
             let position = self.position();
             let field = self.field(are_columns)?;
@@ -163,7 +164,8 @@ impl Tokens<'_> {
     fn field(&mut self, is_column: bool) -> Result<Field> {
         let name = self.name()?;
         self.eat(":");
-        let (mut field, mut is_computed) = (Field::new(name, self.data_type()?), false);
+        let mut field = Field::new(name, self.data_type()?);
+        let mut is_computed = false;
         loop {
             if self.eat("not") {
                 self.require("null")?;
@@ -193,7 +195,8 @@ impl Tokens<'_> {
             return self.require(")").map(|()| vec![(GENERATION, expression)]);
         }
         self.require("identity")?;
-        let (mut start, mut step) = (None, None);
+        let mut start = None;
+        let mut step = None;
         if self.eat("(") {
             while !self.eat(")") {
                 if start.is_none() && self.eat("start") {

@@ -236,7 +236,9 @@ impl Node {
     }
 
     fn call(&self, function: &Function, mut scope: Scope<'_>) -> Result<Value> {
-        let (mut args, room, mut constant_bytes) = (Vec::with_capacity(self.args.len()), scope.room, 0);
+        let mut args = Vec::with_capacity(self.args.len());
+        let room = scope.room;
+        let mut constant_bytes = 0;
         for arg in &self.args {
             if scope.room == 0 && arg.literal().is_none() {
                 return Err(out_of_room());

@@ -108,7 +108,8 @@ impl Test {
 
     /// Writes the rows that pass to the start of `out`, and counts them.
     fn fill(&self, column: &Column, rows: Candidates<'_>, out: &mut [u32], budget: &Budget) -> Result<usize> {
-        let (keys, &Test { is_inverted, null_passes, .. }) = (&column.keys, self);
+        let keys = &column.keys;
+        let &Test { is_inverted, null_passes, .. } = self;
         let Some(values) = column.values().filter(|_| !matches!(self.rule, Rule::Nothing)) else {
             return Ok(select(keys, rows, out, |key| if key == NULL { null_passes } else { is_inverted }));
         };
@@ -120,7 +121,8 @@ impl Test {
         let count = self.select_directly(values, &Keys::Identity(values.len()), Candidates::First(values.len()), out);
         out[..count].iter().for_each(|&entry| table[entry as usize] = true);
         // Null's key is the highest, and gets the last place.
-        let (last, table) = (values.len(), &mut table[..=values.len()]);
+        let last = values.len();
+        let table = &mut table[..=values.len()];
         table[last] = null_passes;
         Ok(select(keys, rows, out, |key| table[(key as usize).min(last)]))
     }
@@ -138,7 +140,8 @@ impl Test {
         // No stored rank is outside 64 bits here, and one unsigned comparison covers both ends.
         let range = match self.rule {
             Rule::Ranks(low, high) => {
-                let (low, high) = (low.max(i64::MIN.into()), high.min(i64::MAX.into()));
+                let low = low.max(i64::MIN.into());
+                let high = high.min(i64::MAX.into());
                 (low <= high).then(|| (low as i64, (high - low) as u64))
             }
             _ => None,
@@ -268,7 +271,8 @@ fn equal_ranks(constant: &Value, data_type: &DataType) -> Option<(i128, i128)> {
         _ => (i64::MIN.into(), i64::MAX.into()),
     };
     let first = |is_far_enough: fn(Ordering) -> bool| {
-        let (mut low, mut high) = (min, max + 1);
+        let mut low = min;
+        let mut high = max + 1;
         while low < high {
             let middle = (low >> 1) + (high >> 1) + (low & high & 1);
             let order = compare(&value_of_rank(middle, data_type)?, constant)?;

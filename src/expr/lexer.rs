@@ -44,7 +44,9 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
-        let (mut lexemes, mut rest, mut position) = (Vec::new(), text, 1);
+        let mut lexemes = Vec::new();
+        let mut rest = text;
+        let mut position = 1;
         loop {
             let start = skip_blanks(rest);
             position += rest[..rest.len() - start.len()].chars().count();
@@ -60,7 +62,8 @@ impl<'a> Tokens<'a> {
             if lexemes.len() > MAX_TOKENS {
                 bail!(LimitExceeded, "an expression or a schema is longer than the limit of {MAX_TOKENS} tokens");
             }
-            (rest, position) = (after, position + source.chars().count());
+            rest = after;
+            position = position + source.chars().count();
         }
     }
 
@@ -195,7 +198,8 @@ fn read_number(text: &str) -> (Token<'_>, usize) {
     if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = bytes[end..] {
         end = after_digits(end + 2);
     }
-    let (digits, suffix) = (&text[..end], word(&text[end..]));
+    let digits = &text[..end];
+    let suffix = word(&text[end..]);
     let is_suffix = ["", "y", "s", "l", "f", "d", "bd"].iter().any(|known| known.eq_ignore_ascii_case(suffix));
     let len = end + suffix.len();
     (
@@ -206,7 +210,8 @@ fn read_number(text: &str) -> (Token<'_>, usize) {
 
 /// Reads up to the partner of the quote that starts `text`. A doubled quote stands for one.
 fn read_quoted(text: &str, has_escapes: bool) -> Result<(String, usize)> {
-    let (quote, mut rest) = (char::from(text.as_bytes()[0]), &text[1..]);
+    let quote = char::from(text.as_bytes()[0]);
+    let mut rest = &text[1..];
     let mut content = String::new();
     while let Some(at) = rest.find(|c| c == quote || has_escapes && c == '\\') {
         content.push_str(&rest[..at]);
@@ -233,7 +238,8 @@ fn read_escape<'a>(text: &'a str, content: &mut String) -> Result<&'a str> {
     if let Some((mut code, mut rest)) = code("u", 4, 16).or_else(|| code("U", 8, 16)).or_else(octal) {
         let low = rest.strip_prefix("\\u").and_then(|rest| u32::from_str_radix(rest.get(..4)?, 16).ok());
         if let (0xD800..0xDC00, Some(low @ 0xDC00..0xE000)) = (code, low) {
-            (code, rest) = (0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00), &rest[6..]);
+            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+            rest = &rest[6..];
         }
         content.push(char::from_u32(code).ok_or_else(|| error!(InvalidInput, "U+{code:X} is not a character"))?);
         return Ok(rest);

@@ -32,7 +32,9 @@ enum Floating {
 
 impl Pattern {
     pub fn parse(pattern: &str, escape: char) -> Result<Pattern> {
-        let (mut stretches, mut current, mut chars) = (Vec::new(), Stretch::new(), pattern.chars());
+        let mut stretches = Vec::new();
+        let mut current = Stretch::new();
+        let mut chars = pattern.chars();
         while let Some(c) = chars.next() {
             let literal = match c {
                 _ if c == escape => match chars.next() {

@@ -55,7 +55,8 @@ pub(super) fn is_reserved(word: &str) -> bool {
 
 /// Reads names joined by dots, each plain or in backquotes.
 pub(crate) fn parse_path(text: &str) -> Result<Vec<String>> {
-    let (mut path, mut rest) = (Vec::new(), text.trim());
+    let mut path = Vec::new();
+    let mut rest = text.trim();
     let invalid = || error!(InvalidInput, "`{}` is not a column path; put an odd name in backquotes", excerpt(text));
     loop {
         // The lexer would take `a--b` for a name and a comment, so it is given one name at a time.
@@ -157,7 +158,8 @@ impl Tokens<'_> {
     }
 
     fn negation(&mut self) -> Result<Expr> {
-        let (position, mut count) = (self.position(), 0);
+        let position = self.position();
+        let mut count = 0;
         while self.eat("not") || self.eat("!") {
             count += 1;
         }
@@ -199,7 +201,8 @@ impl Tokens<'_> {
             self.require("(")?;
             return Ok((Op::In, self.arguments()?));
         }
-        let (is_between, ignore_case) = (self.is(0, "between"), self.is(0, "ilike"));
+        let is_between = self.is(0, "between");
+        let ignore_case = self.is(0, "ilike");
         self.skip(1);
         let mut args = vec![self.operators(Precedence::Comparison)?];
         if is_between {
@@ -219,7 +222,8 @@ impl Tokens<'_> {
     }
 
     fn signed(&mut self) -> Result<Expr> {
-        let (position, mut negations) = (self.position(), 0);
+        let position = self.position();
+        let mut negations = 0;
         // A minus before a number belongs to it, or the smallest long could not be written.
         while self.is(0, "+") || self.is(0, "-") && !matches!(self.peek(1), Token::Number { .. }) {
             negations += usize::from(self.is(0, "-"));
@@ -321,7 +325,8 @@ impl Tokens<'_> {
 
     /// `DATE '..'` and its like, or else a column that a string happens to follow.
     fn typed_literal(&mut self, word: &str) -> Result<Expr> {
-        let (position, data_type) = (self.position(), simple_type(word));
+        let position = self.position();
+        let data_type = simple_type(word);
         if data_type.is_none() && !self.is(0, "x") {
             return self.path();
         }

@@ -143,7 +143,8 @@ impl<'a> Evidence<'a> {
             [constant, operand] if self.is_constant(constant) => (operand, constant, comparison.mirrored()),
             _ => return Some(Outcomes::ANY),
         };
-        let (bounds, constant) = (self.bounds(operand)?, self.value(constant)?);
+        let bounds = self.bounds(operand)?;
+        let constant = self.value(constant)?;
         if constant.is_null() {
             return Some(if is_null_safe { null_test(&bounds) } else { Outcomes::only(None) });
         }
@@ -247,7 +248,8 @@ fn in_set(operand: &Bounds, is_floating: bool, items: &[Value], has_null: bool) 
 
 fn like(operand: &Bounds, pattern: &Pattern) -> Outcomes {
     let prefix = pattern.prefix();
-    let (min, max) = (operand.min.as_ref().and_then(bytes_of), operand.max.as_ref().and_then(bytes_of));
+    let min = operand.min.as_ref().and_then(bytes_of);
+    let max = operand.max.as_ref().and_then(bytes_of);
     let has_prefix = |end: Option<&[u8]>| end.unwrap_or_default().starts_with(prefix);
     let all_above = min.is_some_and(|min| min > prefix && !min.starts_with(prefix));
     let all_below = max.is_some_and(|max| max < prefix && !(operand.max_is_prefix && prefix.starts_with(max)));

@@ -28,7 +28,8 @@ impl Magnitude {
 
     fn times(self, factor: u128) -> Option<Self> {
         let halves = |n: u128| (n >> 64, n & u128::from(u64::MAX));
-        let ((a1, a0), (b1, b0)) = (halves(self.low), halves(factor));
+        let (a1, a0) = halves(self.low);
+        let (b1, b0) = halves(factor);
         let shifted = |n: u128| Magnitude { high: n >> 64, low: n << 64 };
         let product = Magnitude { high: a1 * b1, low: a0 * b0 }.plus(shifted(a1 * b0)).plus(shifted(a0 * b1));
         let high = self.high.checked_mul(factor)?.checked_add(product.high).filter(|high| high >> 127 == 0)?;
@@ -40,9 +41,11 @@ impl Magnitude {
             let small = |low| Magnitude { high: 0, low };
             return Some((small(self.low.checked_div(divisor.low)?), small(self.low % divisor.low)));
         }
-        let (mut quotient, mut remainder) = (Magnitude::default(), Magnitude::default());
+        let mut quotient = Magnitude::default();
+        let mut remainder = Magnitude::default();
         for bit in (0..255).rev() {
-            (quotient, remainder) = (quotient.plus(quotient), remainder.plus(remainder));
+            quotient = quotient.plus(quotient);
+            remainder = remainder.plus(remainder);
             remainder.low |= (if bit >= 128 { self.high >> (bit - 128) } else { self.low >> bit }) & 1;
             if remainder >= divisor {
                 remainder = remainder.minus(divisor);

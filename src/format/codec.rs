@@ -134,7 +134,9 @@ fn brotli(input: &[u8], out: &mut [u8]) -> Option<usize> {
     use brotli_decompressor::{BrotliDecompressStream, BrotliResult, BrotliState, StandardAlloc};
     let mut state =
         BrotliState::new_strict(StandardAlloc::default(), StandardAlloc::default(), StandardAlloc::default());
-    let (mut unread, mut room, mut written) = (input.len(), out.len(), 0);
+    let mut unread = input.len();
+    let mut room = out.len();
+    let mut written = 0;
     let result = BrotliDecompressStream(&mut unread, &mut 0, input, &mut room, &mut written, out, &mut 0, &mut state);
     matches!(result, BrotliResult::ResultSuccess).then_some(written)
 }
@@ -144,7 +146,8 @@ fn brotli(input: &[u8], out: &mut [u8]) -> Option<usize> {
 fn gzip(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
     use miniz_oxide::inflate::TINFLStatus;
     use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
-    let (mut state, mut done) = (Box::<DecompressorOxide>::default(), 0);
+    let mut state = Box::<DecompressorOxide>::default();
+    let mut done = 0;
     while !input.is_empty() {
         input = after_gzip_header(input)?;
         state.init();
@@ -154,7 +157,8 @@ fn gzip(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
         };
         let (trailer, rest) = input.get(read..)?.split_first_chunk::<8>()?;
         (trailer[..4] == crc32fast::hash(&out[done..done + written]).to_le_bytes()).then_some(())?;
-        (input, done) = (rest, done + written);
+        input = rest;
+        done = done + written;
     }
     Some(done)
 }

@@ -29,7 +29,9 @@ pub(crate) struct DataPage {
 
 impl DataPage {
     pub fn empty(leaf: LeafColumn, budget: &Budget) -> Self {
-        let (def, rep, values) = (RleDecoder::default(), RleDecoder::default(), ValueDecoder::Plain(0..0));
+        let def = RleDecoder::default();
+        let rep = RleDecoder::default();
+        let values = ValueDecoder::Plain(0..0);
         DataPage {
             leaf,
             bytes: Buffer::new(budget),
@@ -44,7 +46,8 @@ impl DataPage {
 
     pub fn load(&mut self, pages: &mut PageReader, header: &PageHeader) -> Result<()> {
         let mut rest = 0..pages.read_body(header, &mut self.bytes)?;
-        (self.left, self.has_checksum) = (header.slots as usize, header.crc.is_some());
+        self.left = header.slots as usize;
+        self.has_checksum = header.crc.is_some();
         let LeafColumn { max_def, max_rep, physical } = self.leaf;
         match header.kind {
             PageKind::DataV1 { def_encoding, rep_encoding } => {
@@ -68,7 +71,8 @@ impl DataPage {
             _ if max == 0 => Ok(RleDecoder::default()),
             Encoding::RLE => RleDecoder::length_prefixed(&self.bytes, rest, width),
             Encoding::BIT_PACKED => {
-                let (start, len) = (rest.start, (self.left as u64 * u64::from(width)).div_ceil(8) as usize);
+                let start = rest.start;
+                let len = (self.left as u64 * u64::from(width)).div_ceil(8) as usize;
                 repack_low_bit_first(self.bytes[rest.clone()].get_mut(..len).ok_or_else(cut_short)?, width);
                 rest.start += len;
                 Ok(RleDecoder::packed(start, self.left as u64, width))

@@ -105,9 +105,13 @@ impl Footer {
 
     fn parse(bytes: Buffer<u8>, data_end: u64) -> Result<Footer> {
         let budget = bytes.budget();
-        let (mut schema, mut schema_charge, mut created_by) = (None, Charge::new(budget), String::new());
-        let (mut row_groups, mut chunk_starts) = (None, Buffer::new(budget));
-        let (mut properties, mut column_orders) = (Buffer::new(budget), Buffer::new(budget));
+        let mut schema = None;
+        let mut schema_charge = Charge::new(budget);
+        let mut created_by = String::new();
+        let mut row_groups = None;
+        let mut chunk_starts = Buffer::new(budget);
+        let mut properties = Buffer::new(budget);
+        let mut column_orders = Buffer::new(budget);
         Reader::new(&bytes).fields(|reader, field| {
             match field {
                 2 => schema = Some(Node::read_tree(reader, &mut schema_charge)?),
@@ -119,7 +123,8 @@ impl Footer {
             }
             Ok(())
         })?;
-        let (schema, row_groups) = (required(schema, "schema")?, required(row_groups, "row_groups")?);
+        let schema = required(schema, "schema")?;
+        let row_groups = required(row_groups, "row_groups")?;
         let mut leaves = Vec::new();
         schema.for_each_leaf(&mut |_, leaf| leaves.push(leaf));
         if row_groups.len().checked_mul(leaves.len()) != Some(chunk_starts.len()) {
@@ -167,7 +172,8 @@ impl Footer {
 
     /// The dotted path of a leaf, for a message.
     pub fn leaf_name(&self, leaf: usize) -> String {
-        let (mut index, mut name) = (0, String::new());
+        let mut index = 0;
+        let mut name = String::new();
         self.schema.for_each_leaf(&mut |path, _| {
             if index == leaf {
                 name = path.join(".");
@@ -179,7 +185,8 @@ impl Footer {
 
     pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<Chunk<'_>> {
         let start = self.chunk_starts[row_group * self.leaves.len() + leaf];
-        let (mut chunk, mut indexes) = (None, [None; 4]);
+        let mut chunk = None;
+        let mut indexes = [None; 4];
         let encrypted = || error!(Unsupported, "the column is encrypted, which is not supported");
         Reader::new(&self.bytes[start as usize..]).fields(|reader, field| {
             match field {
@@ -201,8 +208,14 @@ impl Footer {
     }
 
     fn read_chunk_metadata<'a>(&self, reader: &mut Reader<'a>, leaf: usize) -> Result<Chunk<'a>> {
-        let (mut codec, mut slots, mut len, mut data_start, mut dictionary_start) = (None, None, None, None, None);
-        let (mut encodings, mut uncompressed_bytes, mut statistics) = (0, 0, Statistics::default());
+        let mut codec = None;
+        let mut slots = None;
+        let mut len = None;
+        let mut data_start = None;
+        let mut dictionary_start = None;
+        let mut encodings = 0;
+        let mut uncompressed_bytes = 0;
+        let mut statistics = Statistics::default();
         let has_known_order = self.has_known_order(leaf);
         reader.fields(|reader, field| {
             match field {
@@ -259,10 +272,13 @@ fn read_encodings(reader: &mut Reader) -> Result<u32> {
 }
 
 fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Result<Buffer<RowGroup>> {
-    let (mut groups, mut first_row, mut width) = (Buffer::new(chunk_starts.budget()), 0u64, None);
+    let mut groups = Buffer::new(chunk_starts.budget());
+    let mut first_row = 0u64;
+    let mut width = None;
     chunk_starts.clear();
     reader.items(|reader| {
-        let (mut rows, before) = (None, chunk_starts.len());
+        let mut rows = None;
+        let before = chunk_starts.len();
         reader.fields(|reader, field| match field {
             1 => reader.items(|reader| chunk_starts.push(reader.position() as u32)),
             3 => reader.size().map(|count| rows = Some(count)),
@@ -296,7 +312,8 @@ fn read_property(reader: &mut Reader) -> Result<[Range<usize>; 2]> {
 }
 
 fn read_statistics<'a>(reader: &mut Reader<'a>, has_known_order: bool) -> Result<Statistics<'a>> {
-    let (mut old, mut new) = (Statistics::default(), Statistics::default());
+    let mut old = Statistics::default();
+    let mut new = Statistics::default();
     reader.fields(|reader, field| {
         match field {
             1 => old.max = reader.optional(Reader::binary)?,

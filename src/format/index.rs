@@ -55,13 +55,15 @@ pub(crate) fn read_locations(
     let mut pages: Buffer<PageLocation> = Buffer::new(budget);
     let Some(range) = &chunk.offset_index else { return Ok(pages) };
     let mut add_page = |reader: &mut Reader| {
-        let (mut offset, mut first_row) = (None, None);
+        let mut offset = None;
+        let mut first_row = None;
         reader.fields(|reader, field| match field {
             1 => reader.size().map(|found| offset = Some(found)),
             3 => reader.size().map(|found| first_row = Some(found)),
             _ => Ok(()),
         })?;
-        let (offset, first_row) = (required(offset, "offset")?, required(first_row, "first_row_index")?);
+        let offset = required(offset, "offset")?;
+        let first_row = required(first_row, "first_row_index")?;
         if !chunk.bytes.contains(&offset) {
             bail!(Corrupt, "it has a page at byte {offset}, outside its column chunk");
         }
@@ -123,7 +125,8 @@ pub(crate) fn for_each_page_statistics(
         5 | 8 => {
             if reader.optional(|reader| read_list(reader, field, &mut pages))?.is_none() {
                 for page in pages.iter_mut() {
-                    (page.statistics.nulls, page.statistics.nans) = (None, None);
+                    page.statistics.nulls = None;
+                    page.statistics.nans = None;
                 }
             }
             Ok(())
@@ -132,7 +135,8 @@ pub(crate) fn for_each_page_statistics(
     })?;
     for (location, page) in locations.iter().zip(pages.iter_mut()) {
         if page.is_marked_null {
-            (page.statistics.min, page.statistics.max) = (None, None);
+            page.statistics.min = None;
+            page.statistics.max = None;
         }
         visit(location.rows.clone(), *page)?;
     }

@@ -90,7 +90,8 @@ impl PageReader {
     }
 
     pub fn next_header(&mut self) -> Result<PageHeader> {
-        let (offset, data_end) = (self.next_header, self.data_end);
+        let offset = self.next_header;
+        let data_end = self.data_end;
         if !(4..self.chunk_end).contains(&offset) {
             bail!(Corrupt, "a page is expected at byte {offset}, outside its column chunk");
         }
@@ -143,7 +144,10 @@ impl PageReader {
 }
 
 fn parse_header(reader: &mut Reader, offset: u64) -> Result<PageHeader> {
-    let (mut page_type, mut uncompressed_len, mut stored_len, mut crc) = (None, None, None, None);
+    let mut page_type = None;
+    let mut uncompressed_len = None;
+    let mut stored_len = None;
+    let mut crc = None;
     // The numbers in the header of each type of page, by field id.
     let mut details = [[None; 7]; 4];
     let mut is_compressed = true;
@@ -174,8 +178,8 @@ fn parse_header(reader: &mut Reader, offset: u64) -> Result<PageHeader> {
         0 => (PageKind::DataV1 { def_encoding: encoding(3)?, rep_encoding: encoding(4)? }, encoding(2)?),
         2 => (PageKind::Dictionary, encoding(2)?),
         3 => {
-            let (def_len, rep_len) =
-                (detail(5, "definition_levels_byte_length")?, detail(6, "repetition_levels_byte_length")?);
+            let def_len = detail(5, "definition_levels_byte_length")?;
+            let rep_len = detail(6, "repetition_levels_byte_length")?;
             (PageKind::DataV2 { rep_len, def_len, is_compressed }, encoding(4)?)
         }
         _ => (PageKind::Other, Encoding::PLAIN),

@@ -82,8 +82,9 @@ impl ChunkReader {
         byte_target: usize,
         budget: &Budget,
     ) -> Result<Self> {
-        let (chunk, rows, leaf) =
-            (footer.chunk(row_group, leaf)?, footer.row_groups[row_group].rows, footer.leaves[leaf]);
+        let chunk = footer.chunk(row_group, leaf)?;
+        let rows = footer.row_groups[row_group].rows;
+        let leaf = footer.leaves[leaf];
         if chunk.slots < rows || (leaf.max_rep == 0 && chunk.slots > rows) {
             bail!(Corrupt, "the column has {} values for {rows} rows", chunk.slots);
         }
@@ -307,8 +308,10 @@ impl ChunkReader {
         if !matches!(header.encoding, Encoding::PLAIN | Encoding::PLAIN_DICTIONARY) {
             bail!(Unsupported, "a dictionary with the encoding {} is not supported", header.encoding);
         }
-        let (physical, count) = (self.leaf.physical, header.slots as usize);
-        let (mut bytes, mut values) = (Buffer::new(&self.budget), physical.empty_values(&self.budget));
+        let physical = self.leaf.physical;
+        let count = header.slots as usize;
+        let mut bytes = Buffer::new(&self.budget);
+        let mut values = physical.empty_values(&self.budget);
         let len = self.pages.read_body(header, &mut bytes)?;
         if count > 0 {
             ValueDecoder::new(&bytes, 0..len, Encoding::PLAIN, physical, &self.budget)?.read(
@@ -337,14 +340,16 @@ fn too_many_values(header: &PageHeader) -> Error {
 
 /// How many of the levels finish the current row and make up to `rows` more, and how many rows they start.
 fn take_rows(rep: &[u8], rows: u64) -> (usize, u64) {
-    let (mut taken, mut started) = (0, 0);
+    let mut taken = 0;
+    let mut started = 0;
     for block in rep.chunks(64) {
         let starts = count_level(block, 0) as u64;
         if started + starts > rows {
             let mut starts = block.iter().enumerate().filter(|(_, level)| **level == 0);
             return (taken + starts.nth((rows - started) as usize).map_or(0, |(at, _)| at), rows);
         }
-        (taken, started) = (taken + block.len(), started + starts);
+        taken = taken + block.len();
+        started = started + starts;
     }
     (taken, started)
 }

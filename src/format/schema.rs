@@ -147,7 +147,8 @@ impl Node {
     pub fn read_tree(reader: &mut Reader, charge: &mut Charge) -> Result<Node> {
         // The groups that still lack children, and how many.
         let mut open: Vec<(Node, u64)> = Vec::new();
-        let (mut root, mut leaves) = (None, 0);
+        let mut root = None;
+        let mut leaves = 0;
         reader.items(|reader| {
             let (mut node, children) = read_element(reader)?;
             // The tree is held again as types and as shapes.
@@ -201,8 +202,16 @@ impl Node {
 
 /// One element, and how many children follow it.
 fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
-    let (mut physical, mut name, mut converted, mut id, mut logical) = (None, None, None, None, None);
-    let (mut width, mut repetition, mut children, mut scale, mut precision) = (0, 0, 0, 0, 0);
+    let mut physical = None;
+    let mut name = None;
+    let mut converted = None;
+    let mut id = None;
+    let mut logical = None;
+    let mut width = 0;
+    let mut repetition = 0;
+    let mut children = 0;
+    let mut scale = 0;
+    let mut precision = 0;
     reader.fields(|reader, field| {
         match field {
             1 => physical = Some(reader.integer()?),
@@ -300,7 +309,8 @@ fn read_pair<'a, A, B>(
     read_first: fn(&mut Reader<'a>) -> Result<A>,
     read_second: fn(&mut Reader<'a>) -> Result<B>,
 ) -> Result<(A, B)> {
-    let (mut first, mut second) = (None, None);
+    let mut first = None;
+    let mut second = None;
     reader.fields(|reader, field| {
         match field {
             1 => first = Some(read_first(reader)?),

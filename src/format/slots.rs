@@ -25,7 +25,9 @@ pub(crate) const IN_PLACE: u32 = u32::MAX;
 
 impl Slots {
     pub fn new(leaf: LeafColumn, budget: &Budget) -> Self {
-        let (def, rep, keys) = (Buffer::new(budget), Buffer::new(budget), Buffer::new(budget));
+        let def = Buffer::new(budget);
+        let rep = Buffer::new(budget);
+        let keys = Buffer::new(budget);
         Slots { len: 0, def, rep, values: leaf.physical.empty_values(budget), keys, keyed_bytes: 0 }
     }
 
@@ -38,7 +40,8 @@ impl Slots {
     pub fn take_front(&mut self, rows: usize, max_def: u8, weigh: impl Fn(&[u32]) -> usize) -> Result<Slots> {
         let mut row_starts = self.rep.iter().enumerate().filter(|(_, rep)| **rep == 0);
         let len = row_starts.nth(rows).map_or(rows, |(slot, _)| slot);
-        let (def, rep) = (self.def.take_front(len)?, self.rep.take_front(len)?);
+        let def = self.def.take_front(len)?;
+        let rep = self.rep.take_front(len)?;
         let present = if def.is_empty() { len } else { count_level(&def, max_def) };
         let keys = self.keys.take_front(present)?;
         let in_place = if keys.is_empty() { present } else { keys.iter().filter(|key| **key == IN_PLACE).count() };

@@ -45,7 +45,8 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Starts at a struct.
     pub fn new(bytes: &'a [u8]) -> Self {
-        let (last_ids, next_type) = ([0; MAX_NESTING], TType::Struct);
+        let last_ids = [0; MAX_NESTING];
+        let next_type = TType::Struct;
         Reader { bytes, position: 0, last_ids, depth: 0, pending_bool: None, next_type, ran_out: false }
     }
 

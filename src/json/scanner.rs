@@ -19,7 +19,8 @@ pub(crate) fn equal(word: u64, byte: u8) -> u64 {
 /// Like `equal`, with every mark reliable.
 #[inline(always)]
 pub(crate) fn every(word: u64, byte: u8) -> u64 {
-    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
+    let differences = word ^ (ONES * u64::from(byte));
+    let low_bits = ONES * 0x7f;
     !(((differences & low_bits) + low_bits) | differences | low_bits)
 }
 

@@ -157,7 +157,9 @@ fn string_len(text: &[u8]) -> Option<(usize, bool)> {
     // Each mask has the top bit of every byte that it picks.
     let zeros = |word: u64| !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
     let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let (mut start, mut earlier, mut any_backslash) = (1, 0, 0);
+    let mut start = 1;
+    let mut earlier = 0;
+    let mut any_backslash = 0;
     loop {
         let word = u64::from_le_bytes(text[start..].first_chunk().copied().unwrap_or_else(|| {
             // The padding reads as control characters, which ends the loop.
@@ -175,13 +177,15 @@ fn string_len(text: &[u8]) -> Option<(usize, bool)> {
             }
             stops &= stops - 1;
         }
-        (start, earlier) = (start + 8, backslashes);
+        start = start + 8;
+        earlier = backslashes;
     }
 }
 
 /// The text of one member of an object, without building a tree of the rest.
 pub(crate) fn member<'a>(object: &'a str, wanted: &str) -> Option<&'a str> {
-    let (mut walker, mut found) = (Walker::new(object), None);
+    let mut walker = Walker::new(object);
+    let mut found = None;
     let mut visit = |key: &str, walker: &mut Walker<'a>| {
         walker.raw().map(|raw| found = if key == wanted { Some(raw) } else { found })
     };

@@ -118,7 +118,8 @@ impl Incoming {
         };
         let mut keyless = 0;
         self.rows.read(0, &mut |records| {
-            let (key, row) = (unpack_bytes(records)?, unpack_bytes(records)?);
+            let key = unpack_bytes(records)?;
+            let row = unpack_bytes(records)?;
             let (word, bits) = join.filter_bits(key);
             join.filter[word] |= bits;
             keyless += usize::from(key.is_empty());
@@ -189,8 +190,9 @@ impl Join {
             }
         }
         self.target.read(bucket, &mut |records| {
-            let (key, file, position) =
-                (unpack_bytes(records)?, unpack_integer(records)? as usize, unpack_integer(records)? as u64);
+            let key = unpack_bytes(records)?;
+            let file = unpack_integer(records)? as usize;
+            let position = unpack_integer(records)? as u64;
             let target = TargetRow { file, position, given: unpack_bytes(records)?, rest: unpack_bytes(records)? };
             let Some(&number) = index.get(key) else { return visit(Joined::OnlyInTarget(target)) };
             rows[number].1 = true;

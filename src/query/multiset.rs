@@ -33,7 +33,8 @@ pub(crate) struct Multiset {
 
 impl Multiset {
     pub fn new(budget: &Budget) -> Self {
-        let (counts, meter) = (HashMap::new(), Meter::new(budget));
+        let counts = HashMap::new();
+        let meter = Meter::new(budget);
         Multiset { counts, held: 0, meter, spill: None, splits: 0, budget: budget.clone() }
     }
 
@@ -70,7 +71,8 @@ impl Multiset {
     }
 
     pub fn finish(self) -> Remainder {
-        let (entries, meter) = (Vec::new().into_iter(), Meter::new(&self.budget));
+        let entries = Vec::new().into_iter();
+        let meter = Meter::new(&self.budget);
         let mut remainder = Remainder { entries, meter, spills: Vec::new(), budget: self.budget.clone() };
         remainder.take_over(self);
         remainder
@@ -88,7 +90,8 @@ pub(crate) struct Remainder {
 
 impl Remainder {
     fn take_over(&mut self, mut set: Multiset) {
-        (self.entries, self.meter) = (set.take_entries(), set.meter);
+        self.entries = set.take_entries();
+        self.meter = set.meter;
         self.spills.extend(set.spill.map(|spill| (spill, 0)));
     }
 
@@ -126,7 +129,9 @@ mod tests {
         let mut set = Multiset::new(&budget);
         (0..100_000u32).for_each(|n| set.add(&n.to_be_bytes(), -1).unwrap());
         (2..100_001u32).chain([100_000, 7]).for_each(|n| set.add(&n.to_be_bytes(), 1).unwrap());
-        let (mut remainder, mut found, mut deepest) = (set.finish(), Vec::new(), 0);
+        let mut remainder = set.finish();
+        let mut found = Vec::new();
+        let mut deepest = 0;
         while let Some((item, count)) = remainder.next_item().unwrap() {
             found.push((u32::from_be_bytes(item[..].try_into().unwrap()), count));
             deepest = deepest.max(remainder.spills.len());

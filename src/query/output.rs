@@ -104,9 +104,11 @@ impl RowSource {
     }
 
     fn write_text(mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, style: Style) -> Result<u64> {
-        let (budget, most_spare) = (self.budget.clone(), 2 * self.threads);
+        let budget = self.budget.clone();
+        let most_spare = 2 * self.threads;
         // A column that a file lacks weighs nothing in a batch, but has its name in every line.
-        let (most_rows, shared) = ((NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1), budget.clone());
+        let most_rows = (NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1);
+        let shared = budget.clone();
         self.streams = Sequence::new(self.streams.map(move |stream| {
             let budget = shared.clone();
             let runs = stream?.map(move |batch| Ok(batch?.split(most_rows, budget.clone())));
@@ -198,7 +200,8 @@ impl Iterator for Rows {
                 self.next += 1;
                 return Some(Ok(batch.row(self.next - 1).to_row()));
             }
-            (self.batch, self.next) = (None, 0);
+            self.batch = None;
+            self.next = 0;
             match self.batches.next()? {
                 Ok(batch) => self.batch = Some(batch),
                 Err(error) => return Some(Err(error)),

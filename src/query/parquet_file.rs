@@ -103,7 +103,8 @@ impl ParquetFile {
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
         let reader = FileReader::open_plain(source.clone(), &options.budget()).at(|| name)?;
-        let (schema, created_by) = (reader.root().schema(), reader.footer().created_by.as_str().into());
+        let schema = reader.root().schema();
+        let created_by = reader.footer().created_by.as_str().into();
         Ok(ParquetFile { source, name: name.into(), options, schema, rows: reader.rows(), created_by })
     }
 
@@ -131,7 +132,8 @@ impl ParquetFile {
     pub fn column_chunks(&self) -> Result<Vec<ColumnChunk>> {
         let budget = self.options.budget();
         let reader = self.reader(&budget)?;
-        let (footer, mut names) = (reader.footer(), Vec::new());
+        let footer = reader.footer();
+        let mut names = Vec::new();
         let mut held = budget.charge(0)?;
         footer.schema.for_each_leaf(&mut |path, _| {
             names.push(held.grow(path.iter().map(|name| name.len()).sum()).map(|()| path.join(".")))

@@ -49,7 +49,8 @@ impl RowCursor {
     fn take(&mut self, count: usize) -> Result<Buffer<u64>> {
         let mut rows = Buffer::with_capacity(self.ranges.budget(), count)?;
         while let Some(range) = self.ranges.get_mut(self.next).filter(|_| rows.len() < count) {
-            let (start, len) = (range.start, (range.end - range.start).min((count - rows.len()) as u64));
+            let start = range.start;
+            let len = (range.end - range.start).min((count - rows.len()) as u64);
             rows.extend((0..len as usize).map(|offset| start + offset as u64))?;
             range.start += len;
             self.next += usize::from(range.is_empty());
@@ -130,7 +131,8 @@ impl RowStream {
             let mut positions =
                 self.unread.take(if wants_positions || self.survivors.is_some() { batch.len } else { 0 })?;
             if let Some(survivors) = &self.survivors {
-                let (mut kept, mut count) = (Buffer::new(positions.budget()), 0);
+                let mut kept = Buffer::new(positions.budget());
+                let mut count = 0;
                 let rows = kept.extend_zeroed(batch.len + 1)?;
                 let survivors = &survivors[self.next_survivor..];
                 for (row, position) in positions.iter().enumerate() {
@@ -154,7 +156,8 @@ impl RowStream {
     /// Tests more rows and points `output` at those that pass. Returns false if none were left to test.
     fn select_survivors(&mut self) -> Result<bool> {
         let budget = self.file.reader.budget().clone();
-        let (mut survivors, mut tested) = (Buffer::new(&budget), 0);
+        let mut survivors = Buffer::new(&budget);
+        let mut tested = 0;
         while (survivors.len() as u64) < self.file.batch_rows.min(ENOUGH_SURVIVORS as u64) && tested < MOST_TESTED {
             match self.test_rows(&mut survivors)? {
                 0 => break,
@@ -164,13 +167,16 @@ impl RowStream {
         let mut ranges = Buffer::new(&budget);
         survivors.iter().try_for_each(|&row| push_merging(&mut ranges, row..row + 1, SHORT_GAP))?;
         self.output.select(&ranges)?;
-        (self.unread, self.survivors, self.next_survivor) = (RowCursor::new(ranges), Some(survivors), 0);
+        self.unread = RowCursor::new(ranges);
+        self.survivors = Some(survivors);
+        self.next_survivor = 0;
         Ok(tested > 0)
     }
 
     /// Adds the survivors among the next rows, and returns how many rows those were.
     fn test_rows(&mut self, survivors: &mut Buffer<u64>) -> Result<usize> {
-        let (budget, first_row) = (self.file.reader.budget(), self.first_row());
+        let budget = self.file.reader.budget();
+        let first_row = self.first_row();
         budget.check_cancelled()?;
         let (Some(probe), Some((predicate, _))) = (&mut self.probe, &self.file.filter) else {
             let rows = self.untested.take(ENOUGH_SURVIVORS)?;
@@ -181,7 +187,8 @@ impl RowStream {
             return Ok(rows.len());
         };
         let Some(mut batch) = probe.next_batch()? else { return Ok(0) };
-        let (count, mut rows) = (batch.len, self.untested.take(batch.len)?);
+        let count = batch.len;
+        let mut rows = self.untested.take(batch.len)?;
         if !matches!(self.file.visible, Visible::All) {
             // A deleted row must not reach the filter, where it could be an error.
             let shown = self.file.visible.among(&rows, first_row)?;

@@ -32,7 +32,8 @@ impl Draft {
     pub fn new(directory: &Path, name: &str, depth: usize, syncs_ahead: bool) -> Result<Draft> {
         let unique = u64::from_le_bytes(random_bytes()?);
         let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
-        let (file, unsynced) = (File::create_new(&temporary)?, syncs_ahead.then_some(0));
+        let file = File::create_new(&temporary)?;
+        let unsynced = syncs_ahead.then_some(0);
         Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })
     }
 

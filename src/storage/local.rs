@@ -78,7 +78,8 @@ impl LocalStorage {
     /// The place of a path, and what is there, having checked every link on the way.
     fn locate(&self, path: &str, may_leave: bool) -> Result<(PathBuf, Option<Metadata>)> {
         let mut place = self.root.clone();
-        let (mut found, mut exists) = (None, true);
+        let mut found = None;
+        let mut exists = true;
         for part in path.split('/').filter(|_| !path.is_empty()) {
             place.push(check_part(part)?);
             found = if exists { self.inspect(&place, may_leave)? } else { None };

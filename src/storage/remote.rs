@@ -79,7 +79,9 @@ impl Root {
         use std::collections::BTreeMap;
         use std::sync::{Mutex, PoisonError};
 
-        let (most, budget, ready) = (self.concurrency(), budget.clone(), Mutex::new(BTreeMap::new()));
+        let most = self.concurrency();
+        let budget = budget.clone();
+        let ready = Mutex::new(BTreeMap::new());
         if most == 1 {
             return open;
         }

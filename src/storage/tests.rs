@@ -121,14 +121,16 @@ fn a_file_in_the_way_of_a_directory_is_a_sure_failure_and_no_lost_race() {
 fn links_may_not_lead_out_and_delete_never_follows_them() {
     use std::os::unix::fs::symlink;
     let directory = TempDir::new();
-    let (table, outside) = (directory.0.join("table"), directory.0.join("table2"));
+    let table = directory.0.join("table");
+    let outside = directory.0.join("table2");
     local(&table).put_if_absent("own", b"own").unwrap();
     local(&outside).put_if_absent("other", b"other").unwrap();
     symlink("own", table.join("alias")).unwrap();
     symlink(outside.join("other"), table.join("file")).unwrap();
     symlink(&outside, table.join("directory")).unwrap();
 
-    let (confined, free) = (local(&table), LocalStorage::new(&table, true).unwrap());
+    let confined = local(&table);
+    let free = LocalStorage::new(&table, true).unwrap();
     assert_eq!(read(&confined, "alias").unwrap(), "own");
     for path in ["file", "directory/other"] {
         assert_eq!(read(&confined, path), Err(ErrorKind::LimitExceeded));

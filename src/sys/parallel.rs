@@ -84,7 +84,9 @@ impl Workers<'_> {
             Run { state: Mutex::new(state), changed: Signal::default(), threads, window, budget: self.budget.clone() };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
-            let (mut pieces, mut has_started, mut is_drowsy) = (0, false, false);
+            let mut pieces = 0;
+            let mut has_started = false;
+            let mut is_drowsy = false;
             let mut start_helpers = || {
                 if !std::mem::replace(&mut has_started, true) {
                     // A thread that the system refuses only makes the run slower.
@@ -242,7 +244,8 @@ impl<'a, 's> Run<'a, 's> {
 
     fn help(&self) {
         let _stop = StopOnDrop(self);
-        let (mut state, mut is_drowsy) = (self.lock(), false);
+        let mut state = self.lock();
+        let mut is_drowsy = false;
         while !state.stopped {
             state = self.step(state, &mut is_drowsy, &mut || {});
         }
@@ -378,7 +381,8 @@ mod tests {
 
     #[test]
     fn two_pieces_of_one_stream_are_transformed_at_once() {
-        let (barrier, threads) = (Barrier::new(2), Mutex::new(HashSet::new()));
+        let barrier = Barrier::new(2);
+        let threads = Mutex::new(HashSet::new());
         let meet = |_| {
             barrier.wait();
             threads.lock().unwrap().insert(thread::current().id());
@@ -390,7 +394,8 @@ mod tests {
 
     #[test]
     fn work_runs_only_a_window_ahead_of_the_consumer() {
-        let (taken, mut consumed) = (AtomicUsize::new(0), 0);
+        let taken = AtomicUsize::new(0);
+        let mut consumed = 0;
         let endless = std::iter::repeat_with(|| Ok(taken.fetch_add(1, Relaxed)));
         let consume = |_| {
             consumed += 1;

@@ -62,8 +62,9 @@ impl Spill {
             Some(file) => file,
             None => self.file.insert(Mutex::new(temporary_file()?)),
         };
-        let (file, records, start) =
-            (file.get_mut().unwrap_or_else(PoisonError::into_inner), recent.take(), self.file_len);
+        let file = file.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let records = recent.take();
+        let start = self.file_len;
         file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(&records)).at(|| "writing a temporary file")?;
         self.held -= records.len();
         self.file_len += records.len() as u64;

@@ -141,7 +141,8 @@ impl Style {
     }
 
     fn write_field(self, out: &mut Vec<u8>, text: &[u8], is_quoted: bool) {
-        let (is_formula, quote) = (self == Style::Excel && needs_guard(text), is_quoted.then_some(b'"'));
+        let is_formula = self == Style::Excel && needs_guard(text);
+        let quote = is_quoted.then_some(b'"');
         out.extend(quote);
         out.extend(is_formula.then_some(b'\''));
         for part in text.split_inclusive(|&byte| byte == b'"') {

@@ -41,7 +41,8 @@ pub(super) enum Texts {
 
 impl Texts {
     pub fn new(entries: usize, write: &dyn Fn(&mut Vec<u8>, usize), budget: &Budget) -> Result<Texts> {
-        let (mut short, mut text) = (Buffer::with_capacity(budget, entries)?, Vec::new());
+        let mut short = Buffer::with_capacity(budget, entries)?;
+        let mut text = Vec::new();
         for key in 0..entries {
             text.clear();
             write(&mut text, key);
@@ -54,7 +55,8 @@ impl Texts {
     }
 
     fn long(entries: usize, write: &dyn Fn(&mut Vec<u8>, usize), budget: &Budget) -> Result<Texts> {
-        let (mut texts, mut text) = (ByteArrays::new(budget), Vec::new());
+        let mut texts = ByteArrays::new(budget);
+        let mut text = Vec::new();
         for key in 0..entries {
             text.clear();
             write(&mut text, key);

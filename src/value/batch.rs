@@ -80,12 +80,15 @@ impl Batch {
 
     /// The rows in runs of at most `len`.
     pub(crate) fn split(self, len: usize, budget: Budget) -> impl Iterator<Item = Result<Batch>> + Send {
-        let (rows, mut rest, mut start) = (self.len, Some(self), 0);
+        let rows = self.len;
+        let mut rest = Some(self);
+        let mut start = 0;
         std::iter::from_fn(move || {
             if rows <= len {
                 return rest.take().map(Ok);
             }
-            let (whole, run) = (rest.as_ref().filter(|_| start < rows)?, start as u32..rows.min(start + len) as u32);
+            let whole = rest.as_ref().filter(|_| start < rows)?;
+            let run = start as u32..rows.min(start + len) as u32;
             start += len;
             Some(Buffer::collect(&budget, run).and_then(|run| whole.select(run)))
         })

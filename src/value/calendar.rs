@@ -14,7 +14,8 @@ pub(crate) fn civil_from_days(days: i64) -> (i64, u32, u32) {
     let since_march = days + EPOCH_FROM_MARCH;
     let era = since_march.div_euclid(DAYS_PER_400_YEARS);
     let quarter_days = 4 * since_march.rem_euclid(DAYS_PER_400_YEARS) as u32 + 3;
-    let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
+    let century = quarter_days / 146_097;
+    let in_century = (quarter_days % 146_097) | 3;
     let year = era * 400 + i64::from(century * 100 + in_century / 1461);
     from_march(year, in_century % 1461 / 4)
 }

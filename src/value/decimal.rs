@@ -106,7 +106,8 @@ impl Decimal {
         if whole.is_empty() && fraction.is_empty() {
             return None;
         }
-        let (mut digits, mut trailing_zeros) = (0i128, 0i64);
+        let mut digits = 0i128;
+        let mut trailing_zeros = 0i64;
         for byte in whole.iter().chain(fraction) {
             match byte {
                 b'0' => trailing_zeros += i64::from(digits != 0),

@@ -176,7 +176,8 @@ fn unpack(bytes: &mut &[u8], column: &mut ColumnBuilder) -> Result<()> {
         DataType::Double => return column.push_f64(f64::from_le_bytes(take(bytes)?)),
         DataType::String | DataType::Binary => return column.push_bytes(unpack_bytes(bytes)?),
         DataType::Decimal { .. } => {
-            let (low, high) = (unpack_integer(bytes)?, unpack_integer(bytes)?);
+            let low = unpack_integer(bytes)?;
+            let high = unpack_integer(bytes)?;
             return column.push_i128((i128::from(high) << 64).wrapping_add(low.into()));
         }
         DataType::Struct(_) | DataType::Variant => 1,

@@ -124,7 +124,8 @@ fn a_footer_that_its_page_index_contradicts_rules_nothing_out() {
 }
 
 fn unusable_indexes() -> Vec<Craft> {
-    let (mins, maxes) = ([0, 100, 200], [99, 199, 299]);
+    let mins = [0, 100, 200];
+    let maxes = [99, 199, 299];
     let with_offsets = |offsets: &[i64]| {
         let mut file = honest_pages();
         file.indexes[0] = offset_index(offsets, [0, 100, 200]);

@@ -66,7 +66,8 @@ fn a_long_string_repeated_without_end_stops_at_a_limit() {
     let lengths = |first: u64, step: i64| {
         let mut out = Vec::new();
         [1 << 20, 1, BILLIONS, first << 1].into_iter().for_each(|number| varint(&mut out, number));
-        let (least, bit) = (step.min(0), u8::from(step > 0));
+        let least = step.min(0);
+        let bit = u8::from(step > 0);
         varint(&mut out, (least << 1 ^ least >> 63) as u64);
         let mut deltas = vec![0; 21 << 17];
         (0..1 << 20)
@@ -75,7 +76,8 @@ fn a_long_string_repeated_without_end_stops_at_a_limit() {
             .for_each(|at| deltas[at / 8] |= 1 << (at % 8));
         [out, vec![21], deltas, vec![0; 2 * (BILLIONS as usize - 1).div_ceil(1 << 20) - 2]].concat()
     };
-    let (prefixes, suffixes) = (lengths(0, 1 << 20), lengths(1 << 20, -(1 << 20)));
+    let prefixes = lengths(0, 1 << 20);
+    let suffixes = lengths(1 << 20, -(1 << 20));
     let file = Craft::new(BYTE_ARRAY, REQUIRED, BILLIONS as i64).data(
         BILLIONS as i64,
         DELTA_BYTE_ARRAY,
@@ -109,7 +111,8 @@ fn bombs() -> Vec<(i64, Vec<u8>)> {
     all.extend(cfg!(feature = "brotli").then(|| (4, fs::read(fixture("zeros-300M.brotli")).unwrap())));
     #[cfg(feature = "gzip")]
     {
-        let (zeros, header) = (vec![0; 1 << 20], [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0]);
+        let zeros = vec![0; 1 << 20];
+        let header = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0];
         let trailer = [crc32fast::hash(&zeros), 1 << 20].map(u32::to_le_bytes).concat();
         all.push((2, [&header[..], &miniz_oxide::deflate::compress_to_vec(&zeros, 1), &trailer].concat().repeat(300)));
     }
@@ -155,7 +158,8 @@ fn a_huge_deletion_vector_is_refused() {
             .concat();
     let offsets = (0..1u32 << 16).flat_map(|at| (4 + 8192 + (8 << 16) + 6 * at).to_le_bytes()).collect();
     let bitmap = [header, containers, offsets, [1, 0, 0, 0, 0xff, 0xff].repeat(1 << 16)].concat();
-    let (sandbox, (commit, vector)) = (Sandbox::new(), vector_table(&bitmap, 1 << 32, crc32fast::hash(&bitmap)));
+    let sandbox = Sandbox::new();
+    let (commit, vector) = vector_table(&bitmap, 1 << 32, crc32fast::hash(&bitmap));
     sandbox.write(COMMIT, commit);
     sandbox.write(&format!("t/{VECTOR_FILE}"), vector);
     // The file claims those rows too, and one more.

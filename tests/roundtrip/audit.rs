@@ -93,7 +93,8 @@ proptest! {
             for to in &versions {
                 let expected = count(&[(from.scan(), -1), (to.scan(), 1)]);
                 let [inserted, deleted] = [1, -1].map(|sign| expected.values().map(|n| (sign * n).max(0) as u64).sum::<u64>());
-                let (rows, diff) = (from.diff_rows(to).unwrap(), from.diff(to).unwrap());
+                let rows = from.diff_rows(to).unwrap();
+                let diff = from.diff(to).unwrap();
                 prop_assert_eq!(rows.count().unwrap(), inserted + deleted);
                 prop_assert_eq!(&count(&[(rows, 1)]), &expected);
                 prop_assert!(diff.rows_removed >= deleted);

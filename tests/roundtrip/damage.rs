@@ -37,7 +37,8 @@ fn harm() -> impl Strategy<Value = (Index, u8)> {
 
 fn tight() -> Options {
     let mut limits = Limits::default();
-    (limits.memory, limits.rows) = (64 << 20, 10_000);
+    limits.memory = 64 << 20;
+    limits.rows = 10_000;
     Options::new().limits(limits).threads(1)
 }
 
@@ -69,7 +70,8 @@ proptest! {
 
     #[test]
     fn a_damaged_table_gives_rows_or_a_refusal(file in any::<Index>(), harm in harm()) {
-        let (mut files, storage) = (files_below(Path::new("fixtures/sales")), MemoryStorage::new());
+        let mut files = files_below(Path::new("fixtures/sales"));
+        let storage = MemoryStorage::new();
         damage(&mut file.get_mut(&mut files).1, harm);
         files.iter().for_each(|(path, bytes)| storage.replace(path, bytes).unwrap());
         let outcome = Table::with_storage(Arc::new(storage), tight()).and_then(|table| text_of(table.snapshot()?.scan()));
@@ -79,7 +81,8 @@ proptest! {
 
 #[test]
 fn no_flipped_bit_in_our_own_pages_becomes_data() {
-    let (sales, mut file) = (Table::open("fixtures/sales").unwrap().snapshot().unwrap().scan(), Vec::new());
+    let sales = Table::open("fixtures/sales").unwrap().snapshot().unwrap().scan();
+    let mut file = Vec::new();
     sales.write_to(&mut file, Format::Parquet).unwrap();
     let expected = text_of(sales).unwrap();
     let chunks = ParquetFile::from_reader(Arc::new(file.clone()), tight()).unwrap().column_chunks().unwrap();

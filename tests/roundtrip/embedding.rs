@@ -96,7 +96,8 @@ fn a_snapshot_tells_how_far_an_application_has_come() {
 
 #[test]
 fn a_listing_has_sizes_and_times_and_stops_at_an_error() {
-    let (local, memory) = (local_storage("fixtures").unwrap(), Arc::new(MemoryStorage::new()));
+    let local = local_storage("fixtures").unwrap();
+    let memory = Arc::new(MemoryStorage::new());
     let found = std::fs::metadata("fixtures/sales.jsonl").unwrap();
     let mut met = 0;
     let listed = local.list("", "", &mut |entry| {
@@ -162,7 +163,8 @@ fn a_cancel_ends_the_retries_of_a_store_built_in_code() {
     use std::io::{BufRead, BufReader, Write};
 
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (endpoint, cancel) = (format!("http://{}", server.local_addr().unwrap()), Cancel::new());
+    let endpoint = format!("http://{}", server.local_addr().unwrap());
+    let cancel = Cancel::new();
     let options = Options::new().cancel_with(cancel.clone());
     let builder = S3Storage::builder("s3://lake/t").endpoint(endpoint).allow_http(true).attempts(2);
     let storage = builder.credentials(S3Credentials::new("key", "secret")).options(options).build().unwrap();

@@ -58,7 +58,8 @@ fn order(a: &Value, b: &Value) -> Option<Ordering> {
         (String(a), String(b)) => a.cmp(b),
         (Binary(a), Binary(b)) => a.cmp(b),
         _ => {
-            let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());
+            let a = a.as_f64().unwrap();
+            let b = b.as_f64().unwrap();
             a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
         }
     })
@@ -93,11 +94,12 @@ fn case() -> impl Strategy<Value = (Schema, Vec<Row>, Vec<Condition>)> {
             ("l", DataType::array(DataType::Long)),
         ];
         let schema = Schema::new(fields.map(|(name, data_type)| Field::new(name, data_type)));
-        let (pick, own) = (|| prop::sample::select(pool.clone()), schema.clone());
+        let pick = || prop::sample::select(pool.clone());
+        let own = schema.clone();
         let row =
             (prop::option::of(0..3i64), pick(), prop::option::of(pick()), 0..4i64).prop_map(move |(p, x, s, len)| {
-                let (s, list) =
-                    (s.map(|x| Row::new(&inner, [x]).unwrap()), (0..len).map(Value::from).collect::<Vec<_>>());
+                let s = s.map(|x| Row::new(&inner, [x]).unwrap());
+                let list = (0..len).map(Value::from).collect::<Vec<_>>();
                 Row::new(&own, [p.into(), x, s.into(), list.into()]).unwrap()
             });
         (Just(schema), vec(row, 1..9), vec(condition(pool), 6))
@@ -185,7 +187,8 @@ fn a_narrow_filter_reads_a_small_part_of_the_file() {
     let row = |id: i64| {
         Row::new(&schema, [id.into(), vec![Value::from(id.wrapping_mul(0x1234_5678_9abc_def1))].into()]).unwrap()
     };
-    let (bytes, read) = (parquet_of(schema.clone(), (0..200_000).map(row)), Arc::new(AtomicU64::new(0)));
+    let bytes = parquet_of(schema.clone(), (0..200_000).map(row));
+    let read = Arc::new(AtomicU64::new(0));
     let file = ParquetFile::from_reader(Arc::new(Counted(bytes, read.clone())), Options::new()).unwrap();
     let found: Vec<Row> = file.scan().filter(col("id").eq(150_000)).rows().unwrap().map(Result::unwrap).collect();
     assert_eq!(found, [row(150_000)]);

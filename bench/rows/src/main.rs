@@ -55,7 +55,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("parquet, record reader", records),
     ];
     for (name, read) in readers {
-        let (mut best, mut rows) = (f64::MAX, 0);
+        let mut best = f64::MAX;
+        let mut rows = 0;
         for _ in 0..3 {
             let start = Instant::now();
             rows = read(&path)?;

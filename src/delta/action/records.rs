@@ -165,7 +165,8 @@ impl Remove<'_> {
 impl Cdc<'_> {
     pub fn into_owned(self) -> Cdc<'static> {
         let Cdc { path, partition_values, size, data_change, tags } = self;
-        let (partition_values, tags) = (partition_values.into_owned(), tags.map(TextMap::into_owned));
+        let partition_values = partition_values.into_owned();
+        let tags = tags.map(TextMap::into_owned);
         Cdc { path: owned(path), partition_values, size, data_change, tags }
     }
 }

@@ -23,7 +23,8 @@ pub(super) struct Alignment {
 
 impl Alignment {
     pub fn of(old: &Schema, new: &Schema, identity: Identity) -> Alignment {
-        let (mut kept, mut common) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut common = Vec::new();
         for (old, new) in identity.origins(old, new) {
             let Some(old) = old else {
                 common.push(new.clone());
@@ -51,7 +52,8 @@ fn align(old: &DataType, new: &DataType, identity: Identity) -> (DataType, DataT
             (DataType::array(old), DataType::array(common))
         }
         (Map { key: old_key, value: old, .. }, Map { key: new_key, value: new, .. }) => {
-            let (keys, values) = (align(old_key, new_key, identity), align(old, new, identity));
+            let keys = align(old_key, new_key, identity);
+            let values = align(old, new, identity);
             (DataType::map(keys.0, values.0), DataType::map(keys.1, values.1))
         }
         _ if old == new || is_widening(old, new) => (old.clone(), new.clone()),
@@ -91,8 +93,8 @@ fn reshape_column(column: &Column, from: &DataType, to: &DataType, budget: &Budg
             Entries::List { offsets: copy(offsets)?, items: reshape_column(items, from, to, budget)? }
         }
         (Entries::Map { offsets, keys, values }, Map { key, value, .. }, Map { key: to_key, value: to_value, .. }) => {
-            let (keys, values) =
-                (reshape_column(keys, key, to_key, budget)?, reshape_column(values, value, to_value, budget)?);
+            let keys = reshape_column(keys, key, to_key, budget)?;
+            let values = reshape_column(values, value, to_value, budget)?;
             Entries::Map { offsets: copy(offsets)?, keys, values }
         }
         (_, _, String) => return as_text(column, from, budget),

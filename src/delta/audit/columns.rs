@@ -124,7 +124,8 @@ impl Comparison<'_> {
 
     fn fields(&mut self, prefix: &str, old: &Schema, new: &Schema) {
         let path = |field: &Field| format!("{prefix}{}", QuotedName(&field.name));
-        let (identity, type_of) = (self.identity, |field: &Field| Some(field.data_type.to_string()));
+        let identity = self.identity;
+        let type_of = |field: &Field| Some(field.data_type.to_string());
         let kept: HashSet<String> = new.fields().iter().map(|field| identity.key(field)).collect();
         for dropped in old.fields().iter().filter(|field| !kept.contains(&identity.key(field))) {
             self.note(DefinitionChangeKind::DropColumn, &path(dropped), type_of(dropped), None);
@@ -162,7 +163,8 @@ impl Comparison<'_> {
             }
             _ if old == new => {}
             _ => {
-                let (from, to) = (Some(old.to_string()), Some(new.to_string()));
+                let from = Some(old.to_string());
+                let to = Some(new.to_string());
                 (self.visit)(
                     DefinitionChange { kind: DefinitionChangeKind::TypeChange, name: path.into(), from, to },
                     Some([old, new]),

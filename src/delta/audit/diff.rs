@@ -74,7 +74,9 @@ impl Snapshot {
 fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
     let budget = to.options().budget();
     let mut changes = FileChanges::between(from, to, &budget)?;
-    let (mut diff, mut partitions, mut meter) = (Diff::default(), BTreeMap::new(), Meter::new(&budget));
+    let mut diff = Diff::default();
+    let mut partitions = BTreeMap::new();
+    let mut meter = Meter::new(&budget);
     let sides = [
         (Side::Before, from, [&mut diff.files_removed, &mut diff.rows_removed, &mut diff.bytes_removed]),
         (Side::After, Some(to), [&mut diff.files_added, &mut diff.rows_added, &mut diff.bytes_added]),
@@ -135,7 +137,8 @@ fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: 
 ///
 /// `known` has the row counts that a `remove` may leave out.
 fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileChanges, budget: &Budget) -> Result<u64> {
-    let (root, mut net) = (newer.root(), FileChanges::new(budget));
+    let root = newer.root();
+    let mut net = FileChanges::new(budget);
     for version in older.version() + 1..=newer.version() {
         let mut commit = FileChanges::new(budget);
         visit_commit(root, version, budget, &mut |action| {
@@ -164,7 +167,8 @@ fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileCha
 }
 
 fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {
-    let (mut changes, no_columns) = (Vec::new(), Schema::default());
+    let mut changes = Vec::new();
+    let no_columns = Schema::default();
     let old_schema = from.map_or(&no_columns, Snapshot::schema);
     // Each nested field that changed repeats the names above it.
     let mut charged = Ok(());
@@ -179,7 +183,8 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter)
     let mut note = |kind, name: &str, from: Option<String>, to: Option<String>| {
         changes.push(DefinitionChange { kind, name: name.to_owned(), from, to });
     };
-    let (old, new) = (from.map_or(&[][..], Snapshot::partition_columns), to.partition_columns());
+    let old = from.map_or(&[][..], Snapshot::partition_columns);
+    let new = to.partition_columns();
     if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
         let list = |fields: &[Field]| {
             let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
@@ -192,7 +197,8 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter)
         (DefinitionChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _),
         (DefinitionChangeKind::Property, properties),
     ] {
-        let (old, new) = (from.map(facts).unwrap_or_default(), facts(to));
+        let old = from.map(facts).unwrap_or_default();
+        let new = facts(to);
         let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
         sort(&mut names);
         for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {

@@ -66,8 +66,10 @@ impl Table {
 
 /// The version and time in microseconds of each commit that changed rows, once all are known to be readable.
 fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> Result<Buffer<(u64, i64)>> {
-    let (root, mut commits) = (last.root(), Buffer::new(budget));
-    let (timeline, mut era) = (Timeline::read(root, last.head(), budget)?, Era::of(first));
+    let root = last.root();
+    let mut commits = Buffer::new(budget);
+    let timeline = Timeline::read(root, last.head(), budget)?;
+    let mut era = Era::of(first);
     for version in first.version()..=last.version() {
         let Some(position) = timeline.listing.position(version) else {
             bail!(NotFound, "`{}` no longer has the commit of version {version}, so its changes are gone", root.name)
@@ -84,12 +86,14 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
             }
         }
         if outline.metadata.is_some() || outline.protocol.is_some() {
-            let (protocol, metadata) = (outline.protocol, outline.metadata);
+            let protocol = outline.protocol;
+            let metadata = outline.metadata;
             era = Era::new(protocol.unwrap_or(era.protocol), metadata.unwrap_or(era.metadata));
             era.protocol.check_readable(&root.name)?;
         }
         if !era.properties.get(&CHANGE_DATA_FEED)? {
-            let (name, key) = (&root.name, CHANGE_DATA_FEED.key);
+            let name = &root.name;
+            let key = CHANGE_DATA_FEED.key;
             bail!(
                 InvalidInput,
                 "the change data feed of `{name}` was off at version {version} ({key}); `diff --rows` needs no feed"
@@ -156,7 +160,8 @@ impl Era {
         let place = || format!("`{}` at version {version}", last.root().name);
         let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).at(place)?;
         let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).at(place)?;
-        let (identity, mut obstacle) = (Identity::between(&schema, last.schema()), None);
+        let identity = Identity::between(&schema, last.schema());
+        let mut obstacle = None;
         compare(&schema, last.schema(), &mut |change, types| match types {
             Some([old, new]) if !is_widening(old, new) => {
                 obstacle = Some(format!("the column `{}` went from {old} to {new}", change.name));
@@ -172,7 +177,8 @@ impl Era {
             obstacle.get_or_insert_with(|| "the partition columns changed".to_owned());
         }
         let Some(obstacle) = obstacle else { return Ok(()) };
-        let (name, last) = (&last.root().name, last.version());
+        let name = &last.root().name;
+        let last = last.version();
         bail!(
             Unsupported,
             "the changes of `{name}` have no one schema: between versions {version} and {last}, {obstacle}; \
@@ -199,7 +205,8 @@ impl Derived for Feed {
 
     fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         let reading = Reading::new(&self.schema, wanted.clone(), filter, self.last.matching())?;
-        let (feed, budget) = (self.clone(), budget.clone());
+        let feed = self.clone();
+        let budget = budget.clone();
         let commits = (0..self.commits.len()).map(move |at| feed.files_of(feed.commits[at], &budget));
         Ok(reading.streams(Sequence::new(flatten(commits).map(|file| file?))))
     }
@@ -213,7 +220,9 @@ impl Feed {
         budget: &Budget,
     ) -> Result<impl Iterator<Item = Result<DataFile>> + Send + use<>> {
         let (changes, are_change_files) = self.read_commit(version, budget)?;
-        let (last, budget, count) = (self.last.clone(), budget.clone(), changes.files.len());
+        let last = self.last.clone();
+        let budget = budget.clone();
+        let count = changes.files.len();
         let turns = [Side::Before, Side::After].into_iter().flat_map(move |side| (0..count).map(move |at| (side, at)));
         Ok(turns.filter_map(move |(side, at)| {
             let changes = &changes;
@@ -232,13 +241,16 @@ impl Feed {
 
     /// Also says whether the files are change files, which stand for all of a commit's adds and removes.
     fn read_commit(&self, version: u64, budget: &Budget) -> Result<(FileChanges, bool)> {
-        let (root, mut data, mut feed) = (self.last.root(), FileChanges::new(budget), FileChanges::new(budget));
+        let root = self.last.root();
+        let mut data = FileChanges::new(budget);
+        let mut feed = FileChanges::new(budget);
         visit_commit(root, version, budget, &mut |action| {
             match action {
                 Action::Add(add) if add.data_change => data.set(root, Side::After, add.into())?,
                 Action::Remove(remove) if remove.data_change => data.set(root, Side::Before, remove.into())?,
                 Action::Cdc(cdc) => {
-                    let (uri, partition_values) = (cdc.path.into_owned(), Some(cdc.partition_values.into_owned()));
+                    let uri = cdc.path.into_owned();
+                    let partition_values = Some(cdc.partition_values.into_owned());
                     let size = cdc.size.unsigned_abs();
                     feed.set(
                         root,

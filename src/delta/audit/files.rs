@@ -81,7 +81,8 @@ impl FileState {
     /// Those of the rows that this state has not deleted.
     pub fn among(&self, rows: &RowSet, snapshot: &Snapshot, budget: &Budget) -> Result<RowSet> {
         let deleted = self.vector.as_ref().map(|vector| snapshot.load_vector(vector, budget)).transpose();
-        let (deleted, mut live) = (deleted.at(|| &self.uri)?, RowSet::new(budget));
+        let deleted = deleted.at(|| &self.uri)?;
+        let mut live = RowSet::new(budget);
         for row in rows.iter_from(0).filter(|&row| deleted.as_ref().is_none_or(|deleted| !deleted.contains(row))) {
             live.insert(row)?;
         }
@@ -112,7 +113,8 @@ pub(super) struct FileChange {
 impl FileChange {
     /// The state on a side and the one opposite.
     pub fn states(&self, side: Side) -> (Option<&FileState>, Option<&FileState>) {
-        let (before, after) = (self.before.as_ref(), self.after.as_ref());
+        let before = self.before.as_ref();
+        let after = self.after.as_ref();
         if side == Side::Before { (before, after) } else { (after, before) }
     }
 
@@ -152,7 +154,8 @@ impl FileChanges {
 
     /// The files that two versions do not share. With no `from`, that is all of `to`.
     pub fn between(from: Option<&Snapshot>, to: &Snapshot, budget: &Budget) -> Result<FileChanges> {
-        let (root, mut changes) = (to.root(), FileChanges::new(budget));
+        let root = to.root();
+        let mut changes = FileChanges::new(budget);
         from.map_or(Ok(()), |from| check_same_table(from, to))?;
         let visit = |snapshot: Option<&Snapshot>, detail, visit: &mut dyn FnMut(Box<str>, Add<'_>) -> Result<()>| {
             let Some(snapshot) = snapshot else { return Ok(()) };
@@ -162,7 +165,9 @@ impl FileChanges {
             })
         };
         // Most files are shared, so only keys are held, and the older version is read again for the rest.
-        let (mut unmatched, mut meter, no_columns) = (HashSet::new(), Meter::new(budget), NameTree::default());
+        let mut unmatched = HashSet::new();
+        let mut meter = Meter::new(budget);
+        let no_columns = NameTree::default();
         visit(from, Detail::Files, &mut |key, _| {
             meter.add(key.len() + 64)?;
             unmatched.insert(key);

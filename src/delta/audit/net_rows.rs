@@ -89,9 +89,11 @@ impl NetRows {
             let Alignment { old, common } = Alignment::of(snapshot.schema(), to.schema(), identity);
             (Version { side, snapshot: snapshot.clone(), schema: old, names: Arc::new(names.collect()) }, common)
         };
-        let ((before, common), (after, _)) = (version(Side::Before, from.unwrap_or(to)), version(Side::After, to));
+        let (before, common) = version(Side::Before, from.unwrap_or(to));
+        let (after, _) = version(Side::After, to);
         // A table that stores a feed has a column of that name itself.
-        let (common, mut name) = (nullable(&common), CHANGE_TYPE.to_owned());
+        let common = nullable(&common);
+        let mut name = CHANGE_TYPE.to_owned();
         while common.index_of(&name).is_some() {
             name.insert(0, '_');
         }
@@ -115,8 +117,9 @@ impl NetRows {
         let early = Expr::all(conditions.filter(|condition| condition.columns().iter().all(reads_alike)));
         let reading =
             Reading::new(&version.schema, version.schema.clone(), early.as_ref(), version.snapshot.matching())?;
-        let (files, Version { side, snapshot, names, .. }, budget) =
-            (self.files.clone(), version.clone(), budget.clone());
+        let files = self.files.clone();
+        let Version { side, snapshot, names, .. } = version.clone();
+        let budget = budget.clone();
         // They were met newest first.
         let opened = (0..files.files.len()).rev().filter_map(move |at| {
             let (own, other) = files.files[at].own_rows(side)?;
@@ -134,8 +137,10 @@ impl NetRows {
     /// Where only one version has rows of its own, nothing can cancel them.
     fn one_side(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         let change_type = Column::constant(&version.side.change_type().into(), &DataType::String, 1, budget)?;
-        let (streams, common, schema, budget) =
-            (self.read(version, filter, budget)?, self.common.clone(), self.schema.clone(), budget.clone());
+        let streams = self.read(version, filter, budget)?;
+        let common = self.common.clone();
+        let schema = self.schema.clone();
+        let budget = budget.clone();
         let label = move |batch: Batch| {
             let mut batch = reshape(&batch, &common, &budget)?;
             batch.columns.push(change_type.repeat_first(batch.len));
@@ -147,7 +152,8 @@ impl NetRows {
     fn both_sides(&self, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         let mut set = Multiset::new(budget);
         let pack_rows = |batch: &Batch| {
-            let (mut bytes, mut ends) = (Buffer::new(budget), Buffer::with_capacity(budget, batch.len)?);
+            let mut bytes = Buffer::new(budget);
+            let mut ends = Buffer::with_capacity(budget, batch.len)?;
             for row in reshape(batch, &self.common, budget)?.rows() {
                 pack_row(&mut bytes, row)?;
                 ends.push(bytes.len())?;
@@ -156,7 +162,8 @@ impl NetRows {
             Ok(((bytes, ends), weight))
         };
         for (version, count) in [(&self.before, -1), (&self.after, 1)] {
-            let (streams, threads) = (self.read(version, filter, budget)?, self.options().thread_count());
+            let streams = self.read(version, filter, budget)?;
+            let threads = self.options().thread_count();
             let source =
                 RowSource { schema: version.schema.clone(), streams, limit: None, threads, budget: budget.clone() };
             source.for_each(pack_rows, |(bytes, ends)| {
@@ -186,7 +193,8 @@ impl Derived for NetRows {
             (true, false) => self.one_side(&self.before, filter, budget),
             (false, _) => self.one_side(&self.after, filter, budget),
         };
-        let (wanted, budget) = (wanted.clone(), budget.clone());
+        let wanted = wanted.clone();
+        let budget = budget.clone();
         let narrow = move |batch: Batch| match &predicate {
             Some(predicate) => reshape(&batch.select(predicate.true_rows(&batch, &budget)?)?, &wanted, &budget),
             None => reshape(&batch, &wanted, &budget),

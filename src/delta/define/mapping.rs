@@ -11,7 +11,8 @@ use crate::sys::random::new_uuid;
 impl Definition {
     /// A field is new if it has no stored name. Whatever mapping metadata it came with is replaced.
     pub(super) fn assign_mapping(&mut self, before: Option<&Definition>) -> Result<()> {
-        let (old, new) = (before.map(Definition::mapping).transpose()?, self.mapping()?);
+        let old = before.map(Definition::mapping).transpose()?;
+        let new = self.mapping()?;
         let is_upgrade = (old, new) == (Some(Mapping::None), Mapping::Name);
         if old.is_some_and(|old| old != new) && !is_upgrade {
             bail!(InvalidInput, "on an existing table, `{MAPPING_MODE}` can only go from `none` to `name`");

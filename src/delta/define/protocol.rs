@@ -18,7 +18,8 @@ impl Definition {
     pub(super) fn take_protocol_requests(&mut self) -> Result<()> {
         let mut version =
             |key: &str| self.properties.0.remove(key).and_then(|text| text.trim().parse().ok()).unwrap_or(0);
-        let (reader, writer) = (version("delta.minReaderVersion"), version("delta.minWriterVersion"));
+        let reader = version("delta.minReaderVersion");
+        let writer = version("delta.minWriterVersion");
         // Reader version 2 stands for column mapping, which writers must then know too.
         if reader == 2 && self.protocol.min_reader_version < 2 {
             self.protocol.add_feature("columnMapping")?;

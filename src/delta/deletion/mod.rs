@@ -59,7 +59,8 @@ impl VectorDescriptor {
         // No vector can start at 0, where the version is, so an absent offset means the first.
         let offset = u64::try_from(self.offset.unwrap_or(1)).map_err(|_| error!(Corrupt, "its offset is negative"))?;
         // The version is checked where that takes no second request.
-        let (size, lead) = (self.size()?, u64::from(offset == 1));
+        let size = self.size()?;
+        let lead = u64::from(offset == 1);
         let stored = read_range(file, offset - lead, lead + size as u64 + 8, budget)?;
         let (version, framed) = stored.split_at(lead as usize);
         if let Some(version) = version.first().filter(|version| **version != FILE_VERSION) {

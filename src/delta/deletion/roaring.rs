@@ -82,7 +82,8 @@ fn read_bucket(input: &mut Input<'_>, bucket: u64, set: &mut RowSet) -> Result<(
         input.take(4 * count)?;
     }
     for (index, (key, len_less_one)) in headers.enumerate() {
-        let (high, len) = (bucket << 16 | u64::from(key), u32::from(len_less_one) + 1);
+        let high = bucket << 16 | u64::from(key);
+        let len = u32::from(len_less_one) + 1;
         let is_runs = run_flags.get(index / 8).is_some_and(|flags| flags >> (index % 8) & 1 == 1);
         let block = read_block(input, len, is_runs)?;
         if block.len() != len || set.blocks.last_key_value().is_some_and(|(&last, _)| last >= high) {
@@ -122,7 +123,8 @@ struct Container<'a> {
 impl<'a> Container<'a> {
     fn new(high: u64, block: &'a Block) -> Self {
         let len = block.len();
-        let (as_runs, otherwise) = (2 + 4 * longest_runs(block).count(), 2 * len.min(LARGEST_ARRAY) as usize);
+        let as_runs = 2 + 4 * longest_runs(block).count();
+        let otherwise = 2 * len.min(LARGEST_ARRAY) as usize;
         Container { high, block, len, is_runs: as_runs < otherwise, size: as_runs.min(otherwise) }
     }
 
@@ -153,7 +155,8 @@ fn longest_runs(block: &Block) -> impl Iterator<Item = Range<u32>> {
 
 fn write_bucket(out: &mut Vec<u8>, containers: &[Container<'_>]) {
     out.extend(((containers[0].high >> 16) as u32).to_le_bytes());
-    let (start, count) = (out.len(), containers.len());
+    let start = out.len();
+    let count = containers.len();
     let has_runs = containers.iter().any(|container| container.is_runs);
     if has_runs {
         out.extend((COOKIE_WITH_RUNS | (count as u32 - 1) << 16).to_le_bytes());

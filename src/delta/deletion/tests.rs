@@ -28,7 +28,8 @@ fn rows_of(set: &RowSet) -> Vec<u64> {
 }
 
 fn descriptor(storage_type: &str, path_or_inline: &str, offset: Option<i32>) -> VectorDescriptor {
-    let (storage_type, path_or_inline) = (storage_type.into(), path_or_inline.into());
+    let storage_type = storage_type.into();
+    let path_or_inline = path_or_inline.into();
     VectorDescriptor { storage_type, path_or_inline, offset, size_in_bytes: 44, cardinality: 6 }
 }
 
@@ -92,7 +93,8 @@ fn a_vector_is_found_inline_by_uuid_and_by_absolute_path() {
 
 #[test]
 fn any_damage_to_a_stored_vector_is_an_error() {
-    let (good, file) = (descriptor("p", "v.bin", Some(1)), file_of_two_vectors());
+    let good = descriptor("p", "v.bin", Some(1));
+    let file = file_of_two_vectors();
     for at in 0..53 {
         let mut flipped = file.clone();
         flipped[at] ^= 4;
@@ -120,7 +122,8 @@ proptest! {
         stretches in prop::collection::vec((0..200_000u64, 1..5000usize, 1..4usize), 0..6),
         from in 0..200_000u64,
     ) {
-        let (mut model, mut set) = (BTreeSet::new(), set_of([]));
+        let mut model = BTreeSet::new();
+        let mut set = set_of([]);
         for (start, len, step) in stretches {
             model.extend((start..).step_by(step).take(len));
             set.union_with(&set_of((start..).step_by(step).take(len))).unwrap();

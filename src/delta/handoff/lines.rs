@@ -60,7 +60,8 @@ impl Line {
 /// Reads a line that must be of this kind.
 pub(crate) fn parse_line<'a>(line: &'a str, kind: &str, member: Member<'_, 'a>) -> Result<()> {
     // The format comes first, wherever a tool has put it, since another one may give the members other types.
-    let (mut json, mut format) = (Walker::new(line), None);
+    let mut json = Walker::new(line);
+    let mut format = None;
     json.object(&mut |key, json| json.raw().map(|raw| format = format.or((key == kind).then_some(raw))))
         .and_then(|()| json.end())
         .at(|| format!("not a {kind}"))?;

@@ -141,7 +141,8 @@ impl Transaction {
     fn take_receipts(&mut self, inputs: Vec<Input>, replaces: bool) -> Result<()> {
         let mode = if replaces { "Overwrite" } else { "Append" };
         self.run(Operation { name: "WRITE", parameters: vec![("mode", mode.to_owned())] }, |txn| {
-            let (base, mut held) = (txn.base_for_receipts()?, Charge::new(&txn.budget));
+            let base = txn.base_for_receipts()?;
+            let mut held = Charge::new(&txn.budget);
             let receipts = txn.read_receipts(inputs, &mut held)?;
             let oldest = txn.check_versions(&base, &receipts)?;
             let committed = txn.committed_files(&base, &receipts)?;
@@ -173,9 +174,12 @@ impl Transaction {
     }
 
     fn read_receipts(&self, inputs: Vec<Input>, held: &mut Charge) -> Result<Vec<Parsed>> {
-        let (terms, partitioning, mut receipts) = (self.terms(), self.definition.partitioning()?, Vec::new());
+        let terms = self.terms();
+        let partitioning = self.definition.partitioning()?;
+        let mut receipts = Vec::new();
         for input in inputs {
-            let (name, before) = (input.name().to_owned(), receipts.len());
+            let name = input.name().to_owned();
+            let before = receipts.len();
             input.visit_lines(&self.budget, &mut |line| {
                 let (version, theirs, adds) = parse(line)?;
                 check_terms(&theirs, &terms)?;
@@ -297,7 +301,9 @@ impl Transaction {
         receipts: Vec<Parsed>,
         committed: &HashSet<String>,
     ) -> Result<Vec<(String, Add<'static>)>> {
-        let (mut files, mut met, mut repeats) = (Vec::new(), HashSet::new(), 0);
+        let mut files = Vec::new();
+        let mut met = HashSet::new();
+        let mut repeats = 0;
         for receipt in receipts {
             let is_known = |path: &String| committed.contains(path) || self.reads.shared_adds.contains(path);
             let new = receipt.files.iter().filter(|(path, _)| !is_known(path) && met.insert(path.clone())).count();
@@ -315,14 +321,16 @@ impl Transaction {
     }
 
     fn check_files(&self, files: &[(String, Add<'static>)], base: &Snapshot) -> Result<()> {
-        let (root, budget) = (self.root(), &self.budget);
+        let root = self.root();
+        let budget = &self.budget;
         let adds: HashMap<&str, &Add> = files.iter().map(|(path, add)| (&**path, add)).collect();
         let paths: Vec<String> = files.iter().map(|(path, _)| path.clone()).collect();
         let partitions = &base.partitioning().positions;
         let stored = base.schema().fields().iter().enumerate().filter(|(at, _)| !partitions.contains(at));
         let stored = Schema::new(stored.map(|(_, field)| field.clone()));
         root.request_each(&paths, |path| {
-            let (add, name) = (adds[path], root.describe(path));
+            let add = adds[path];
+            let name = root.describe(path);
             let file = root.open(path).map_err(|error| error.note("a receipt names it"))?;
             if i64::try_from(file.size()) != Ok(add.size) {
                 bail!(InvalidInput, "{name} has {} bytes, but its receipt says {}", file.size(), add.size);
@@ -377,7 +385,9 @@ fn null_in(field: &Field) -> Error {
 }
 
 fn parse(line: &str) -> Result<(u64, Metadata<'_>, Vec<Add<'static>>)> {
-    let (mut version, mut metadata, mut files) = (None, None, None);
+    let mut version = None;
+    let mut metadata = None;
+    let mut files = None;
     parse_line(line, KIND, &mut |key, json| {
         match key {
             "version" => version = u64::try_from(i64::from_json(json)?).ok(),

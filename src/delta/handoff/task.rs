@@ -59,7 +59,8 @@ impl Scan {
         }
         // A wrong column is reported once here, and not by every worker.
         self.schema()?;
-        let (snapshot, plan) = (self.snapshot()?.clone(), self.plan()?);
+        let snapshot = self.snapshot()?.clone();
+        let plan = self.plan()?;
         let location = snapshot.root().storage.location();
         let url = location.strip_prefix("file://").map(|path| format!("file://{}", encode(path)));
         let mut shared = Line::new(KIND);
@@ -90,7 +91,9 @@ impl Scan {
 
     fn read_tasks(tasks: Input, options: Options) -> Result<Option<Scan>> {
         let budget = options.budget();
-        let (mut first, mut files, mut held) = (None, Vec::new(), Charge::new(&budget));
+        let mut first = None;
+        let mut files = Vec::new();
+        let mut held = Charge::new(&budget);
         tasks.visit_lines(&budget, &mut |line| {
             let (shared, add) = parse(line)?;
             let scan: &Scan = match &first {
@@ -144,7 +147,8 @@ fn describe<'a>(file: &'a ScanFile, partition_columns: &'a [Field]) -> Result<Ad
 }
 
 fn parse(line: &str) -> Result<(Shared, Add<'_>)> {
-    let (mut shared, mut add) = (Shared::default(), Add::default());
+    let mut shared = Shared::default();
+    let mut add = Add::default();
     parse_line(line, KIND, &mut |key, json| {
         match key {
             "table" => shared.table = Part::from_json(json)?,

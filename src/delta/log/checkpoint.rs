@@ -77,7 +77,8 @@ fn read_backwards(root: &Root, path: &str, budget: &Budget) -> Sequence<'static,
 fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Pieces<'a> {
     let mut failure = None;
     Sequence::new(std::iter::from_fn(move || {
-        let (mut piece, mut bytes) = (Vec::new(), 0);
+        let mut piece = Vec::new();
+        let mut bytes = 0;
         while failure.is_none() && bytes < PIECE_BYTES / 2 {
             match all.next() {
                 Some(Ok(lines)) => {

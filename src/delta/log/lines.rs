@@ -37,7 +37,8 @@ pub(crate) struct Lines {
 
 impl JsonFile {
     pub fn open(root: &Root, path: &str, budget: &Budget) -> Result<Arc<JsonFile>> {
-        let (source, name) = (root.open(path)?, root.describe(path));
+        let source = root.open(path)?;
+        let name = root.describe(path);
         if source.size() == 0 {
             bail!(Corrupt, "{name}: the file is empty");
         }
@@ -59,7 +60,8 @@ impl JsonFile {
 
     /// Visits the actions in the file's order, until `sink` returns false.
     pub fn visit(self: &Arc<Self>, sink: &mut dyn FnMut(Action<'_>) -> Result<bool>) -> Result<()> {
-        let (mut offset, mut wants_more) = (0, true);
+        let mut offset = 0;
+        let mut wants_more = true;
         while offset < self.source.size() {
             let lines = self.piece_from(offset).at(|| &self.name)?;
             let mut start = 0;
@@ -152,7 +154,8 @@ impl Lines {
     }
 
     fn parse<'a>(&'a self, start: usize, end: usize, sink: Sink<'_, 'a>) -> Result<()> {
-        let (line, budget) = (self.bytes()[start..end].trim_ascii_end(), &self.file.budget);
+        let line = self.bytes()[start..end].trim_ascii_end();
+        let budget = &self.file.budget;
         if line.is_empty() {
             return Ok(());
         }

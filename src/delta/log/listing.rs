@@ -33,7 +33,8 @@ impl LogFile {
             None if rest == "parquet" => LogFile::Checkpoint,
             Some((uuid, "json" | "parquet")) if uuid.len() == 36 => LogFile::Checkpoint,
             split => {
-                let (part, parts) = (number(split?.0, 10)?, number(split?.1.strip_suffix(".parquet")?, 10)?);
+                let part = number(split?.0, 10)?;
+                let parts = number(split?.1.strip_suffix(".parquet")?, 10)?;
                 (1..=parts).contains(&part).then_some(LogFile::CheckpointPart { part, parts })?
             }
         };
@@ -95,7 +96,9 @@ fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
 impl Listing {
     /// Lists the versions from `first` on.
     pub fn read(root: &Root, first: u64, with_times: bool, budget: &Budget) -> Result<Listing> {
-        let (mut commits, mut names, mut count) = (Buffer::new(budget), Charge::new(budget), 0);
+        let mut commits = Buffer::new(budget);
+        let mut names = Charge::new(budget);
+        let mut count = 0;
         let mut pieces = Vec::new();
         let listed = root.storage.list(LOG_DIRECTORY, &format!("{first:020}"), &mut |entry| {
             count += 1;

@@ -100,7 +100,8 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         held: &mut Meter,
         consume: &mut dyn FnMut(Result<T>, Origin) -> Result<()>,
     ) -> Result<()> {
-        let (root, budget) = (self.root, self.budget);
+        let root = self.root;
+        let budget = self.budget;
         self.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
             for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
                 let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
@@ -153,7 +154,8 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
     }
 
     fn map_piece(&self, piece: &Piece, newer: Option<&Keys>, scratch: &mut S) -> Result<Outputs<T>> {
-        let (items, keys) = (Buffer::new(self.budget), Buffer::new(self.budget));
+        let items = Buffer::new(self.budget);
+        let keys = Buffer::new(self.budget);
         let mut outputs = Outputs { items, keys, sidecars: Vec::new(), meter: Meter::new(self.budget) };
         piece.visit(&mut |action| {
             match (newer, &action) {

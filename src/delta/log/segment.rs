@@ -62,7 +62,8 @@ impl Segment {
     }
 
     pub fn outdated(&self, root: &Root) -> Error {
-        let (name, version) = (&root.name, self.version);
+        let name = &root.name;
+        let version = self.version;
         error!(NotFound, "the log of `{name}` was cleaned while version {version} was being read").into_outdated()
     }
 
@@ -81,9 +82,11 @@ fn exists(root: &Root, path: &str) -> Result<bool> {
 /// Says what is at a location whose log has no commit.
 #[cold]
 pub(crate) fn no_table(root: &Root) -> Error {
-    let (mut has_files, mut has_log) = (false, false);
+    let mut has_files = false;
+    let mut has_log = false;
     let listed = root.storage.list("", "", &mut |entry| {
-        (has_files, has_log) = (true, has_log || entry.name() == LOG_DIRECTORY);
+        has_files = true;
+        has_log = has_log || entry.name() == LOG_DIRECTORY;
         Ok(())
     });
     let name = &root.name;

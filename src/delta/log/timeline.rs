@@ -50,13 +50,15 @@ impl Timeline {
 
     /// The last version that can be rebuilt and was committed at or before `micros`.
     pub fn version_at(&self, root: &Root, micros: i64, budget: &Budget) -> Result<u64> {
-        let (all, earliest) = (&self.listing.commits, self.listing.earliest().unwrap_or(0));
+        let all = &self.listing.commits;
+        let earliest = self.listing.earliest().unwrap_or(0);
         let usable = &all[all.partition_point(|commit| commit.version < earliest)..];
         // The two clocks need not agree, so each era is searched alone, the later first.
         let (by_file, by_commit) =
             usable.split_at(usable.partition_point(|commit| commit.version < self.in_commit_from));
         for era in [by_commit, by_file] {
-            let (mut low, mut high) = (0, era.len());
+            let mut low = 0;
+            let mut high = era.len();
             while low < high {
                 let middle = low.midpoint(high);
                 if self.time_of(root, era[middle], budget)? <= micros { low = middle + 1 } else { high = middle }
@@ -65,9 +67,11 @@ impl Timeline {
                 return Ok(commit.version);
             }
         }
-        let (name, wanted) = (&root.name, Value::Timestamp(micros));
+        let name = &root.name;
+        let wanted = Value::Timestamp(micros);
         let Some(&first) = usable.first() else { bail!(NotFound, "`{name}` has no commit left to tell the time by") };
-        let (version, time) = (first.version, Value::Timestamp(self.time_of(root, first, budget)?));
+        let version = first.version;
+        let time = Value::Timestamp(self.time_of(root, first, budget)?);
         bail!(NotFound, "`{name}` has no version as early as {wanted}; the earliest is {version}, from {time}")
     }
 }

@@ -40,8 +40,8 @@ impl Transaction {
                     field.name
                 );
             }
-            let (parent, fresh) =
-                (parent.map_or(Ok(Vec::new()), parse_path)?, Schema::new([field.clone()]).without_mapping());
+            let parent = parent.map_or(Ok(Vec::new()), parse_path)?;
+            let fresh = Schema::new([field.clone()]).without_mapping();
             if let Some(note) = NullStructs::new(&fresh).note_if_null() {
                 txn.report.note(note);
             }
@@ -207,7 +207,8 @@ impl Transaction {
         collations::require_bytewise(condition, self.schema())?;
         let needed = project_positions(self.schema(), Predicate::new(condition, self.schema())?.paths())?;
         if let Some(snapshot) = self.rows_to_change()? {
-            let (predicate, budget) = (Predicate::new(condition, &needed)?, self.budget.clone());
+            let predicate = Predicate::new(condition, &needed)?;
+            let budget = self.budget.clone();
             let targets = Targets::read_by(self, snapshot, None)?;
             let rule = || format!("the new constraint `{name}` ({condition})");
             let check = |piece: Piece| require_all(&predicate, &piece.batch, &budget, &rule).map(|()| ((), 0));

@@ -55,7 +55,9 @@ impl Transaction {
         let required = required
             .map(|filter| Predicate::new(filter, self.schema()).map(|predicate| (filter, predicate)))
             .transpose()?;
-        let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
+        let schema = self.schema().clone();
+        let budget = self.budget.clone();
+        let root = self.root().clone();
         let mut output = Output::new(self, &[])?;
         let computed: Vec<bool> =
             (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();

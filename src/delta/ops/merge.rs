@@ -169,8 +169,11 @@ impl Transaction {
     }
 
     fn read_input(&mut self, source: Source, keys: &[usize]) -> Result<Input> {
-        let (schema, budget, root) = (self.schema().clone(), self.budget.clone(), self.root().clone());
-        let (mut incoming, mut key) = (Incoming::new(&budget), Buffer::new(&budget));
+        let schema = self.schema().clone();
+        let budget = self.budget.clone();
+        let root = self.root().clone();
+        let mut incoming = Incoming::new(&budget);
+        let mut key = Buffer::new(&budget);
         let mut values: Vec<KeyValues> = keys.iter().map(|_| KeyValues::default()).collect();
         let mut omitted = Buffer::new(&budget);
         let mut given: Option<Vec<usize>> = None;
@@ -233,12 +236,15 @@ fn gather_candidates(
     how: &Merge,
     output: &mut Output,
 ) -> Result<Vec<RowSet>> {
-    let (budget, every_file) = (targets.budget.clone(), targets.indexes(|_| true));
+    let budget = targets.budget.clone();
+    let every_file = targets.indexes(|_| true);
     let reading = targets.reading(Schema::new(keys.iter().map(|&key| targets.schema.fields()[key].clone())), None)?;
-    let (mut candidates, mut missing) = (targets.no_marks(), targets.no_marks());
+    let mut candidates = targets.no_marks();
+    let mut missing = targets.no_marks();
     let shared = &*join;
     let sift = |Piece { file, batch, positions }| {
-        let (mut key, mut sides) = (Buffer::new(&budget), [Buffer::new(&budget), Buffer::new(&budget)]);
+        let mut key = Buffer::new(&budget);
+        let mut sides = [Buffer::new(&budget), Buffer::new(&budget)];
         for (row, &position) in batch.rows().zip(positions.iter()) {
             key_of(row, 0..keys.len(), &mut key)?;
             match shared.may_have(&key) {
@@ -314,7 +320,8 @@ impl<'a, 't> Changes<'a, 't> {
         keys: Vec<usize>,
         sparse: Sparse,
     ) -> Self {
-        let (schema, budget) = (targets.schema.clone(), targets.budget.clone());
+        let schema = targets.schema.clone();
+        let budget = targets.budget.clone();
         let unpacker = |columns: &[usize]| {
             Unpacker::new(&Schema::new(columns.iter().map(|&column| schema.fields()[column].clone())), &budget)
         };
@@ -376,7 +383,8 @@ impl<'a, 't> Changes<'a, 't> {
     }
 
     fn send(&mut self, kind: Kind, packed: Batch) -> Result<()> {
-        let (len, mut columns) = (packed.len, vec![None; self.schema.fields().len()]);
+        let len = packed.len;
+        let mut columns = vec![None; self.schema.fields().len()];
         self.parts
             .iter()
             .flatten()

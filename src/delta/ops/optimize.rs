@@ -60,7 +60,8 @@ impl Transaction {
 
     fn rearrange(&mut self, how: &Optimize) -> Result<()> {
         let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
-        let (partitioning, clustering) = (self.definition.partitioning()?, self.clustering_columns()?);
+        let partitioning = self.definition.partitioning()?;
+        let clustering = self.clustering_columns()?;
         let order = order_columns(how, &clustering, self.schema(), &partitioning)?;
         let target_size = how.target_size.unwrap_or_else(|| self.target_file_size());
         if target_size == 0 {
@@ -96,7 +97,8 @@ impl Transaction {
 }
 
 fn by_partition(targets: &Targets, partitioning: &Partitioning) -> Result<Vec<Vec<usize>>> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    let mut places = HashMap::new();
+    let mut groups = Vec::<Vec<usize>>::new();
     for (index, file) in targets.files.iter().enumerate() {
         // Parsed first, since one value has several spellings. Those that other engines tell apart stay apart.
         let values = partitioning.parse(&file.add.partition_values)?.to_string();
@@ -142,7 +144,8 @@ fn order_columns(
 }
 
 fn scalar_path(schema: &Schema, names: &[String], find: &dyn Fn(&Schema, &str) -> Result<usize>) -> Result<Vec<usize>> {
-    let (mut path, mut data_type) = (Vec::new(), DataType::Struct(schema.clone()));
+    let mut path = Vec::new();
+    let mut data_type = DataType::Struct(schema.clone());
     for name in names {
         let DataType::Struct(fields) = data_type else { bail!(InvalidInput, "a {data_type} has no field `{name}`") };
         let position = find(&fields, name)?;

@@ -52,8 +52,8 @@ impl Transaction {
     }
 
     fn restore_files(&mut self, now: &Snapshot, then: &Snapshot) -> Result<()> {
-        let (current, wanted) =
-            (Targets::read_by(self, now.clone(), None)?, Targets::find(self, then.clone(), None, &|_| true)?);
+        let current = Targets::read_by(self, now.clone(), None)?;
+        let wanted = Targets::find(self, then.clone(), None, &|_| true)?;
         self.tally.restored_table_files = wanted.files.len() as u64;
         self.tally.restored_table_bytes =
             wanted.files.iter().fold(0, |sum, file| file.add.size.unsigned_abs().saturating_add(sum));
@@ -68,7 +68,8 @@ impl Transaction {
             };
             targets.files.iter().map(|file| key(&file.add)).collect::<Result<Vec<_>>>()
         };
-        let (current_keys, wanted_keys) = (keys(&current)?, keys(&wanted)?);
+        let current_keys = keys(&current)?;
+        let wanted_keys = keys(&wanted)?;
         let (is_current, is_wanted): (HashSet<_>, HashSet<_>) =
             (current_keys.iter().collect(), wanted_keys.iter().collect());
 

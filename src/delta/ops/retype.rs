@@ -77,7 +77,8 @@ impl Transaction {
     /// Gives a column or nested field any type by rewriting every file. A value that does not fit exactly is an error.
     pub fn rewrite_column(&mut self, path: &str, data_type: DataType) -> Result<()> {
         self.run(describe(path, &data_type), |txn| {
-            let (snapshot, old) = (txn.rows_to_change()?, txn.schema().clone());
+            let snapshot = txn.rows_to_change()?;
+            let old = txn.schema().clone();
             let schema = txn.retyped(path, &mut |field| {
                 if field.data_type.to_string() != data_type.to_string() {
                     field.data_type = unmapped(&data_type);
@@ -86,7 +87,8 @@ impl Transaction {
                 Ok(())
             })?;
             let Some(snapshot) = snapshot.filter(|_| schema != old) else { return txn.set_schema(schema) };
-            let (targets, budget) = (Targets::read_by(txn, snapshot.clone(), None)?, txn.budget.clone());
+            let targets = Targets::read_by(txn, snapshot.clone(), None)?;
+            let budget = txn.budget.clone();
             txn.set_schema(schema)?;
             for file in &targets.files {
                 txn.stage_remove(&file.add, true)?;

@@ -86,8 +86,9 @@ impl Targets {
         keep: &(dyn Fn(&Add) -> bool + Sync),
     ) -> Result<Targets> {
         let budget = txn.budget.clone();
-        let (planner, mut files, mut charge) =
-            (Planner::new(&snapshot, filter, false, &budget)?, Vec::new(), budget.charge(0)?);
+        let planner = Planner::new(&snapshot, filter, false, &budget)?;
+        let mut files = Vec::new();
+        let mut charge = budget.charge(0)?;
         let choose: AddMapper<PartitionCache, Target> = &|cache, add| {
             let Some(Choice::Selected(_)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
                 return Ok(None);
@@ -300,7 +301,8 @@ impl<'a> Output<'a> {
     }
 
     pub fn record(&mut self, rows: &Batch, origin: Origin, change_type: &str) -> Result<()> {
-        let (width, budget) = (self.width(), &self.txn.budget);
+        let width = self.width();
+        let budget = &self.txn.budget;
         let Some(changes) = &mut self.changes else { return Ok(()) };
         let fields = self.schema.fields()[..width].iter().cloned().chain([Field::new(CHANGE_TYPE, DataType::String)]);
         let kind = Column::constant(&change_type.into(), &DataType::String, rows.len, budget)?;
@@ -350,7 +352,8 @@ impl<'a> Output<'a> {
     /// Takes the marked rows out of the table.
     pub fn remove_marked(&mut self, targets: &Targets) -> Result<()> {
         let has_vectors = self.txn.definition.is_active("deletionVectors", &DELETION_VECTORS)?;
-        let (mut vectors, mut to_copy) = (VectorWriter::default(), Vec::new());
+        let mut vectors = VectorWriter::default();
+        let mut to_copy = Vec::new();
         for (index, Target { add, marks, .. }) in targets.files.iter().enumerate().filter(|(_, file)| file.has_marks())
         {
             self.txn.stage_remove(add, true)?;

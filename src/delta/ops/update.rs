@@ -34,7 +34,8 @@ impl Transaction {
 
     fn update_rows(&mut self, assignments: &[(String, Expr)], filter: &Expr) -> Result<()> {
         self.run(Operation { name: "UPDATE", parameters: vec![("predicate", filter.to_string())] }, |txn| {
-            let (assignments, budget) = (bind(assignments, txn.schema(), &txn.rules()?)?, txn.budget.clone());
+            let assignments = bind(assignments, txn.schema(), &txn.rules()?)?;
+            let budget = txn.budget.clone();
             let Some(snapshot) = txn.rows_to_change()? else { return Ok(()) };
             txn.check_rows_may_go()?;
             let mut targets = Targets::read_by(txn, snapshot, Some(filter))?;
@@ -55,7 +56,8 @@ impl Transaction {
 fn bind(assignments: &[(String, Expr)], schema: &Schema, rules: &Rules) -> Result<Vec<Assignment>> {
     let mut bound: Vec<Assignment> = Vec::new();
     for (name, value) in assignments {
-        let (mut path, mut data_type) = (Vec::new(), DataType::Struct(schema.clone()));
+        let mut path = Vec::new();
+        let mut data_type = DataType::Struct(schema.clone());
         for part in parse_path(name)? {
             let DataType::Struct(fields) = data_type else {
                 bail!(InvalidInput, "`{name}` is not a field of a struct")
@@ -85,7 +87,8 @@ fn assign(assignments: &[Assignment], old: &Batch, rules: &Rules, budget: &Budge
         *column = Column::nulls(old.len);
     }
     for Assignment { name, path, value } in assignments {
-        let (top, value) = (path[0], value.evaluate(old, budget).at(|| format!("the new value of `{name}`"))?);
+        let top = path[0];
+        let value = value.evaluate(old, budget).at(|| format!("the new value of `{name}`"))?;
         new.columns[top] =
             with_field(&new.columns[top], &old.schema.fields()[top].data_type, &path[1..], value, budget)?;
     }

@@ -36,7 +36,8 @@ pub(super) fn copy_sorted(
     let _sample = budget.charge(2 * MOST_SAMPLES * paths.len() * (size_of::<Value>() + RANKED_BYTES))?;
     let curve = Curve::new(sample(targets, files, paths)?, paths.len());
     let memory = (budget.limits().memory / 6).min(96 << 20) as usize;
-    let (mut spill, mut packed) = (Spill::new(memory, budget), Buffer::new(budget));
+    let mut spill = Spill::new(memory, budget);
+    let mut packed = Buffer::new(budget);
     targets.read_rows((files, Side::Unmarked), &mut |piece| {
         piece.batch.rows().try_for_each(|row| {
             let place = curve.place(paths.iter().map(|path| ranked_value(row, path)));
@@ -68,7 +69,9 @@ fn sample(targets: &Targets, files: &[usize], paths: &[Vec<usize>]) -> Result<Ve
     let reading = targets.reading(Schema::new(columns.iter().flat_map(Schema::fields).cloned()), None)?;
     let paths: Vec<Vec<usize>> =
         paths.iter().enumerate().map(|(at, path)| [vec![at], vec![0; path.len() - 1]].concat()).collect();
-    let (mut sample, mut stride, mut seen) = (Vec::new(), 1u64, 0u64);
+    let mut sample = Vec::new();
+    let mut stride = 1u64;
+    let mut seen = 0u64;
     // Scrambling the row number keeps the sample from falling in step with a pattern in the data.
     let is_drawn = |number: u64, stride: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24).is_multiple_of(stride);
     let whole = |piece: super::rewrite::Piece| Ok((piece.batch.clone(), piece.batch.weight()));

@@ -139,12 +139,14 @@ impl Scan {
 
     /// The number of rows. A file is not opened if the log counts its rows, and its partition values show that all match.
     pub fn count(&self) -> Result<u64> {
-        let (budget, limit) = (self.options().budget(), self.limit.unwrap_or(u64::MAX));
+        let budget = self.options().budget();
+        let limit = self.limit.unwrap_or(u64::MAX);
         let unsettled = |origin| Scan { origin, ..self.clone() }.source(Schema::default(), &budget)?.count();
         let count = match &self.origin {
             Origin::Parquet(file) if self.filter.is_none() => file.row_count(),
             Origin::Table(snapshot) => {
-                let (mut settled, mut rest) = (0u64, Vec::new());
+                let mut settled = 0u64;
+                let mut rest = Vec::new();
                 for file in plan(snapshot, self.filter.as_ref(), true, &budget)?.files() {
                     let deleted = file.vector().map_or(0, |vector| vector.cardinality.unsigned_abs());
                     match file.records.and_then(|records| records.checked_sub(deleted)) {
@@ -196,11 +198,14 @@ impl Scan {
             reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
             Ok::<_, crate::Error>(reading.streams(Sequence::new((0..count).map(open))))
         };
-        let (filter, shared) = (self.filter.as_ref(), budget.clone());
+        let filter = self.filter.as_ref();
+        let shared = budget.clone();
         let streams = match self.origin.clone() {
             Origin::Table(snapshot) => {
                 let plan = plan(&snapshot, filter, false, budget)?;
-                let (residual, matching, count) = (plan.residual().cloned(), snapshot.matching(), plan.files().len());
+                let residual = plan.residual().cloned();
+                let matching = snapshot.matching();
+                let count = plan.files().len();
                 read(
                     residual.as_ref(),
                     matching,
@@ -209,7 +214,8 @@ impl Scan {
                 )
             }
             Origin::Files(snapshot, files) => {
-                let (matching, count) = (snapshot.matching(), files.len());
+                let matching = snapshot.matching();
+                let count = files.len();
                 let open = move |at| snapshot.open_planned(&files[at], &shared);
                 read(filter, matching, count, Box::new(open))
             }

@@ -101,9 +101,11 @@ impl ScanFile {
     /// Fails if the file lies where the table may not reach.
     pub(crate) fn new(root: &Root, add: &Add<'_>, partition: Arc<Row>) -> Result<ScanFile> {
         let path: Box<str> = root.resolve("", &add.path)?.as_str().into();
-        let (uri, vector) = ((*path != *add.path).then(|| add.path.as_ref().into()), add.deletion_vector.clone());
+        let uri = (*path != *add.path).then(|| add.path.as_ref().into());
+        let vector = add.deletion_vector.clone();
         let extras = (uri.is_some() || vector.is_some()).then(|| Box::new(Extras { uri, vector }));
-        let (size, modified) = (add.size.unsigned_abs(), add.modification_time);
+        let size = add.size.unsigned_abs();
+        let modified = add.modification_time;
         Ok(ScanFile { path, size, partition, extras, records: None, all_rows_match: false, modified, met_as: 0 })
     }
 
@@ -158,8 +160,10 @@ pub(crate) fn plan(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: 
 
 fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
     let planner = Planner::new(snapshot, filter, with_row_counts, budget)?;
-    let (mut files, mut paths) = (Buffer::<ScanFile>::new(budget), Meter::new(budget));
-    let (mut skipped_by_partition, mut skipped_by_stats) = (0, 0);
+    let mut files = Buffer::<ScanFile>::new(budget);
+    let mut paths = Meter::new(budget);
+    let mut skipped_by_partition = 0;
+    let mut skipped_by_stats = 0;
     let choose: AddMapper<'_, PartitionCache, Choice> = &|cache, add| {
         let choice = planner.choose(cache, &add)?;
         let weight = if let Choice::Selected(file) = &choice { file.weight() } else { 0 };
@@ -179,7 +183,8 @@ fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, 
         Ok(())
     })?;
     sort_by_key(&mut files, |file| (file.modified, Reverse(file.met_as)));
-    let (pushed, residual) = (planner.pushed.clone(), planner.residual.clone());
+    let pushed = planner.pushed.clone();
+    let residual = planner.residual.clone();
     let _partitions = planner.into_charge();
     Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })
 }

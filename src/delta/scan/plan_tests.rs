@@ -22,7 +22,8 @@ fn file(path: &str, partition: &str, ids: std::ops::RangeInclusive<i64>) -> Stri
 /// Two files in a checkpoint, and three in a commit.
 fn partitioned() -> Log {
     let log = Log::default();
-    let (a, b) = (file("a", r#""1""#, 0..=9), file("b", r#""2""#, 10..=19));
+    let a = file("a", r#""1""#, 0..=9);
+    let b = file("b", r#""2""#, 10..=19);
     log.put_checkpoint(0, "parquet", parquet(&[PROTOCOL, &metadata(r#""p""#, ""), &b, &a]));
     let bare = add_with("e", r#","partitionValues":{"p":"1"},"stats":"{""#);
     log.commit(1, &[&file("c", r#""01""#, 20..=29), &file("d", "null", 30..=39), &bare]);

@@ -51,7 +51,8 @@ pub(crate) struct PartitionCache {
 
 impl<'a> Planner<'a> {
     pub fn new(snapshot: &'a Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Self> {
-        let (schema, partitioning) = (snapshot.schema(), snapshot.partitioning());
+        let schema = snapshot.schema();
+        let partitioning = snapshot.partitioning();
         let uses_statistics = !snapshot.options().ignore_statistics;
         if let Some(filter) = filter
             && schema.check_supported().is_err()
@@ -60,7 +61,10 @@ impl<'a> Planner<'a> {
         }
         let places: HashMap<usize, usize> = partitioning.positions.iter().copied().zip(0..).collect();
         let partition_place = |path: &[usize]| places.get(path.first()?).copied();
-        let (mut exact, mut pushed, mut residual, mut can_prune) = (Vec::new(), Vec::new(), Vec::new(), false);
+        let mut exact = Vec::new();
+        let mut pushed = Vec::new();
+        let mut residual = Vec::new();
+        let mut can_prune = false;
         for condition in filter.map(Expr::conjuncts).unwrap_or_default() {
             let bound = Predicate::new(&condition, schema)?;
             require_bytewise(&condition, schema)?;
@@ -71,10 +75,12 @@ impl<'a> Planner<'a> {
             }
             if is_exact { exact.push(condition) } else { residual.push(condition) }
         }
-        let (pushed, residual) = (Expr::all(pushed), Expr::all(residual));
+        let pushed = Expr::all(pushed);
+        let residual = Expr::all(residual);
         let on_partition = Expr::all(exact).map(|exact| Predicate::new(&exact, &partitioning.schema)).transpose()?;
         let on_bounds = residual.as_ref().filter(|_| can_prune).map(|rest| Predicate::new(rest, schema)).transpose()?;
-        let (mut sources, mut columns) = (HashMap::new(), StatsColumns::default());
+        let mut sources = HashMap::new();
+        let mut columns = StatsColumns::default();
         for path in on_bounds.iter().flat_map(Predicate::paths) {
             let source = partition_place(path).map(Source::Partition);
             let source = source.or_else(|| columns.want(schema, path).map(Source::Stats));

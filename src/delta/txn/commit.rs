@@ -78,7 +78,8 @@ impl Transaction {
 
     fn describe_changes(&mut self, before: Option<&Definition>) -> Result<()> {
         let lowest = Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() };
-        let (old, new) = (before.map_or(&lowest, |before| &before.protocol), &self.definition.protocol);
+        let old = before.map_or(&lowest, |before| &before.protocol);
+        let new = &self.definition.protocol;
         self.report.protocol_change = (old != new).then(|| new.describe_since(old));
         self.report.has_changes = true;
         self.report.files_added = (self.staged.adds.len() - self.staged.restated) as u64;
@@ -117,7 +118,8 @@ impl Transaction {
             if version > i64::MAX as u64 {
                 bail!(Unsupported, "`{}` is at the last version that the protocol can name", self.root().name);
             }
-            let (path, entry) = (commit_path(version), self.entry(version, read_version)?);
+            let path = commit_path(version);
+            let entry = self.entry(version, read_version)?;
             match self.root().storage.put_if_absent(&path, &entry) {
                 Ok(()) => return self.confirm(version, started).map(|()| Some(version)),
                 Err(error) if error.kind() == ErrorKind::CommitUnknown && self.is_taken_by_another(&path, &entry) => {}
@@ -156,7 +158,8 @@ impl Transaction {
     }
 
     pub(crate) fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
-        let (name, id) = (&self.root().name, &self.id);
+        let name = &self.root().name;
+        let id = &self.id;
         error!(
             CommitUnknown,
             "it is unknown whether commit {id} became version {version} of `{name}` ({cause}); `picodelta history {name} --commit-id {id}` tells"
@@ -170,7 +173,8 @@ impl Transaction {
         let mut last_row_id = self.last_row_id()?;
         let first_mark = last_row_id;
 
-        let (mut entry, mut line) = (Buffer::new(&self.budget), Vec::new());
+        let mut entry = Buffer::new(&self.budget);
+        let mut line = Vec::new();
         let mut write = |action: Action| {
             line.clear();
             action.write_line(&mut line);
@@ -192,8 +196,8 @@ impl Transaction {
                 let rows = add.stats.as_ref().and_then(count_records).and_then(|rows| i64::try_from(rows).ok());
                 let end = rows.and_then(|rows| last.checked_add(rows)).filter(|end| *end < i64::MAX);
                 let end = end.ok_or_else(|| error!(Corrupt, "the rows of `{}` cannot be given ids", add.path))?;
-                (add.base_row_id, add.default_row_commit_version) =
-                    (Some(std::mem::replace(last, end) + 1), Some(version as i64));
+                add.base_row_id = Some(std::mem::replace(last, end) + 1);
+                add.default_row_commit_version = Some(version as i64);
             }
             write(Action::Add(add))?;
         }

@@ -66,11 +66,13 @@ impl Transaction {
             self.reads.filters.iter().map(|filter| Planner::new(base, filter.as_ref(), false, &self.budget))
         });
         let filters = filters.collect::<Result<Vec<_>>>()?;
-        let (mut collision, mut outcome) = (None, Rebased::Proceed);
+        let mut collision = None;
+        let mut outcome = Rebased::Proceed;
         let mut added_by_others = HashSet::new();
         let mut reached = HashMap::new();
         for version in first..=latest.version() {
-            let (mut info, mut found) = (CommitInfo::default(), None);
+            let mut info = CommitInfo::default();
+            let mut found = None;
             let checked = visit_commit(self.root(), version, &self.budget, &mut |action| {
                 if let (Action::Add(add), false) = (&action, self.reads.shared_adds.is_empty()) {
                     added_by_others.extend(self.reads.shared_adds.get(self.root().locate("", &add.path)?.as_str()));

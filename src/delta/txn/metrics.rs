@@ -49,7 +49,8 @@ impl Transaction {
 
     fn spark_metrics(&self) -> Vec<(&'static str, u64)> {
         let Some(operation) = &self.operation else { return Vec::new() };
-        let (report, tally) = (&self.report, &self.tally);
+        let report = &self.report;
+        let tally = &self.tally;
         let files = self.count_files();
         let added = files.added_sizes.len() as u64;
         let copied = files.added_rows.saturating_sub(report.rows_added);

@@ -29,7 +29,8 @@ impl SideState {
     }
 
     fn read(snapshot: &Snapshot, budget: &Budget) -> Result<SideState> {
-        let (mut state, mut charge) = (SideState::default(), budget.charge(0)?);
+        let mut state = SideState::default();
+        let mut charge = budget.charge(0)?;
         snapshot.visit_state(&["txn", "domainMetadata"], Detail::Files, budget, &mut |action| {
             charge.grow(128 + action.weight())?;
             match action {

@@ -36,7 +36,8 @@ impl Snapshot {
     }
 
     fn publish_checkpoint(&self, budget: &Budget) -> Result<bool> {
-        let (root, version) = (self.root(), self.version());
+        let root = self.root();
+        let version = self.version();
         let path = format!("{LOG_DIRECTORY}/{version:020}.checkpoint.parquet");
         let place = || format!("writing {}", root.describe(&path));
         let mut file = root.storage.create(&path).at(place)?;
@@ -65,7 +66,9 @@ impl Snapshot {
         let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
         let memory = (budget.limits().memory / 5).min(64 << 20) as usize;
         let mut writer = ParquetWriter::new(&layout, memory, self.root().workers(budget));
-        let (mut rows, mut bytes, mut files) = (Vec::<Row>::new(), 0, 0u64);
+        let mut rows = Vec::<Row>::new();
+        let mut bytes = 0;
+        let mut files = 0u64;
         let mut write = |mut action: Action<'static>| {
             bytes += action.weight();
             let typed_values = match (&mut action, &typed) {

@@ -21,11 +21,13 @@ const SIDECAR_GRACE: Duration = Duration::from_secs(86_400);
 
 impl Snapshot {
     pub(super) fn clean_log(&self, budget: &Budget) -> Result<()> {
-        let (root, properties) = (self.root(), self.typed_properties());
+        let root = self.root();
+        let properties = self.typed_properties();
         if !properties.get(&LOG_CLEANUP)? {
             return Ok(());
         }
-        let (listing, cutoff) = (Listing::read(root, 0, true, budget)?, cutoff(properties.get(&LOG_RETENTION)?));
+        let listing = Listing::read(root, 0, true, budget)?;
+        let cutoff = cutoff(properties.get(&LOG_RETENTION)?);
         // The last expired commit made the version that was current at the cut-off, which must stay readable.
         let expired =
             listing.commits.iter().take_while(|commit| commit.modified <= cutoff && commit.version <= self.version());
@@ -103,7 +105,8 @@ fn paths_in(
     budget: &Budget,
     is_chosen: &dyn Fn(&Entry) -> Result<bool>,
 ) -> Result<(BTreeSet<String>, Charge)> {
-    let (mut paths, mut charge) = (BTreeSet::new(), budget.charge(0)?);
+    let mut paths = BTreeSet::new();
+    let mut charge = budget.charge(0)?;
     let listed = root.storage.list(directory, "", &mut |entry| {
         if !entry.is_directory() && is_chosen(&entry)? {
             charge.grow(96 + entry.name().len())?;

@@ -16,7 +16,8 @@ pub(super) struct TypedColumns<'a> {
 
 impl<'a> TypedColumns<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let (partitioning, table) = (snapshot.partitioning(), snapshot.schema().fields().iter().enumerate());
+        let partitioning = snapshot.partitioning();
+        let table = snapshot.schema().fields().iter().enumerate();
         let data =
             Schema::new(table.filter(|(at, _)| !partitioning.positions.contains(at)).map(|(_, field)| field.clone()));
         let bounds =
@@ -98,7 +99,8 @@ fn read(walker: &mut Walker, data_type: &DataType) -> Result<Value> {
             (text, _) => parse_value(text.as_deref().unwrap_or(raw), data_type).unwrap_or_default(),
         });
     };
-    let (fields, mut next) = (schema.fields(), 0);
+    let fields = schema.fields();
+    let mut next = 0;
     let mut values = vec![Value::Null; fields.len()];
     walker.object(&mut |key, walker| {
         // Keys mostly come in the schema's order, so the search starts after the last one.

@@ -78,7 +78,8 @@ impl Table {
     }
 
     fn vacuum_once(&self, how: &Vacuum) -> Result<Vacuumed> {
-        let (root, budget) = (&*self.root, self.root.options.budget());
+        let root = &*self.root;
+        let budget = self.root.options.budget();
         // Whatever is written after this moment is kept, so the log may be read at any time after it.
         let started = cutoff(Duration::ZERO);
         let snapshot = self.snapshot()?;
@@ -210,7 +211,9 @@ pub(crate) fn walk_while(
     let mut pending = [SIDECAR_DIRECTORY, LOG_DIRECTORY, ""].map(str::to_owned).to_vec();
     let mut charge = budget.charge(0)?;
     while let Some(directory) = pending.pop() {
-        let (mut files, mut below, mut is_another_table) = (Vec::new(), Vec::new(), false);
+        let mut files = Vec::new();
+        let mut below = Vec::new();
+        let mut is_another_table = false;
         let listed = root.storage.list(&directory, "", &mut |entry| {
             let name = entry.name();
             let path = if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };

@@ -82,7 +82,8 @@ struct OpenFile {
 
 impl FileWriter {
     pub fn new(definition: &Definition, kind: FileKind, staging: &Arc<Staging>, budget: &Budget) -> Result<Self> {
-        let (partitioning, fields) = (definition.partitioning()?, definition.schema.fields());
+        let partitioning = definition.partitioning()?;
+        let fields = definition.schema.fields();
         let is_stored = |position: &usize| {
             !partitioning.positions.contains(position) && fields[*position].data_type != DataType::Void
         };
@@ -144,7 +145,9 @@ impl FileWriter {
         }
         let budget = self.shared.budget.clone();
         let mut open_rows: Vec<Buffer<u32>> = self.open.iter().map(|_| Buffer::new(&budget)).collect();
-        let (mut key, mut last_key, mut place) = (Buffer::new(&budget), Buffer::new(&budget), 0);
+        let mut key = Buffer::new(&budget);
+        let mut last_key = Buffer::new(&budget);
+        let mut place = 0;
         let mut kept: Vec<&Spelling> = Vec::new();
         for (index, row) in batch.rows().enumerate() {
             key.clear();
@@ -224,7 +227,8 @@ impl FileWriter {
             written.extend(adds);
             Ok(true)
         };
-        let (workers, first_spilled) = (shared.staging.root.workers(&shared.budget), open.len());
+        let workers = shared.staging.root.workers(&shared.budget);
+        let first_spilled = open.len();
         let close = |(file, partition)| Ok((vec![shared.close(file, partition)?], 0));
         workers.map(
             open.into_iter().zip(&partitions).filter_map(|(file, partition)| Some(Ok((file?, partition)))),
@@ -274,7 +278,9 @@ impl Shared {
         partition: &Partition,
         threads: usize,
     ) -> Result<Vec<Add<'static>>> {
-        let (mut rows, mut open, mut adds) = (Unpacker::new(&self.schema, &self.budget), None, Vec::new());
+        let mut rows = Unpacker::new(&self.schema, &self.budget);
+        let mut open = None;
+        let mut adds = Vec::new();
         let mut write = |batch: Option<Batch>| {
             let alone = Workers { threads: 1, budget: &self.budget };
             batch

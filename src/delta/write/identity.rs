@@ -50,7 +50,8 @@ impl Identity {
 
     /// The whole steps that fit between the start and a value, unless the value lies before the start.
     fn steps_to(&self, value: i64) -> Option<i128> {
-        let (distance, step) = (i128::from(value) - i128::from(self.start), i128::from(self.step));
+        let distance = i128::from(value) - i128::from(self.start);
+        let step = i128::from(self.step);
         (distance * step.signum() >= 0).then_some(distance / step)
     }
 

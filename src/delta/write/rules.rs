@@ -65,7 +65,8 @@ pub(crate) fn conditions(definition: &Definition) -> Result<Vec<(String, String)
 impl Rules {
     /// An expression that cannot be evaluated is an error of the kind `when_unusable`.
     pub fn new(definition: &Definition, when_unusable: ErrorKind, budget: &Budget) -> Result<Rules> {
-        let (schema, mut charge) = (&definition.schema, Charge::new(budget));
+        let schema = &definition.schema;
+        let mut charge = Charge::new(budget);
         let unusable = |error: Error| error.reclassify(ErrorKind::InvalidInput, when_unusable);
         let fills = schema.fields().iter().map(|field| Fill::of(field, schema, &mut charge, &unusable)).collect();
         let checks = Check::all(definition, &mut charge).map_err(unusable);
@@ -173,7 +174,8 @@ impl Rules {
     fn null_empty_partition_values(&mut self, batch: &mut Batch, budget: &Budget) -> Result<()> {
         for &position in &self.partition_positions {
             if let Some(nulled) = with_empty_as_null(&batch.columns[position], budget)? {
-                (batch.columns[position], self.nulled_empty_partition_value) = (nulled, true);
+                batch.columns[position] = nulled;
+                self.nulled_empty_partition_value = true;
             }
         }
         Ok(())

@@ -28,7 +28,8 @@ impl IndexedColumns {
         let properties = &definition.properties.0;
         let named: Option<Vec<_>> = properties.get(INDEXED_COLUMNS).map(|list| named_columns(list));
         let count = properties.get(INDEXED_COLUMN_COUNT).and_then(|text| text.trim().parse::<i64>().ok()).unwrap_or(32);
-        let (mut chosen, mut seen) = (HashSet::new(), 0);
+        let mut chosen = HashSet::new();
+        let mut seen = 0;
         for_each_leaf(stored, &mut Vec::new(), &mut |path| {
             let leads_here = |names: &Vec<String>, name_of: fn(&Field) -> &str| {
                 names.len() <= path.len()

@@ -55,7 +55,8 @@ fn logarithm(call: &Call<'_>, log: fn(f64) -> f64) -> Result<Value> {
 
 /// Halves go away from zero. A binary fraction is rounded as it prints when it is a double, so 2.675 gives 2.68.
 fn round(call: &Call<'_>) -> Option<Value> {
-    let (value, places) = (call.value(0), call.whole(1).clamp(-400, 400) as i32);
+    let value = call.value(0);
+    let places = call.whole(1).clamp(-400, 400) as i32;
     if let Some(number) = to_decimal(value) {
         let places = places.clamp(-39, number.scale().into());
         let rounded = Wide::new(number.unscaled()).shifted(places - i32::from(number.scale()))?;

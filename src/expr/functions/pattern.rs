@@ -62,7 +62,8 @@ pub fn format(micros: i64, mut pattern: &str) -> Result<String> {
 }
 
 fn format_field(micros: i64, letter: char, count: usize) -> Option<String> {
-    let (days, seconds) = (micros.div_euclid(MICROS_PER_DAY), micros.rem_euclid(MICROS_PER_DAY) / MICROS_PER_SECOND);
+    let days = micros.div_euclid(MICROS_PER_DAY);
+    let seconds = micros.rem_euclid(MICROS_PER_DAY) / MICROS_PER_SECOND;
     let (year, month, day) = civil_from_days(days);
     let name = |name: &str| Some(if count == 4 { name } else { &name[..3] }.to_owned());
     let number = match (letter, count) {
@@ -115,7 +116,8 @@ pub(super) fn parse(text: &str, pattern: &str) -> Result<i64> {
     let mismatch = || error!(InvalidInput, "{:?} does not fit the pattern {:?}", excerpt(text), excerpt(pattern));
     // The year, month, day, hour, minute, second and nanosecond.
     let mut fields = [1970, 1, 1, 0, 0, 0, 0];
-    let (mut rest, mut pieces) = (text, pattern);
+    let mut rest = text;
+    let mut pieces = pattern;
     while !pieces.is_empty() {
         let piece;
         (piece, pieces) = first_piece(pieces)?;

@@ -57,7 +57,8 @@ fn length(value: &Value) -> i64 {
 /// The characters or bytes, counted from 0, that the value has in the range.
 fn slice(value: &Value, range: Range<i64>) -> Value {
     let count = |n: i64| usize::try_from(n.max(0)).unwrap_or(usize::MAX);
-    let (skipped, taken) = (count(range.start), count(range.end).saturating_sub(count(range.start)));
+    let skipped = count(range.start);
+    let taken = count(range.end).saturating_sub(count(range.start));
     match value.as_str() {
         Some(text) => text.chars().skip(skipped).take(taken).collect::<String>().into(),
         None => bytes(value).iter().copied().skip(skipped).take(taken).collect::<Vec<u8>>().into(),
@@ -98,7 +99,9 @@ fn concat_ws(call: &Call<'_>) -> Result<Value> {
 }
 
 fn replace(call: &Call<'_>) -> Result<Value> {
-    let (text, from, to) = (call.text(0), call.text(1), call.text(2));
+    let text = call.text(0);
+    let from = call.text(1);
+    let to = call.text(2);
     if from.is_empty() {
         return Ok(text.into());
     }
@@ -109,7 +112,8 @@ fn replace(call: &Call<'_>) -> Result<Value> {
 }
 
 fn pad(call: &Call<'_>, at_start: bool) -> Result<Value> {
-    let (text, filler) = (call.text(0), call.value(2).as_str().unwrap_or(" "));
+    let text = call.text(0);
+    let filler = call.value(2).as_str().unwrap_or(" ");
     let missing = usize::try_from(call.whole(1).saturating_sub(length(call.value(0)))).unwrap_or(0);
     if missing == 0 || filler.is_empty() {
         return Ok(slice(call.value(0), 0..call.whole(1)));

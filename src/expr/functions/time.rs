@@ -44,7 +44,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         date(Some(days_from_civil(year, month, days_in_month(year, month))))
     }),
     function("make_date", &[Whole, Whole, Whole], DATE, |call| {
-        let (year, month, day) = (call.whole(0), call.whole(1), call.whole(2));
+        let year = call.whole(0);
+        let month = call.whole(1);
+        let day = call.whole(2);
         date(Some(
             checked_days(year, month, day).ok_or_else(|| error!(InvalidInput, "{year}-{month}-{day} is not a date"))?,
         ))
@@ -208,7 +210,8 @@ pub fn checked_days(year: i64, month: i64, day: i64) -> Option<i64> {
 fn add_months(days: i64, count: i64) -> Option<i64> {
     let (year, month, day) = civil_from_days(days);
     let months = (year * 12 + i64::from(month) - 1).checked_add(count)?;
-    let (year, month) = (months.div_euclid(12), months.rem_euclid(12) + 1);
+    let year = months.div_euclid(12);
+    let month = months.rem_euclid(12) + 1;
     checked_days(year, month, day.min(days_in_month(year, month as u32)).into())
 }
 

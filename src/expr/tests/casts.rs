@@ -50,7 +50,9 @@ fn a_lossless_cast_keeps_the_value_or_refuses() {
 }
 
 fn cast_rows(from: &str, texts: &[&str], rows: &[u32], to: &str) -> Result<String> {
-    let (budget, source, to) = (Budget::default(), schema(&format!("c {from}")), to.parse().unwrap());
+    let budget = Budget::default();
+    let source = schema(&format!("c {from}"));
+    let to = to.parse().unwrap();
     let batch =
         Batch::from_rows(&source, &texts.iter().map(|text| row(&source, &[text])).collect::<Vec<_>>(), &budget)?;
     let column = batch.columns[0].select(&Keys::listed(Buffer::collect(&budget, rows.iter().copied())?), &budget)?;

@@ -12,7 +12,8 @@ fn one_row() -> Row {
 
 /// Runs every route, and requires each to find the condition true.
 fn assert_holds(expr: &Expr) {
-    let (row, budget) = (one_row(), Budget::default());
+    let row = one_row();
+    let budget = Budget::default();
     let predicate = Predicate::new(expr, row.schema()).unwrap();
     let batch = Batch::from_rows(row.schema(), std::slice::from_ref(&row), &budget).unwrap();
     assert!(predicate.is_true(&row).unwrap());

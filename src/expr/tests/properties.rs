@@ -182,7 +182,8 @@ proptest! {
 
     #[test]
     fn a_batch_gives_what_its_rows_give(text in condition(), rows in rows(8), picks in vec(any::<Index>(), 0..24), form in 0..4) {
-        let (schema, budget) = (schema(DDL), Budget::default());
+        let schema = schema(DDL);
+        let budget = Budget::default();
         let mut batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
         let keys = Buffer::collect(&budget, picks.iter().map(|pick| pick.index(rows.len()) as u32)).unwrap();
         if form > 0 {
@@ -193,7 +194,8 @@ proptest! {
             batch.columns.iter_mut().step_by(2).for_each(|column| *column = column.select(&first, &budget).unwrap());
         }
         let rows: Vec<Row> = batch.rows().map(|row| row.to_row()).collect();
-        let (predicate, bound) = (Predicate::new(&parsed(&text), &schema).unwrap(), Bound::new(&parsed(&text), &schema).unwrap());
+        let predicate = Predicate::new(&parsed(&text), &schema).unwrap();
+        let bound = Bound::new(&parsed(&text), &schema).unwrap();
 
         let truths = rows.iter().map(|row| predicate.is_true(row)).collect::<Result<Vec<_>>>().ok();
         let expected = truths.as_ref().map(|truths| (0..rows.len() as u32).filter(|&row| truths[row as usize]).collect());
@@ -222,7 +224,8 @@ proptest! {
 
     #[test]
     fn constant_columns_get_a_definite_verdict(text in condition(), rows in rows(1)) {
-        let (expr, row) = (parsed(&text), &rows[0]);
+        let expr = parsed(&text);
+        let row = &rows[0];
         let verdict = Predicate::new(&expr, row.schema()).unwrap().verdict(&mut |path| Bounds::constant(row[path[0]].clone()));
         if let Ok(value) = Bound::new(&expr, row.schema()).unwrap().eval_row(row) {
             prop_assert_eq!(verdict, if value == true.into() { Verdict::AllRows } else { Verdict::NoRows });
@@ -242,7 +245,8 @@ proptest! {
     #[test]
     fn any_call_gives_a_value_of_its_type_or_an_error(function in any::<Index>(), args in vec(select(&EXTREMES[..]), 0..4)) {
         let functions: Vec<_> = crate::expr::functions::all().map(|function| function.name).collect();
-        let (schema, budget) = (Schema::default(), Budget::default());
+        let schema = Schema::default();
+        let budget = Budget::default();
         for count in 0..=args.len() {
             let call = Expr::call(functions[function.index(functions.len())], args[..count].iter().map(|arg| parsed(arg)).collect());
             if let Ok(bound) = Bound::new(&call, &schema) {

@@ -71,7 +71,8 @@ fn unpack_fixed<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) -> us
     for (index, group) in groups.iter_mut().enumerate() {
         let Some(packed) = bytes.get(index * WIDTH..).and_then(<[u8]>::first_chunk::<28>) else { return index };
         *group = std::array::from_fn(|lane| {
-            let (at, shift) = (lane * WIDTH / 8, lane * WIDTH % 8);
+            let at = lane * WIDTH / 8;
+            let shift = lane * WIDTH % 8;
             u32::from_le_bytes([packed[at], packed[at + 1], packed[at + 2], packed[at + 3]]) >> shift
                 & ((1 << WIDTH) - 1)
         });
@@ -106,7 +107,8 @@ mod tests {
         fn wide_loads_equal_reading_bit_by_bit(bytes in prop::collection::vec(any::<u8>(), 0..200), width in 0..=32u32, first in 0..20u64) {
             let bit = |at: u64| bytes.get(at as usize / 8).map_or(0, |byte| u32::from(byte >> (at % 8) & 1));
             let expected: Vec<u32> = (first..first + 50).map(|n| (0..width).map(|b| bit(n * u64::from(width) + u64::from(b)) << b).sum()).collect();
-            let (mut keys, mut levels) = ([0u32; 50], [0u8; 50]);
+            let mut keys = [0u32; 50];
+            let mut levels = [0u8; 50];
             unpack(&bytes, width, first, &mut keys);
             prop_assert_eq!(&keys[..], &expected);
             if width <= 8 {

@@ -29,7 +29,10 @@ pub(crate) struct DeltaIntegers {
 impl DeltaIntegers {
     pub fn new(page: &[u8], mut rest: Range<usize>) -> Result<Self> {
         let mut number = || varint::read(&page[..rest.end], &mut rest.start).ok_or_else(cut_short);
-        let (block_len, miniblocks, left, first) = (number()?, number()?, number()?, number()?);
+        let block_len = number()?;
+        let miniblocks = number()?;
+        let left = number()?;
+        let first = number()?;
         let miniblock_len = block_len.checked_div(miniblocks).unwrap_or(0);
         if miniblock_len == 0 || miniblock_len % 8 != 0 || block_len % miniblocks != 0 || block_len > u32::MAX.into() {
             bail!(Corrupt, "a delta block of {block_len} values cannot have {miniblocks} miniblocks");

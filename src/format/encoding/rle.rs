@@ -56,7 +56,9 @@ impl RleDecoder {
     #[inline]
     fn next_run(&mut self, page: &[u8]) -> Result<()> {
         let header = varint::read(&page[..self.rest.end], &mut self.rest.start).ok_or_else(cut_short)?;
-        let (count, width, start) = (header >> 1, u64::from(self.width), self.rest.start);
+        let count = header >> 1;
+        let width = u64::from(self.width);
+        let start = self.rest.start;
         if count == 0 || count > u64::from(u32::MAX) {
             bail!(Corrupt, "a run has the invalid length {count}");
         }
@@ -74,7 +76,8 @@ impl RleDecoder {
             if u64::from(value) >> width != 0 {
                 bail!(Corrupt, "a run has the value {value}, which is wider than its {width} bits");
             }
-            (self.left, self.run) = (count, Run::Repeated(value));
+            self.left = count;
+            self.run = Run::Repeated(value);
             len
         };
         self.rest.start += len as usize;
@@ -87,7 +90,8 @@ impl RleDecoder {
         while self.left == 0 {
             self.next_run(page)?;
         }
-        let (run, taken) = (self.run, self.left.min(count as u64));
+        let run = self.run;
+        let taken = self.left.min(count as u64);
         self.left -= taken;
         if let Run::Packed { next, .. } = &mut self.run {
             *next += taken;

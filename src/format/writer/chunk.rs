@@ -127,14 +127,16 @@ impl ChunkWriter {
     fn translate(&mut self, values: &Values, keys: &[u32]) -> Result<()> {
         let Some(dictionary) = &mut self.dictionary else { return Ok(()) };
         self.translation.extend_filled(UNTRANSLATED, values.len() - self.translation.len())?;
-        let (start, translation) = (self.keys.len(), &mut *self.translation);
+        let start = self.keys.len();
+        let translation = &mut *self.translation;
         self.keys.extend(keys.iter().map(|&key| translation[key as usize]))?;
         let ours = &mut self.keys[start..];
         if !blocks::contains(ours, UNTRANSLATED) {
             return Ok(());
         }
         let budget = self.plain.budget();
-        let (mut new, mut found) = (Buffer::new(budget), Buffer::new(budget));
+        let mut new = Buffer::new(budget);
+        let mut found = Buffer::new(budget);
         let new_keys = new.room(keys.len())?;
         new_keys.extend(keys.iter().zip(&*ours).filter(|(_, ours)| **ours == UNTRANSLATED).map(|(key, _)| *key));
         look_up(dictionary, values, &new, self.leaf.physical, &mut found)?;
@@ -169,7 +171,8 @@ impl ChunkWriter {
 
         let mut body = Buffer::new(&budget);
         for (levels, max) in [(&self.rep, max_rep), (&self.def, max_def)].into_iter().filter(|(_, max)| *max > 0) {
-            let (start, width) = (body.len() + 4, bits::width_of(max.into()));
+            let start = body.len() + 4;
+            let width = bits::width_of(max.into());
             let out = body.room(4 + max_len(levels.len(), width))?;
             out.extend_from_slice(&[0; 4]);
             write_runs(out, levels, width);
@@ -216,8 +219,10 @@ impl ChunkWriter {
 
 /// Each of the keys once. They are all below `entries`.
 fn distinct(keys: &Buffer<u32>, entries: usize) -> Result<Buffer<u32>> {
-    let (mut is_used, mut used) = (Buffer::<bool>::new(keys.budget()), Buffer::new(keys.budget()));
-    let (is_used, places) = (is_used.extend_zeroed(entries)?, used.extend_zeroed(entries.min(keys.len()) + 1)?);
+    let mut is_used = Buffer::<bool>::new(keys.budget());
+    let mut used = Buffer::new(keys.budget());
+    let is_used = is_used.extend_zeroed(entries)?;
+    let places = used.extend_zeroed(entries.min(keys.len()) + 1)?;
     keys.iter().for_each(|&key| is_used[key as usize] = true);
     let mut count = 0;
     for (key, &is_used) in (0..).zip(&*is_used) {
@@ -266,7 +271,8 @@ fn look_up(
         }
         (_, Some(arrays)) => {
             for (key, &at) in places {
-                let (start, end) = (arrays.offsets[at as usize] as usize, arrays.offsets[at as usize + 1] as usize);
+                let start = arrays.offsets[at as usize] as usize;
+                let end = arrays.offsets[at as usize + 1] as usize;
                 *key = dictionary.key_of_prefix(&arrays.data[start..], end - start)?;
             }
         }
@@ -293,7 +299,8 @@ fn write_plain(values: &Values, chosen: &[u32], physical: Physical, out: &mut Bu
         }
         (_, Some(arrays)) => {
             for &at in chosen {
-                let (start, end) = (arrays.offsets[at as usize], arrays.offsets[at as usize + 1]);
+                let start = arrays.offsets[at as usize];
+                let end = arrays.offsets[at as usize + 1];
                 let out = out.room((end - start) as usize + 4 + 64)?;
                 out.extend_from_slice(&(end - start).to_le_bytes());
                 append_short::<64>(out, &arrays.data[start as usize..], (end - start) as usize);

@@ -60,7 +60,8 @@ impl Dictionary {
     }
 
     fn copy_numbers<const WIDTH: usize>(&self, keys: &[u32], out: &mut Buffer<u8>) -> Result<()> {
-        let (entries, places) = (self.plain.as_chunks::<WIDTH>().0, out.extend_zeroed(keys.len() * WIDTH)?);
+        let entries = self.plain.as_chunks::<WIDTH>().0;
+        let places = out.extend_zeroed(keys.len() * WIDTH)?;
         places.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(place, &key)| *place = entries[key as usize]);
         Ok(())
     }
@@ -97,7 +98,8 @@ impl Dictionary {
     #[inline]
     pub fn key_of_bytes(&mut self, bytes: &[u8], is_fixed: bool) -> Result<u32> {
         // The top bit keeps a hash apart from the mark of a short value.
-        let (hash, length) = (self.hash.of_bytes(bytes) | 1 << 63, (bytes.len() as u32).to_le_bytes());
+        let hash = self.hash.of_bytes(bytes) | 1 << 63;
+        let length = (bytes.len() as u32).to_le_bytes();
         let prefix = if is_fixed { &[][..] } else { &length };
         let found = self.find(hash, |key| self.entry(key)[prefix.len()..] == *bytes);
         found.or_else(|place| self.insert(place, hash, prefix, bytes))

@@ -56,7 +56,8 @@ impl Extremes {
             (self.nulls + other.nulls, self.nans + other.nans, self.is_cut | other.is_cut);
         let Some(other_min) = &other.min else { return };
         let Some(min) = &mut self.min else {
-            (self.min, self.max) = (other.min.clone(), other.max.clone());
+            self.min = other.min.clone();
+            self.max = other.max.clone();
             return;
         };
         if compare(other_min, min, physical).is_lt() {
@@ -90,7 +91,9 @@ fn of_numbers<T: Ord + Copy, const N: usize>(mut values: impl Iterator<Item = T>
 }
 
 fn of_floats<const N: usize>(values: impl Iterator<Item = f64>, bytes: fn(f64) -> [u8; N]) -> Extremes {
-    let (mut min, mut max, mut nans) = (f64::INFINITY, f64::NEG_INFINITY, 0);
+    let mut min = f64::INFINITY;
+    let mut max = f64::NEG_INFINITY;
+    let mut nans = 0;
     for value in values {
         min = if value < min { value } else { min };
         max = if value > max { value } else { max };
@@ -107,7 +110,8 @@ fn of_byte_arrays(mut plain: &[u8], is_text: bool) -> Extremes {
         plain.split_off(..len as usize)
     });
     let Some(first) = values.next() else { return Extremes::default() };
-    let (mut min, mut max) = (first, first);
+    let mut min = first;
+    let mut max = first;
     for value in values {
         // The first byte settles most comparisons without a call.
         if value.first() <= min.first() && value < min {

@@ -52,12 +52,15 @@ struct ChunkRecord {
 
 impl FileLayout {
     pub fn new(schema: Node, budget: &Budget) -> Self {
-        let (mut physicals, mut path_bytes) = (Vec::new(), 0usize);
+        let mut physicals = Vec::new();
+        let mut path_bytes = 0usize;
         schema.for_each_leaf(&mut |path, leaf| {
             physicals.push(leaf.physical);
             path_bytes = path.iter().fold(path_bytes, |sum, name| sum.saturating_add(name.len() + size_of::<&str>()));
         });
-        let (column_indexes, offset_indexes, records) = (Buffer::new(budget), Buffer::new(budget), Charge::new(budget));
+        let column_indexes = Buffer::new(budget);
+        let offset_indexes = Buffer::new(budget);
+        let records = Charge::new(budget);
         FileLayout {
             schema,
             physicals,
@@ -97,7 +100,8 @@ impl FileLayout {
 
     fn write_chunk(&mut self, chunk: EncodedChunk, physical: Physical, sink: Sink) -> Result<ChunkRecord> {
         let EncodedChunk { dictionary, pages } = chunk;
-        let (start, mut uncompressed_len) = (self.len, 0);
+        let start = self.len;
+        let mut uncompressed_len = 0;
         let data_start = start + dictionary.as_ref().map_or(0, |page| page.bytes.len() as u64);
         for page in dictionary.iter().chain(pages.iter().map(|data| &data.page)) {
             self.put(&page.bytes, sink)?;
@@ -253,7 +257,8 @@ fn write_offset_index(out: &mut Vec<u8>, pages: &[DataPage], mut offset: u64) ->
             out.i64(1, offset)?;
             out.i32(2, page.bytes.len() as i64)?;
             out.i64(3, first_row)?;
-            (offset, first_row) = (offset + page.bytes.len() as u64, first_row + *rows as u64);
+            offset = offset + page.bytes.len() as u64;
+            first_row = first_row + *rows as u64;
             Ok(())
         })
     })

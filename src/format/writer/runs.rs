@@ -34,7 +34,8 @@ pub(super) fn write_runs<T: Copy + PartialEq + Into<u32>>(out: &mut Vec<u8>, mut
 
 /// Packs low bit first, and pads to a multiple of eight values.
 pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T], width: u32) {
-    let (start, len) = (out.len(), values.len().div_ceil(8) * width as usize);
+    let start = out.len();
+    let len = values.len().div_ceil(8) * width as usize;
     out.resize(start + len + 8, 0);
     match width {
         ..=7 => pack::<8, T>(&mut out[start..], values, width),
@@ -48,12 +49,17 @@ pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T],
 /// `N` values fill at most 56 bits. Each step stores the whole word and moves on by its full bytes, without a branch.
 fn pack<const N: usize, T: Copy + Into<u32>>(out: &mut [u8], values: &[T], width: u32) {
     let join = |group: &[T]| group.iter().rfold(0, |bits, &value| bits << width | u64::from(value.into()));
-    let ((groups, rest), mut word, mut filled, mut at) = (values.as_chunks::<N>(), 0u64, 0, 0);
+    let (groups, rest) = values.as_chunks::<N>();
+    let mut word = 0u64;
+    let mut filled = 0;
+    let mut at = 0;
     for group in groups {
         word |= join(group) << filled;
         filled += N as u32 * width;
         out[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        (word, at, filled) = (word >> (filled & !7), at + filled as usize / 8, filled & 7);
+        word = word >> (filled & !7);
+        at = at + filled as usize / 8;
+        filled = filled & 7;
     }
     out[at..at + 8].copy_from_slice(&(word | join(rest) << filled).to_le_bytes());
 }
@@ -76,7 +82,8 @@ mod tests {
         #[test]
         fn runs_read_back(runs in prop::collection::vec((any::<u32>(), prop_oneof![1..3usize, 1..40usize]), 0..300), width in 1..=32u32) {
             let values: Vec<u32> = runs.iter().flat_map(|&(value, len)| vec![value >> (32 - width); len]).collect();
-            let (mut bytes, mut read) = (Vec::new(), vec![0; values.len()]);
+            let mut bytes = Vec::new();
+            let mut read = vec![0; values.len()];
             write_runs(&mut bytes, &values, width);
             prop_assert!(bytes.len() <= max_len(values.len(), width));
             RleDecoder::new(0..bytes.len(), width).read(&bytes, &mut read).unwrap();

@@ -102,7 +102,8 @@ impl Client {
     /// Repeats the request until `receive` accepts a reply of success.
     pub fn send(&self, request: Request<'_>, receive: &mut dyn FnMut(Reply) -> Result<(), Fault>) -> Result<(), Fault> {
         let body_hash = sha256(request.body);
-        let (mut attempt, mut follows_doubt) = (1, false);
+        let mut attempt = 1;
+        let mut follows_doubt = false;
         loop {
             let Err(fault) = self.attempt(request, &body_hash).and_then(&mut *receive) else { return Ok(()) };
             let may_have_happened = follows_doubt || fault.may_have_happened;
@@ -115,7 +116,8 @@ impl Client {
                     if attempt > 1 || fault.status != 0 {
                         pause(attempt);
                     }
-                    (attempt, follows_doubt) = (attempt + 1, may_have_happened);
+                    attempt = attempt + 1;
+                    follows_doubt = may_have_happened;
                     continue;
                 }
             };
@@ -125,7 +127,8 @@ impl Client {
 
     fn attempt(&self, request: Request<'_>, body_hash: &str) -> Result<Reply, Fault> {
         let Endpoint { scheme, host, bucket_path } = &self.endpoint;
-        let (path, query) = (&format!("{bucket_path}/{}", encode_key(request.key)), &encode_query(request.query));
+        let path = &format!("{bucket_path}/{}", encode_key(request.key));
+        let query = &encode_query(request.query);
         let mut headers: Headers = vec![("host", host.clone())];
         headers.extend(request.header.map(|(name, value)| (name, value.to_owned())));
         // The hook's own kind of error could be taken for a missing or an existing file.

@@ -33,7 +33,8 @@ impl<'a> Environment<'a> {
         if chosen.is_some() && sections.iter().all(Option::is_none) {
             bail!(InvalidInput, "AWS_PROFILE names `{name}`, which is in neither the config nor the credentials file");
         }
-        (this.profile_name, this.profile) = (name, sections.into_iter().flatten().flatten().collect());
+        this.profile_name = name;
+        this.profile = sections.into_iter().flatten().flatten().collect();
         this.services = this.profile.get("services").and_then(|name| section(&config, &["services", name]));
         Ok(this)
     }
@@ -104,14 +105,18 @@ impl<'a> Environment<'a> {
 
 /// The entries under the heading of those words, if the file has it. A nested one has the key `outer.inner`.
 fn section(file: &str, heading: &[&str]) -> Option<Vec<(String, String)>> {
-    let (mut entries, mut is_inside, mut parent) = (None, false, None::<(String, usize)>);
+    let mut entries = None;
+    let mut is_inside = false;
+    let mut parent = None::<(String, usize)>;
     for line in file.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
         let indent = line.len() - line.trim_start().len();
         if let Some((words, _)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (is_inside, parent) = (words.split_whitespace().eq(heading.iter().copied()), None);
+            is_inside = words.split_whitespace().eq(heading.iter().copied());
+            parent = None;
             entries = entries.or(is_inside.then(Vec::new));
         } else if let Some((key, value)) = line.split_once('=').filter(|_| is_inside) {
-            let (mut key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+            let mut key = key.trim().to_ascii_lowercase();
+            let value = value.trim();
             // What is indented under a key without a value belongs to that key.
             match &parent {
                 Some((outer, outer_indent)) if indent > *outer_indent => key = format!("{outer}.{key}"),

@@ -18,7 +18,8 @@ pub(super) type Visit<'a> = &'a mut dyn FnMut(Entry<'_>, Option<String>) -> Resu
 /// `prefix` is empty or ends in `/`.
 pub(super) fn list(client: &Client, prefix: &str, after: &str, visit: Visit<'_>) -> Result<()> {
     let mut from = ("start-after", if after.is_empty() { String::new() } else { format!("{prefix}{after}") });
-    let (mut greatest, mut idle_pages) = (String::new(), 0);
+    let mut greatest = String::new();
+    let mut idle_pages = 0;
     loop {
         let mut query = vec![("list-type", "2"), ("delimiter", "/"), ("encoding-type", "url"), ("prefix", prefix)];
         query.extend(Some((from.0, from.1.as_str())).filter(|(_, value)| !value.is_empty()));

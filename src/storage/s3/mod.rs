@@ -188,7 +188,8 @@ impl Storage for S3Storage {
 
     fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         let prefix = if directory.is_empty() { self.prefix.clone() } else { self.key(directory)? + "/" };
-        let (is_log, mut confirmed) = (directory == LOG_DIRECTORY, HashSet::new());
+        let is_log = directory == LOG_DIRECTORY;
+        let mut confirmed = HashSet::new();
         list::list(&self.client, &prefix, after, &mut |entry, tag| {
             if is_log && tag.is_some_and(|tag| self.log.holds(entry.name(), &tag)) {
                 confirmed.insert(entry.name().to_owned());

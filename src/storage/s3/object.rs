@@ -23,12 +23,15 @@ pub(super) struct Object {
 impl Object {
     /// One request tells the size and brings the last `tail_len` bytes: a footer, or all of a small file.
     pub fn open(client: &Arc<Client>, key: &str, tail_len: u64) -> Result<Object> {
-        let (mut size, mut tag, mut tail) = (0, None, Vec::new());
+        let mut size = 0;
+        let mut tag = None;
+        let mut tail = Vec::new();
         let range = format!("bytes=-{tail_len}");
         let request = Request { method: "GET", key, header: Some(("range", &range)), ..Request::default() };
         let outcome = client.send(request, &mut |reply| {
             size = total_size(&reply, |size| size.saturating_sub(tail_len)..size)?;
-            (tag, tail) = (reply.header("etag").map(Arc::from), vec![0; size.min(tail_len) as usize]);
+            tag = reply.header("etag").map(Arc::from);
+            tail = vec![0; size.min(tail_len) as usize];
             reply.fill(&mut tail)
         });
         match outcome {

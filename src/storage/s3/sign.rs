@@ -130,7 +130,9 @@ mod tests {
     ) -> String {
         let mut headers = vec![("host", "examplebucket.s3.amazonaws.com".to_owned())];
         headers.extend(more.iter().map(|(name, value)| (*name, value.to_string())));
-        let (path, query, body_hash) = (&encode_key(key), &encode_query(query), &sha256(body.as_bytes()));
+        let path = &encode_key(key);
+        let query = &encode_query(query);
+        let body_hash = &sha256(body.as_bytes());
         Unsigned { method, path, query, body_hash }.sign(&mut headers, &example_keys(), "us-east-1", MAY_24_2013);
         headers.pop().unwrap().1
     }
@@ -162,7 +164,8 @@ mod tests {
 
     #[test]
     fn a_session_token_is_signed_and_never_shown() {
-        let (keys, mut headers) = (example_keys().session_token("tok3n"), Vec::new());
+        let keys = example_keys().session_token("tok3n");
+        let mut headers = Vec::new();
         Unsigned { method: "GET", path: "/", query: "", body_hash: "" }.sign(&mut headers, &keys, "r", 0);
         assert!(headers.pop().unwrap().1.contains("x-amz-date;x-amz-security-token,"));
         assert_eq!(format!("{keys:?}"), "S3Credentials { .. }");

@@ -72,7 +72,9 @@ impl Upload {
         if self.part_tags.len() == MOST_PARTS {
             bail!(Unsupported, "a file in S3 cannot be written in more than {MOST_PARTS} parts of {PART_BYTES} bytes");
         }
-        let (id, number, mut tag) = (self.started()?, (self.part_tags.len() + 1).to_string(), None);
+        let id = self.started()?;
+        let number = (self.part_tags.len() + 1).to_string();
+        let mut tag = None;
         let query = [("partNumber", number.as_str()), ("uploadId", &id)];
         self.client.send(Request { body: &self.unsent, ..self.request("PUT", &query) }, &mut |reply| {
             tag = reply.header("etag").map(xml::escape);

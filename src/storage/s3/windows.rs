@@ -113,7 +113,8 @@ impl ReadAt for Windows {
             let held = windows[index].bytes_from(offset);
             let (filled, rest) = buffer.split_at_mut(held.len().min(buffer.len()));
             filled.copy_from_slice(&held[..filled.len()]);
-            (offset, buffer) = (offset + filled.len() as u64, rest);
+            offset = offset + filled.len() as u64;
+            buffer = rest;
         }
         Ok(())
     }

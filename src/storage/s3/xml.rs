@@ -2,7 +2,8 @@
 
 /// What lies inside each element of that name.
 pub(super) fn elements<'a>(mut xml: &'a str, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let (open, close) = (format!("<{name}>"), format!("</{name}>"));
+    let open = format!("<{name}>");
+    let close = format!("</{name}>");
     std::iter::from_fn(move || {
         let (inside, rest) = xml.split_once(&open)?.1.split_once(&close)?;
         xml = rest;

@@ -18,7 +18,9 @@ impl Input {
             Origin::Reader(reader) => Ok(Source::stream(reader, None, budget)),
         };
         let decoded = opened.and_then(|(_, bytes)| Decoded::new(bytes.decompressed()?, self.hints.encoding));
-        let (mut text, mut number, mut blank_run) = (decoded.at(|| &self.name)?.text, 1u64, 0u64);
+        let mut text = decoded.at(|| &self.name)?.text;
+        let mut number = 1u64;
+        let mut blank_run = 0u64;
         while !text.fill(1).at(|| &self.name)?.is_empty() {
             let mut next_line = || {
                 // Blanks are skipped a block at a time. Gigabytes of them compress to nothing, so a run has a limit too.
@@ -30,7 +32,8 @@ impl Input {
                     return budget.check(Limit::LineBytes, blank_run).and_then(|()| budget.count_decoded(blanks));
                 }
                 let len = loop {
-                    let (end, ahead) = (memchr::memchr(b'\n', text.ahead()), text.ahead().len());
+                    let end = memchr::memchr(b'\n', text.ahead());
+                    let ahead = text.ahead().len();
                     budget.check(Limit::LineBytes, end.unwrap_or(ahead) as u64)?;
                     match end {
                         Some(end) => break end,

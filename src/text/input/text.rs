@@ -169,7 +169,8 @@ impl TextInput {
     /// so one of `known` that is too narrow is replaced.
     pub fn infer(&mut self, known: Option<&Schema>, earlier: &mut Observations, workers: Workers) -> Result<Schema> {
         let plan = Plan::new(&known.cloned().unwrap_or_default());
-        let (syntax, observations) = (self.syntax(&plan)?, self.observe(&plan, workers)?);
+        let syntax = self.syntax(&plan)?;
+        let observations = self.observe(&plan, workers)?;
         let mut inference = Inference::new(&observations, &syntax, &self.text.hints);
         let schema = inference.schema(&plan.schema);
         if schema.fields().is_empty() {
@@ -218,7 +219,8 @@ impl TextInput {
     ) -> Result<()> {
         let syntax = self.syntax(&plan)?;
         let binding = syntax.bind(&plan).at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
-        let (job, mut findings) = (Job { plan, syntax, binding, workers }, Findings::default());
+        let job = Job { plan, syntax, binding, workers };
+        let mut findings = Findings::default();
         let mut chunks = self.chunks(&job.syntax, job.syntax.body, job.plan.size())?;
         let doubts = Doubts::Defer { assume_point: job.syntax.point_is_usual() && !self.has_decimal_commas };
         let deferred = self.deliver(&job, &mut chunks, doubts, &mut findings, &transform, &mut consume)?;
@@ -268,8 +270,11 @@ impl TextInput {
         let syntax = self.syntax(plan)?;
         let header = syntax.check_header(&mut Observer::new(plan, &self.text.hints, &self.text.budget));
         header.at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
-        let (mut chunks, must_keep) = (self.chunks(&syntax, syntax.body, 1)?, self.source.is_fleeting());
-        let (text, mut all, mut rows) = (&self.text, Observations::new(&self.text.budget), 0);
+        let mut chunks = self.chunks(&syntax, syntax.body, 1)?;
+        let must_keep = self.source.is_fleeting();
+        let text = &self.text;
+        let mut all = Observations::new(&self.text.budget);
+        let mut rows = 0;
         let observe = |chunk| {
             let worked = text.work(chunk, |chunk, utf8, fault| {
                 let mut observer = Observer::new(plan, &text.hints, &text.budget);
@@ -302,7 +307,9 @@ impl TextInput {
         transform: &(dyn Fn(Parsed) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<bool>,
     ) -> Result<Vec<Chunk>> {
-        let (text, has_doubt, mut deferred) = (&self.text, AtomicBool::new(false), Vec::new());
+        let text = &self.text;
+        let has_doubt = AtomicBool::new(false);
+        let mut deferred = Vec::new();
         let until_doubt = std::iter::from_fn(|| if has_doubt.load(Relaxed) { None } else { chunks.next() });
         let parse = |chunk| {
             let Worked { chunk, repertoire, outcome } = text.parse(job, doubts, chunk);
@@ -337,7 +344,10 @@ impl TextInput {
         rest: &mut (dyn Iterator<Item = Result<Chunk>> + Send),
         delivered: &Findings,
     ) -> Result<Vec<Marks>> {
-        let (text, mut all, mut rows, must_keep) = (&self.text, delivered.clone(), 0, self.source.is_fleeting());
+        let text = &self.text;
+        let mut all = delivered.clone();
+        let mut rows = 0;
+        let must_keep = self.source.is_fleeting();
         let survey = |chunk| {
             let Worked { chunk, outcome, .. } = text.parse(job, Doubts::Survey, chunk);
             let weight = chunk.text.len();

@@ -65,7 +65,8 @@ impl Chunks {
 
     /// The length of the next chunk.
     fn cut(&mut self, place: Place) -> Result<usize> {
-        let (budget, mut wanted) = (self.text.budget().clone(), self.size);
+        let budget = self.text.budget().clone();
+        let mut wanted = self.size;
         loop {
             self.text.fill(wanted).map(drop).map_err(|error| match wanted > self.size {
                 true => self.endless(error, place),
@@ -100,7 +101,8 @@ impl Iterator for Chunks {
         let place = self.place.take()?;
         Some(self.cut(place).and_then(|len| {
             self.text.budget().count_decoded(len)?;
-            let (text, is_last) = (self.text.take(len)?, self.text.has_ended());
+            let text = self.text.take(len)?;
+            let is_last = self.text.has_ended();
             self.place = (!is_last).then(|| place.after(&text));
             Ok(Chunk { text, place, is_last })
         }))
@@ -109,7 +111,9 @@ impl Iterator for Chunks {
 
 /// The length up to the end of the last whole object or array.
 pub(super) fn whole_objects(text: &[u8]) -> usize {
-    let (mut at, mut depth, mut whole) = (0, 0usize, 0);
+    let mut at = 0;
+    let mut depth = 0usize;
+    let mut whole = 0;
     while let Some(&byte) = text.get(at) {
         match byte {
             b'"' => loop {

@@ -37,17 +37,20 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a [u8], dialect: &'a Dialect) -> Self {
-        let (records, keeps_empty) = (Records::new(text, dialect.punctuation), dialect.keeps_empty_rows);
+        let records = Records::new(text, dialect.punctuation);
+        let keeps_empty = dialect.keeps_empty_rows;
         Rows { records, dialect, keeps_empty, empty: EmptyRows::default(), offset: 0 }
     }
 
     /// Calls `read` with blocks of whole records, and counts the rows.
     pub fn for_each_block(&mut self, budget: &Budget, read: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<usize> {
-        let (width, mut rows) = (self.dialect.names.len(), 0);
+        let width = self.dialect.names.len();
+        let mut rows = 0;
         let mut cells = Buffer::new(budget);
         cells.extend_zeroed((BLOCK_CELLS / width).max(8) * width)?;
         while !self.records.is_done() {
-            let (mut len, mut outcome) = (0, Ok(()));
+            let mut len = 0;
+            let mut outcome = Ok(());
             while len < cells.len() && outcome.is_ok() && !self.records.is_done() {
                 if !self.skip_empty() {
                     outcome = self.record(&mut cells[len..len + width], budget);
@@ -70,7 +73,8 @@ impl<'a> Rows<'a> {
             if let Some(place) = cells.get_mut(count) {
                 *place = cell;
             }
-            (count, has_ended) = (count + 1, is_last);
+            count = count + 1;
+            has_ended = is_last;
         }
         if count != cells.len() {
             if !(self.dialect.fewest_fields..cells.len()).contains(&count) {
@@ -84,7 +88,8 @@ impl<'a> Rows<'a> {
 
     #[inline]
     fn skip_empty(&mut self) -> bool {
-        let (dialect, empty) = (self.dialect, &mut self.empty);
+        let dialect = self.dialect;
+        let empty = &mut self.empty;
         let is_skipped = self.records.skip_empty(|text| {
             let has_delimiter = text.contains(&dialect.punctuation.delimiter);
             let is_row = self.keeps_empty && (has_delimiter || dialect.names.len() == 1);
@@ -98,8 +103,8 @@ impl<'a> Rows<'a> {
     #[cold]
     fn wrong_width(&mut self, start: usize, found: usize) -> Error {
         self.offset = start;
-        let (line, wanted) =
-            (shown(self.records.text[start..self.records.at].trim_ascii_end()), self.dialect.fewest_fields);
+        let line = shown(self.records.text[start..self.records.at].trim_ascii_end());
+        let wanted = self.dialect.fewest_fields;
         let fields = if found == 1 { "field" } else { "fields" };
         error!(
             InvalidInput,
@@ -111,7 +116,8 @@ impl<'a> Rows<'a> {
 /// For each field of a record, the position of its column. One without a name may have none.
 pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>> {
     let fields = plan.schema.fields();
-    let (mut givers, mut scratch) = (vec![None; fields.len()], String::new());
+    let mut givers = vec![None; fields.len()];
+    let mut scratch = String::new();
     let mut targets = Vec::new();
     for (position, name) in dialect.names.iter().enumerate() {
         let target = plan.nodes[ROOT].find(dialect.name(position).as_bytes(), &mut scratch);
@@ -141,13 +147,17 @@ type Cells<'a> = std::iter::StepBy<std::slice::Iter<'a, Cell>>;
 /// Pushes a string that is neither empty nor quoted.
 #[inline(always)]
 fn push_bare(cell: Cell, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
-    let (rest, len) = (&text[cell.start..], cell.end - cell.start);
+    let rest = &text[cell.start..];
+    let len = cell.end - cell.start;
     if len > 0 && rest[0] != b'"' { Some(out.push_prefix(rest, len)) } else { None }
 }
 
 impl Parser<'_> {
     pub(super) fn read_csv(&mut self, rows: &mut Rows, targets: &[Option<usize>]) -> Result<Batch> {
-        let (plan, budget, dialect, text) = (self.plan, self.budget, rows.dialect, rows.records.text);
+        let plan = self.plan;
+        let budget = self.budget;
+        let dialect = rows.dialect;
+        let text = rows.records.text;
         let first = plan.nodes[ROOT].children.start;
         let start =
             |position: usize| (first + position, ColumnBuilder::new(&plan.schema.fields()[position].data_type, budget));
@@ -169,7 +179,8 @@ impl Parser<'_> {
                 if read.is_err() {
                     let fault = std::mem::take(&mut self.fault);
                     if earliest.as_ref().is_none_or(|earliest| fault.offset < earliest.offset) {
-                        (outcome, earliest) = (read, Some(fault));
+                        outcome = read;
+                        earliest = Some(fault);
                     }
                 }
             }
@@ -193,7 +204,9 @@ impl Parser<'_> {
         dialect: &Dialect,
         out: &mut ColumnBuilder,
     ) -> Result<()> {
-        let (node, mut scratch, mut unquoted) = (&self.plan.nodes[id], Vec::new(), Vec::new());
+        let node = &self.plan.nodes[id];
+        let mut scratch = Vec::new();
+        let mut unquoted = Vec::new();
         let is_usual = self.hints.nulls.is_empty() && !dialect.has_guards && !node.kind.is_nested();
         // `quick` is tried on the field where it lies, and gives nothing if the field needs more care.
         macro_rules! each {
@@ -253,7 +266,8 @@ impl Parser<'_> {
     fn check_unnamed(&mut self, position: usize, mut cells: Cells, text: &[u8]) -> Result<()> {
         let Some(cell) = cells.find(|cell| !trim(cell.text(text, &mut Vec::new())).is_empty()) else { return Ok(()) };
         self.fault.offset = cell.start;
-        let (number, value) = (position + 1, shown(cell.text(text, &mut Vec::new())));
+        let number = position + 1;
+        let value = shown(cell.text(text, &mut Vec::new()));
         bail!(InvalidInput, "field {number} holds {value:?}, but has no name; name it, or add it with --merge-schema")
     }
 

@@ -66,7 +66,8 @@ pub(super) fn readings(text: &[u8], order: Option<DateOrder>, marks: &mut Marks)
         Some(DateOrder::MonthFirst) => on(third, first, second),
         Some(DateOrder::YearFirst) => None,
         None => {
-            let (day_first, month_first) = (on(third, second, first), on(third, first, second));
+            let day_first = on(third, second, first);
+            let month_first = on(third, first, second);
             let readings = Readings::of(day_first, month_first, [DAY_FIRST, MONTH_FIRST], marks)?;
             *marks |= if matches!(readings, Readings::Two(_)) { DOUBTFUL_DATE } else { 0 };
             return Some(readings);
@@ -92,7 +93,8 @@ fn split(mut text: &[u8]) -> Option<([&[u8]; 3], &[u8])> {
     if text.len() == 8 && text.iter().all(u8::is_ascii_digit) {
         return Some(([&text[..4], &text[4..6], &text[6..]], &[]));
     }
-    let (mut parts, mut gaps) = ([&text[..0]; 3], [&text[..0]; 3]);
+    let mut parts = [&text[..0]; 3];
+    let mut gaps = [&text[..0]; 3];
     for (part, gap) in parts.iter_mut().zip(&mut gaps) {
         let is_like_first = if text.first()?.is_ascii_digit() { u8::is_ascii_digit } else { u8::is_ascii_alphabetic };
         *part = text.split_off(..text.iter().take_while(|byte| is_like_first(byte)).count())?;

@@ -74,7 +74,8 @@ fn lone_delimiter(head: &Head, start: usize) -> Result<u8> {
 impl Dialect {
     /// Also returns where the rows start. `plan` has the columns that are known, which may be none.
     pub(super) fn detect(head: &Head, plan: &Plan, notes: &mut Vec<String>) -> Result<(Dialect, usize)> {
-        let (hints, (start, named)) = (head.hints, preamble(head)?);
+        let hints = head.hints;
+        let (start, named) = preamble(head)?;
         let tab = (hints.format == Some(InputFormat::Tsv)).then_some(b'\t');
         let given = hints.delimiter.map(|delimiter| delimiter as u8).or(named).or(tab);
         let delimiters = if given.is_some() { given.as_slice() } else { &DELIMITERS };
@@ -163,7 +164,8 @@ fn names(head: &Head, header: &Record, plan: &Plan) -> Result<Vec<String>> {
 
 /// The table's names in order, or numbered ones without a table.
 fn positional(first: &Record, plan: &Plan) -> Result<Vec<String>> {
-    let (fields, width) = (plan.schema.fields(), first.cells.len());
+    let fields = plan.schema.fields();
+    let width = first.cells.len();
     if width < fields.len() {
         bail!(InvalidInput, "with --no-header a row needs all {} columns, but the first has {width}", fields.len());
     }

@@ -64,7 +64,8 @@ impl Stream for Gunzip {
                 return Ok(0);
             }
             let input = self.input.fill(1)?;
-            let (has_input, step) = (!input.is_empty(), inflate(&mut self.state, input, out, MZFlush::None));
+            let has_input = !input.is_empty();
+            let step = inflate(&mut self.state, input, out, MZFlush::None);
             self.input.consume(step.bytes_consumed);
             let (mut crc, len) = self.member.take().unwrap_or_default();
             crc.update(&out[..step.bytes_written]);

@@ -65,10 +65,13 @@ impl Sample {
         let punctuation = Punctuation { delimiter, is_spaced: false };
         let text = &head.text[start..];
         let whole = if head.is_whole { text.len() } else { whole_records(text, punctuation) };
-        let (mut source, mut scratch) = (Records::new(&text[..whole], punctuation), Vec::new());
-        let (mut records, mut charge) = (Vec::new(), head.budget.charge(0)?);
+        let mut source = Records::new(&text[..whole], punctuation);
+        let mut scratch = Vec::new();
+        let mut records = Vec::new();
+        let mut charge = head.budget.charge(0)?;
         'records: while !source.is_done() && records.len() < SAMPLE_RECORDS {
-            let (from, mut cells) = (source.at, Vec::new());
+            let from = source.at;
+            let mut cells = Vec::new();
             loop {
                 let Ok((cell, is_last)) = source.cell() else { break 'records };
                 charge.grow(cell.end - cell.start + 64)?;
@@ -117,7 +120,8 @@ impl Sample {
 
     /// Whether the record at `index` has a word above a column of numbers or dates, as a row would not.
     fn heads_values(&self, index: usize) -> bool {
-        let (header, below) = (&self.records[index], &self.records[index + 1..]);
+        let header = &self.records[index];
+        let below = &self.records[index + 1..];
         (0..header.cells.len()).any(|position| {
             let name = header.cell(position);
             let cells = below.iter().map(|row| row.cell(position)).filter(|cell| !cell.is_empty());
@@ -128,7 +132,8 @@ impl Sample {
 
     /// Whether the record at `index` is a header with some names left out, and the fuller one at `row` is data.
     fn is_header_with_gaps(&self, index: usize, row: usize) -> bool {
-        let (record, below) = (&self.records[index], &self.records[row]);
+        let record = &self.records[index];
+        let below = &self.records[row];
         let is_set_apart = self.has_gap_after(index) && !self.has_gap_after(row);
         if record.cells.len() != below.cells.len() || record.is_remark() || is_set_apart {
             return false;
@@ -141,7 +146,8 @@ impl Sample {
 
     /// Whether the records above `header` hold rows, as when an export was joined to one with more columns.
     fn has_rows_above(&self, header: usize) -> bool {
-        let (above, names) = (&self.records[..header], &self.records[header]);
+        let above = &self.records[..header];
+        let names = &self.records[header];
         let Some(last) = header.checked_sub(1) else { return false };
         let is_set_apart = self.has_gap_after(last);
 

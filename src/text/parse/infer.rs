@@ -154,7 +154,8 @@ impl Evidence {
 
     /// A field of delimited text, which may be anything.
     pub(super) fn add_cell(&mut self, cell: &[u8], spellings: &mut Spellings) {
-        let (text, separator) = (trim(cell), spellings.hints.decimal_separator);
+        let text = trim(cell);
+        let separator = spellings.hints.decimal_separator;
         let is_plain = |plain: &Plain| plain.marks == 0 || (plain.marks == POINT && separator != Some(','));
         if text.is_empty() {
         } else if self.is_surely_text() {
@@ -312,7 +313,8 @@ impl<'a> Inference<'a> {
     }
 
     fn fields(&mut self, parent: &Observed, known: &Schema) -> Schema {
-        let (nodes, mut fields) = (&self.observations.nodes, known.fields().to_vec());
+        let nodes = &self.observations.nodes;
+        let mut fields = known.fields().to_vec();
         let positions: HashMap<_, usize> = known.fields().iter().map(Field::name).zip(0..).collect();
         for node in parent.fields.iter().map(|&id| &nodes[id]) {
             match positions.get(node.name.as_str()) {

@@ -25,7 +25,9 @@ pub(super) struct Rows<'a> {
 impl Rows<'_> {
     /// Calls `read` at the opening brace of each row, and counts them.
     pub fn for_each(&mut self, budget: &Budget, read: &mut dyn FnMut(&mut Scanner) -> Result<()>) -> Result<usize> {
-        let (json, is_array, mut rows) = (&mut self.json, matches!(self.framing, Framing::JsonArray), 0);
+        let json = &mut self.json;
+        let is_array = matches!(self.framing, Framing::JsonArray);
+        let mut rows = 0;
         loop {
             if is_array && self.is_last && json.eat(b']') {
                 return json.end().map(|()| rows);
@@ -51,7 +53,9 @@ impl Rows<'_> {
 
 impl Parser<'_> {
     pub(super) fn read_json(&mut self, mut rows: Rows) -> Result<Batch> {
-        let (plan, budget, mut scratch) = (self.plan, self.budget, Vec::new());
+        let plan = self.plan;
+        let budget = self.budget;
+        let mut scratch = Vec::new();
         let fields = plan.schema.fields().iter();
         let mut columns: Vec<_> = fields.map(|field| ColumnBuilder::new(&field.data_type, budget)).collect();
         let len = rows.for_each(budget, &mut |json| {
@@ -166,7 +170,9 @@ impl Parser<'_> {
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
         let children = self.plan.nodes[id].children.clone();
-        let (row, mut given, mut previous) = (out.first().map_or(0, ColumnBuilder::len), 0, None);
+        let row = out.first().map_or(0, ColumnBuilder::len);
+        let mut given = 0;
+        let mut previous = None;
         let mut more = json.open(b'}');
         while more {
             let position = self.read_key(id, previous, json, scratch)?;
@@ -248,7 +254,8 @@ impl Parser<'_> {
         out: &mut [ColumnBuilder],
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let (key, outer_keys) = (self.plan.nodes[id].children.start, self.map_keys.len());
+        let key = self.plan.nodes[id].children.start;
+        let outer_keys = self.map_keys.len();
         let close = if json.peek() == b'{' { b'}' } else { b']' };
         let mut more = json.open(close);
         while more {

@@ -15,7 +15,8 @@ pub(super) struct Plain {
 }
 
 pub(super) const POWERS: [i64; 19] = {
-    let (mut powers, mut index) = ([1; 19], 1);
+    let mut powers = [1; 19];
+    let mut index = 1;
     while index < powers.len() {
         powers[index] = powers[index - 1] * 10;
         index += 1;
@@ -55,7 +56,8 @@ impl Plain {
             0 => (digits, 0, len, 0),
             points => {
                 let at = points.trailing_zeros() as usize / 8;
-                let (whole, fraction) = (digits & !(u64::MAX << (8 * at)), digits & (u64::MAX << 8) << (8 * at));
+                let whole = digits & !(u64::MAX << (8 * at));
+                let fraction = digits & (u64::MAX << 8) << (8 * at);
                 (whole << 8 | fraction, 7 - at, at - before, POINT)
             }
         };
@@ -91,7 +93,8 @@ impl Plain {
 #[inline(always)]
 fn add_digits<'a>(mut text: &'a [u8], number: &mut i64) -> &'a [u8] {
     while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        (*number, text) = (*number * 10 + i64::from(digit - b'0'), rest);
+        *number = *number * 10 + i64::from(digit - b'0');
+        text = rest;
     }
     text
 }
@@ -111,7 +114,8 @@ pub(super) fn readings<'s>(
     let text = str::from_utf8(text).ok()?;
     let first = if separator == Some(',') { None } else { respell(text, '.', with_point) };
     let second = if separator == Some('.') { None } else { respell(text, ',', with_comma) };
-    let (point, comma) = (first.map(|_| &with_point[..]), second.map(|_| &with_comma[..]));
+    let point = first.map(|_| &with_point[..]);
+    let comma = second.map(|_| &with_comma[..]);
     let readings = Readings::of(point, comma, [POINT, COMMA], marks)?;
     *marks |= match readings {
         Readings::Two(_) if text.contains(',') => DOUBTFUL_COMMA,
@@ -151,7 +155,8 @@ fn is_digits(text: &str) -> bool {
 fn is_in_groups(whole: &str) -> bool {
     let Some(mark) = whole.chars().find(|c| ",. '\u{2019}\u{a0}\u{202f}\u{2009}".contains(*c)) else { return false };
     let mut groups = whole.split(mark);
-    let (first, last) = (groups.next().unwrap_or_default(), groups.next_back().unwrap_or_default());
+    let first = groups.next().unwrap_or_default();
+    let last = groups.next_back().unwrap_or_default();
     let all_have = |len| groups.clone().all(|group| group.len() == len);
     whole.split(mark).all(is_digits)
         && (1..=3).contains(&first.len())

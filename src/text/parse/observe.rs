@@ -97,7 +97,8 @@ impl Observations {
     }
 
     fn merge_node(&mut self, id: usize, later: &Observations, later_id: usize, plan: &Plan) -> Result<()> {
-        let (own, other) = (&mut self.nodes[id], &later.nodes[later_id]);
+        let own = &mut self.nodes[id];
+        let other = &later.nodes[later_id];
         own.evidence.merge(&other.evidence);
         own.has_objects |= other.has_objects;
         own.is_unnamed |= other.is_unnamed;
@@ -142,7 +143,8 @@ pub(crate) struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub fn new(plan: &'a Plan, hints: &'a Hints, budget: &'a Budget) -> Self {
-        let (observations, variants) = (Observations::new(budget), VariantEncoder::new(budget));
+        let observations = Observations::new(budget);
+        let variants = VariantEncoder::new(budget);
         let spellings = Spellings { hints, scratch: Default::default() };
         Observer { observations, fault: Fault::default(), plan, budget, spellings, variants, scratch: Vec::new() }
     }
@@ -152,7 +154,8 @@ impl<'a> Observer<'a> {
     }
 
     pub(super) fn observe_csv(&mut self, mut rows: csv::Rows) -> Result<usize> {
-        let (dialect, mut ids) = (rows.dialect, Vec::new());
+        let dialect = rows.dialect;
+        let mut ids = Vec::new();
         for (position, name) in dialect.names.iter().enumerate() {
             let id = self.observations.field(ROOT, &dialect.name(position), self.plan)?;
             if id <= position {
@@ -161,7 +164,9 @@ impl<'a> Observer<'a> {
             self.observations.nodes[id].is_unnamed = name.trim().is_empty();
             ids.push((id, self.known_kind(id)));
         }
-        let (text, mut scratch, mut fault) = (rows.records.text, Vec::new(), None);
+        let text = rows.records.text;
+        let mut scratch = Vec::new();
+        let mut fault = None;
         let len = rows.for_each_block(self.budget, &mut |block| {
             block.iter().zip(ids.iter().cycle()).try_for_each(|(cell, &(id, kind))| {
                 let observed = self.cell(id, kind, cell.text(text, &mut scratch), dialect.has_guards);
@@ -214,22 +219,26 @@ impl<'a> Observer<'a> {
     fn object(&mut self, id: usize, json: &mut Scanner, depth: u64) -> Result<()> {
         self.budget.check(Limit::Depth, depth)?;
         self.observations.nodes[id].has_objects = true;
-        let (mut more, mut position) = (json.open(b'}'), 0);
+        let mut more = json.open(b'}');
+        let mut position = 0;
         while more {
-            let (name, nodes) = (json.key(&mut self.scratch)?, &self.observations.nodes);
+            let name = json.key(&mut self.scratch)?;
+            let nodes = &self.observations.nodes;
             let field = match nodes[id].fields.get(position) {
                 Some(&expected) if nodes[expected].name.as_bytes() == name => expected,
                 _ => self.observations.field(id, &String::from_utf8_lossy(name), self.plan)?,
             };
             self.value(field, json, depth + 1)?;
-            (more, position) = (json.more(b'}')?, position + 1);
+            more = json.more(b'}')?;
+            position = position + 1;
         }
         Ok(())
     }
 
     fn array(&mut self, id: usize, json: &mut Scanner, depth: u64) -> Result<()> {
         self.budget.check(Limit::Depth, depth)?;
-        let (element, mut more) = (self.observations.element(id, self.plan)?, json.open(b']'));
+        let element = self.observations.element(id, self.plan)?;
+        let mut more = json.open(b']');
         while more {
             match self.known_kind(id) {
                 Some(Kind::Map) if json.peek() == b'{' => self.object(element, json, depth)?,
@@ -242,7 +251,8 @@ impl<'a> Observer<'a> {
 
     fn map(&mut self, id: usize, json: &mut Scanner, depth: u64) -> Result<()> {
         let entry = self.observations.element(id, self.plan)?;
-        let (value, mut more) = (self.observations.field(entry, "value", self.plan)?, json.open(b'}'));
+        let value = self.observations.field(entry, "value", self.plan)?;
+        let mut more = json.open(b'}');
         while more {
             json.key(&mut self.scratch)?;
             self.value(value, json, depth + 1)?;

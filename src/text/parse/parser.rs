@@ -156,7 +156,8 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn push_unusual(&mut self, id: usize, node: &Node, whole: &[u8], out: &mut ColumnBuilder) -> Result<()> {
-        let (text, data_type) = (trim(whole), &node.field.data_type);
+        let text = trim(whole);
+        let data_type = &node.field.data_type;
         let pushed = match node.kind {
             Kind::Date | Kind::Timestamp => self.push_moment(id, text, out),
             Kind::Boolean => self.boolean(id, text).map(|value| out.push_bool(value)),
@@ -209,7 +210,8 @@ impl<'a> Parser<'a> {
         if number::is_non_finite(text) {
             return push_spelled(kind, text, out);
         }
-        let (marks, given) = (&mut self.slots[id].marks, self.hints.decimal_separator);
+        let marks = &mut self.slots[id].marks;
+        let given = self.hints.decimal_separator;
         let readings = number::readings(text, given, &mut self.spellings, marks)?;
         let spelled = match (readings, self.doubts) {
             // A decimal comma casts doubt on every `1.234` that has passed.
@@ -228,7 +230,9 @@ impl<'a> Parser<'a> {
                 spelled
             }
             (Readings::Two([point, comma]), _) => {
-                let (text, point, comma) = (shown(text), shown(point), shown(comma));
+                let text = shown(text);
+                let point = shown(point);
+                let comma = shown(comma);
                 let doubt = error!(InvalidInput, "{text:?} is ambiguous: it may be {point} or {comma}");
                 return Some(Err(doubt.note("say which with --decimal-separator . or --decimal-separator ,")));
             }

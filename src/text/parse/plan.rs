@@ -126,7 +126,8 @@ impl Plan {
         let mut nodes = vec![Node::new(Field::new("", DataType::Struct(schema.clone())).not_null(), ROOT, false)];
         let mut id = ROOT;
         while id < nodes.len() {
-            let (fields, is_map) = (parts(&nodes[id].field.data_type), nodes[id].kind == Kind::Map);
+            let fields = parts(&nodes[id].field.data_type);
+            let is_map = nodes[id].kind == Kind::Map;
             nodes[id].children = nodes.len()..nodes.len() + fields.len();
             nodes[id].names = (!fields.is_empty()).then(|| Box::new(Names::new(&fields)));
             nodes.extend(fields.into_iter().enumerate().map(|(at, field)| Node::new(field, id, is_map && at == 0)));
@@ -169,7 +170,8 @@ impl Plan {
 
     #[cold]
     pub(super) fn unknown(&self, parent: usize, name: &[u8]) -> Error {
-        let (name, node) = (shown(name), &self.nodes[parent]);
+        let name = shown(name);
+        let node = &self.nodes[parent];
         if node.kind == Kind::Map {
             return error!(InvalidInput, "an entry of a map has `{name}`, and not only `key` and `value`");
         }
@@ -204,7 +206,8 @@ struct Names([HashMap<String, Option<usize>>; 3]);
 impl Names {
     fn new(fields: &[Field]) -> Self {
         Names(SPELLINGS.map(|spell| {
-            let (mut positions, mut name) = (HashMap::new(), String::new());
+            let mut positions = HashMap::new();
+            let mut name = String::new();
             for (position, field) in fields.iter().enumerate() {
                 spell(&field.name, &mut name);
                 positions.entry(name.clone()).and_modify(|taken| *taken = None).or_insert(Some(position));

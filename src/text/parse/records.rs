@@ -83,7 +83,8 @@ impl<'a> Records<'a> {
     #[inline(always)]
     pub fn plain_cells(&mut self, cells: &mut [Cell]) -> (usize, bool) {
         let Records { text, at: mut start, punctuation: Punctuation { delimiter, is_spaced } } = *self;
-        let (mut at, mut count) = (start, 0);
+        let mut at = start;
+        let mut count = 0;
         'blocks: while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk).filter(|_| !is_spaced) {
             let mut marks = marks_of(block, delimiter);
             while marks != 0 {
@@ -96,7 +97,9 @@ impl<'a> Records<'a> {
                     self.at = cell.end;
                     return (count + 1, self.end_cell());
                 }
-                (start, count, marks) = (cell.end + 1, count + 1, marks & (marks - 1));
+                start = cell.end + 1;
+                count = count + 1;
+                marks = marks & (marks - 1);
             }
             at += block.len();
         }
@@ -122,7 +125,8 @@ impl<'a> Records<'a> {
     /// Steps over a record of only spaces and delimiters, unless `keep` accepts its text.
     #[inline]
     pub fn skip_empty(&mut self, keep: impl FnOnce(&[u8]) -> bool) -> bool {
-        let (rest, delimiter) = (&self.text[self.at..], self.punctuation.delimiter);
+        let rest = &self.text[self.at..];
+        let delimiter = self.punctuation.delimiter;
         let len = rest.iter().take_while(|&&byte| byte == b' ' || (byte == delimiter && byte != b'\n')).count();
         let is_skipped = matches!(rest.get(len), None | Some(b'\n' | b'\r')) && !keep(&rest[..len]);
         if is_skipped {
@@ -181,7 +185,8 @@ pub(super) fn whole_records(text: &[u8], punctuation: Punctuation) -> usize {
     // A line feed may follow.
     let text = text.strip_suffix(b"\r").unwrap_or(text);
     let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
-    let (mut at, mut whole) = (0, 0);
+    let mut at = 0;
+    let mut whole = 0;
     loop {
         let is_adjacent = text.get(at + 1) == Some(&b'"') && text[at] != b'"';
         let quote = if is_adjacent { at + 1 } else { memchr(b'"', &text[at..]).map_or(text.len(), |len| at + len) };

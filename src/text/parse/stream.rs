@@ -41,7 +41,8 @@ impl Lookahead {
     pub fn fill(&mut self, len: usize) -> Result<&[u8]> {
         if let Some(stream) = self.stream.as_mut().filter(|_| self.buffer.len() - self.consumed < len) {
             self.buffer.room(0)?.drain(..std::mem::take(&mut self.consumed));
-            let (mut filled, mut outcome) = (self.buffer.len(), Ok(1));
+            let mut filled = self.buffer.len();
+            let mut outcome = Ok(1);
             self.buffer.extend_zeroed(len.max(BLOCK) - filled)?;
             while filled < len && matches!(outcome, Ok(1..)) {
                 outcome = stream.read(&mut self.buffer[filled..]);

@@ -73,12 +73,14 @@ pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<
 
 /// Reads far enough to see the header and some rows of delimited text.
 pub(crate) fn fill_head(text: &mut Lookahead, hints: &Hints) -> Result<()> {
-    let (budget, mut wanted) = (text.budget().clone(), BLOCK);
+    let budget = text.budget().clone();
+    let mut wanted = BLOCK;
     loop {
         let head = text.fill(wanted)?;
         let lines = Place::start(head).after(head).line - 1;
         let is_json = matches!(Scanner::new(head).peek(), b'{' | b'[') && head.contains(&b'"');
-        let (len, header) = (head.len() as u64, hints.header_line.unwrap_or(1));
+        let len = head.len() as u64;
+        let header = hints.header_line.unwrap_or(1);
         if text.has_ended() || is_json || lines > header || (lines == header && len > budget.limits().line_bytes) {
             return Ok(());
         }
@@ -102,7 +104,8 @@ pub(crate) type Binding = Vec<Option<usize>>;
 impl Syntax {
     /// `plan` has the columns that are known, which may be none.
     pub fn detect(head: &Head, plan: &Plan, notes: &mut Vec<String>) -> Result<Syntax> {
-        let (start, mut json) = (Place::start(head.text), Scanner::new(head.text));
+        let start = Place::start(head.text);
+        let mut json = Scanner::new(head.text);
         let is_empty = head.is_whole && json.is_done();
         let (framing, body, dialect) = if is_empty {
             notes.push("it is empty".to_owned());
@@ -140,7 +143,8 @@ impl Syntax {
 
     /// For each column of the plan, whether the header names it. JSON has no header to tell.
     pub fn has_columns(&self, plan: &Plan) -> Option<Vec<bool>> {
-        let (dialect, mut present) = (self.dialect.as_ref()?, vec![false; plan.schema.fields().len()]);
+        let dialect = self.dialect.as_ref()?;
+        let mut present = vec![false; plan.schema.fields().len()];
         let find = |position| plan.nodes[ROOT].find(dialect.name(position).as_bytes(), &mut String::new());
         (0..dialect.names.len()).filter_map(find).for_each(|column| present[column] = true);
         Some(present)

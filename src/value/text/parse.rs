@@ -27,7 +27,8 @@ impl Moment {
         let time = cursor.time()?;
         let has_zone = !cursor.0.is_empty();
         let offset = if has_zone { cursor.zone()? } else { 0 };
-        let (seconds, nanos) = (midnight + time / NANOS_PER_SECOND - offset, (time % NANOS_PER_SECOND) as u32);
+        let seconds = midnight + time / NANOS_PER_SECOND - offset;
+        let nanos = (time % NANOS_PER_SECOND) as u32;
         Some(Moment { seconds, nanos, has_time: true, has_zone })
     }
 
@@ -107,14 +108,17 @@ impl Cursor<'_> {
     fn date(&mut self) -> Option<i64> {
         let sign = if !self.eat(b'+') && self.eat(b'-') { -1 } else { 1 };
         let year = sign * i64::from(self.number(4, 7)?);
-        let (month, day) = (self.number_after(b'-')?, self.number_after(b'-')?);
+        let month = self.number_after(b'-')?;
+        let day = self.number_after(b'-')?;
         let exists = (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
         exists.then(|| days_from_civil(year, month, day))
     }
 
     fn time(&mut self) -> Option<i64> {
-        let (hours, minutes) = (self.number(1, 2)?, self.number_after(b':')?);
-        let (mut seconds, mut nanos) = (0, 0);
+        let hours = self.number(1, 2)?;
+        let minutes = self.number_after(b':')?;
+        let mut seconds = 0;
+        let mut nanos = 0;
         if self.eat(b':') {
             seconds = self.number(1, 2)?;
             if self.eat(b'.') {

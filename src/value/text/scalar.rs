@@ -85,7 +85,8 @@ pub(crate) fn write_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8) {
     if unscaled < 0 {
         out.push(b'-');
     }
-    let (magnitude, scale) = (unscaled.unsigned_abs(), u32::from(scale));
+    let magnitude = unscaled.unsigned_abs();
+    let scale = u32::from(scale);
     if magnitude < u128::from(HUNDRED_MILLION) && (1..8).contains(&scale) {
         let digits = eight_digits(magnitude as u64);
         let whole = 8 - scale;
@@ -129,7 +130,8 @@ pub(crate) fn write_date(out: &mut Vec<u8>, days: i64) {
         _ => {}
     }
     write_padded(out, year.unsigned_abs(), 4);
-    let ([m0, m1], [d0, d1]) = (two_digits(month), two_digits(day));
+    let [m0, m1] = two_digits(month);
+    let [d0, d1] = two_digits(day);
     out.extend_from_slice(&[b'-', m0, m1, b'-', d0, d1]);
 }
 
@@ -150,9 +152,11 @@ pub(crate) fn write_time(out: &mut Vec<u8>, nanos: i64) {
     if nanos < 0 {
         out.push(b'-');
     }
-    let (seconds, fraction) = (nanos.unsigned_abs() / 1_000_000_000, nanos.unsigned_abs() % 1_000_000_000);
+    let seconds = nanos.unsigned_abs() / 1_000_000_000;
+    let fraction = nanos.unsigned_abs() % 1_000_000_000;
     write_padded(out, seconds / 3600, 2);
-    let ([m0, m1], [s0, s1]) = (two_digits((seconds / 60 % 60) as u32), two_digits((seconds % 60) as u32));
+    let [m0, m1] = two_digits((seconds / 60 % 60) as u32);
+    let [s0, s1] = two_digits((seconds % 60) as u32);
     out.extend_from_slice(&[b':', m0, m1, b':', s0, s1]);
     if fraction != 0 {
         out.push(b'.');

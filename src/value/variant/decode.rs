@@ -48,7 +48,8 @@ impl Validator<'_> {
     }
 
     fn names(&mut self, fields: &Items) -> Result<()> {
-        let (mut previous, mut ascending) = (None, true);
+        let mut previous = None;
+        let mut ascending = true;
         for index in 0..fields.len {
             let name = self.dictionary.name(fields.id(index))?;
             self.name_bytes = self.name_bytes.checked_sub(name.len()).ok_or_else(|| {
@@ -119,7 +120,8 @@ fn signed(bytes: &[u8]) -> i128 {
 
 fn write_primitive(id: u8, payload: &[u8], out: &mut Vec<u8>) {
     let number = || signed(payload) as i64;
-    let (float, double) = (|| f32::from_bits(number() as u32), || f64::from_bits(number() as u64));
+    let float = || f32::from_bits(number() as u32);
+    let double = || f64::from_bits(number() as u64);
     match id {
         id::NULL => out.extend_from_slice(b"null"),
         id::TRUE | id::FALSE => scalar::write_boolean(out, id == id::TRUE),

@@ -71,7 +71,8 @@ impl VariantEncoder {
     }
 
     fn write_object(&mut self, json: &mut Scanner, depth: usize) -> Result<()> {
-        let (opened, mut more) = (self.value.open(), json.open(b'}'));
+        let opened = self.value.open();
+        let mut more = json.open(b'}');
         while more {
             let id = self.read_name(json)?;
             self.value.item(id)?;
@@ -85,7 +86,8 @@ impl VariantEncoder {
     }
 
     fn write_array(&mut self, json: &mut Scanner, depth: usize) -> Result<()> {
-        let (opened, mut more) = (self.value.open(), json.open(b']'));
+        let opened = self.value.open();
+        let mut more = json.open(b']');
         while more {
             self.value.item(0)?;
             self.write_value(json, depth)?;
@@ -96,7 +98,8 @@ impl VariantEncoder {
 
     fn read_name(&mut self, json: &mut Scanner) -> Result<usize> {
         let name = json.key(&mut self.scratch)?;
-        let (hash, new_id) = (self.ids.hasher().hash_one(name), self.names.view().len());
+        let hash = self.ids.hasher().hash_one(name);
+        let new_id = self.names.view().len();
         if let Some(&id) = self.ids.get(&hash).filter(|&&id| self.names.get(id) == name) {
             return Ok(id);
         }
@@ -134,7 +137,8 @@ impl VariantEncoder {
     }
 
     fn write_metadata(&mut self) -> Result<()> {
-        let (names, out) = (self.names.view(), &mut self.metadata);
+        let names = self.names.view();
+        let out = &mut self.metadata;
         let width = width(names.len().max(names.data.len()))?;
         out.clear();
         out.push((width - 1) << 6 | 1)?;

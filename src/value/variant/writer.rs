@@ -102,9 +102,11 @@ impl ValueWriter {
     }
 
     fn close(&mut self, opened: Opened, id_width: u8) -> Result<()> {
-        let (items, out) = (&self.items[opened.item..], &mut self.bytes);
+        let items = &self.items[opened.item..];
+        let out = &mut self.bytes;
         let size = out.len() - opened.byte;
-        let (is_large, offset_width) = (u8::from(items.len() > 255), width(size)?);
+        let is_large = u8::from(items.len() > 255);
+        let offset_width = width(size)?;
         let flags = if id_width == 0 { is_large << 4 | ARRAY } else { is_large << 6 | (id_width - 1) << 4 | OBJECT };
         out.push(flags | (offset_width - 1) << 2)?;
         write_number(out, items.len(), 1 + 3 * is_large)?;

@@ -181,7 +181,9 @@ fn data_files(store: &Store) -> usize {
 }
 
 fn check_commit(start: &Store, prepare: impl Fn(Arc<dyn Storage>) -> Result<Transaction>, new_rows: &str) {
-    let (old, old_paths, done) = (state_of(start), start.paths(), start.aged(DAY));
+    let old = state_of(start);
+    let old_paths = start.paths();
+    let done = start.aged(DAY);
     prepare(done.shared()).unwrap().commit().unwrap();
     let new = state_of(&done);
     assert_eq!(done.text(), new_rows);
@@ -192,7 +194,8 @@ fn check_commit(start: &Store, prepare: impl Fn(Arc<dyn Storage>) -> Result<Tran
     with_each_fault(start, act, |store, fault, (id, outcome)| match outcome {
         Ok(_) => assert_eq!(state_of(store), new),
         Err(error) if error.kind() == ErrorKind::CommitUnknown => {
-            let (state, has_landed) = (state_of(store), fault != Fault::Lost);
+            let state = state_of(store);
+            let has_landed = fault != Fault::Lost;
             assert!(error.to_string().contains(&id), "{error}");
             assert_eq!(&state, if has_landed { &new } else { &old });
             let in_history = || store.table().history().unwrap().any(|entry| entry.unwrap().commit_id() == Some(&id));

@@ -56,7 +56,8 @@ impl Dice {
 
     /// In SQL, and as the rows for which it is true.
     fn filter(&mut self) -> (String, Test) {
-        let (bound, small) = (self.below(40) as i64, self.below(8) as i64);
+        let bound = self.below(40) as i64;
+        let small = self.below(8) as i64;
         let number = |row: &Values, at: usize| row[at].as_i64();
         match self.below(9) {
             0 => ("part = 'a'".into(), Box::new(|row| row[PART].as_str() == Some("a"))),
@@ -151,7 +152,8 @@ impl Drop for Run {
 impl Run {
     /// The low bits of the seed switch the features, so that 16 seeds in a row have every combination of any four.
     fn new(seed: u64) -> Run {
-        let (mut dice, bits) = (Dice(seed), seed & 15 | u64::from(seed.count_ones() & 1) << 4);
+        let mut dice = Dice(seed);
+        let bits = seed & 15 | u64::from(seed.count_ones() & 1) << 4;
         let mapping = if dice.one_in(2) { MAPPING } else { "delta.columnMapping.mode=id" };
         let switches = [VECTORS, mapping, FEED, TRACKING, TIMESTAMPS].into_iter().enumerate();
         let mut properties: Vec<&str> = switches.filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, on)| on).collect();
@@ -172,7 +174,8 @@ impl Run {
     }
 
     fn fresh_rows(&mut self) -> Vec<Values> {
-        let (first, count) = (self.dice.below(30), self.dice.below(12));
+        let first = self.dice.below(30);
+        let count = self.dice.below(12);
         (first..first + count).map(|id| self.dice.row(id, self.now.fields.len())).collect()
     }
 
@@ -204,7 +207,8 @@ impl Run {
     }
 
     fn overwrite_where(&mut self, txn: &mut Transaction) -> Result<Counts> {
-        let ((filter, test), mut new) = (self.filter("overwrite"), self.fresh_rows());
+        let (filter, test) = self.filter("overwrite");
+        let mut new = self.fresh_rows();
         new.retain(&test);
         txn.overwrite_where(filter, self.now.whole(&new))?;
         let removed = self.now.take(&test).len();
@@ -250,7 +254,9 @@ impl Run {
             input.iter_mut().for_each(|row| row.push(self.dice.word()));
         }
         let keys = if self.dice.one_in(3) { &[ID, PART][..] } else { &[ID] };
-        let (matched, inserts, deletes_missing) = (self.dice.below(4), !self.dice.one_in(4), self.dice.one_in(4));
+        let matched = self.dice.below(4);
+        let inserts = !self.dice.one_in(4);
+        let deletes_missing = self.dice.one_in(4);
         let how = Merge::on(keys.iter().map(|&key| self.now.fields[key].name()));
         let how = [Merge::delete_matched, Merge::keep_matched, |how| how, |how| how][matched](how);
         let how = if inserts { how } else { how.skip_unmatched() };
@@ -263,7 +269,9 @@ impl Run {
             columns.iter().for_each(|&at| row[at] = new[at].clone());
             row
         };
-        let (old, mut updated, mut deleted) = (std::mem::take(&mut self.now.rows), 0, 0);
+        let old = std::mem::take(&mut self.now.rows);
+        let mut updated = 0;
+        let mut deleted = 0;
         for row in &old {
             let after = match (input.iter().find(|new| pairs(row, new)), matched) {
                 (None, _) => (!deletes_missing).then(|| row.clone()),
@@ -281,8 +289,10 @@ impl Run {
     }
 
     fn alter_columns(&mut self, txn: &mut Transaction) -> Result<Counts> {
-        let (last, name) = (self.now.fields.len() - 1, self.new_name());
-        let (old_name, can_remap) = (self.now.fields[last].name().to_owned(), self.now.has_mapping && last >= EXTRA);
+        let last = self.now.fields.len() - 1;
+        let name = self.new_name();
+        let old_name = self.now.fields[last].name().to_owned();
+        let can_remap = self.now.has_mapping && last >= EXTRA;
         let choice = self.dice.below(6);
         self.trace.push(format!("alter columns, choice {choice}, of {}", self.now.ddl()));
         match choice {
@@ -311,7 +321,8 @@ impl Run {
 
     fn alter_properties(&mut self, txn: &mut Transaction) -> Result<Counts> {
         let switch = [VECTORS, MAPPING, FEED, TRACKING, TIMESTAMPS][self.dice.below(5)];
-        let ((key, on), is_on) = (switch.split_once('=').unwrap(), !self.dice.one_in(3));
+        let (key, on) = switch.split_once('=').unwrap();
+        let is_on = !self.dice.one_in(3);
         self.trace.push(format!("switch {key} {is_on}"));
         if switch != MAPPING {
             txn.set_property(key, if is_on { on } else { "false" })?;
@@ -337,7 +348,8 @@ impl Run {
             return Ok(());
         }
         txn.restore(At::Version(version as u64))?;
-        let (report, before) = (txn.commit()?, std::mem::replace(&mut self.now, self.past[version].clone()));
+        let report = txn.commit()?;
+        let before = std::mem::replace(&mut self.now, self.past[version].clone());
         assert_eq!(before.rows.len() as u64 + report.rows_added - report.rows_removed, self.now.rows.len() as u64);
         self.record(&report)
     }
@@ -354,8 +366,8 @@ impl Run {
 
     fn step(&mut self) -> Result<()> {
         let snapshot = self.table.snapshot()?;
-        let (mut txn, choice) =
-            (snapshot.begin()?, if self.now.rows.len() < 3 { self.dice.below(60) } else { self.dice.below(24) });
+        let mut txn = snapshot.begin()?;
+        let choice = if self.now.rows.len() < 3 { self.dice.below(60) } else { self.dice.below(24) };
         let (mut added, removed) = match choice {
             0 => self.overwrite(&mut txn)?,
             1 | 2 => self.overwrite_where(&mut txn)?,
@@ -408,7 +420,8 @@ impl Run {
         }
         let width = after.fields.len();
         let padded = |row: &Values| row.iter().cloned().chain(std::iter::repeat(Value::Null)).take(width).collect();
-        let (mut gained, mut lost) = (Vec::new(), Vec::new());
+        let mut gained = Vec::new();
+        let mut lost = Vec::new();
         for change in self.table.changes(report.version, Some(report.version))?.rows()? {
             let change = change?;
             assert_eq!(change["_commit_version"].as_i64(), Some(report.version as i64));
@@ -438,7 +451,8 @@ impl Run {
             }
         }
         // Skipping by statistics and counting from the log must agree with the rows.
-        let (snapshot, (filter, test)) = (self.table.snapshot()?, self.dice.filter());
+        let snapshot = self.table.snapshot()?;
+        let (filter, test) = self.dice.filter();
         let matching = self.now.rows.iter().filter(|row| test(row)).count();
         assert_eq!(snapshot.scan().filter(sql(&filter)).count()?, matching as u64, "{filter}");
         let verification = snapshot.verify()?;

@@ -37,7 +37,8 @@ fn table(properties: &[&str]) -> Store {
 
 /// Whether an operation on a partition that began at version 2 commits after the winner's version 3.
 fn commits_after(won: &Store, operation: Operation, part: &str) -> bool {
-    let (raced, serial) = (won.aged(Duration::ZERO), won.aged(Duration::ZERO));
+    let raced = won.aged(Duration::ZERO);
+    let serial = won.aged(Duration::ZERO);
     let mut txn = raced.table().snapshot_at(At::Version(2)).unwrap().begin().unwrap();
     operation(&mut txn, part).unwrap();
     let outcome = txn.commit();
@@ -199,7 +200,8 @@ fn a_stale_writer_cannot_take_a_version_that_clean_up_has_freed() {
 
 #[test]
 fn a_commit_to_a_table_that_was_replaced_is_refused() {
-    let (store, other) = (table(&[]), table(&[]));
+    let store = table(&[]);
+    let other = table(&[]);
     let mut stale = store.begin();
     stale.append(rows(DDL, "9 a 0")).unwrap();
     other.paths().iter().for_each(|path| store.0.insert(path, other.bytes(path), std::time::SystemTime::now()));

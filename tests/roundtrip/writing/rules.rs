@@ -48,7 +48,8 @@ fn an_overwrite_refuses_rows_outside_its_condition() {
 #[test]
 fn a_dry_run_counts_and_stores_nothing() {
     let store = partitioned();
-    let (before, mut txn) = (store.paths(), store.begin().dry_run());
+    let before = store.paths();
+    let mut txn = store.begin().dry_run();
     txn.merge(rows(DDL, "1 c, 9 c"), Merge::on(["id"])).unwrap();
     assert_eq!(store.paths(), before);
     let report = txn.commit().unwrap();

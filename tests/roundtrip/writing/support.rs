@@ -125,7 +125,8 @@ impl Store {
     }
 
     pub fn paths(&self) -> BTreeSet<String> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![String::new()]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![String::new()];
         while let Some(directory) = pending.pop() {
             let listed = self.0.list(&directory, "", &mut |entry| {
                 let path = format!("{directory}/{}", entry.name()).trim_start_matches('/').to_owned();
@@ -190,7 +191,8 @@ impl Store {
 
     /// A copy in which every file, and every removal in a commit, is `age` old.
     pub fn aged(&self, age: Duration) -> Store {
-        let (copy, then) = (Store::default(), SystemTime::now() - age);
+        let copy = Store::default();
+        let then = SystemTime::now() - age;
         let millis = then.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_millis() as u64;
         let backdate = |line: &str| {
             let mut action: Json = serde_json::from_str(line).unwrap();

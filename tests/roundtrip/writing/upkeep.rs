@@ -84,7 +84,8 @@ fn vacuum_lists_by_default_and_takes_old_data_vectors_changes_and_leftovers() {
 
     let store = store.aged(8 * DAY);
     store.0.insert("_p=a/being-written.parquet", "x", SystemTime::now());
-    let (before, listed) = (store.paths(), store.table().vacuum(Vacuum::new()).unwrap());
+    let before = store.paths();
+    let listed = store.table().vacuum(Vacuum::new()).unwrap();
     let starts: Vec<&str> = listed.files.iter().map(|path| &path[..9]).collect();
     assert_eq!(starts, ["_change_d", "_change_d", "_p=a/cras", "_p=a/part", "deletion_", "deletion_"]);
     assert!(!listed.is_applied && store.paths() == before);

@@ -33,8 +33,12 @@ const ROUND_BYTES: usize = 1 << 20;
 /// Returns the size of the files as the log has it, unless the log could not be read to its end.
 pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
     let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes, budget)?, budget };
-    let (mut round, mut weight, mut bytes) = (Vec::new(), 0, 0u64);
-    let (hasher, mut paths, mut meter) = (RandomState::new(), HashSet::new(), Meter::new(budget));
+    let mut round = Vec::new();
+    let mut weight = 0;
+    let mut bytes = 0u64;
+    let hasher = RandomState::new();
+    let mut paths = HashSet::new();
+    let mut meter = Meter::new(budget);
     let listed = snapshot.visit_state(&["add"], Detail::Full, budget, &mut |action| {
         weight += action.weight();
         let Action::Add(add) = action else { return Ok(()) };
@@ -159,7 +163,8 @@ impl Checker<'_> {
 
     /// The file with none of its rows hidden, since deleted rows must decode too.
     fn open(&self, add: &Add<'_>, subject: &mut Subject) -> Result<(Reading, DataFile)> {
-        let (snapshot, problems) = (self.snapshot, &mut subject.problems);
+        let snapshot = self.snapshot;
+        let problems = &mut subject.problems;
         let partition = self.partition_values(add, problems)?;
         let mut is_known = partition.is_some();
         match add.deletion_vector.as_ref().map(|vector| snapshot.load_vector(vector, self.budget)).transpose() {

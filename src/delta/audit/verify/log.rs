@@ -58,7 +58,8 @@ pub(super) fn check_checkpoint(
     budget: &Budget,
 ) -> Result<bool> {
     let Some(checkpoint) = &segment.checkpoint else { return Ok(true) };
-    let (version, place) = (checkpoint.version, checkpoint.paths.first().map_or(LOG_DIRECTORY, String::as_str));
+    let version = checkpoint.version;
+    let place = checkpoint.paths.first().map_or(LOG_DIRECTORY, String::as_str);
     let own = Segment { version, checkpoint: Some(checkpoint.clone()) };
     let read_whole = |stored: Snapshot| {
         let keys = [STATE, &["remove"]].concat();
@@ -93,7 +94,8 @@ pub(super) fn without_checkpoint(root: &Arc<Root>, segment: &Segment, budget: &B
 
 /// The segment of the same version that takes the most from commits, unless that is the given one.
 fn longest_replay(root: &Root, segment: &Segment, budget: &Budget) -> Result<Option<Segment>> {
-    let (listing, version) = (Listing::read(root, 0, false, budget)?, segment.version);
+    let listing = Listing::read(root, 0, false, budget)?;
+    let version = segment.version;
     let mut first = version + 1;
     while first > 0 && listing.position(first - 1).is_some() {
         first -= 1;
@@ -126,7 +128,9 @@ fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_
 }
 
 fn compare_states(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>, budget: &Budget) -> Result<()> {
-    let (hasher, mut meter, mut expected) = (RandomState::new(), Meter::new(budget), BTreeMap::new());
+    let hasher = RandomState::new();
+    let mut meter = Meter::new(budget);
+    let mut expected = BTreeMap::new();
     replayed.visit_state(STATE, Detail::Files, budget, &mut |action| {
         let (name, content) = describe(replayed, &action);
         meter.add(2 * name.len() + 64)?;
@@ -177,7 +181,8 @@ pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         opened => opened?,
     };
-    let (text, files) = (read_range(&*file, 0, file.size(), budget)?, record.found.files);
+    let text = read_range(&*file, 0, file.size(), budget)?;
+    let files = record.found.files;
     let mut differences = Vec::new();
     // Readers ignore a checksum file that they cannot parse, so that is no fault.
     let _ = Walker::new(str::from_utf8(&text).unwrap_or("")).object(&mut |key, walker| {

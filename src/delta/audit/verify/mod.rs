@@ -147,7 +147,8 @@ impl Table {
             Err(error) if error.kind() == ErrorKind::Corrupt => error,
             snapshot => return snapshot?.verify(),
         };
-        let (root, budget) = (&self.root, self.root.options.budget());
+        let root = &self.root;
+        let budget = self.root.options.budget();
         let mut record = Record::new(&budget);
         if let Some(segment) = segment_at(root, at, &budget) {
             record.found.version = Some(segment.version);

@@ -37,7 +37,8 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
 
 /// Holds the files in the directory against all that the log still says, of later versions too.
 fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
-    let (root, mut meter) = (&**snapshot.root(), Meter::new(budget));
+    let root = &**snapshot.root();
+    let mut meter = Meter::new(budget);
     let mut directory = Directory { root, files: BTreeMap::new() };
     walk(snapshot, budget, &mut |path, size, _| {
         directory.files.insert(path.to_owned(), (size, false));
@@ -93,9 +94,11 @@ impl Directory<'_> {
 
     fn describe_unused(&self) -> Option<String> {
         let unused = || self.files.iter().filter(|(_, (_, is_used))| !is_used);
-        let (count, bytes) = (unused().count(), unused().fold(0u64, |sum, (_, (size, _))| sum.saturating_add(*size)));
+        let count = unused().count();
+        let bytes = unused().fold(0u64, |sum, (_, (size, _))| sum.saturating_add(*size));
         let names: Vec<&str> = unused().take(EXAMPLES).map(|(path, _)| path.as_str()).collect();
-        let (files, more) = (counted(count as u64, "file"), if count > EXAMPLES { ", ..." } else { "" });
+        let files = counted(count as u64, "file");
+        let more = if count > EXAMPLES { ", ..." } else { "" };
         (count > 0)
             .then(|| format!("nothing refers to {files} of {bytes} bytes: {}{more}", Printable(&names.join(", "))))
     }

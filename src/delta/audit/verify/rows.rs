@@ -107,8 +107,8 @@ impl Rules {
     fn add_leaves(&mut self, fields: &Schema, above: &[usize], prefix: &str, skipped: &HashSet<usize>) {
         for (position, field) in fields.fields().iter().enumerate().filter(|(position, _)| !skipped.contains(position))
         {
-            let (name, path) =
-                (format!("{prefix}{}", QuotedName(&excerpt(&field.name))), [above, &[position]].concat());
+            let name = format!("{prefix}{}", QuotedName(&excerpt(&field.name)));
+            let path = [above, &[position]].concat();
             if let DataType::Struct(inner) = &field.data_type {
                 self.add_leaves(inner, &path, &format!("{name}."), &HashSet::new());
             } else if let Some(slot) = self.stats.want(&self.schema, &path) {
@@ -151,7 +151,8 @@ impl Rules {
             let [logged, stored] =
                 [&batch.columns[position], copy].map(|column| move |row| column.get(row, &field.data_type));
             let rule = |row| {
-                let (name, value) = (&field.name, show(logged(row)));
+                let name = &field.name;
+                let value = show(logged(row));
                 (format!("the partition column `{name}` is not the log's {value}"), format!(": {}", show(stored(row))))
             };
             search.find(FindingKind::PartitionValue, &|row| !is_partition_value(stored(row), logged(row)), &rule);
@@ -209,7 +210,8 @@ impl Search<'_> {
     ) {
         let mut broken = (0..self.positions.len()).filter(|&row| is_broken(row));
         if let Some(first) = broken.next() {
-            let ((rule, detail), rows) = (describe(first), 1 + broken.count() as u64);
+            let (rule, detail) = describe(first);
+            let rows = 1 + broken.count() as u64;
             self.seen.faults.push(Fault { kind, rule, rows, first: self.positions[first], detail });
         }
     }
@@ -244,7 +246,8 @@ impl Search<'_> {
                 self.find(FindingKind::Constraint, &fails, &|_| (format!("{name} is violated"), String::new()));
             }
             Err(error) => {
-                let (cause, rule) = (as_damage(error)?, format!("{name} cannot be evaluated"));
+                let cause = as_damage(error)?;
+                let rule = format!("{name} cannot be evaluated");
                 let mut failed = Vec::with_capacity(batch.len);
                 for row in batch.clone().split(1, budget.clone()) {
                     failed.push(predicate.true_rows(&row?, budget).err().map(as_damage).transpose()?.is_some());

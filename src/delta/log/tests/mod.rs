@@ -124,7 +124,8 @@ pub(crate) fn parquet(lines: &[&str]) -> Vec<u8> {
 }
 
 pub(crate) fn parquet_of(schema: &Schema, rows: &[Row]) -> Vec<u8> {
-    let (budget, mut file) = (Budget::default(), Vec::new());
+    let budget = Budget::default();
+    let mut file = Vec::new();
     let layout = Arc::new(Layout::new(schema, crate::dremel::layout::Voids::Store, budget.limits()).unwrap());
     let mut writer = ParquetWriter::new(&layout, 1 << 24, Workers { threads: 1, budget: &budget });
     let mut sink = |bytes: &[u8]| {

@@ -286,9 +286,11 @@ fn next_schema(rows: &mut Producer) -> Result<Option<Schema>> {
 }
 
 fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
-    let (mut number, most_bytes) = (1, (budget.limits().memory / 32).clamp(1, 4 << 20) as usize);
+    let mut number = 1;
+    let most_bytes = (budget.limits().memory / 32).clamp(1, 4 << 20) as usize;
     while let Some(schema) = next_schema(rows)? {
-        let (mut run, mut bytes) = (Vec::new(), 0);
+        let mut run = Vec::new();
+        let mut bytes = 0;
         let belongs = |row: &Result<Row>| row.as_ref().is_ok_and(|row| row.schema == schema);
         while let Some(Ok(row)) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && belongs(row)) {
             bytes += row.values.iter().map(|value| value.weight()).sum::<usize>();
@@ -304,7 +306,8 @@ fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Cons
 }
 
 fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
-    let (schema, name) = (scan.schema()?, scan.name());
+    let schema = scan.schema()?;
+    let name = scan.name();
     let places = places(&schema, table).at(|| name)?;
     let transform = |batch: &Batch| {
         Ok(((conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()), batch.weight()))

@@ -76,8 +76,11 @@ fn a_column_without_a_name_gets_one_if_it_has_values() {
 #[test]
 fn the_caller_can_ask_which_columns_there_are_and_then_read() {
     for text in ["B\n1\n2\n", "{}\n{\"B\": null}"] {
-        let (budget, schema, mut rows) = (Budget::default(), "a int, b int".parse().unwrap(), 0);
-        let (mut text, workers) = (open(input(text), &budget).unwrap(), Workers { threads: 1, budget: &budget });
+        let budget = Budget::default();
+        let schema = "a int, b int".parse().unwrap();
+        let mut rows = 0;
+        let mut text = open(input(text), &budget).unwrap();
+        let workers = Workers { threads: 1, budget: &budget };
         assert_eq!(text.has_columns(&Plan::new(&schema), workers).unwrap(), [false, true]);
         let count = |len| {
             rows += len;

@@ -5,7 +5,8 @@ const TABLE: &str = "id long, user struct<name: string, tags: array<string>>";
 #[test]
 fn lines_arrays_and_indented_objects_give_the_same_rows() {
     let row = r#"{"id": 1, "user": {"name": "}\"\\", "tags": ["]"]}}"#;
-    let (indented, count) = (row.replace(", ", ",\n  "), 5000);
+    let indented = row.replace(", ", ",\n  ");
+    let count = 5000;
     let forms = [
         vec![row; count].join("\n"),
         format!("\u{feff}\r\n{}\r\n\r\n", vec![row; count].join("\r\n")),

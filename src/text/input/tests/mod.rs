@@ -39,7 +39,9 @@ struct Loaded {
 /// Reads as the schema `ddl`. One that is empty or starts with `+` is extended by inference.
 fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
     let budget = Budget::new(limits, Cancel::new());
-    let (mut text, workers, mut rows) = (open(input, &budget)?, Workers { threads: 3, budget: &budget }, Vec::new());
+    let mut text = open(input, &budget)?;
+    let workers = Workers { threads: 3, budget: &budget };
+    let mut rows = Vec::new();
     let schema: Schema = match ddl.strip_prefix('+') {
         Some(known) => text.infer(Some(&known.parse()?), &mut Observations::new(workers.budget), workers)?,
         None if ddl.is_empty() => text.infer(None, &mut Observations::new(workers.budget), workers)?,

@@ -99,7 +99,8 @@ fn the_order_of_a_date_is_settled_however_far_down_or_else_refused() {
 }
 
 fn read_batches(bytes: &[u8], schema: &Schema) -> Vec<Batch> {
-    let (budget, mut batches) = (Budget::default(), Vec::new());
+    let budget = Budget::default();
+    let mut batches = Vec::new();
     let keep = |batch| {
         batches.push(batch);
         Ok(true)
@@ -156,7 +157,8 @@ proptest! {
 
     #[test]
     fn floats_equal_those_of_the_standard_library(text in "-?[0-9]{1,9}\\.[0-9]{1,11}") {
-        let (double, float) = (text.parse::<f64>().unwrap(), text.parse::<f32>().unwrap());
+        let double = text.parse::<f64>().unwrap();
+        let float = text.parse::<f32>().unwrap();
         let batches = read_batches(format!("d,f\n{text},{text}\n").as_bytes(), &"d double, f float".parse().unwrap());
         prop_assert_eq!(batches[0].row(0).to_row().into_values(), [double.into(), float.into()]);
     }
