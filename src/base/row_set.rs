@@ -69,11 +69,11 @@ impl RowSet {
         if block.contains(row as u16) {
             return Ok(false);
         }
-        let before = block.weight();
+        let before = block.heap_bytes();
         block.insert_absent(row as u16);
         self.len += 1;
-        if block.weight() > before {
-            self.charge.grow(block.weight() - before)?;
+        if block.heap_bytes() > before {
+            self.charge.grow(block.heap_bytes() - before)?;
         }
         Ok(true)
     }
@@ -84,7 +84,7 @@ impl RowSet {
 
     /// The set must have no block at `high` yet.
     pub(crate) fn add_block(&mut self, high: u64, block: Block) -> Result<()> {
-        self.charge.grow(BLOCK_OVERHEAD + block.weight())?;
+        self.charge.grow(BLOCK_OVERHEAD + block.heap_bytes())?;
         self.len += u64::from(block.len());
         self.blocks.insert(high, block);
         Ok(())
@@ -99,7 +99,7 @@ impl Block {
         }
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         match self {
             Block::Runs(runs) => runs.capacity() * size_of::<(u16, u16)>(),
             Block::Bits(_) => WORDS * size_of::<u64>(),

@@ -54,7 +54,7 @@ impl Values {
     }
 
     /// The bytes that the values occupy.
-    pub fn weight(&self) -> usize {
+    pub fn heap_bytes(&self) -> usize {
         match self {
             Values::Boolean(values) => values.len(),
             Values::Int32(_) | Values::Float(_) => self.len() * 4,

@@ -9,11 +9,11 @@ use super::log::timeline::{Timeline, read_commit_info};
 use super::table::Table;
 use crate::base::budget::Budget;
 use crate::error::{ErrorKind, Result};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// The commits of a table, newest first. See [`Table::history`](crate::Table::history).
 pub struct History {
-    root: Arc<Root>,
+    root: Arc<TableStore>,
     timeline: Timeline,
     budget: Budget,
     remaining: usize,
@@ -28,7 +28,7 @@ pub struct HistoryEntry {
 }
 
 impl History {
-    pub(crate) fn new(root: Arc<Root>, timeline: Timeline, budget: Budget) -> Self {
+    pub(crate) fn new(root: Arc<TableStore>, timeline: Timeline, budget: Budget) -> Self {
         History { root, remaining: timeline.listing.commits.len(), timeline, budget }
     }
 }

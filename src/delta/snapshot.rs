@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::action::{Action, Add, Metadata, Protocol, VectorDescriptor};
+use super::action::{Action, Add, DeletionVector, Metadata, Protocol};
 use super::log::checkpoint::{Detail, Wanted};
 use super::log::head::Head;
 use super::log::replay::{Mapper, Origin, replay};
@@ -18,7 +18,7 @@ use crate::base::options::Options;
 use crate::base::row_set::RowSet;
 use crate::base::source::ReadAt;
 use crate::error::{Context, Error, Result, bail, excerpt};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::types::{Field, Schema};
 
 /// One version of a table, which later commits do not change. Cloning is cheap.
@@ -29,7 +29,7 @@ pub struct Snapshot(Arc<State>);
 
 #[derive(Clone)]
 struct State {
-    root: Arc<Root>,
+    root: Arc<TableStore>,
     segment: Segment,
     head: Head,
     schema: Schema,
@@ -43,17 +43,17 @@ pub(crate) type AddMapper<'m, S, T> = &'m (dyn Fn(&mut S, Add<'_>) -> Result<Opt
 
 impl Snapshot {
     /// The version `wanted`, or the latest.
-    pub(crate) fn load(root: &Arc<Root>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
+    pub(crate) fn load(root: &Arc<TableStore>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
         until_settled(|| Snapshot::of_segment(root, Segment::find(root, wanted, &root.options.budget())?, older))
     }
 
-    pub(crate) fn of_segment(root: &Arc<Root>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
+    pub(crate) fn of_segment(root: &Arc<TableStore>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
         let budget = root.options.budget();
         let head = Head::read(root, &segment, older, &budget)?;
         Snapshot::of_head(root, segment, head, &budget)
     }
 
-    pub(crate) fn of_head(root: &Arc<Root>, segment: Segment, head: Head, budget: &Budget) -> Result<Snapshot> {
+    pub(crate) fn of_head(root: &Arc<TableStore>, segment: Segment, head: Head, budget: &Budget) -> Result<Snapshot> {
         let Head { protocol, metadata, version, .. } = &head;
         protocol.check_readable(&root.name)?;
         let place = || format!("`{}` at version {version}", root.name);
@@ -158,7 +158,7 @@ impl Snapshot {
         self.protocol().writer_feature_names()
     }
 
-    pub(crate) fn root(&self) -> &Arc<Root> {
+    pub(crate) fn root(&self) -> &Arc<TableStore> {
         &self.0.root
     }
 
@@ -199,7 +199,7 @@ impl Snapshot {
         self.root().open_uri("", uri)
     }
 
-    pub(crate) fn load_vector(&self, descriptor: &VectorDescriptor, budget: &Budget) -> Result<RowSet> {
+    pub(crate) fn load_vector(&self, descriptor: &DeletionVector, budget: &Budget) -> Result<RowSet> {
         descriptor.load(self.root(), budget)
     }
 
@@ -251,8 +251,8 @@ impl Snapshot {
     ) -> Result<()> {
         let map: Mapper<'_, (), Action<'static>> = &|(), action| {
             let counts = keys.contains(&action.key()) && !matches!(&action, Action::Domain(domain) if domain.removed);
-            let weight = action.weight();
-            Ok(counts.then(|| (action.into_owned(), weight)))
+            let heap_bytes = action.heap_bytes();
+            Ok(counts.then(|| (action.into_owned(), heap_bytes)))
         };
         self.replay(Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
     }

@@ -16,7 +16,7 @@ use crate::base::budget::Budget;
 use crate::base::options::Options;
 use crate::error::{ErrorKind, Result, error, excerpt};
 use crate::storage::Storage;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::text::parse::Moment;
 
 /// A Delta table. It keeps no state: every call sees the commits made until then. Cloning is cheap.
@@ -37,7 +37,7 @@ use crate::value::text::parse::Moment;
 /// ```
 #[derive(Clone)]
 pub struct Table {
-    pub(crate) root: Arc<Root>,
+    pub(crate) root: Arc<TableStore>,
 }
 
 /// Which version of a table to read.
@@ -79,16 +79,16 @@ impl Table {
 
     /// Like [`Table::open`], with other options than the defaults.
     pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<Table> {
-        Table::existing(Root::at(location.as_ref(), options)?)
+        Table::existing(TableStore::at(location.as_ref(), options)?)
     }
 
     /// Opens the table in any store.
     pub fn with_storage(storage: Arc<dyn Storage>, options: Options) -> Result<Table> {
-        Table::existing(Root::new(storage, options))
+        Table::existing(TableStore::new(storage, options))
     }
 
     /// Looks no further than the first name in the log, since the next call will list it anyway.
-    fn existing(root: Root) -> Result<Table> {
+    fn existing(root: TableStore) -> Result<Table> {
         root.beside_hint(&|| {
             let mut has_log = false;
             let listed = root.storage.list(LOG_DIRECTORY, "", &mut |_| {

@@ -103,7 +103,7 @@ impl Decoder<'_> {
         while left > 0 {
             let count = self.reader.chunk.fill(std::slice::from_ref(&rows), left.min(BATCH_ROWS) as usize)?;
             let slots = self.reader.chunk.take(count)?;
-            budget.count_decoded(slots.weight())?;
+            budget.count_decoded(slots.heap_bytes())?;
             let slots = self.reader.convert(slots, Some(&self.conversion), budget)?;
             contents.nulls += (slots.def.len() - count_level(&slots.def, self.max_def)) as u64;
             contents.values += slots.values.len() as u64;

@@ -2,12 +2,12 @@
 
 use crate::base::limits::{Limit, Limits};
 use crate::error::{Result, bail};
-use crate::format::schema::{Annotation, LeafColumn, Node, Physical, Repetition, TimeUnit};
+use crate::format::schema::{Annotation, LeafColumn, Physical, Repetition, SchemaNode, TimeUnit};
 use crate::value::decimal::power_of_ten;
 use crate::value::types::{DataType, Field, Schema};
 
 pub(crate) struct Layout {
-    pub root: Node,
+    pub root: SchemaNode,
     pub leaves: Vec<LeafPath>,
 }
 
@@ -56,8 +56,8 @@ pub(crate) fn path_name(steps: &[Step]) -> String {
     steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(".")
 }
 
-fn group(name: &str, repetition: Repetition, annotation: Annotation, children: Vec<Node>) -> Node {
-    Node { name: name.to_owned(), id: None, repetition, annotation, physical: None, children }
+fn group(name: &str, repetition: Repetition, annotation: Annotation, children: Vec<SchemaNode>) -> SchemaNode {
+    SchemaNode { name: name.to_owned(), id: None, repetition, annotation, physical: None, children }
 }
 
 struct Walk<'a> {
@@ -76,7 +76,7 @@ impl Walk<'_> {
         Ok(Layout { root, leaves: self.leaves })
     }
 
-    fn fields(&mut self, fields: &[Field], is_repeated: bool) -> Result<Vec<Node>> {
+    fn fields(&mut self, fields: &[Field], is_repeated: bool) -> Result<Vec<SchemaNode>> {
         self.limits.check(Limit::Depth, self.steps.len() as u64)?;
         match fields {
             [] if self.steps.is_empty() => bail!(InvalidInput, "a Parquet file needs at least one column"),
@@ -98,7 +98,7 @@ impl Walk<'_> {
         nodes.collect()
     }
 
-    fn node(&mut self, field: &Field) -> Result<Node> {
+    fn node(&mut self, field: &Field) -> Result<SchemaNode> {
         let part = |name: &str, data_type: &DataType, nullable: bool| Field {
             nullable,
             ..Field::new(name, data_type.clone())
@@ -136,7 +136,7 @@ impl Walk<'_> {
             }
         };
         let repetition = if field.nullable { Repetition::Optional } else { Repetition::Required };
-        Ok(Node { id: field.stored_id, physical, ..group(field.stored_name(), repetition, annotation, children) })
+        Ok(SchemaNode { id: field.stored_id, physical, ..group(field.stored_name(), repetition, annotation, children) })
     }
 
     fn add_leaf(&mut self, physical: Physical, annotation: Annotation, data_type: &DataType) -> Result<()> {

@@ -117,7 +117,7 @@ impl RowGroupReader {
         for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {
             let taken = leaf.chunk.take(rows).and_then(|slots| {
                 expansion.grow(slots.keyed_bytes)?;
-                budget.count_decoded(slots.weight())?;
+                budget.count_decoded(slots.heap_bytes())?;
                 leaf.convert(slots, bound.conversion.as_ref(), budget)
             });
             leaves.push(taken.at(|| self.file.column_place(bound.index))?);

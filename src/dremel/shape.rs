@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::convert::{Calendar, Conversion};
-use super::stored::{Kind, Levels, Stored};
+use super::stored::{Levels, Stored, StoredKind};
 use crate::error::{Context, Result, bail};
 use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical};
@@ -89,7 +89,7 @@ impl Shape {
             .columns
             .iter()
             .filter_map(|part| if let Part::Constant(column) = part { column.values() } else { None });
-        constants.map(|values| values.weight()).sum()
+        constants.map(|values| values.heap_bytes()).sum()
     }
 
     /// The part at a path of field positions through structs; a constant on the way stands for all below it.
@@ -132,30 +132,30 @@ impl Binder {
         let levels = stored.levels;
         let guide = self.leaves.len();
         let part = match (wanted, stored.kind) {
-            (DataType::Void, _) | (_, Kind::Leaf(_, Annotation::AlwaysNull)) => {
+            (DataType::Void, _) | (_, StoredKind::Leaf(_, Annotation::AlwaysNull)) => {
                 return Ok(Part::Constant(Column::nulls(1)));
             }
-            (_, Kind::Leaf(physical, annotation)) => {
+            (_, StoredKind::Leaf(physical, annotation)) => {
                 let calendar = self.calendars[usize::from(physical == Physical::Int96)];
                 let conversion = Some(Conversion::new(physical, annotation, wanted, calendar)?);
                 self.leaves.push(BoundLeaf { index: first_leaf, conversion });
                 Part::Leaf { leaf: guide, levels }
             }
-            (DataType::Struct(schema), Kind::Struct | Kind::Variant) => {
+            (DataType::Struct(schema), StoredKind::Struct | StoredKind::Variant) => {
                 Part::Struct { guide, levels, fields: self.fields(schema, stored, &|_| Ok(None))? }
             }
-            (DataType::Variant, Kind::Struct | Kind::Variant) => {
+            (DataType::Variant, StoredKind::Struct | StoredKind::Variant) => {
                 let schema = shredded_schema(stored)?;
                 Part::Variant { group: Box::new(self.part(&DataType::Struct(schema.clone()), Some(stored))?), schema }
             }
-            (DataType::Array { element, .. }, Kind::List) => {
+            (DataType::Array { element, .. }, StoredKind::List) => {
                 Part::Repeated { guide, levels, parts: vec![self.part(element, stored.children.first())?] }
             }
-            (DataType::Map { key, value, .. }, Kind::Map) => {
+            (DataType::Map { key, value, .. }, StoredKind::Map) => {
                 let parts = vec![self.part(key, stored.children.first())?, self.part(value, stored.children.get(1))?];
                 Part::Repeated { guide, levels, parts }
             }
-            (_, Kind::Misshapen) => bail!(Corrupt, "it is marked as a list or map but is not shaped like one"),
+            (_, StoredKind::Misshapen) => bail!(Corrupt, "it is marked as a list or map but is not shaped like one"),
             _ => bail!(Corrupt, "the file has {} values where the table has {wanted}", stored.data_type()),
         };
         if self.leaves.len() == guide {
@@ -217,18 +217,20 @@ fn shredded_schema(group: &Stored) -> Result<Schema> {
     let field = |child: &Stored| {
         let mut field = Field::new(&child.name, DataType::Binary);
         match (child.kind, &child.children[..]) {
-            (Kind::Leaf(Physical::Fixed(16), Annotation::Uuid), _) => {
+            (StoredKind::Leaf(Physical::Fixed(16), Annotation::Uuid), _) => {
                 drop(field.metadata.insert("uuid".into(), "true".into()))
             }
             (
-                Kind::Leaf(_, Annotation::Integer { is_signed: false, .. })
-                | Kind::Leaf(Physical::Fixed(_), Annotation::None),
+                StoredKind::Leaf(_, Annotation::Integer { is_signed: false, .. })
+                | StoredKind::Leaf(Physical::Fixed(_), Annotation::None),
                 _,
             ) => {
                 bail!(Corrupt, "a variant cannot be shredded to the type of `{}`", child.name)
             }
-            (Kind::Struct, _) => field.data_type = DataType::Struct(shredded_schema(child)?),
-            (Kind::List, [element]) => field.data_type = DataType::array(DataType::Struct(shredded_schema(element)?)),
+            (StoredKind::Struct, _) => field.data_type = DataType::Struct(shredded_schema(child)?),
+            (StoredKind::List, [element]) => {
+                field.data_type = DataType::array(DataType::Struct(shredded_schema(element)?))
+            }
             _ => field.data_type = child.data_type(),
         }
         Ok(field)

@@ -10,7 +10,7 @@ use crate::error::{Result, bail, error, excerpt};
 use crate::value::column::{Column, Entries, Keys};
 use crate::value::types::{DataType, Field, Schema};
 use crate::value::variant::decode::validate;
-use crate::value::variant::layout::{Dictionary, Node, id, malformed};
+use crate::value::variant::layout::{Dictionary, Encoded, id, malformed};
 use crate::value::variant::writer::ValueWriter;
 use crate::value::view::{ArrayRef, RowRef, ValueRef};
 
@@ -146,7 +146,7 @@ impl<'a> Merger<'a> {
 
     /// Copies the value that starts `bytes`.
     fn copy(&mut self, bytes: &[u8]) -> Result<()> {
-        self.out.bytes.extend_from_slice(&bytes[..Node::parse(bytes)?.1])
+        self.out.bytes.extend_from_slice(&bytes[..Encoded::parse(bytes)?.1])
     }
 
     fn write_array(&mut self, element: &Group, items: ArrayRef) -> Result<()> {
@@ -175,7 +175,7 @@ impl<'a> Merger<'a> {
         }
         if let Some(rest) = rest {
             validate(self.metadata, rest)?;
-            let Node::Object(others) = Node::parse(rest)?.0 else {
+            let Encoded::Object(others) = Encoded::parse(rest)?.0 else {
                 return Err(malformed("it has shredded fields, but its `value` is not an object"));
             };
             for index in 0..others.len {

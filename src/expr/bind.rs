@@ -10,7 +10,7 @@ use super::coerce::{
     adapt_literal, are_comparable, common_type, decimal_digits, is_floating, is_integer, is_number, literal_type,
 };
 use super::compare::{Comparison, sort, to_decimal};
-use super::eval::{Kind, Node, ROOM, Scope, out_of_room, weight};
+use super::eval::{Operation, ROOM, Scope, TypedExpr, heap_bytes, out_of_room};
 use super::lexer::at_character;
 use super::like::Pattern;
 use super::spark::Dialect;
@@ -34,11 +34,11 @@ pub(super) struct Binder<'a> {
     pub open_spans: usize,
 }
 
-pub(super) fn constant(value: Value, data_type: DataType) -> Node {
-    Node { kind: Kind::Literal(value), args: Vec::new(), data_type }
+pub(super) fn constant(value: Value, data_type: DataType) -> TypedExpr {
+    TypedExpr { kind: Operation::Literal(value), args: Vec::new(), data_type }
 }
 
-pub(super) fn literal(value: Value) -> Result<Node> {
+pub(super) fn literal(value: Value) -> Result<TypedExpr> {
     literal_type(&value).map(|data_type| constant(value, data_type))
 }
 
@@ -57,7 +57,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn bind(&mut self, expr: &Expr) -> Result<Node> {
+    pub fn bind(&mut self, expr: &Expr) -> Result<TypedExpr> {
         let was_conditional = self.is_conditional;
         self.is_conditional |= has_branches(&expr.op);
         let operands = operands(expr);
@@ -76,7 +76,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Makes the node for the top of `expr` from those for its `operands`.
-    pub fn apply(&mut self, expr: &Expr, mut args: Vec<Node>) -> Result<Node> {
+    pub fn apply(&mut self, expr: &Expr, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
         if self.dialect == Dialect::Spark {
             args = self.as_spark_takes(expr, args)?;
         }
@@ -86,17 +86,17 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn operation(&mut self, op: &Op, args: Vec<Node>) -> Result<Node> {
+    fn operation(&mut self, op: &Op, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         match op {
             Op::Column(path) => self.column(path),
             Op::Literal(value) => literal(value.clone()),
             Op::Suffixed(number, data_type) => Ok(constant(Value::Integer(*number), data_type.clone())),
-            Op::And => self.logic(Kind::And, args),
-            Op::Or => self.logic(Kind::Or, args),
-            Op::Not => self.logic(Kind::Not, args),
-            Op::IsNull => self.node(Kind::IsNull, args, DataType::Boolean),
-            Op::Compare(comparison) => self.comparison(Kind::Compare(*comparison), exactly(args)?),
-            Op::NullSafeEqual => self.comparison(Kind::NullSafeEqual, exactly(args)?),
+            Op::And => self.logic(Operation::And, args),
+            Op::Or => self.logic(Operation::Or, args),
+            Op::Not => self.logic(Operation::Not, args),
+            Op::IsNull => self.node(Operation::IsNull, args, DataType::Boolean),
+            Op::Compare(comparison) => self.comparison(Operation::Compare(*comparison), exactly(args)?),
+            Op::NullSafeEqual => self.comparison(Operation::NullSafeEqual, exactly(args)?),
             Op::In => self.is_in(args),
             Op::Between => self.between(exactly(args)?),
             Op::Like { ignore_case, escape } => self.like(args, *ignore_case, *escape),
@@ -115,10 +115,10 @@ impl<'a> Binder<'a> {
     }
 
     /// Makes a node, or its value if it is constant.
-    pub fn node(&mut self, kind: Kind, args: Vec<Node>, data_type: DataType) -> Result<Node> {
-        let node = Node { kind, args, data_type };
+    pub fn node(&mut self, kind: Operation, args: Vec<TypedExpr>, data_type: DataType) -> Result<TypedExpr> {
+        let node = TypedExpr { kind, args, data_type };
         let is_constant = match node.kind {
-            Kind::With => node.reads_only(&mut |_| false) && !node.needs_subject(),
+            Operation::With => node.reads_only(&mut |_| false) && !node.needs_subject(),
             _ => node.args.iter().all(|arg| arg.literal().is_some()),
         };
         if !is_constant {
@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
         }
         match node.eval(Scope::new(&())).map(|value| value.into_owned()) {
             Ok(value) => {
-                self.room = self.room.checked_sub(weight(&value)).ok_or_else(out_of_room)?;
+                self.room = self.room.checked_sub(heap_bytes(&value)).ok_or_else(out_of_room)?;
                 Ok(constant(value, node.data_type))
             }
             Err(_) if self.is_conditional => Ok(node),
@@ -134,7 +134,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn column(&mut self, path: &[String]) -> Result<Node> {
+    fn column(&mut self, path: &[String]) -> Result<TypedExpr> {
         let mut positions = Vec::new();
         let mut data_type = &DataType::Struct(self.schema.clone());
         let mut names = path.iter().peekable();
@@ -154,49 +154,49 @@ impl<'a> Binder<'a> {
             self.paths.push(positions.clone());
             self.paths.len() - 1
         });
-        let column = Node { kind: Kind::Input(input), args: Vec::new(), data_type: data_type.clone() };
+        let column = TypedExpr { kind: Operation::Input(input), args: Vec::new(), data_type: data_type.clone() };
         names.try_fold(column, |operand, name| self.index([operand, literal(name.as_str().into())?]))
     }
 
-    pub fn cast(&mut self, operand: Node, to: &DataType) -> Result<Node> {
+    pub fn cast(&mut self, operand: TypedExpr, to: &DataType) -> Result<TypedExpr> {
         self.cast_as(operand, to, self.dialect.cast_mode(), false)
     }
 
-    pub fn cast_as(&mut self, operand: Node, to: &DataType, mode: CastMode, or_null: bool) -> Result<Node> {
+    pub fn cast_as(&mut self, operand: TypedExpr, to: &DataType, mode: CastMode, or_null: bool) -> Result<TypedExpr> {
         if operand.data_type == *to {
             return Ok(operand);
         }
         check_cast(&operand.data_type, to, mode)?;
-        self.node(Kind::Cast { mode, or_null }, vec![operand], to.clone())
+        self.node(Operation::Cast { mode, or_null }, vec![operand], to.clone())
     }
 
     /// Casts the nodes to their common type, and returns that too.
-    pub fn unify(&mut self, nodes: Vec<Node>) -> Result<(Vec<Node>, DataType)> {
-        let common = nodes.iter().try_fold(DataType::Void, |common, Node { data_type, .. }| {
+    pub fn unify(&mut self, nodes: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, DataType)> {
+        let common = nodes.iter().try_fold(DataType::Void, |common, TypedExpr { data_type, .. }| {
             common_type(&common, data_type)
                 .ok_or_else(|| error!(InvalidInput, "the types {common} and {data_type} have no common type"))
         })?;
         Ok((nodes.into_iter().map(|node| self.cast(node, &common)).collect::<Result<_>>()?, common))
     }
 
-    pub fn condition(&mut self, node: Node) -> Result<Node> {
+    pub fn condition(&mut self, node: TypedExpr) -> Result<TypedExpr> {
         match node.data_type {
             DataType::Boolean | DataType::Void => self.cast(node, &DataType::Boolean),
             other => bail!(InvalidInput, "a condition must be a boolean, but this one has the type {other}"),
         }
     }
 
-    pub fn logic(&mut self, kind: Kind, terms: Vec<Node>) -> Result<Node> {
+    pub fn logic(&mut self, kind: Operation, terms: Vec<TypedExpr>) -> Result<TypedExpr> {
         let terms = terms.into_iter().map(|term| self.condition(term)).collect::<Result<_>>()?;
         self.node(kind, terms, DataType::Boolean)
     }
 
     /// Numbers and times of different types need no cast, since `compare` orders them exactly.
-    pub fn comparison(&mut self, kind: Kind, [left, right]: [Node; 2]) -> Result<Node> {
-        let is_text = |node: &Node| node.data_type == DataType::String;
+    pub fn comparison(&mut self, kind: Operation, [left, right]: [TypedExpr; 2]) -> Result<TypedExpr> {
+        let is_text = |node: &TypedExpr| node.data_type == DataType::String;
         let (kind, left, right) = match kind {
             _ if left.literal().is_none() || right.literal().is_some() && !is_text(&left) => (kind, left, right),
-            Kind::Compare(comparison) => (Kind::Compare(comparison.mirrored()), right, left),
+            Operation::Compare(comparison) => (Operation::Compare(comparison.mirrored()), right, left),
             _ => (kind, right, left),
         };
         let mut args = vec![self.adapted(right, &left.data_type)?];
@@ -216,7 +216,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Gives a literal that a user typed the form in which it is compared with a value of that type.
-    pub fn adapted(&self, node: Node, other: &DataType) -> Result<Node> {
+    pub fn adapted(&self, node: TypedExpr, other: &DataType) -> Result<TypedExpr> {
         match node.literal() {
             Some(value) if self.dialect == Dialect::Typed => {
                 adapt_literal(value, &node.data_type, other)?.map_or(Ok(node), literal)
@@ -226,47 +226,60 @@ impl<'a> Binder<'a> {
     }
 
     /// Builds an expression that uses `subject` many times, and evaluates it once.
-    pub fn with(&mut self, subject: Node, body: impl FnOnce(&mut Self, &Node) -> Result<Node>) -> Result<Node> {
-        if matches!(subject.kind, Kind::Input(_)) || subject.literal().is_some_and(|value| weight(value) <= 256) {
+    pub fn with(
+        &mut self,
+        subject: TypedExpr,
+        body: impl FnOnce(&mut Self, &TypedExpr) -> Result<TypedExpr>,
+    ) -> Result<TypedExpr> {
+        if matches!(subject.kind, Operation::Input(_))
+            || subject.literal().is_some_and(|value| heap_bytes(value) <= 256)
+        {
             return body(self, &subject);
         }
-        let body = body(self, &Node { kind: Kind::Subject, args: Vec::new(), data_type: subject.data_type.clone() })?;
+        let body = body(
+            self,
+            &TypedExpr { kind: Operation::Subject, args: Vec::new(), data_type: subject.data_type.clone() },
+        )?;
         let data_type = body.data_type.clone();
-        self.node(Kind::With, vec![subject, body], data_type)
+        self.node(Operation::With, vec![subject, body], data_type)
     }
 
-    pub fn equals(&mut self, subject: &Node, other: Node) -> Result<Node> {
-        self.comparison(Kind::Compare(Comparison::Equal), [subject.clone(), other])
+    pub fn equals(&mut self, subject: &TypedExpr, other: TypedExpr) -> Result<TypedExpr> {
+        self.comparison(Operation::Compare(Comparison::Equal), [subject.clone(), other])
     }
 
-    fn between(&mut self, [operand, low, high]: [Node; 3]) -> Result<Node> {
+    fn between(&mut self, [operand, low, high]: [TypedExpr; 3]) -> Result<TypedExpr> {
         self.with(operand, |binder, operand| {
-            let above = binder.comparison(Kind::Compare(Comparison::GreaterOrEqual), [operand.clone(), low])?;
-            let below = binder.comparison(Kind::Compare(Comparison::LessOrEqual), [operand.clone(), high])?;
-            binder.logic(Kind::And, vec![above, below])
+            let above = binder.comparison(Operation::Compare(Comparison::GreaterOrEqual), [operand.clone(), low])?;
+            let below = binder.comparison(Operation::Compare(Comparison::LessOrEqual), [operand.clone(), high])?;
+            binder.logic(Operation::And, vec![above, below])
         })
     }
 
-    fn is_in(&mut self, mut items: Vec<Node>) -> Result<Node> {
+    fn is_in(&mut self, mut items: Vec<TypedExpr>) -> Result<TypedExpr> {
         let operand = items.remove(0);
         let data_type = &operand.data_type;
         let items = items.into_iter().map(|item| self.adapted(item, data_type)).collect::<Result<Vec<_>>>()?;
-        let fits_set = |item: &Node| item.literal().is_some() && are_comparable(data_type, &item.data_type);
+        let fits_set = |item: &TypedExpr| item.literal().is_some() && are_comparable(data_type, &item.data_type);
         if items.is_empty() || data_type.is_nested() || *data_type == DataType::Void || !items.iter().all(fits_set) {
             return self.with(operand, |binder, operand| {
                 let terms = items.into_iter().map(|item| binder.equals(operand, item)).collect::<Result<_>>()?;
-                binder.logic(Kind::Or, terms)
+                binder.logic(Operation::Or, terms)
             });
         }
-        let values = || items.iter().filter_map(Node::literal);
+        let values = || items.iter().filter_map(TypedExpr::literal);
         // A float that is still one has no exact counterpart, and would upset the order.
         let can_match = |value: &&Value| !value.is_null() && (is_floating(data_type) || value.as_f64().is_none());
         let mut set: Vec<Value> = values().filter(can_match).cloned().collect();
         sort(&mut set);
-        self.node(Kind::InSet { items: set, has_null: values().any(Value::is_null) }, vec![operand], DataType::Boolean)
+        self.node(
+            Operation::InSet { items: set, has_null: values().any(Value::is_null) },
+            vec![operand],
+            DataType::Boolean,
+        )
     }
 
-    fn like(&mut self, args: Vec<Node>, ignore_case: bool, mut escape: char) -> Result<Node> {
+    fn like(&mut self, args: Vec<TypedExpr>, ignore_case: bool, mut escape: char) -> Result<TypedExpr> {
         let as_text = |arg| if ignore_case { self.call("lower", vec![arg]) } else { self.text(arg) };
         let [text, pattern] = exactly(args.into_iter().map(as_text).collect::<Result<_>>()?)?;
         if ignore_case && self.dialect == Dialect::Typed {
@@ -278,18 +291,18 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn matches(&mut self, text: Node, pattern: Pattern) -> Result<Node> {
-        self.node(Kind::Like(Box::new(pattern)), vec![text], DataType::Boolean)
+    pub fn matches(&mut self, text: TypedExpr, pattern: Pattern) -> Result<TypedExpr> {
+        self.node(Operation::Like(Box::new(pattern)), vec![text], DataType::Boolean)
     }
 
-    pub fn text(&mut self, node: Node) -> Result<Node> {
+    pub fn text(&mut self, node: TypedExpr) -> Result<TypedExpr> {
         if node.data_type.is_nested() {
             return Err(wrong_type("a string", &node));
         }
         self.cast(node, &DataType::String)
     }
 
-    pub fn arithmetic(&mut self, operator: Operator, [left, right]: [Node; 2]) -> Result<Node> {
+    pub fn arithmetic(&mut self, operator: Operator, [left, right]: [TypedExpr; 2]) -> Result<TypedExpr> {
         let a = &left.data_type;
         let b = &right.data_type;
         match (operator, a, b) {
@@ -309,7 +322,7 @@ impl<'a> Binder<'a> {
             // Spark gives `pmod` the type of `%`, which some results overflow.
             let is_narrow = self.dialect == Dialect::Spark && operator == Operator::PositiveRemainder;
             let data_type = if is_narrow { Operator::Remainder } else { operator }.decimal_type(a, b);
-            return self.node(Kind::Arithmetic(operator), vec![left, right], data_type);
+            return self.node(Operation::Arithmetic(operator), vec![left, right], data_type);
         }
         match operator {
             Operator::Divide => common = DataType::Double,
@@ -317,14 +330,14 @@ impl<'a> Binder<'a> {
             _ => {}
         }
         // Integers of every width are the same kind of value.
-        let mut operand = |node: Node| {
+        let mut operand = |node: TypedExpr| {
             if is_integer(&node.data_type) && is_integer(&common) { Ok(node) } else { self.cast(node, &common) }
         };
         let args = vec![operand(left)?, operand(right)?];
-        self.node(Kind::Arithmetic(operator), args, common)
+        self.node(Operation::Arithmetic(operator), args, common)
     }
 
-    fn simple_case(&mut self, mut args: Vec<Node>) -> Result<Node> {
+    fn simple_case(&mut self, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
         self.with(args.remove(0), |binder, subject| {
             let last = args.len() - 1;
             let part =
@@ -334,7 +347,7 @@ impl<'a> Binder<'a> {
         })
     }
 
-    pub fn case(&mut self, args: Vec<Node>) -> Result<Node> {
+    pub fn case(&mut self, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let mut conditions = Vec::new();
         let mut results = Vec::new();
         let last = args.len() - 1;
@@ -344,7 +357,7 @@ impl<'a> Binder<'a> {
         let (results, data_type) = self.unify(results)?;
         let mut conditions = conditions.into_iter();
         let args = results.into_iter().flat_map(|result| conditions.next().into_iter().chain([result])).collect();
-        self.node(Kind::Case, args, data_type)
+        self.node(Operation::Case, args, data_type)
     }
 }
 
@@ -375,15 +388,15 @@ pub(super) fn has_branches(op: &Op) -> bool {
 }
 
 /// Beside a decimal, an integer literal counts only the digits that it has.
-pub(super) fn operand_digits(node: &Node) -> Option<(u8, u8)> {
+pub(super) fn operand_digits(node: &TypedExpr) -> Option<(u8, u8)> {
     match node.literal().filter(|_| is_integer(&node.data_type)).and_then(to_decimal) {
         Some(number) => Some((number.precision(), 0)),
         None => decimal_digits(&node.data_type),
     }
 }
 
-pub(super) fn exactly<const N: usize>(args: Vec<Node>) -> Result<[Node; N]> {
-    args.try_into().map_err(|args: Vec<Node>| wrong_count(N, N, args.len()))
+pub(super) fn exactly<const N: usize>(args: Vec<TypedExpr>) -> Result<[TypedExpr; N]> {
+    args.try_into().map_err(|args: Vec<TypedExpr>| wrong_count(N, N, args.len()))
 }
 
 pub(super) fn wrong_count(fewest: usize, most: usize, given: usize) -> Error {
@@ -395,6 +408,6 @@ pub(super) fn wrong_count(fewest: usize, most: usize, given: usize) -> Error {
     error!(InvalidInput, "the number of arguments must be {wanted}, not {given}")
 }
 
-pub(super) fn wrong_type(wanted: &str, found: &Node) -> Error {
+pub(super) fn wrong_type(wanted: &str, found: &TypedExpr) -> Error {
     error!(InvalidInput, "expected {wanted}, but found the type {}", found.data_type)
 }

@@ -4,7 +4,7 @@ use super::arithmetic::Operator;
 use super::bind::{Binder, constant, exactly, literal, wrong_count, wrong_type};
 use super::coerce::{are_comparable, is_floating, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
-use super::eval::{Kind, Node};
+use super::eval::{Operation, TypedExpr};
 use super::functions::time::{Unit, part_function, takes_unit};
 use super::functions::{self, Function, Parameter, Returns, nested, time};
 use super::like::Pattern;
@@ -44,7 +44,7 @@ const REWRITTEN: [&str; 25] = [
 ];
 
 impl Binder<'_> {
-    pub(super) fn call(&mut self, name: &str, args: Vec<Node>) -> Result<Node> {
+    pub(super) fn call(&mut self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         if takes_unit(name, args.len()) {
             return self.add_units(name, args);
         }
@@ -64,7 +64,7 @@ impl Binder<'_> {
         }
     }
 
-    fn listed(&mut self, function: &'static Function, args: Vec<Node>) -> Result<Node> {
+    fn listed(&mut self, function: &'static Function, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let mut args = self.arguments(function, args).at(|| function.name)?;
         if self.dialect == Dialect::Typed
             && let Some(place) = time::truncation_unit_place(function.name)
@@ -72,7 +72,7 @@ impl Binder<'_> {
         {
             args[place] = literal(singular.into())?;
         }
-        let second = args.get(1).and_then(Node::literal);
+        let second = args.get(1).and_then(TypedExpr::literal);
         let pattern = match (function.name, second.and_then(Value::as_str)) {
             ("startswith", Some(text)) => Some(Pattern::around(text, "", "")),
             ("contains", Some(text)) => Some(Pattern::around("", text, "")),
@@ -86,10 +86,10 @@ impl Binder<'_> {
             return self.matches(args.swap_remove(0), pattern);
         }
         let data_type = result_type(&function.returns, &args).at(|| function.name)?;
-        self.node(Kind::Call(function), args, data_type)
+        self.node(Operation::Call(function), args, data_type)
     }
 
-    fn arguments(&mut self, function: &Function, args: Vec<Node>) -> Result<Vec<Node>> {
+    fn arguments(&mut self, function: &Function, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         if !(function.fewest..=function.most).contains(&args.len()) {
             return Err(wrong_count(function.fewest, function.most, args.len()));
         }
@@ -99,7 +99,7 @@ impl Binder<'_> {
         args.into_iter().enumerate().map(|(index, arg)| self.argument(parameter(index), arg, are_bytes)).collect()
     }
 
-    fn argument(&mut self, parameter: Parameter, arg: Node, are_bytes: bool) -> Result<Node> {
+    fn argument(&mut self, parameter: Parameter, arg: TypedExpr, are_bytes: bool) -> Result<TypedExpr> {
         let from = &arg.data_type;
         let converts = matches!(from, DataType::String | DataType::Void);
         let (is_allowed, to, wanted) = match parameter {
@@ -123,25 +123,29 @@ impl Binder<'_> {
         if is_allowed || converts { self.cast(arg, &to) } else { Err(wrong_type(wanted, &arg)) }
     }
 
-    fn rewrite(&mut self, name: &str, args: Vec<Node>) -> Result<Node> {
+    fn rewrite(&mut self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         match name {
             "coalesce" | "greatest" | "least" if args.is_empty() => Err(wrong_count(1, usize::MAX, 0)),
             "nvl" | "ifnull" if args.len() != 2 => Err(wrong_count(2, 2, args.len())),
             "coalesce" | "nvl" | "ifnull" => {
                 let (args, data_type) = self.unify(args)?;
-                self.node(Kind::Coalesce, args, data_type)
+                self.node(Operation::Coalesce, args, data_type)
             }
             "greatest" | "least" => {
                 let (args, data_type) = self.unify(args)?;
                 if !are_comparable(&data_type, &data_type) {
                     bail!(InvalidInput, "the type {data_type} has no order");
                 }
-                self.node(Kind::Call(if name == "least" { &nested::LEAST } else { &nested::GREATEST }), args, data_type)
+                self.node(
+                    Operation::Call(if name == "least" { &nested::LEAST } else { &nested::GREATEST }),
+                    args,
+                    data_type,
+                )
             }
             "if" => self.case(exactly::<3>(args)?.into()),
             "nvl2" => {
                 let [tested, if_present, if_null] = exactly(args)?;
-                let is_null = self.node(Kind::IsNull, vec![tested], DataType::Boolean)?;
+                let is_null = self.node(Operation::IsNull, vec![tested], DataType::Boolean)?;
                 self.case(vec![is_null, if_null, if_present])
             }
             "nullif" => {
@@ -152,8 +156,8 @@ impl Binder<'_> {
                 })
             }
             "isnull" | "isnotnull" => {
-                let is_null = self.node(Kind::IsNull, exactly::<1>(args)?.into(), DataType::Boolean)?;
-                if name == "isnull" { Ok(is_null) } else { self.logic(Kind::Not, vec![is_null]) }
+                let is_null = self.node(Operation::IsNull, exactly::<1>(args)?.into(), DataType::Boolean)?;
+                if name == "isnull" { Ok(is_null) } else { self.logic(Operation::Not, vec![is_null]) }
             }
             "positive" => exactly(args).and_then(|[operand]| self.argument(Parameter::Number, operand, false)),
             "mod" => self.arithmetic(Operator::Remainder, exactly(args)?),
@@ -172,11 +176,11 @@ impl Binder<'_> {
                     return Err(wrong_type("an array", &array));
                 };
                 let item = self.sought(item, element)?;
-                self.node(Kind::Call(&nested::ARRAY_CONTAINS), vec![array, item], DataType::Boolean)
+                self.node(Operation::Call(&nested::ARRAY_CONTAINS), vec![array, item], DataType::Boolean)
             }
             "array" => {
                 let (items, element) = self.unify(args)?;
-                self.node(Kind::Call(&nested::ARRAY), items, DataType::array(element))
+                self.node(Operation::Call(&nested::ARRAY), items, DataType::array(element))
             }
             "map" => self.map(args),
             "named_struct" => self.named_struct(args),
@@ -184,7 +188,7 @@ impl Binder<'_> {
         }
     }
 
-    fn map(&mut self, args: Vec<Node>) -> Result<Node> {
+    fn map(&mut self, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let (keys, values) = pairs(args)?;
         let (mut keys, key) = self.unify(keys)?;
         let (values, value) = self.unify(values)?;
@@ -192,41 +196,42 @@ impl Binder<'_> {
             bail!(InvalidInput, "the type {key} cannot be a key");
         }
         keys.extend(values);
-        self.node(Kind::Call(&nested::MAP), keys, DataType::map(key, value))
+        self.node(Operation::Call(&nested::MAP), keys, DataType::map(key, value))
     }
 
-    fn named_struct(&mut self, args: Vec<Node>) -> Result<Node> {
+    fn named_struct(&mut self, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let (names, values) = pairs(args)?;
-        let field = |(name, value): (&Node, &Node)| Ok(Field::new(constant_text(name)?, value.data_type.clone()));
+        let field =
+            |(name, value): (&TypedExpr, &TypedExpr)| Ok(Field::new(constant_text(name)?, value.data_type.clone()));
         let schema = Schema::new(names.iter().zip(&values).map(field).collect::<Result<Vec<_>>>()?);
-        self.node(Kind::Call(&nested::STRUCT), values, DataType::Struct(schema))
+        self.node(Operation::Call(&nested::STRUCT), values, DataType::Struct(schema))
     }
 
     /// `operand[index]`, or `operand.name` with the name as a string.
-    pub(super) fn index(&mut self, [operand, index]: [Node; 2]) -> Result<Node> {
+    pub(super) fn index(&mut self, [operand, index]: [TypedExpr; 2]) -> Result<TypedExpr> {
         match (&operand.data_type, index.literal().and_then(Value::as_str)) {
             (DataType::Struct(schema), _) => {
                 let position = schema.require(constant_text(&index)?)?;
                 let data_type = schema.fields()[position].data_type.clone();
-                self.node(Kind::Call(&nested::FIELD), vec![operand, literal((position as i64).into())?], data_type)
+                self.node(Operation::Call(&nested::FIELD), vec![operand, literal((position as i64).into())?], data_type)
             }
             (DataType::Map { .. }, _) | (_, None) => self.element([operand, index], &nested::ITEM),
             (other, Some(name)) => bail!(InvalidInput, "the type {other} has no field `{}`", excerpt(name)),
         }
     }
 
-    fn element(&mut self, [operand, index]: [Node; 2], of_array: &'static Function) -> Result<Node> {
+    fn element(&mut self, [operand, index]: [TypedExpr; 2], of_array: &'static Function) -> Result<TypedExpr> {
         let (function, index, data_type) = match &operand.data_type {
             DataType::Array { element, .. } => (of_array, self.argument(Parameter::Whole, index, false)?, element),
             DataType::Map { key, value, .. } => (&nested::LOOKUP, self.sought(index, key)?, value),
             _ => return Err(wrong_type("an array or a map", &operand)),
         };
         let data_type = (**data_type).clone();
-        self.node(Kind::Call(function), vec![operand, index], data_type)
+        self.node(Operation::Call(function), vec![operand, index], data_type)
     }
 
     /// A value to look for among others of that type.
-    fn sought(&self, node: Node, among: &DataType) -> Result<Node> {
+    fn sought(&self, node: TypedExpr, among: &DataType) -> Result<TypedExpr> {
         let node = self.adapted(node, among)?;
         if !are_comparable(among, &node.data_type) {
             bail!(InvalidInput, "the type {among} cannot be compared with {}", node.data_type);
@@ -235,7 +240,7 @@ impl Binder<'_> {
     }
 
     /// `timestampadd(unit, count, instant)` under any of its names.
-    fn add_units(&mut self, name: &str, args: Vec<Node>) -> Result<Node> {
+    fn add_units(&mut self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         if !name.ends_with("add") {
             bail!(InvalidInput, "the function `{name}` with a unit is not known to picodelta");
         }
@@ -247,7 +252,7 @@ impl Binder<'_> {
     }
 
     /// The arguments are a date or a timestamp, a count and a unit.
-    pub(super) fn add_interval(&mut self, args: Vec<Node>, is_subtracted: bool) -> Result<Node> {
+    pub(super) fn add_interval(&mut self, args: Vec<TypedExpr>, is_subtracted: bool) -> Result<TypedExpr> {
         let [instant, count, unit] = exactly(args)?;
         let name = constant_text(&unit)?;
         let step =
@@ -262,12 +267,12 @@ impl Binder<'_> {
             count = self.cast(count, &DataType::Long).and_then(|count| self.call("negative", vec![count]))?;
         }
         let args = vec![self.argument(Parameter::Instant, instant, false)?, count, unit];
-        let shifted = self.node(Kind::Call(&time::ADD_INTERVAL), args, DataType::Timestamp)?;
+        let shifted = self.node(Operation::Call(&time::ADD_INTERVAL), args, DataType::Timestamp)?;
         self.cast(shifted, &data_type)
     }
 }
 
-fn result_type(returns: &Returns, args: &[Node]) -> Result<DataType> {
+fn result_type(returns: &Returns, args: &[TypedExpr]) -> Result<DataType> {
     let first = args.first().map_or(&DataType::String, |first| &first.data_type);
     let decimal = |whole: i64, scale: i64| DataType::Decimal {
         precision: (whole + scale).min(MAX_PRECISION.into()) as u8,
@@ -291,7 +296,7 @@ fn result_type(returns: &Returns, args: &[Node]) -> Result<DataType> {
     })
 }
 
-fn pairs(args: Vec<Node>) -> Result<(Vec<Node>, Vec<Node>)> {
+fn pairs(args: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, Vec<TypedExpr>)> {
     if args.len() % 2 == 1 {
         bail!(InvalidInput, "the number of arguments must be even");
     }
@@ -299,7 +304,7 @@ fn pairs(args: Vec<Node>) -> Result<(Vec<Node>, Vec<Node>)> {
     Ok(std::iter::from_fn(|| args.next().zip(args.next())).unzip())
 }
 
-pub(super) fn constant_text(node: &Node) -> Result<&str> {
+pub(super) fn constant_text(node: &TypedExpr) -> Result<&str> {
     node.literal().and_then(Value::as_str).ok_or_else(|| wrong_type("a constant string", node))
 }
 

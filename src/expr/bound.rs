@@ -6,7 +6,7 @@ use super::ast::{Expr, Op};
 use super::bind::Binder;
 use super::cast::CastMode;
 use super::coerce::{is_floating, is_number};
-use super::eval::{Inputs, Kind, Node, ROOM, Scope};
+use super::eval::{Inputs, Operation, ROOM, Scope, TypedExpr};
 use super::spark::{Dialect, bind_stored};
 use crate::base::budget::{Budget, Charge};
 use crate::error::{Context, Result, excerpt};
@@ -19,7 +19,7 @@ use crate::value::types::{DataType, Schema};
 /// Rows and batches given to it must have the fields of its schema at the same positions.
 #[derive(Clone, Debug)]
 pub(crate) struct Bound {
-    pub(super) root: Node,
+    pub(super) root: TypedExpr,
     /// The field positions and the type of each input.
     pub(super) paths: Vec<Vec<usize>>,
     pub(super) types: Vec<DataType>,
@@ -66,7 +66,7 @@ impl Bound {
         expr: &Expr,
         schema: &Schema,
         dialect: Dialect,
-        finish: &dyn Fn(&mut Binder<'_>, Node) -> Result<Node>,
+        finish: &dyn Fn(&mut Binder<'_>, TypedExpr) -> Result<TypedExpr>,
     ) -> Result<Bound> {
         let mut binder = Binder::new(schema, dialect);
         let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
@@ -87,8 +87,8 @@ impl Bound {
 
     pub fn evaluate(&self, batch: &Batch, budget: &Budget) -> Result<Column> {
         match &self.root.kind {
-            Kind::Literal(value) => return Column::constant(value, self.data_type(), batch.len(), budget),
-            Kind::Input(input) => return batch.column_at(&self.paths[*input], budget),
+            Operation::Literal(value) => return Column::constant(value, self.data_type(), batch.len(), budget),
+            Operation::Input(input) => return batch.column_at(&self.paths[*input], budget),
             _ => {}
         }
         let columns = self.input_columns(batch, budget)?;

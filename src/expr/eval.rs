@@ -17,14 +17,14 @@ pub(super) const ROOM: usize = 32 << 20;
 const UNCOUNTED_WORK: usize = 4096;
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
-    pub kind: Kind,
-    pub args: Vec<Node>,
+pub(super) struct TypedExpr {
+    pub kind: Operation,
+    pub args: Vec<TypedExpr>,
     pub data_type: DataType,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
+pub(super) enum Operation {
     Literal(Value),
     /// A column or a nested field, by its place among the paths that the expression reads.
     Input(usize),
@@ -89,13 +89,13 @@ impl<'a> Scope<'a> {
     }
 
     fn holding(self, value: &Value) -> Self {
-        Scope { room: self.room.saturating_sub(weight(value)), ..self }
+        Scope { room: self.room.saturating_sub(heap_bytes(value)), ..self }
     }
 }
 
 /// The bytes that a value holds outside itself.
-pub(super) fn weight(value: &Value) -> usize {
-    let part = |part: &Value| size_of::<Value>() + weight(part);
+pub(super) fn heap_bytes(value: &Value) -> usize {
+    let part = |part: &Value| size_of::<Value>() + heap_bytes(part);
     match value {
         Value::String(text) => text.len(),
         Value::Binary(bytes) => bytes.len(),
@@ -120,15 +120,15 @@ pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
     compare(a, b).is_some_and(|order| order.is_eq())
 }
 
-impl Node {
+impl TypedExpr {
     pub fn literal(&self) -> Option<&Value> {
-        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+        if let Operation::Literal(value) = &self.kind { Some(value) } else { None }
     }
 
     /// Whether every input that this reads passes the test.
     pub fn reads_only(&self, test: &mut dyn FnMut(usize) -> bool) -> bool {
         match self.kind {
-            Kind::Input(input) => test(input),
+            Operation::Input(input) => test(input),
             _ => self.args.iter().all(|arg| arg.reads_only(test)),
         }
     }
@@ -136,18 +136,18 @@ impl Node {
     /// Whether this uses the subject of a `With` above it.
     pub fn needs_subject(&self) -> bool {
         match self.kind {
-            Kind::Subject => true,
-            Kind::With => self.args[0].needs_subject(),
-            _ => self.args.iter().any(Node::needs_subject),
+            Operation::Subject => true,
+            Operation::With => self.args[0].needs_subject(),
+            _ => self.args.iter().any(TypedExpr::needs_subject),
         }
     }
 
     /// Whether the value is `wanted`. Terms are evaluated from the left, and only until that is known.
     pub fn is(&self, wanted: bool, scope: Scope<'_>) -> Result<bool> {
         match self.kind {
-            Kind::Not => self.args[0].is(!wanted, scope),
-            Kind::And | Kind::Or => {
-                let needs_all = matches!(self.kind, Kind::And) == wanted;
+            Operation::Not => self.args[0].is(!wanted, scope),
+            Operation::And | Operation::Or => {
+                let needs_all = matches!(self.kind, Operation::And) == wanted;
                 for term in &self.args {
                     if term.is(wanted, scope)? != needs_all {
                         return Ok(!needs_all);
@@ -161,14 +161,14 @@ impl Node {
 
     pub fn eval<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>> {
         match &self.kind {
-            Kind::Literal(value) => Ok(Cow::Borrowed(value)),
-            Kind::Input(input) => Ok(scope.input.get(*input)),
-            Kind::Subject => Ok(Cow::Borrowed(scope.subject)),
-            Kind::Case => self.case(scope),
-            Kind::Coalesce => self.coalesce(scope),
-            Kind::And => self.connective(false, scope).map(Cow::Owned),
-            Kind::Or => self.connective(true, scope).map(Cow::Owned),
-            Kind::Call(function) => self.call(function, scope).map(Cow::Owned),
+            Operation::Literal(value) => Ok(Cow::Borrowed(value)),
+            Operation::Input(input) => Ok(scope.input.get(*input)),
+            Operation::Subject => Ok(Cow::Borrowed(scope.subject)),
+            Operation::Case => self.case(scope),
+            Operation::Coalesce => self.coalesce(scope),
+            Operation::And => self.connective(false, scope).map(Cow::Owned),
+            Operation::Or => self.connective(true, scope).map(Cow::Owned),
+            Operation::Call(function) => self.call(function, scope).map(Cow::Owned),
             _ => self.operate(self.args[0].eval(scope)?, scope).map(Cow::Owned),
         }
     }
@@ -176,14 +176,16 @@ impl Node {
     fn operate(&self, first: Cow<'_, Value>, scope: Scope<'_>) -> Result<Value> {
         let second = || self.args[1].eval(scope.holding(&first));
         Ok(match &self.kind {
-            Kind::With => self.args[1].eval(scope.with_subject(&first))?.into_owned(),
-            Kind::IsNull => first.is_null().into(),
-            Kind::NullSafeEqual => {
+            Operation::With => self.args[1].eval(scope.with_subject(&first))?.into_owned(),
+            Operation::IsNull => first.is_null().into(),
+            Operation::NullSafeEqual => {
                 second().map(|second| first.is_null() && second.is_null() || are_equal(&first, &second))?.into()
             }
             _ if first.is_null() => Value::Null,
-            Kind::Compare(comparison) => compare(&first, &*second()?).map(|order| comparison.accepts(order)).into(),
-            Kind::Arithmetic(operator) => match &*second()? {
+            Operation::Compare(comparison) => {
+                compare(&first, &*second()?).map(|order| comparison.accepts(order)).into()
+            }
+            Operation::Arithmetic(operator) => match &*second()? {
                 Value::Null => Value::Null,
                 second => operator.apply(&first, second, &self.data_type)?,
             },
@@ -194,13 +196,13 @@ impl Node {
     /// The value of a node of one argument, which is not null.
     fn apply(&self, operand: Cow<'_, Value>) -> Result<Value> {
         Ok(match &self.kind {
-            Kind::InSet { items, has_null } => {
+            Operation::InSet { items, has_null } => {
                 let is_found =
                     items.get(first_not_below(items, &operand)).is_some_and(|item| are_equal(item, &operand));
                 (is_found || !has_null).then_some(is_found).into()
             }
-            Kind::Like(pattern) => operand.as_str().map(|text| pattern.matches(text.as_bytes())).into(),
-            Kind::Cast { mode, or_null } => {
+            Operation::Like(pattern) => operand.as_str().map(|text| pattern.matches(text.as_bytes())).into(),
+            Operation::Cast { mode, or_null } => {
                 let cast = if *or_null { try_cast_value } else { cast_value };
                 cast(operand.into_owned(), &self.args[0].data_type, &self.data_type, *mode)?
             }
@@ -248,12 +250,12 @@ impl Node {
                 return Ok(Value::Null);
             }
             scope = scope.holding(&value);
-            constant_bytes += arg.literal().map_or(0, weight);
+            constant_bytes += arg.literal().map_or(0, heap_bytes);
             args.push(value);
         }
         let call = Call { args: &args, result: &self.data_type, room };
         let result = (function.run)(&call).map_err(|error| error.at(function.name))?;
-        let added = weight(&result).saturating_sub(room - scope.room) + constant_bytes;
+        let added = heap_bytes(&result).saturating_sub(room - scope.room) + constant_bytes;
         if added > UNCOUNTED_WORK {
             scope.input.count_work(added)?;
         }

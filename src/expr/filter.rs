@@ -2,7 +2,7 @@
 
 use super::ast::Expr;
 use super::bound::{Bound, ColumnInputs, OwnedInputs, parse_charged};
-use super::eval::{Kind, Node, Scope};
+use super::eval::{Operation, Scope, TypedExpr};
 use super::kernel::{Candidates, Test};
 use super::prune::{self, Verdict};
 use super::spark::{Dialect, bind_stored};
@@ -28,7 +28,7 @@ enum Plan {
     All(Vec<Plan>),
     Any(Vec<Plan>),
     Kernel { input: usize, test: Test },
-    RowByRow { node: Node, wanted: bool, only_input: Option<usize> },
+    RowByRow { node: TypedExpr, wanted: bool, only_input: Option<usize> },
 }
 
 impl Predicate {
@@ -76,14 +76,14 @@ impl Predicate {
 
 impl Plan {
     /// The plan that passes the rows for which `node` is `wanted`.
-    fn new(node: &Node, wanted: bool) -> Plan {
+    fn new(node: &TypedExpr, wanted: bool) -> Plan {
         let terms = || node.args.iter().map(|term| Plan::new(term, wanted)).collect();
         match (&node.kind, wanted) {
-            (Kind::Not, _) => Plan::new(&node.args[0], !wanted),
-            (Kind::And, true) | (Kind::Or, false) => Plan::All(terms()),
-            (Kind::And, false) | (Kind::Or, true) => Plan::Any(terms()),
-            (Kind::Literal(value), _) if value.as_bool() == Some(wanted) => Plan::All(Vec::new()),
-            (Kind::Literal(_), _) => Plan::Any(Vec::new()),
+            (Operation::Not, _) => Plan::new(&node.args[0], !wanted),
+            (Operation::And, true) | (Operation::Or, false) => Plan::All(terms()),
+            (Operation::And, false) | (Operation::Or, true) => Plan::Any(terms()),
+            (Operation::Literal(value), _) if value.as_bool() == Some(wanted) => Plan::All(Vec::new()),
+            (Operation::Literal(_), _) => Plan::Any(Vec::new()),
             _ => match Test::new(node, wanted) {
                 Some((input, test)) => Plan::Kernel { input, test },
                 None => {
@@ -136,7 +136,7 @@ impl Filter<'_> {
     /// A condition on one column with few entries is evaluated once for each entry that a row has.
     fn row_by_row(
         &self,
-        node: &Node,
+        node: &TypedExpr,
         wanted: bool,
         only_input: Option<usize>,
         rows: Candidates<'_>,

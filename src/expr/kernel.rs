@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::coerce::is_floating;
 use super::compare::{Comparison, compare, float_rank, to_double};
-use super::eval::{Kind, Node};
+use super::eval::{Operation, TypedExpr};
 use super::like::Pattern;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
@@ -77,23 +77,25 @@ enum Rule {
 
 impl Test {
     /// The input and the test that pass just the rows for which `node` is `wanted`, if it has such a form.
-    pub fn new(node: &Node, wanted: bool) -> Option<(usize, Test)> {
+    pub fn new(node: &TypedExpr, wanted: bool) -> Option<(usize, Test)> {
         let test = |rule, is_inverted, null_passes| Test { rule, is_inverted, null_passes };
-        if let Kind::Input(input) = node.kind {
+        if let Operation::Input(input) = node.kind {
             return Some((input, test(Rule::Ranks(1, 1), !wanted, false)));
         }
-        let Node { kind: Kind::Input(input), data_type, .. } = node.args.first()? else { return None };
+        let TypedExpr { kind: Operation::Input(input), data_type, .. } = node.args.first()? else { return None };
         let constant = || node.args[1].literal().filter(|value| !value.is_null());
         let test = match &node.kind {
-            Kind::IsNull => test(Rule::Nothing, !wanted, wanted),
-            Kind::Like(pattern) => test(Rule::Like(pattern.clone()), !wanted, false),
-            Kind::Compare(Comparison::NotEqual) => {
+            Operation::IsNull => test(Rule::Nothing, !wanted, wanted),
+            Operation::Like(pattern) => test(Rule::Like(pattern.clone()), !wanted, false),
+            Operation::Compare(Comparison::NotEqual) => {
                 test(Rule::compare(Comparison::Equal, constant()?, data_type)?, wanted, false)
             }
-            Kind::Compare(comparison) => test(Rule::compare(*comparison, constant()?, data_type)?, !wanted, false),
-            Kind::NullSafeEqual => test(Rule::compare(Comparison::Equal, constant()?, data_type)?, !wanted, !wanted),
-            Kind::InSet { has_null: true, .. } if !wanted => test(Rule::Nothing, false, false),
-            Kind::InSet { items, .. } => test(Rule::among(items, data_type)?, !wanted, false),
+            Operation::Compare(comparison) => test(Rule::compare(*comparison, constant()?, data_type)?, !wanted, false),
+            Operation::NullSafeEqual => {
+                test(Rule::compare(Comparison::Equal, constant()?, data_type)?, !wanted, !wanted)
+            }
+            Operation::InSet { has_null: true, .. } if !wanted => test(Rule::Nothing, false, false),
+            Operation::InSet { items, .. } => test(Rule::among(items, data_type)?, !wanted, false),
             _ => return None,
         };
         Some((*input, test))

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use super::bind::constant;
 use super::coerce::{decimal_digits, is_floating, is_instant, is_number};
 use super::compare::{Comparison, compare};
-use super::eval::{Inputs, Kind, Node, Scope, are_equal, first_not_below};
+use super::eval::{Inputs, Operation, Scope, TypedExpr, are_equal, first_not_below};
 use super::kernel::bytes_of;
 use super::like::Pattern;
 use crate::value::bounds::Bounds;
@@ -61,7 +61,7 @@ impl Outcomes {
 
 /// Statistics may rule rows out. That every row matches rests on constants alone, since rows are returned, counted and
 /// deleted on that verdict without being tested.
-pub(super) fn verdict(root: &Node, inputs: &[Bounds]) -> Verdict {
+pub(super) fn verdict(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
     let verdict = verdict_if_true(root, inputs);
     if verdict != Verdict::AllRows {
         return verdict;
@@ -70,7 +70,7 @@ pub(super) fn verdict(root: &Node, inputs: &[Bounds]) -> Verdict {
     verdict_if_true(root, &inputs.iter().map(only_constant).collect::<Vec<_>>())
 }
 
-fn verdict_if_true(root: &Node, inputs: &[Bounds]) -> Verdict {
+fn verdict_if_true(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
     match (Evidence { inputs, subject: &Bounds::default() }).outcomes(root) {
         Some(Outcomes { may_be_true: false, .. }) => Verdict::NoRows,
         Some(Outcomes { may_be_false: false, may_be_null: false, .. }) => Verdict::AllRows,
@@ -92,21 +92,21 @@ impl Inputs for Evidence<'_> {
 }
 
 impl<'a> Evidence<'a> {
-    fn is_constant(&self, node: &Node) -> bool {
+    fn is_constant(&self, node: &TypedExpr) -> bool {
         node.reads_only(&mut |input| self.inputs[input].constant.is_some())
             && (self.subject.constant.is_some() || !node.needs_subject())
     }
 
-    fn value(&self, node: &Node) -> Option<Value> {
+    fn value(&self, node: &TypedExpr) -> Option<Value> {
         let scope = Scope::new(self).with_subject(self.subject.constant.as_ref().unwrap_or(&Value::Null));
         node.eval(scope).ok().map(Cow::into_owned)
     }
 
-    fn outcomes(&self, node: &Node) -> Option<Outcomes> {
+    fn outcomes(&self, node: &TypedExpr) -> Option<Outcomes> {
         match &node.kind {
-            Kind::And | Kind::Or => {
+            Operation::And | Operation::Or => {
                 // OR is the inverse of the AND of the inverses.
-                let is_or = matches!(node.kind, Kind::Or);
+                let is_or = matches!(node.kind, Operation::Or);
                 let mut all = Outcomes::only(Some(true));
                 for term in &node.args {
                     all = all.and(self.outcomes(term)?.inverted_if(is_or));
@@ -116,28 +116,30 @@ impl<'a> Evidence<'a> {
                 }
                 Some(all.inverted_if(is_or))
             }
-            Kind::Not => Some(self.outcomes(&node.args[0])?.inverted_if(true)),
+            Operation::Not => Some(self.outcomes(&node.args[0])?.inverted_if(true)),
             _ if self.is_constant(node) => Some(Outcomes::only(self.value(node)?.as_bool())),
-            Kind::With => Evidence { subject: &*self.bounds(&node.args[0])?, ..*self }.outcomes(&node.args[1]),
+            Operation::With => Evidence { subject: &*self.bounds(&node.args[0])?, ..*self }.outcomes(&node.args[1]),
             _ => self.test(node),
         }
     }
 
-    fn test(&self, node: &Node) -> Option<Outcomes> {
+    fn test(&self, node: &TypedExpr) -> Option<Outcomes> {
         Some(match &node.kind {
-            Kind::Input(_) | Kind::Subject => compared(&*self.bounds(node)?, false, Comparison::Equal, &true.into()),
-            Kind::IsNull => null_test(&*self.bounds(&node.args[0])?),
-            Kind::Like(pattern) => like(&*self.bounds(&node.args[0])?, pattern),
-            Kind::InSet { items, has_null } => {
+            Operation::Input(_) | Operation::Subject => {
+                compared(&*self.bounds(node)?, false, Comparison::Equal, &true.into())
+            }
+            Operation::IsNull => null_test(&*self.bounds(&node.args[0])?),
+            Operation::Like(pattern) => like(&*self.bounds(&node.args[0])?, pattern),
+            Operation::InSet { items, has_null } => {
                 in_set(&*self.bounds(&node.args[0])?, is_floating(&node.args[0].data_type), items, *has_null)
             }
-            Kind::Compare(comparison) => self.comparison(node, *comparison, false)?,
-            Kind::NullSafeEqual => self.comparison(node, Comparison::Equal, true)?,
+            Operation::Compare(comparison) => self.comparison(node, *comparison, false)?,
+            Operation::NullSafeEqual => self.comparison(node, Comparison::Equal, true)?,
             _ => Outcomes::ANY,
         })
     }
 
-    fn comparison(&self, node: &Node, comparison: Comparison, is_null_safe: bool) -> Option<Outcomes> {
+    fn comparison(&self, node: &TypedExpr, comparison: Comparison, is_null_safe: bool) -> Option<Outcomes> {
         let (operand, constant, comparison) = match &node.args[..] {
             [operand, constant] if self.is_constant(constant) => (operand, constant, comparison),
             [constant, operand] if self.is_constant(constant) => (operand, constant, comparison.mirrored()),
@@ -155,10 +157,10 @@ impl<'a> Evidence<'a> {
         Some(outcomes)
     }
 
-    fn bounds(&self, node: &Node) -> Option<Cow<'a, Bounds>> {
+    fn bounds(&self, node: &TypedExpr) -> Option<Cow<'a, Bounds>> {
         Some(match node.kind {
-            Kind::Input(input) => Cow::Borrowed(&self.inputs[input]),
-            Kind::Subject => Cow::Borrowed(self.subject),
+            Operation::Input(input) => Cow::Borrowed(&self.inputs[input]),
+            Operation::Subject => Cow::Borrowed(self.subject),
             _ if self.is_constant(node) => Cow::Owned(Bounds::constant(self.value(node)?)),
             _ if is_condition(node) => {
                 let Outcomes { may_be_true, may_be_false, may_be_null } = self.outcomes(node)?;
@@ -174,7 +176,7 @@ impl<'a> Evidence<'a> {
                 let operand = self.bounds(&node.args[0])?;
                 let image = |end: &Option<Value>| {
                     let args = vec![constant(end.clone()?, node.args[0].data_type.clone())];
-                    self.value(&Node { kind: node.kind.clone(), args, data_type: node.data_type.clone() })
+                    self.value(&TypedExpr { kind: node.kind.clone(), args, data_type: node.data_type.clone() })
                 };
                 Cow::Owned(Bounds {
                     min: image(&operand.min),
@@ -188,19 +190,19 @@ impl<'a> Evidence<'a> {
     }
 }
 
-fn is_condition(node: &Node) -> bool {
-    use Kind::*;
+fn is_condition(node: &TypedExpr) -> bool {
+    use Operation::*;
     matches!(node.kind, And | Or | Not | IsNull | Compare(_) | NullSafeEqual | InSet { .. } | Like(_))
 }
 
 /// Whether a node of one argument is null only where that is, and never gives less for more.
-fn keeps_order(node: &Node) -> bool {
+fn keeps_order(node: &TypedExpr) -> bool {
     match (&node.kind, &node.args[..]) {
-        (Kind::Cast { or_null: false, .. }, [Node { data_type: from, .. }]) => {
+        (Operation::Cast { or_null: false, .. }, [TypedExpr { data_type: from, .. }]) => {
             is_instant(from) && is_instant(&node.data_type)
                 || decimal_digits(from).is_some() && is_number(&node.data_type)
         }
-        (Kind::Call(function), [_]) => function.name == "year",
+        (Operation::Call(function), [_]) => function.name == "year",
         _ => false,
     }
 }
@@ -258,25 +260,25 @@ fn like(operand: &Bounds, pattern: &Pattern) -> Outcomes {
 }
 
 /// Whether statistics could show that `node` is never `value`. `has_subject` says that they bound the subject.
-pub(super) fn can_rule_out(node: &Node, value: bool, has_subject: bool) -> bool {
+pub(super) fn can_rule_out(node: &TypedExpr, value: bool, has_subject: bool) -> bool {
     let mut terms = node.args.iter().map(|term| can_rule_out(term, value, has_subject));
     match (&node.kind, value) {
-        (Kind::And, true) | (Kind::Or, false) => terms.any(|can| can),
-        (Kind::And, false) | (Kind::Or, true) => terms.all(|can| can),
-        (Kind::Not, _) => can_rule_out(&node.args[0], !value, has_subject),
-        (Kind::Literal(constant), _) => constant.as_bool() != Some(value),
-        (Kind::With, _) => can_rule_out(&node.args[1], value, is_bounded(&node.args[0], has_subject)),
-        (Kind::Input(_) | Kind::Subject, _) => is_bounded(node, has_subject),
-        (Kind::Compare(_) | Kind::NullSafeEqual, _) if node.args[1].literal().is_none() => false,
-        (Kind::Like(pattern), _) if pattern.prefix().is_empty() => false,
+        (Operation::And, true) | (Operation::Or, false) => terms.any(|can| can),
+        (Operation::And, false) | (Operation::Or, true) => terms.all(|can| can),
+        (Operation::Not, _) => can_rule_out(&node.args[0], !value, has_subject),
+        (Operation::Literal(constant), _) => constant.as_bool() != Some(value),
+        (Operation::With, _) => can_rule_out(&node.args[1], value, is_bounded(&node.args[0], has_subject)),
+        (Operation::Input(_) | Operation::Subject, _) => is_bounded(node, has_subject),
+        (Operation::Compare(_) | Operation::NullSafeEqual, _) if node.args[1].literal().is_none() => false,
+        (Operation::Like(pattern), _) if pattern.prefix().is_empty() => false,
         _ => is_condition(node) && is_bounded(&node.args[0], has_subject),
     }
 }
 
-fn is_bounded(node: &Node, has_subject: bool) -> bool {
+fn is_bounded(node: &TypedExpr, has_subject: bool) -> bool {
     match node.kind {
-        Kind::Input(_) => true,
-        Kind::Subject => has_subject,
+        Operation::Input(_) => true,
+        Operation::Subject => has_subject,
         _ => (keeps_order(node) || is_condition(node)) && node.args.iter().any(|arg| is_bounded(arg, has_subject)),
     }
 }

@@ -6,7 +6,7 @@ use super::bind::{Binder, interval_shift, literal, operand_digits};
 use super::cast::CastMode;
 use super::coerce::{common_type, decimal_digits, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
-use super::eval::Node;
+use super::eval::TypedExpr;
 use super::functions::time::{singular_unit, takes_unit};
 use super::functions::{self, Parameter, pattern};
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -95,13 +95,13 @@ fn refused(what: &str) -> Error {
 
 impl Binder<'_> {
     /// Binds an expression that is no part of another.
-    pub(super) fn bind_whole(&mut self, expr: &Expr) -> Result<Node> {
+    pub(super) fn bind_whole(&mut self, expr: &Expr) -> Result<TypedExpr> {
         let root = self.bind(expr)?;
         if self.open_spans > 0 { Err(refused("a difference of dates as a number")) } else { Ok(root) }
     }
 
     /// Checks a node that has `date - date` below it. To Spark that is an interval, and only a cast makes it days.
-    pub(super) fn use_span(&mut self, expr: &Expr, node: Node) -> Result<Node> {
+    pub(super) fn use_span(&mut self, expr: &Expr, node: TypedExpr) -> Result<TypedExpr> {
         let is_cast = match &expr.op {
             Op::Call(name) => simple_type(name).is_some(),
             op => matches!(op, Op::Cast { .. }),
@@ -122,9 +122,9 @@ impl Binder<'_> {
     }
 
     /// Casts the operands of the top of `expr` as Spark does, and refuses those that it does not take.
-    pub(super) fn as_spark_takes(&mut self, expr: &Expr, mut args: Vec<Node>) -> Result<Vec<Node>> {
+    pub(super) fn as_spark_takes(&mut self, expr: &Expr, mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         if interval_shift(expr).is_some() {
-            let unit = args.last().and_then(Node::literal).and_then(Value::as_str).unwrap_or_default();
+            let unit = args.last().and_then(TypedExpr::literal).and_then(Value::as_str).unwrap_or_default();
             let unit = singular_unit(unit).unwrap_or(unit);
             if ["yyyy", "yy", "quarter", "mon", "mm", "dd"].iter().any(|word| word.eq_ignore_ascii_case(unit)) {
                 return Err(refused("this unit in an interval"));
@@ -162,14 +162,14 @@ impl Binder<'_> {
     }
 
     /// An item that cannot be cast fails only if no earlier one matches.
-    fn unify_lazily(&mut self, args: Vec<Node>) -> Result<Vec<Node>> {
+    fn unify_lazily(&mut self, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let was_conditional = std::mem::replace(&mut self.is_conditional, true);
         let unified = self.unify(args);
         self.is_conditional = was_conditional;
         Ok(unified?.0)
     }
 
-    fn arithmetic_operands(&mut self, expr: &Expr, args: Vec<Node>) -> Result<Vec<Node>> {
+    fn arithmetic_operands(&mut self, expr: &Expr, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let dates = args.iter().filter(|arg| arg.data_type == DataType::Date).count();
         if dates == 2 {
             self.open_spans += 1;
@@ -184,7 +184,7 @@ impl Binder<'_> {
             return Ok(args);
         }
         // Only an integer that is written out counts by its own digits. Any other counts by those of its type.
-        let widen = |(arg, written): (Node, &Expr)| match decimal_digits(&arg.data_type) {
+        let widen = |(arg, written): (TypedExpr, &Expr)| match decimal_digits(&arg.data_type) {
             Some((precision, scale)) if !is_written_number(written) => {
                 self.cast(arg, &DataType::Decimal { precision, scale })
             }
@@ -193,10 +193,10 @@ impl Binder<'_> {
         args.into_iter().zip(&expr.args).map(widen).collect()
     }
 
-    fn call_operands(&mut self, name: &str, mut args: Vec<Node>) -> Result<Vec<Node>> {
+    fn call_operands(&mut self, name: &str, mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let Some(first) = args.first().map(|first| first.data_type.clone()) else { return Ok(args) };
-        let is_text = |arg: &Node| arg.data_type == DataType::String;
-        let is_null = |arg: &Node| arg.data_type == DataType::Void;
+        let is_text = |arg: &TypedExpr| arg.data_type == DataType::String;
+        let is_null = |arg: &TypedExpr| arg.data_type == DataType::Void;
         match (name, args.len()) {
             _ if takes_unit(name, args.len()) => return Ok(args),
             _ if simple_type(name).is_some() && !has_cast_function(name) => return Err(refused("this function")),
@@ -240,7 +240,7 @@ impl Binder<'_> {
             _ => {}
         }
         let Some(function) = functions::find(name) else { return Ok(args) };
-        let narrow = |(index, arg): (usize, Node)| {
+        let narrow = |(index, arg): (usize, TypedExpr)| {
             let is_int = function.parameter(index) == Parameter::Whole && arg.data_type == DataType::Long;
             if is_int { self.cast(arg, &DataType::Integer) } else { Ok(arg) }
         };
@@ -248,7 +248,7 @@ impl Binder<'_> {
     }
 
     /// Two decimals that no type holds together are rounded before they are compared.
-    pub(super) fn round_wide_decimals(&mut self, args: Vec<Node>) -> Result<Vec<Node>> {
+    pub(super) fn round_wide_decimals(&mut self, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let (Some((p1, s1)), Some((p2, s2))) = (operand_digits(&args[0]), operand_digits(&args[1])) else {
             return Ok(args);
         };

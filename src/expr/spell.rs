@@ -5,7 +5,7 @@ use super::bind::{Binder, has_branches, interval_shift, operands};
 use super::bound::{Bound, parse_charged};
 use super::cast::{CastMode, field_sources};
 use super::coerce::{is_integer, literal_type};
-use super::eval::{Node, out_of_room};
+use super::eval::{TypedExpr, out_of_room};
 use super::spark::Dialect;
 use super::spell_call::convert;
 use crate::base::budget::Charge;
@@ -71,7 +71,7 @@ pub(super) struct Speller<'a> {
 }
 
 impl Speller<'_> {
-    fn term(&mut self, expr: &Expr) -> Result<(Term, Node)> {
+    fn term(&mut self, expr: &Expr) -> Result<(Term, TypedExpr)> {
         let was_conditional = self.binder.is_conditional;
         self.binder.is_conditional |= has_branches(&expr.op);
         let mut terms = Vec::new();

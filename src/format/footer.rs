@@ -7,7 +7,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use super::codec::Codec;
 use super::encoding::Encoding;
 use super::known_faults::KnownFaults;
-use super::schema::{LeafColumn, Node};
+use super::schema::{LeafColumn, SchemaNode};
 use super::thrift::{Reader, required};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::limits::Limit;
@@ -19,7 +19,7 @@ const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
 
 #[derive(Debug)]
 pub(crate) struct Footer {
-    pub schema: Node,
+    pub schema: SchemaNode,
     pub leaves: Vec<LeafColumn>,
     pub row_groups: Buffer<RowGroup>,
     pub created_by: String,
@@ -114,7 +114,7 @@ impl Footer {
         let mut column_orders = Buffer::new(budget);
         Reader::new(&bytes).fields(|reader, field| {
             match field {
-                2 => schema = Some(Node::read_tree(reader, &mut schema_charge)?),
+                2 => schema = Some(SchemaNode::read_tree(reader, &mut schema_charge)?),
                 4 => row_groups = Some(read_row_groups(reader, &mut chunk_starts)?),
                 5 => drop(reader.optional(|reader| reader.items(|reader| properties.push(read_property(reader)?)))?),
                 6 => created_by = String::from_utf8_lossy(reader.optional(Reader::binary)?.unwrap_or_default()).into(),

@@ -144,7 +144,7 @@ impl ChunkReader {
     }
 
     fn is_heavy(&self) -> bool {
-        self.pending.weight() > self.byte_target
+        self.pending.heap_bytes() > self.byte_target
     }
 
     /// Keeps or skips up to `rows` rows; fewer only if those kept are heavy.
@@ -216,7 +216,7 @@ impl ChunkReader {
         self.page.read_rep(self.rep.extend_zeroed(self.page.left.min(BLOCK))?)
     }
 
-    /// How many slots can be taken before the weight is looked at again.
+    /// How many slots can be taken before their size is looked at again.
     fn step(&self, keep: bool) -> usize {
         match keep {
             true if self.page.has_keys() => (self.byte_target / self.entries.longest.max(1)).clamp(1, BLOCK),

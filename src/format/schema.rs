@@ -124,14 +124,14 @@ pub(crate) enum Annotation {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Node {
+pub(crate) struct SchemaNode {
     pub name: String,
     pub id: Option<i32>,
     pub repetition: Repetition,
     pub annotation: Annotation,
     /// A leaf has a type, and a group children.
     pub physical: Option<Physical>,
-    pub children: Vec<Node>,
+    pub children: Vec<SchemaNode>,
 }
 
 /// What the reader of one leaf column needs to know.
@@ -142,17 +142,17 @@ pub(crate) struct LeafColumn {
     pub max_rep: u8,
 }
 
-impl Node {
+impl SchemaNode {
     /// Reads the footer's list of schema elements, which is the tree in depth-first order.
-    pub fn read_tree(reader: &mut Reader, charge: &mut Charge) -> Result<Node> {
+    pub fn read_tree(reader: &mut Reader, charge: &mut Charge) -> Result<SchemaNode> {
         // The groups that still lack children, and how many.
-        let mut open: Vec<(Node, u64)> = Vec::new();
+        let mut open: Vec<(SchemaNode, u64)> = Vec::new();
         let mut root = None;
         let mut leaves = 0;
         reader.items(|reader| {
             let (mut node, children) = read_element(reader)?;
             // The tree is held again as types and as shapes.
-            charge.grow(4 * (size_of::<Node>() + node.name.len()))?;
+            charge.grow(4 * (size_of::<SchemaNode>() + node.name.len()))?;
             if root.is_some() {
                 bail!(Corrupt, "the schema has elements outside its root");
             }
@@ -201,7 +201,7 @@ impl Node {
 }
 
 /// One element, and how many children follow it.
-fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
+fn read_element(reader: &mut Reader) -> Result<(SchemaNode, u64)> {
     let mut physical = None;
     let mut name = None;
     let mut converted = None;
@@ -245,7 +245,7 @@ fn read_element(reader: &mut Reader) -> Result<(Node, u64)> {
         annotation = Annotation::Unreadable;
     }
     let physical = physical.map(|known| known.unwrap_or(Physical::ByteArray));
-    Ok((Node { name: name.to_owned(), id, repetition, annotation, physical, children: Vec::new() }, children))
+    Ok((SchemaNode { name: name.to_owned(), id, repetition, annotation, physical, children: Vec::new() }, children))
 }
 
 fn converted_type(code: i64, precision: i64, scale: i64) -> Annotation {

@@ -32,8 +32,9 @@ impl Slots {
     }
 
     /// The bytes that the rows would take with every value copied out.
-    pub fn weight(&self) -> usize {
-        (self.def.len() + self.rep.len() + 4 * self.keys.len() + self.values.weight()).saturating_add(self.keyed_bytes)
+    pub fn heap_bytes(&self) -> usize {
+        (self.def.len() + self.rep.len() + 4 * self.keys.len() + self.values.heap_bytes())
+            .saturating_add(self.keyed_bytes)
     }
 
     /// Removes and returns the first `rows` rows, which are not all. `weigh` gives the bytes that keys stand for.

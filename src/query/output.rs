@@ -72,7 +72,7 @@ impl RowSource {
         // Only the consumer knows which batch crosses the limit, so each comes along in case it must be cut.
         let work = |batch: Batch| {
             let (result, bytes) = transform(&batch)?;
-            let kept_bytes = limit.map_or(0, |_| batch.weight());
+            let kept_bytes = limit.map_or(0, |_| batch.heap_bytes());
             Ok(((result, batch.len as u64, limit.map(|_| batch)), bytes + kept_bytes))
         };
         Workers { threads, budget: &budget }.map_streams(streams, work, |(result, len, batch)| {
@@ -143,7 +143,7 @@ impl RowSource {
         let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, self.budget.limits())?);
         let memory = (self.budget.limits().memory / 4).min(128 << 20) as usize;
         let mut writer = ParquetWriter::new(&layout, memory, Workers { threads: self.threads, budget: &self.budget });
-        self.for_each(|batch| Ok((batch.clone(), batch.weight())), |batch| writer.write(batch, sink))?;
+        self.for_each(|batch| Ok((batch.clone(), batch.heap_bytes())), |batch| writer.write(batch, sink))?;
         Ok(writer.finish(sink)?.rows)
     }
 }

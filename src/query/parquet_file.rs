@@ -14,7 +14,7 @@ use crate::dremel::statistics::Judge;
 use crate::error::{Context, Result, bail};
 use crate::format::schema::Annotation;
 use crate::storage::LocalStorage;
-use crate::storage::root::local_location;
+use crate::storage::table_store::local_location;
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 

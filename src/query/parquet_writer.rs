@@ -83,7 +83,7 @@ impl ParquetWriter {
     /// The batch's columns must have the layout's types, in its order. A null where none may be is an error.
     pub fn write(&mut self, batch: Batch, sink: Sink) -> Result<()> {
         self.group_rows += batch.len as u64;
-        self.waiting_bytes += batch.weight();
+        self.waiting_bytes += batch.heap_bytes();
         self.waiting.push(batch);
         if self.waiting_bytes >= WAITING_BYTES.min(self.memory / 8) || self.group_rows >= ROW_GROUP_ROWS {
             self.encode_waiting()?;

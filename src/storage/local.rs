@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::draft::{Draft, create_durably};
-use super::root::local_location;
-use super::{Entry, Kind, NewFile, Storage};
+use super::table_store::local_location;
+use super::{Entry, EntryKind, NewFile, Storage};
 use crate::base::options::Options;
 use crate::base::source::{ReadAt, Sealed, check_range};
 use crate::error::{Context, ErrorKind, Result, bail, error};
@@ -95,7 +95,7 @@ impl LocalStorage {
         }
         let Some(target) = unless_missing(fs::canonicalize(place))? else { return Ok(None) };
         if !may_leave && !target.starts_with(fs::canonicalize(&self.root)?) {
-            let remedy = if self.follows_links_out { "nothing there is deleted" } else { super::root::REMEDY };
+            let remedy = if self.follows_links_out { "nothing there is deleted" } else { super::table_store::REMEDY };
             bail!(LimitExceeded, "the symbolic link {} leads out of the table; {remedy}", place.display());
         }
         Ok(Some(fs::metadata(target)?))
@@ -137,7 +137,7 @@ impl Storage for LocalStorage {
     }
 
     fn open_external(&self, location: &str) -> Result<Arc<dyn ReadAt>> {
-        Self::open_file(&super::root::local_path(location.trim_start_matches("file://")))
+        Self::open_file(&super::table_store::local_path(location.trim_start_matches("file://")))
     }
 
     fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
@@ -148,7 +148,10 @@ impl Storage for LocalStorage {
             // No log can refer to a name that is not UTF-8.
             let Some(name) = name.to_str().filter(|name| *name > after) else { continue };
             if let Some(kind) = unless_missing(entry.file_type())? {
-                visit(Entry { name, kind: if kind.is_dir() { Kind::Directory } else { Kind::Local(&entry) } })?;
+                visit(Entry {
+                    name,
+                    kind: if kind.is_dir() { EntryKind::Directory } else { EntryKind::Local(&entry) },
+                })?;
             }
         }
         Ok(())

@@ -4,9 +4,9 @@ mod draft;
 mod local;
 mod memory;
 pub(crate) mod remote;
-pub(crate) mod root;
 #[cfg(feature = "s3")]
 pub(crate) mod s3;
+pub(crate) mod table_store;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -104,11 +104,11 @@ pub trait NewFile: io::Write + Send {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     name: &'a str,
-    kind: Kind<'a>,
+    kind: EntryKind<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Kind<'a> {
+enum EntryKind<'a> {
     Directory,
     File(Details),
     /// Its details cost a system call, and most listings need few of them.
@@ -125,12 +125,12 @@ pub(crate) struct Details {
 impl<'a> Entry<'a> {
     /// A file, with its size in bytes and the time it was last written.
     pub fn file(name: &'a str, size: u64, modified: SystemTime) -> Self {
-        Entry { name, kind: Kind::File(Details { size, modified: millis_since_1970(modified) }) }
+        Entry { name, kind: EntryKind::File(Details { size, modified: millis_since_1970(modified) }) }
     }
 
     /// A directory, or a prefix that keys share.
     pub fn directory(name: &'a str) -> Self {
-        Entry { name, kind: Kind::Directory }
+        Entry { name, kind: EntryKind::Directory }
     }
 
     /// The last part of the path.
@@ -140,7 +140,7 @@ impl<'a> Entry<'a> {
 
     /// Whether this can be listed in turn. A symbolic link never counts as a directory.
     pub fn is_directory(&self) -> bool {
-        matches!(self.kind, Kind::Directory)
+        matches!(self.kind, EntryKind::Directory)
     }
 
     /// The size in bytes. A directory has none, nor has a file that was deleted since it was listed.
@@ -160,15 +160,15 @@ impl<'a> Entry<'a> {
 
     /// A link may stand for a directory of live files, so it must not be taken for a stray file.
     pub(crate) fn is_link(&self) -> bool {
-        matches!(self.kind, Kind::Local(entry) if entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+        matches!(self.kind, EntryKind::Local(entry) if entry.file_type().is_ok_and(|kind| kind.is_symlink()))
     }
 
     /// Nothing for a directory, or for a file that was deleted since it was listed.
     pub(crate) fn details(&self) -> Result<Option<Details>> {
         match self.kind {
-            Kind::Directory => Ok(None),
-            Kind::File(details) => Ok(Some(details)),
-            Kind::Local(entry) => match entry.metadata().and_then(|found| Ok((found.len(), found.modified()?))) {
+            EntryKind::Directory => Ok(None),
+            EntryKind::File(details) => Ok(Some(details)),
+            EntryKind::Local(entry) => match entry.metadata().and_then(|found| Ok((found.len(), found.modified()?))) {
                 Ok((size, modified)) => Ok(Some(Details { size, modified: millis_since_1970(modified) })),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
                 Err(error) => Err(error).at(|| self.name),

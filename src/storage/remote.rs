@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::root::Root;
+use super::table_store::TableStore;
 use crate::base::budget::Budget;
 #[cfg(feature = "s3")]
 use crate::base::source::Sealed;
@@ -15,7 +15,7 @@ use crate::error::Result;
 pub(crate) type Opener<'a, T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync + 'a>;
 
 #[cfg(not(feature = "s3"))]
-impl Root {
+impl TableStore {
     pub fn beside_hint(&self, request: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
         request()
     }
@@ -34,7 +34,7 @@ impl Root {
 }
 
 #[cfg(feature = "s3")]
-impl Root {
+impl TableStore {
     fn concurrency(&self) -> usize {
         self.storage.as_s3(Sealed).map_or(1, |store| store.concurrency())
     }

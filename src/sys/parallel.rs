@@ -86,7 +86,7 @@ impl Workers<'_> {
             let _stop = StopOnDrop(&run);
             let mut pieces = 0;
             let mut has_started = false;
-            let mut is_drowsy = false;
+            let mut should_park = false;
             let mut start_helpers = || {
                 if !std::mem::replace(&mut has_started, true) {
                     // A thread that the system refuses only makes the run slower.
@@ -111,7 +111,7 @@ impl Workers<'_> {
                         start_helpers();
                     }
                     // Most small jobs are one piece, and starting threads would be most of their time.
-                    state = run.step(state, &mut is_drowsy, &mut || {
+                    state = run.step(state, &mut should_park, &mut || {
                         pieces += 1;
                         if pieces == 2 {
                             start_helpers();
@@ -245,9 +245,9 @@ impl<'a, 's> Run<'a, 's> {
     fn help(&self) {
         let _stop = StopOnDrop(self);
         let mut state = self.lock();
-        let mut is_drowsy = false;
+        let mut should_park = false;
         while !state.stopped {
-            state = self.step(state, &mut is_drowsy, &mut || {});
+            state = self.step(state, &mut should_park, &mut || {});
         }
     }
 
@@ -255,10 +255,10 @@ impl<'a, 's> Run<'a, 's> {
     fn step<'g>(
         &'g self,
         mut state: Guard<'g, 'a, 's>,
-        is_drowsy: &mut bool,
+        should_park: &mut bool,
         on_piece: &mut dyn FnMut(),
     ) -> Guard<'g, 'a, 's> {
-        let may_sleep = std::mem::take(is_drowsy) || self.budget.is_remote();
+        let may_sleep = std::mem::take(should_park) || self.budget.is_remote();
         let has_room = state.bytes < self.window
             && state.pending < PENDING_PER_THREAD * self.threads
             && self.budget.held() < self.budget.limits().memory / 3;
@@ -280,7 +280,7 @@ impl<'a, 's> Run<'a, 's> {
             Some(streams) => self.open_lane(state, streams),
             None if may_sleep => self.changed.wait(state),
             None => {
-                *is_drowsy = !self.changed.comes_soon(state);
+                *should_park = !self.changed.comes_soon(state);
                 self.lock()
             }
         }

@@ -193,7 +193,7 @@ impl Literal {
 }
 
 /// One column, ready to be written row by row.
-struct Node<'a> {
+struct ColumnPrinter<'a> {
     keys: &'a Keys,
     style: Style,
     data_type: &'a DataType,
@@ -215,9 +215,9 @@ enum Form<'a> {
     /// With a bit for each 64 bytes of the text, set where they hold a special one.
     Text(ByteView<'a>, Vec<u64>),
     Other(&'a Values),
-    Struct(Vec<(Literal, Node<'a>)>),
-    List(&'a [u32], Box<Node<'a>>),
-    Map(&'a [u32], Box<[Node<'a>; 2]>),
+    Struct(Vec<(Literal, ColumnPrinter<'a>)>),
+    List(&'a [u32], Box<ColumnPrinter<'a>>),
+    Map(&'a [u32], Box<[ColumnPrinter<'a>; 2]>),
     Variant(&'a Entries),
 }
 
@@ -228,7 +228,7 @@ fn members<'a>(
     uses: usize,
     style: Style,
     budget: &Budget,
-) -> Result<Vec<(Literal, Node<'a>)>> {
+) -> Result<Vec<(Literal, ColumnPrinter<'a>)>> {
     let mut before = Vec::new();
     let fields = schema.fields().iter().zip(columns).enumerate().map(|(index, (field, column))| {
         before.clear();
@@ -239,17 +239,17 @@ fn members<'a>(
         } else if index > 0 {
             before.push(style.delimiter());
         }
-        Ok((Literal::new(&before), Node::new(column, &field.data_type, uses, style, budget)?))
+        Ok((Literal::new(&before), ColumnPrinter::new(column, &field.data_type, uses, style, budget)?))
     });
     fields.collect()
 }
 
-impl<'a> Node<'a> {
+impl<'a> ColumnPrinter<'a> {
     /// `uses` is about how many of the column's rows will be written. A few rows can share a large nested column.
     fn new(column: &'a Column, data_type: &'a DataType, uses: usize, style: Style, budget: &Budget) -> Result<Self> {
         let json = |items: &'a Column, data_type, offsets: &[u32]| {
             let uses = items.len().saturating_mul(uses) / offsets.len().saturating_sub(1).max(1);
-            Node::new(items, data_type, uses, Style::Json, budget)
+            ColumnPrinter::new(items, data_type, uses, Style::Json, budget)
         };
         let keys = match &column.keys {
             Keys::Listed(keys) if keys.len() <= MOST_FETCHED.min(uses.saturating_mul(2)) => &keys[..],
@@ -276,7 +276,7 @@ impl<'a> Node<'a> {
             (entries, _) => Form::Variant(entries),
         };
         form.fetch(keys);
-        Ok(Node { keys: &column.keys, style, data_type, form })
+        Ok(ColumnPrinter { keys: &column.keys, style, data_type, form })
     }
 
     #[inline(always)]
@@ -455,12 +455,12 @@ fn rendered<'a>(
 ) -> Option<&'a Texts> {
     let entries = leaf.values.len();
     let is_shared = leaf.is_dictionary || matches!(column.keys, Keys::Repeated { .. });
-    if !is_shared || leaf.values.weight() as u64 > budget.limits().memory / 64 {
+    if !is_shared || leaf.values.heap_bytes() as u64 > budget.limits().memory / 64 {
         return None;
     }
     leaf.rendered.get(uses, entries, style, &|| {
         let form = Form::of_scalars(&leaf.values, data_type, style, entries);
-        let node = Node { keys: &Keys::Identity(entries), style, data_type, form };
+        let node = ColumnPrinter { keys: &Keys::Identity(entries), style, data_type, form };
         Texts::new(entries, &|out, key| _ = node.write_scalar(out, key, key), budget).ok()
     })
 }

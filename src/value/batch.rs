@@ -69,8 +69,8 @@ impl Batch {
     }
 
     /// About the bytes that the batch keeps alive.
-    pub(crate) fn weight(&self) -> usize {
-        self.columns.iter().map(Column::weight).sum()
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.columns.iter().map(Column::heap_bytes).sum()
     }
 
     /// The first `len` rows.

@@ -16,10 +16,10 @@ pub(crate) struct ColumnBuilder {
     keys: Buffer<u32>,
     keyed_entries: u32,
     entries: u32,
-    node: Node,
+    node: Growing,
 }
 
-enum Node {
+enum Growing {
     Leaf(Values),
     Struct(Vec<ColumnBuilder>),
     /// The items of a list, or the keys and the values of a map, with where each entry ends.
@@ -30,7 +30,7 @@ macro_rules! typed_push {
     ($($name:ident($type:ty) => $kind:ident),*) => {$(
         #[inline]
         pub fn $name(&mut self, value: $type) -> Result<()> {
-            let Node::Leaf(Values::$kind(values)) = &mut self.node else { return Err(self.mismatch()) };
+            let Growing::Leaf(Values::$kind(values)) = &mut self.node else { return Err(self.mismatch()) };
             self.entries += 1;
             values.push(value)
         }
@@ -42,20 +42,20 @@ impl ColumnBuilder {
         let child = |data_type: &DataType| ColumnBuilder::new(data_type, budget);
         let node = match data_type {
             DataType::Struct(schema) => {
-                Node::Struct(schema.fields().iter().map(|field| child(&field.data_type)).collect())
+                Growing::Struct(schema.fields().iter().map(|field| child(&field.data_type)).collect())
             }
-            DataType::Variant => Node::Struct(vec![child(&DataType::Binary), child(&DataType::Binary)]),
-            DataType::Array { element, .. } => Node::Repeated(vec![child(element)], Buffer::new(budget)),
-            DataType::Map { key, value, .. } => Node::Repeated(vec![child(key), child(value)], Buffer::new(budget)),
-            DataType::Void | DataType::Boolean => Node::Leaf(Values::Boolean(Buffer::new(budget))),
+            DataType::Variant => Growing::Struct(vec![child(&DataType::Binary), child(&DataType::Binary)]),
+            DataType::Array { element, .. } => Growing::Repeated(vec![child(element)], Buffer::new(budget)),
+            DataType::Map { key, value, .. } => Growing::Repeated(vec![child(key), child(value)], Buffer::new(budget)),
+            DataType::Void | DataType::Boolean => Growing::Leaf(Values::Boolean(Buffer::new(budget))),
             DataType::Byte | DataType::Short | DataType::Integer | DataType::Date => {
-                Node::Leaf(Values::Int32(Buffer::new(budget)))
+                Growing::Leaf(Values::Int32(Buffer::new(budget)))
             }
-            DataType::Float => Node::Leaf(Values::Float(Buffer::new(budget))),
-            DataType::Double => Node::Leaf(Values::Double(Buffer::new(budget))),
-            DataType::String | DataType::Binary => Node::Leaf(Values::Bytes(ByteArrays::new(budget))),
-            DataType::Decimal { precision: 19.., .. } => Node::Leaf(Values::Int128(Buffer::new(budget))),
-            _ => Node::Leaf(Values::Int64(Buffer::new(budget))),
+            DataType::Float => Growing::Leaf(Values::Float(Buffer::new(budget))),
+            DataType::Double => Growing::Leaf(Values::Double(Buffer::new(budget))),
+            DataType::String | DataType::Binary => Growing::Leaf(Values::Bytes(ByteArrays::new(budget))),
+            DataType::Decimal { precision: 19.., .. } => Growing::Leaf(Values::Int128(Buffer::new(budget))),
+            _ => Growing::Leaf(Values::Int64(Buffer::new(budget))),
         };
         ColumnBuilder { data_type: data_type.clone(), keys: Buffer::new(budget), keyed_entries: 0, entries: 0, node }
     }
@@ -88,7 +88,7 @@ impl ColumnBuilder {
     /// The string `bytes[..len]`. It is faster than `push_bytes` where more bytes follow it.
     #[inline(always)]
     pub fn push_prefix(&mut self, bytes: &[u8], len: usize) -> Result<()> {
-        let Node::Leaf(Values::Bytes(values)) = &mut self.node else { return Err(self.mismatch()) };
+        let Growing::Leaf(Values::Bytes(values)) = &mut self.node else { return Err(self.mismatch()) };
         let (ends, data) = values.room(1, len + 48)?;
         append_short::<48>(data, bytes, len);
         ends.push(data.len() as u32);
@@ -101,9 +101,9 @@ impl ColumnBuilder {
     pub fn push_i64(&mut self, value: i64) -> Result<()> {
         self.entries += 1;
         match &mut self.node {
-            Node::Leaf(Values::Int64(values)) => values.push(value),
-            Node::Leaf(Values::Int32(values)) => values.push(value as i32),
-            Node::Leaf(Values::Int128(values)) => values.push(value.into()),
+            Growing::Leaf(Values::Int64(values)) => values.push(value),
+            Growing::Leaf(Values::Int32(values)) => values.push(value as i32),
+            Growing::Leaf(Values::Int128(values)) => values.push(value.into()),
             _ => Err(self.mismatch()),
         }
     }
@@ -111,7 +111,7 @@ impl ColumnBuilder {
     /// An unscaled decimal.
     #[inline]
     pub fn push_i128(&mut self, value: i128) -> Result<()> {
-        let Node::Leaf(Values::Int128(values)) = &mut self.node else { return self.push_i64(value as i64) };
+        let Growing::Leaf(Values::Int128(values)) = &mut self.node else { return self.push_i64(value as i64) };
         self.entries += 1;
         values.push(value)
     }
@@ -120,8 +120,8 @@ impl ColumnBuilder {
     #[inline]
     pub fn children(&mut self) -> &mut [ColumnBuilder] {
         match &mut self.node {
-            Node::Leaf(_) => &mut [],
-            Node::Struct(children) | Node::Repeated(children, _) => children,
+            Growing::Leaf(_) => &mut [],
+            Growing::Struct(children) | Growing::Repeated(children, _) => children,
         }
     }
 
@@ -129,7 +129,7 @@ impl ColumnBuilder {
     #[inline]
     pub fn end_nested(&mut self) -> Result<()> {
         self.entries += 1;
-        let Node::Repeated(children, ends) = &mut self.node else { return Ok(()) };
+        let Growing::Repeated(children, ends) = &mut self.node else { return Ok(()) };
         if ends.is_empty() {
             ends.push(0)?;
         }
@@ -195,12 +195,12 @@ impl ColumnBuilder {
         let finish_all =
             |children: Vec<ColumnBuilder>| children.into_iter().map(Self::finish).collect::<Result<Vec<_>>>();
         let entries = match self.node {
-            Node::Leaf(Values::Bytes(text)) if self.data_type == DataType::String => {
+            Growing::Leaf(Values::Bytes(text)) if self.data_type == DataType::String => {
                 Entries::leaf(Values::Text(text.into_strings()?), false)
             }
-            Node::Leaf(values) => Entries::leaf(values, false),
-            Node::Struct(fields) => Arc::new(Entries::Struct(finish_all(fields)?)),
-            Node::Repeated(children, offsets) => Arc::new(Entries::repeated(offsets, finish_all(children)?)),
+            Growing::Leaf(values) => Entries::leaf(values, false),
+            Growing::Struct(fields) => Arc::new(Entries::Struct(finish_all(fields)?)),
+            Growing::Repeated(children, offsets) => Arc::new(Entries::repeated(offsets, finish_all(children)?)),
         };
         Ok(Column { keys, entries })
     }

@@ -160,14 +160,16 @@ impl Column {
     }
 
     /// About the bytes that the column keeps alive. A dictionary, which many batches share, counts by its rows.
-    pub fn weight(&self) -> usize {
+    pub fn heap_bytes(&self) -> usize {
         let below = match &*self.entries {
             Entries::Absent => 0,
-            Entries::Leaf(leaf) if leaf.is_dictionary => leaf.values.weight() / leaf.values.len().max(1) * self.len(),
-            Entries::Leaf(leaf) => leaf.values.weight(),
-            Entries::Struct(fields) => fields.iter().map(Column::weight).sum(),
-            Entries::List { offsets, items } => 4 * offsets.len() + items.weight(),
-            Entries::Map { offsets, keys, values } => 4 * offsets.len() + keys.weight() + values.weight(),
+            Entries::Leaf(leaf) if leaf.is_dictionary => {
+                leaf.values.heap_bytes() / leaf.values.len().max(1) * self.len()
+            }
+            Entries::Leaf(leaf) => leaf.values.heap_bytes(),
+            Entries::Struct(fields) => fields.iter().map(Column::heap_bytes).sum(),
+            Entries::List { offsets, items } => 4 * offsets.len() + items.heap_bytes(),
+            Entries::Map { offsets, keys, values } => 4 * offsets.len() + keys.heap_bytes() + values.heap_bytes(),
         };
         size_of::<Entries>() + self.len() + below
     }

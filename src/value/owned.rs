@@ -62,15 +62,15 @@ impl Value {
     }
 
     /// About the bytes that it takes.
-    pub(crate) fn weight(&self) -> usize {
+    pub(crate) fn heap_bytes(&self) -> usize {
         size_of::<Value>()
             + match self {
                 Value::String(text) => text.len(),
                 Value::Binary(bytes) => bytes.len(),
                 Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
-                Value::Struct(row) => row.values.iter().map(Value::weight).sum(),
-                Value::Array(items) => items.iter().map(Value::weight).sum(),
-                Value::Map(entries) => entries.iter().map(|(key, value)| key.weight() + value.weight()).sum(),
+                Value::Struct(row) => row.values.iter().map(Value::heap_bytes).sum(),
+                Value::Array(items) => items.iter().map(Value::heap_bytes).sum(),
+                Value::Map(entries) => entries.iter().map(|(key, value)| key.heap_bytes() + value.heap_bytes()).sum(),
                 _ => 0,
             }
     }

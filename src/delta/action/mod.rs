@@ -69,9 +69,9 @@ macro_rules! actions {
             }
 
             /// The bytes on the heap, once it is owned.
-            pub fn weight(&self) -> usize {
+            pub fn heap_bytes(&self) -> usize {
                 match self {
-                    $(Action::$variant(record) => record.weight(),)*
+                    $(Action::$variant(record) => record.heap_bytes(),)*
                     Action::CommitInfo(text) | Action::Unknown(text) => text.len(),
                 }
             }

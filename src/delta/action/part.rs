@@ -20,7 +20,7 @@ pub(crate) trait Part<'a>: Default {
     fn to_value(&self, data_type: &DataType) -> Value;
 
     /// The bytes on the heap, once it is owned.
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         0
     }
 }
@@ -78,8 +78,8 @@ macro_rules! record {
                 Value::Struct(Row { schema: schema.clone(), values: values.collect() })
             }
 
-            fn weight(&self) -> usize {
-                0 $(+ Part::weight(&self.$field))*
+            fn heap_bytes(&self) -> usize {
+                0 $(+ Part::heap_bytes(&self.$field))*
             }
         }
     };
@@ -134,7 +134,7 @@ impl<'a> Part<'a> for Cow<'a, str> {
         Value::from(&**self)
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         self.len()
     }
 }
@@ -156,7 +156,7 @@ impl<'a> Part<'a> for String {
         Value::from(self.as_str())
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         self.len()
     }
 }
@@ -180,8 +180,8 @@ impl<'a, T: Part<'a>> Part<'a> for Option<T> {
         self.as_ref().map_or(Value::Null, |part| part.to_value(data_type))
     }
 
-    fn weight(&self) -> usize {
-        self.as_ref().map_or(0, T::weight)
+    fn heap_bytes(&self) -> usize {
+        self.as_ref().map_or(0, T::heap_bytes)
     }
 }
 
@@ -204,7 +204,7 @@ impl<'a> Part<'a> for Vec<String> {
         Value::Array(self.iter().map(|item| Value::from(item.as_str())).collect())
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         self.iter().map(|item| size_of::<String>() + item.len()).sum()
     }
 }
@@ -256,7 +256,7 @@ impl<'a> Part<'a> for TextMap<'a> {
         Value::Map(self.iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         size_of_val(&*self.0) + self.iter().map(|(key, value)| key.len() + value.map_or(0, str::len)).sum::<usize>()
     }
 }
@@ -312,7 +312,7 @@ impl<'a> Part<'a> for StatsText<'a> {
         Value::String(self.json().into_owned())
     }
 
-    fn weight(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         self.text.len()
     }
 }

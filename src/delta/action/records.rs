@@ -19,7 +19,7 @@ record! {
         data_change "dataChange": bool,
         stats "stats": Option<StatsText<'a>>,
         tags "tags": Option<TextMap<'a>>,
-        deletion_vector "deletionVector": Option<VectorDescriptor>,
+        deletion_vector "deletionVector": Option<DeletionVector>,
         base_row_id "baseRowId": Option<i64>,
         default_row_commit_version "defaultRowCommitVersion": Option<i64>,
         clustering_provider "clusteringProvider": Option<Cow<'a, str>>,
@@ -36,7 +36,7 @@ record! {
         size "size": Option<i64>,
         stats "stats": Option<StatsText<'a>>,
         tags "tags": Option<TextMap<'a>>,
-        deletion_vector "deletionVector": Option<VectorDescriptor>,
+        deletion_vector "deletionVector": Option<DeletionVector>,
         base_row_id "baseRowId": Option<i64>,
         default_row_commit_version "defaultRowCommitVersion": Option<i64>,
     }
@@ -55,7 +55,7 @@ record! {
 
 record! {
     /// Where to find the rows that are deleted from a file.
-    VectorDescriptor {
+    DeletionVector {
         storage_type "storageType": String,
         path_or_inline "pathOrInlineDv": String,
         offset "offset": Option<i32>,

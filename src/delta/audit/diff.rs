@@ -94,9 +94,10 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             }
             // A row has every partition column and its key every name, however few of them the action gives.
             let key = values.to_string();
-            let weight = 128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::weight).sum::<usize>();
+            let heap_bytes =
+                128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::heap_bytes).sum::<usize>();
             if partitions.insert(key, values).is_none() {
-                meter.add(weight)?;
+                meter.add(heap_bytes)?;
             }
         }
     }

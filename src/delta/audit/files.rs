@@ -6,14 +6,14 @@ use std::sync::Arc;
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
 use crate::base::row_set::RowSet;
-use crate::delta::action::{Action, Add, Remove, TextMap, VectorDescriptor};
+use crate::delta::action::{Action, Add, DeletionVector, Remove, TextMap};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::replay::file_key;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::{NameTree, count_records};
 use crate::error::{Context, Error, ErrorKind, Result, bail};
 use crate::query::reading::{DataFile, Visible};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::owned::Row;
 
 /// What a version says of one of its files.
@@ -25,7 +25,7 @@ pub(super) struct FileState {
     pub size: u64,
     /// Deleted ones included.
     pub records: Option<u64>,
-    pub vector: Option<VectorDescriptor>,
+    pub vector: Option<DeletionVector>,
 }
 
 impl From<Add<'_>> for FileState {
@@ -54,7 +54,7 @@ impl From<Remove<'_>> for FileState {
 
 impl FileState {
     /// About the bytes that it takes, with its place in a list and an index.
-    pub fn weight(&self) -> usize {
+    pub fn heap_bytes(&self) -> usize {
         let values = self.partition_values.iter().flat_map(TextMap::iter);
         let values: usize = values.map(|(key, value)| 80 + key.len() + value.map_or(0, str::len)).sum();
         let vector = self.vector.as_ref().map_or(0, |vector| vector.path_or_inline.len());
@@ -137,12 +137,12 @@ impl FileChanges {
         FileChanges { files: Vec::new(), places: HashMap::new(), meter: Meter::new(budget) }
     }
 
-    pub fn get(&mut self, root: &Root, uri: &str) -> Option<&mut FileChange> {
+    pub fn get(&mut self, root: &TableStore, uri: &str) -> Option<&mut FileChange> {
         self.files.get_mut(*self.places.get(&*file_key(root, uri, None))?)
     }
 
-    pub fn set(&mut self, root: &Root, side: Side, state: FileState) -> Result<()> {
-        self.meter.add(state.weight())?;
+    pub fn set(&mut self, root: &TableStore, side: Side, state: FileState) -> Result<()> {
+        self.meter.add(state.heap_bytes())?;
         let place = *self.places.entry(file_key(root, &state.uri, None).into()).or_insert(self.files.len());
         if place == self.files.len() {
             self.files.push(FileChange::default());
@@ -187,7 +187,7 @@ impl FileChanges {
         check_same_table(from, to)?;
         let mut changes = FileChanges::between(None, to, budget)?;
         for before in FileChanges::between(None, from, budget)?.files.into_iter().filter_map(|file| file.after) {
-            changes.meter.add(before.weight())?;
+            changes.meter.add(before.heap_bytes())?;
             changes.files.push(FileChange { before: Some(before), after: None });
         }
         Ok(changes)

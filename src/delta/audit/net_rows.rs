@@ -158,8 +158,8 @@ impl NetRows {
                 pack_row(&mut bytes, row)?;
                 ends.push(bytes.len())?;
             }
-            let weight = 2 * bytes.len() + 8 * ends.len();
-            Ok(((bytes, ends), weight))
+            let heap_bytes = 2 * bytes.len() + 8 * ends.len();
+            Ok(((bytes, ends), heap_bytes))
         };
         for (version, count) in [(&self.before, -1), (&self.after, 1)] {
             let streams = self.read(version, filter, budget)?;

@@ -41,7 +41,7 @@ pub(crate) const INTERNAL: [&str; 5] =
     [MAX_COLUMN_ID.key, ROW_ID_COLUMN, ROW_VERSION_COLUMN, IN_COMMIT_TIMESTAMPS_FROM.key, IN_COMMIT_TIMESTAMPS_SINCE];
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum Accepts {
     Flag,
     Integer(i64, i64),
     Interval,
@@ -58,61 +58,61 @@ enum Kind {
 }
 
 const MOST: i64 = i32::MAX as i64;
-const SETTABLE: &[(&str, Kind)] = &[
-    (APPEND_ONLY.key, Kind::Flag),
-    (CHANGE_DATA_CAPTURE, Kind::Flag),
-    (CHANGE_DATA_FEED.key, Kind::Flag),
-    (CHECKPOINT_INTERVAL.key, Kind::Integer(1, MOST)),
-    (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
-    (DELETED_FILE_RETENTION.key, Kind::Interval),
-    (DELETION_VECTORS.key, Kind::Flag),
-    (IN_COMMIT_TIMESTAMPS.key, Kind::Flag),
-    (INDEXED_COLUMN_COUNT, Kind::Integer(-1, MOST)),
-    (INDEXED_COLUMNS, Kind::Text),
-    (LOG_CLEANUP.key, Kind::Flag),
-    (LOG_RETENTION.key, Kind::Interval),
-    (MAPPING_MODE, Kind::OneOf(&["none", "name", "id"])),
-    (MATERIALIZE_PARTITIONS.key, Kind::Flag),
-    (PARTITIONS_IN_FILES.key, Kind::Flag),
-    (PROTECTED_BEFORE.key, Kind::Integer(0, i64::MAX)),
-    (ROW_TRACKING.key, Kind::Flag),
-    (ROW_TRACKING_SUSPENDED.key, Kind::Flag),
-    (STATS_AS_JSON.key, Kind::Flag),
-    (STATS_AS_STRUCT.key, Kind::Flag),
-    (TARGET_FILE_SIZE, Kind::Size),
-    (TRANSACTION_RETENTION.key, Kind::Interval),
-    (TYPE_WIDENING.key, Kind::Flag),
-    (VARIANT_SHREDDING.key, Kind::Flag),
-    ("delta.minReaderVersion", Kind::Integer(1, 3)),
-    ("delta.minWriterVersion", Kind::Integer(1, 7)),
+const SETTABLE: &[(&str, Accepts)] = &[
+    (APPEND_ONLY.key, Accepts::Flag),
+    (CHANGE_DATA_CAPTURE, Accepts::Flag),
+    (CHANGE_DATA_FEED.key, Accepts::Flag),
+    (CHECKPOINT_INTERVAL.key, Accepts::Integer(1, MOST)),
+    (CHECKPOINT_POLICY, Accepts::OneOf(&["classic", "v2"])),
+    (DELETED_FILE_RETENTION.key, Accepts::Interval),
+    (DELETION_VECTORS.key, Accepts::Flag),
+    (IN_COMMIT_TIMESTAMPS.key, Accepts::Flag),
+    (INDEXED_COLUMN_COUNT, Accepts::Integer(-1, MOST)),
+    (INDEXED_COLUMNS, Accepts::Text),
+    (LOG_CLEANUP.key, Accepts::Flag),
+    (LOG_RETENTION.key, Accepts::Interval),
+    (MAPPING_MODE, Accepts::OneOf(&["none", "name", "id"])),
+    (MATERIALIZE_PARTITIONS.key, Accepts::Flag),
+    (PARTITIONS_IN_FILES.key, Accepts::Flag),
+    (PROTECTED_BEFORE.key, Accepts::Integer(0, i64::MAX)),
+    (ROW_TRACKING.key, Accepts::Flag),
+    (ROW_TRACKING_SUSPENDED.key, Accepts::Flag),
+    (STATS_AS_JSON.key, Accepts::Flag),
+    (STATS_AS_STRUCT.key, Accepts::Flag),
+    (TARGET_FILE_SIZE, Accepts::Size),
+    (TRANSACTION_RETENTION.key, Accepts::Interval),
+    (TYPE_WIDENING.key, Accepts::Flag),
+    (VARIANT_SHREDDING.key, Accepts::Flag),
+    ("delta.minReaderVersion", Accepts::Integer(1, 3)),
+    ("delta.minWriterVersion", Accepts::Integer(1, 7)),
     // These are hints to other engines.
-    (SYMLINK_MANIFESTS.key, Kind::Flag),
-    ("delta.autoOptimize", Kind::Flag),
-    ("delta.autoOptimize.autoCompact", Kind::OneOf(&["true", "false", "auto", "legacy"])),
-    ("delta.autoOptimize.optimizeWrite", Kind::Flag),
-    ("delta.castIcebergTimeType", Kind::Flag),
-    ("delta.checkpointRetentionDuration", Kind::Interval),
-    ("delta.dataSkippingStringPrefixLength", Kind::Integer(0, MOST)),
-    ("delta.dropFeatureTruncateHistory.retentionDuration", Kind::Interval),
-    ("delta.enableFullRetentionRollback", Kind::Flag),
-    ("delta.ignoreIcebergBucketPartition", Kind::Flag),
-    ("delta.ignoreProtocolDefaults", Kind::Flag),
-    ("delta.isolationLevel", Kind::OneOf(&["Serializable", "WriteSerializable"])),
+    (SYMLINK_MANIFESTS.key, Accepts::Flag),
+    ("delta.autoOptimize", Accepts::Flag),
+    ("delta.autoOptimize.autoCompact", Accepts::OneOf(&["true", "false", "auto", "legacy"])),
+    ("delta.autoOptimize.optimizeWrite", Accepts::Flag),
+    ("delta.castIcebergTimeType", Accepts::Flag),
+    ("delta.checkpointRetentionDuration", Accepts::Interval),
+    ("delta.dataSkippingStringPrefixLength", Accepts::Integer(0, MOST)),
+    ("delta.dropFeatureTruncateHistory.retentionDuration", Accepts::Interval),
+    ("delta.enableFullRetentionRollback", Accepts::Flag),
+    ("delta.ignoreIcebergBucketPartition", Accepts::Flag),
+    ("delta.ignoreProtocolDefaults", Accepts::Flag),
+    ("delta.isolationLevel", Accepts::OneOf(&["Serializable", "WriteSerializable"])),
     (
         "delta.parquet.compression.codec",
-        Kind::OneOf(&["uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"]),
+        Accepts::OneOf(&["uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"]),
     ),
-    ("delta.parquet.format.version", Kind::Version),
-    ("delta.randomizeFilePrefixes", Kind::Flag),
-    ("delta.randomPrefixLength", Kind::Integer(1, MOST)),
-    ("delta.sampleRetentionDuration", Kind::Interval),
-    ("delta.tuneFileSizesForRewrites", Kind::Flag),
-    ("delta.universalFormat.iceberg.atomicConversion.supported", Kind::Flag),
+    ("delta.parquet.format.version", Accepts::Version),
+    ("delta.randomizeFilePrefixes", Accepts::Flag),
+    ("delta.randomPrefixLength", Accepts::Integer(1, MOST)),
+    ("delta.sampleRetentionDuration", Accepts::Interval),
+    ("delta.tuneFileSizesForRewrites", Accepts::Flag),
+    ("delta.universalFormat.iceberg.atomicConversion.supported", Accepts::Flag),
     // These can only be turned off.
-    ("delta.enableIcebergCompatV1", Kind::Refused { feature: "icebergCompatV1", off: "false" }),
-    ("delta.enableIcebergCompatV2", Kind::Refused { feature: "icebergCompatV2", off: "false" }),
-    ("delta.enableIcebergCompatV3", Kind::Refused { feature: "icebergCompatV3", off: "false" }),
-    ("delta.universalFormat.enabledFormats", Kind::Refused { feature: "icebergCompatV2", off: "" }),
+    ("delta.enableIcebergCompatV1", Accepts::Refused { feature: "icebergCompatV1", off: "false" }),
+    ("delta.enableIcebergCompatV2", Accepts::Refused { feature: "icebergCompatV2", off: "false" }),
+    ("delta.enableIcebergCompatV3", Accepts::Refused { feature: "icebergCompatV3", off: "false" }),
+    ("delta.universalFormat.enabledFormats", Accepts::Refused { feature: "icebergCompatV2", off: "" }),
 ];
 
 fn has_prefix(key: &str, prefix: &str) -> bool {
@@ -148,27 +148,27 @@ pub(crate) fn check_property(key: &str, value: &str) -> Result<(String, String)>
     let key = canonical_key(key)?;
     let kind = match SETTABLE.iter().find(|(known, _)| *known == key) {
         Some((_, kind)) => *kind,
-        None if key.starts_with(FEATURE_PREFIX) => Kind::OneOf(&["supported", "enabled"]),
-        None => Kind::Text,
+        None if key.starts_with(FEATURE_PREFIX) => Accepts::OneOf(&["supported", "enabled"]),
+        None => Accepts::Text,
     };
     let text = value.trim();
     let one_of =
         |words: &[&str]| words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| (*word).to_owned());
     let (checked, expected) = match kind {
-        Kind::Text => (Some(value.to_owned()), String::new()),
-        Kind::Flag => (one_of(&["true", "false"]), "true or false".to_owned()),
-        Kind::OneOf(words) => (one_of(words), format!("one of {}", words.join(", "))),
-        Kind::Integer(least, most) => {
+        Accepts::Text => (Some(value.to_owned()), String::new()),
+        Accepts::Flag => (one_of(&["true", "false"]), "true or false".to_owned()),
+        Accepts::OneOf(words) => (one_of(words), format!("one of {}", words.join(", "))),
+        Accepts::Integer(least, most) => {
             let number = text.parse().ok().filter(|number| (least..=most).contains(number));
             (number.map(|number: i64| number.to_string()), format!("a whole number from {least} to {most}"))
         }
-        Kind::Refused { off, .. } if text.eq_ignore_ascii_case(off) => (Some(off.to_owned()), String::new()),
-        Kind::Refused { feature, .. } => {
+        Accepts::Refused { off, .. } if text.eq_ignore_ascii_case(off) => (Some(off.to_owned()), String::new()),
+        Accepts::Refused { feature, .. } => {
             bail!(Unsupported, "`{key}` needs the writer feature `{feature}`, which picodelta does not support")
         }
-        Kind::Version => (parse_version(text), "a version from 1.0.0 on, of three numbers".to_owned()),
-        Kind::Size => (parse_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
-        Kind::Interval => {
+        Accepts::Version => (parse_version(text), "a version from 1.0.0 on, of three numbers".to_owned()),
+        Accepts::Size => (parse_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
+        Accepts::Interval => {
             let spelled = format!("interval {}", text.to_lowercase().trim_start_matches("interval").trim_start());
             (parse_interval(text).map(|_| spelled), "a time such as `interval 7 days`".to_owned())
         }

@@ -7,18 +7,18 @@ pub(crate) mod z85;
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::action::VectorDescriptor;
+use super::action::DeletionVector;
 use crate::base::budget::Budget;
 use crate::base::row_set::RowSet;
 use crate::base::source::{ReadAt, read_range};
 use crate::error::{Context, Result, bail, error, excerpt};
-use crate::storage::root::{Root, encode};
+use crate::storage::table_store::{TableStore, encode};
 use crate::value::text::scalar::uuid_text;
 
 pub(crate) const FILE_VERSION: u8 = 1;
 const UUID_CHARACTERS: usize = 20;
 
-impl VectorDescriptor {
+impl DeletionVector {
     /// The URI of the vector's file, or nothing if it is inline.
     pub fn uri(&self) -> Result<Option<String>> {
         let text = &self.path_or_inline;
@@ -34,7 +34,7 @@ impl VectorDescriptor {
     }
 
     /// Reads the vector, and holds it against all that the descriptor says.
-    pub fn load(&self, root: &Root, budget: &Budget) -> Result<RowSet> {
+    pub fn load(&self, root: &TableStore, budget: &Budget) -> Result<RowSet> {
         match self.uri()? {
             None => self.load_inline(budget).at(|| "inline deletion vector"),
             Some(uri) => {

@@ -27,16 +27,16 @@ fn rows_of(set: &RowSet) -> Vec<u64> {
     set.iter_from(0).collect()
 }
 
-fn descriptor(storage_type: &str, path_or_inline: &str, offset: Option<i32>) -> VectorDescriptor {
+fn descriptor(storage_type: &str, path_or_inline: &str, offset: Option<i32>) -> DeletionVector {
     let storage_type = storage_type.into();
     let path_or_inline = path_or_inline.into();
-    VectorDescriptor { storage_type, path_or_inline, offset, size_in_bytes: 44, cardinality: 6 }
+    DeletionVector { storage_type, path_or_inline, offset, size_in_bytes: 44, cardinality: 6 }
 }
 
-fn load(descriptor: &VectorDescriptor, path: &str, file: &[u8]) -> Result<Vec<u64>> {
+fn load(descriptor: &DeletionVector, path: &str, file: &[u8]) -> Result<Vec<u64>> {
     let storage = MemoryStorage::new();
     storage.put_if_absent(path, file)?;
-    descriptor.load(&Root::new(Arc::new(storage), Options::new()), &Budget::default()).map(|set| rows_of(&set))
+    descriptor.load(&TableStore::new(Arc::new(storage), Options::new()), &Budget::default()).map(|set| rows_of(&set))
 }
 
 fn file_of_two_vectors() -> Vec<u8> {
@@ -101,7 +101,7 @@ fn any_damage_to_a_stored_vector_is_an_error() {
         assert_eq!(load(&good, "v.bin", &flipped).unwrap_err().kind(), ErrorKind::Corrupt);
         assert_eq!(load(&good, "v.bin", &file[..at]).unwrap_err().kind(), ErrorKind::Corrupt);
     }
-    let miscounted = load(&VectorDescriptor { cardinality: 5, ..good }, "v.bin", &file).unwrap_err();
+    let miscounted = load(&DeletionVector { cardinality: 5, ..good }, "v.bin", &file).unwrap_err();
     assert_eq!(miscounted.to_string(), "deletion vector v.bin: it has 6 rows, but the log says 5");
 }
 

@@ -20,7 +20,7 @@ use crate::dremel::convert::Conversion;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::{self, Matching};
 use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
-use crate::storage::root::{Place, encode};
+use crate::storage::table_store::{Place, encode};
 use crate::text::input::Input;
 use crate::value::types::{Field, Schema};
 
@@ -184,7 +184,7 @@ impl Transaction {
                 let (version, theirs, adds) = parse(line)?;
                 check_terms(&theirs, &terms)?;
                 // Each path is also a key in a few sets.
-                let weights = adds.iter().map(|add| 3 * size_of::<Add>() + add.weight() + 4 * add.path.len());
+                let weights = adds.iter().map(|add| 3 * size_of::<Add>() + add.heap_bytes() + 4 * add.path.len());
                 held.grow(2 * size_of::<Parsed>() + weights.sum::<usize>())?;
                 let files = adds.into_iter().map(|add| self.admit(add, &partitioning)).collect::<Result<_>>()?;
                 receipts.push(Parsed { version, files });

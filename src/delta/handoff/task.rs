@@ -16,7 +16,7 @@ use crate::delta::scan::builder::{Origin, Scan};
 use crate::delta::scan::plan::ScanFile;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Context, Result, bail};
-use crate::storage::root::{Root, encode};
+use crate::storage::table_store::{TableStore, encode};
 use crate::text::input::Input;
 use crate::value::owned::Value;
 use crate::value::types::Field;
@@ -106,7 +106,7 @@ impl Scan {
             };
             let snapshot = scan.snapshot()?;
             let partition = snapshot.partitioning().parse(&add.partition_values)?;
-            held.grow(3 * size_of::<ScanFile>() + size_of_val(partition.values()) + 2 * add.weight() + 128)?;
+            held.grow(3 * size_of::<ScanFile>() + size_of_val(partition.values()) + 2 * add.heap_bytes() + 128)?;
             files.push(ScanFile::new(snapshot.root(), &add, Arc::new(partition))?);
             Ok(())
         })?;
@@ -119,7 +119,7 @@ impl Scan {
 
 impl Shared {
     fn scan(&self, options: &Options, budget: &Budget) -> Result<Scan> {
-        let root = Arc::new(Root::at(Path::new(&self.table), options.clone())?);
+        let root = Arc::new(TableStore::at(Path::new(&self.table), options.clone())?);
         let head = Head::given(self.version, self.protocol.clone(), self.metadata.clone());
         let snapshot = Snapshot::of_head(&root, Segment { version: self.version, checkpoint: None }, head, budget)?;
         let filter = self.filter.as_deref().map(str::parse).transpose().at(|| "its filter")?;

@@ -14,7 +14,7 @@ use crate::delta::stats::{NameTree, SECTIONS};
 use crate::dremel::file::FileReader;
 use crate::error::{Context, ErrorKind, Result};
 use crate::json::walker::write_sparse;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::batch::Batch;
 use crate::value::column::{Keys, NULL};
 use crate::value::text::scalar::to_text;
@@ -53,7 +53,7 @@ pub(crate) type Pieces<'a> = Sequence<'a, Result<Piece>>;
 
 /// The commits, newest first. Small ones share a piece, as handing one between threads costs as much as parsing it.
 pub(crate) fn open_commits<'a>(
-    root: &'a Root,
+    root: &'a TableStore,
     mut versions: Range<u64>,
     budget: &'a Budget,
 ) -> Sequence<'a, Result<Pieces<'a>>> {
@@ -66,7 +66,7 @@ pub(crate) fn open_commits<'a>(
     }))
 }
 
-fn read_backwards(root: &Root, path: &str, budget: &Budget) -> Sequence<'static, Result<Lines>> {
+fn read_backwards(root: &TableStore, path: &str, budget: &Budget) -> Sequence<'static, Result<Lines>> {
     match JsonFile::open(root, path, budget) {
         Ok(file) => Sequence::new(file.pieces_backwards()),
         Err(error) => Sequence::new(std::iter::once(Err(error))),
@@ -93,14 +93,19 @@ fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Piece
     }))
 }
 
-pub(crate) fn open_part(root: &Root, path: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces<'static>> {
+pub(crate) fn open_part(root: &TableStore, path: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces<'static>> {
     if path.ends_with(".json") {
         return Ok(gather(read_backwards(root, path, budget)));
     }
     open_parquet(root.open(path)?, root.describe(path).into(), wanted, budget)
 }
 
-pub(crate) fn open_sidecar(root: &Root, uri: &str, wanted: Wanted<'_>, budget: &Budget) -> Result<Pieces<'static>> {
+pub(crate) fn open_sidecar(
+    root: &TableStore,
+    uri: &str,
+    wanted: Wanted<'_>,
+    budget: &Budget,
+) -> Result<Pieces<'static>> {
     let source = root.open_uri(SIDECAR_DIRECTORY, uri).map_err(|error| match error.kind() {
         ErrorKind::NotFound => error.with_kind(ErrorKind::Corrupt).note("the checkpoint needs this sidecar"),
         _ => error,

@@ -10,7 +10,7 @@ use crate::base::budget::Budget;
 use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::error::{Result, bail};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
@@ -36,7 +36,7 @@ impl Head {
     }
 
     /// `older` spares reading the commits up to its version.
-    pub fn read(root: &Root, segment: &Segment, older: Option<&Head>, budget: &Budget) -> Result<Head> {
+    pub fn read(root: &TableStore, segment: &Segment, older: Option<&Head>, budget: &Budget) -> Result<Head> {
         let mut commits = segment.commits();
         let older = older.filter(|older| commits.contains(&older.version) && older.is_still_in(root, budget));
         let mut found = Found::default();
@@ -67,7 +67,7 @@ impl Head {
         }
     }
 
-    fn is_still_in(&self, root: &Root, budget: &Budget) -> bool {
+    fn is_still_in(&self, root: &TableStore, budget: &Budget) -> bool {
         let end = || JsonFile::open(root, &commit_path(self.version), budget).ok()?.pieces_backwards().next()?.ok();
         self.fingerprint.is_some_and(|own| end().is_some_and(|lines| crc32fast::hash(lines.bytes()) == own))
     }
@@ -78,7 +78,12 @@ impl Found {
         self.protocol.is_some() && self.metadata.is_some()
     }
 
-    fn search<'a>(&mut self, root: &Root, files: Sequence<'_, Result<Pieces<'a>>>, budget: &Budget) -> Result<()> {
+    fn search<'a>(
+        &mut self,
+        root: &TableStore,
+        files: Sequence<'_, Result<Pieces<'a>>>,
+        budget: &Budget,
+    ) -> Result<()> {
         // A key is either spelled out or has a letter written as an escape, so no other line can hold one.
         let signs = ["protocol", "metaData", r"\u00"].map(Finder::new);
         let may_hold = |text: &[u8]| signs.iter().any(|sign| sign.find(text).is_some());

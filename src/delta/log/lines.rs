@@ -10,7 +10,7 @@ use crate::base::limits::Limit;
 use crate::base::source::{ReadAt, read_range, remote};
 use crate::delta::action::{Action, Sink};
 use crate::error::{Context, Error, Result, bail, error};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 pub(super) const PIECE_BYTES: u64 = 256 << 10;
 /// For a remote file.
@@ -36,7 +36,7 @@ pub(crate) struct Lines {
 }
 
 impl JsonFile {
-    pub fn open(root: &Root, path: &str, budget: &Budget) -> Result<Arc<JsonFile>> {
+    pub fn open(root: &TableStore, path: &str, budget: &Budget) -> Result<Arc<JsonFile>> {
         let source = root.open(path)?;
         let name = root.describe(path);
         if source.size() == 0 {
@@ -170,7 +170,7 @@ impl Lines {
 
 /// Visits the actions of one commit in their order, until `sink` returns false. A missing commit is `NotFound`.
 pub(crate) fn visit_commit(
-    root: &Root,
+    root: &TableStore,
     version: u64,
     budget: &Budget,
     sink: &mut dyn FnMut(Action<'_>) -> Result<bool>,

@@ -7,7 +7,7 @@ use crate::base::sort::{sort_by, sort_by_key};
 use crate::base::source::read_range;
 use crate::error::{Context, Result};
 use crate::json::walker::Walker;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// What a name in the log directory stands for, after its version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +95,7 @@ fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
 
 impl Listing {
     /// Lists the versions from `first` on.
-    pub fn read(root: &Root, first: u64, with_times: bool, budget: &Budget) -> Result<Listing> {
+    pub fn read(root: &TableStore, first: u64, with_times: bool, budget: &Budget) -> Result<Listing> {
         let mut commits = Buffer::new(budget);
         let mut names = Charge::new(budget);
         let mut count = 0;
@@ -133,7 +133,7 @@ impl Listing {
     }
 
     /// Lists enough to build the version `wanted`, or the latest. `_last_checkpoint` only ever shortens the listing.
-    pub fn read_for(root: &Root, wanted: Option<u64>, budget: &Budget) -> Result<Listing> {
+    pub fn read_for(root: &TableStore, wanted: Option<u64>, budget: &Budget) -> Result<Listing> {
         let wanted = wanted.unwrap_or(u64::MAX);
         if let Some(hint) = read_hint(root, budget).filter(|hint| *hint <= wanted) {
             let tail = Listing::read(root, hint, false, budget)?;
@@ -183,7 +183,7 @@ impl Listing {
     }
 }
 
-fn read_hint(root: &Root, budget: &Budget) -> Option<u64> {
+fn read_hint(root: &TableStore, budget: &Budget) -> Option<u64> {
     const ENOUGH: u64 = 4096;
     let file = root.storage.open(LAST_CHECKPOINT).ok()?;
     let start = read_range(&*file, 0, file.size().min(ENOUGH), budget).ok()?;

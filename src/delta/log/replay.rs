@@ -12,9 +12,9 @@ use crate::base::budget::{Budget, Buffer};
 use crate::base::hash::KeyedHash;
 use crate::base::meter::Meter;
 use crate::base::sequence::Sequence;
-use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::action::{Action, DeletionVector};
 use crate::error::{Error, Result};
-use crate::storage::root::{Place, Root};
+use crate::storage::table_store::{Place, TableStore};
 
 type Keys = HashSet<Box<str>, KeyedHash>;
 
@@ -49,7 +49,7 @@ struct Outputs<T> {
 /// Actions without a key (all but add, remove, txn and domainMetadata) are passed on whenever they occur in a commit.
 /// If a file fails, `find_again` may give other files of the same version, and the replay goes on with those.
 pub(crate) fn replay<S: Default + Send, T: Send>(
-    root: &Root,
+    root: &TableStore,
     segment: &Segment,
     find_again: &dyn Fn(&Segment, Error) -> Result<Segment>,
     wanted: Wanted<'_>,
@@ -84,7 +84,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
 }
 
 struct Run<'a, S, T> {
-    root: &'a Root,
+    root: &'a TableStore,
     budget: &'a Budget,
     map: Mapper<'a, S, T>,
     scratch: Mutex<Vec<S>>,
@@ -181,7 +181,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
 }
 
 /// What an action is about. No path holds a NUL, so the kinds of key cannot collide.
-fn key<'a>(root: &Root, action: &'a Action<'_>) -> Option<Cow<'a, str>> {
+fn key<'a>(root: &TableStore, action: &'a Action<'_>) -> Option<Cow<'a, str>> {
     match action {
         Action::Add(add) => Some(file_key(root, &add.path, add.deletion_vector.as_ref())),
         Action::Remove(remove) => Some(file_key(root, &remove.path, remove.deletion_vector.as_ref())),
@@ -192,7 +192,7 @@ fn key<'a>(root: &Root, action: &'a Action<'_>) -> Option<Cow<'a, str>> {
 }
 
 /// Identifies a logical file, however its writer spelled the path.
-pub(crate) fn file_key<'a>(root: &Root, uri: &'a str, vector: Option<&VectorDescriptor>) -> Cow<'a, str> {
+pub(crate) fn file_key<'a>(root: &TableStore, uri: &'a str, vector: Option<&DeletionVector>) -> Cow<'a, str> {
     let path = match root.locate("", uri) {
         Ok(Place::Inside(path)) => path,
         Ok(Place::Outside(location)) => location.into(),
@@ -201,7 +201,7 @@ pub(crate) fn file_key<'a>(root: &Root, uri: &'a str, vector: Option<&VectorDesc
     };
     match vector {
         None => path,
-        Some(VectorDescriptor { storage_type, path_or_inline, offset, .. }) => {
+        Some(DeletionVector { storage_type, path_or_inline, offset, .. }) => {
             format!("{path}\0{storage_type}{path_or_inline}\0{offset:?}").into()
         }
     }

@@ -7,7 +7,7 @@ use super::settle::{may_have_vanished, until_settled};
 use super::{LOG_DIRECTORY, commit_path};
 use crate::base::budget::Budget;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// A checkpoint, if there is one, and every commit after it up to `version`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(crate) struct Segment {
 
 impl Segment {
     /// The segment of the version `wanted`, or of the latest.
-    pub fn find(root: &Root, wanted: Option<u64>, budget: &Budget) -> Result<Segment> {
+    pub fn find(root: &TableStore, wanted: Option<u64>, budget: &Budget) -> Result<Segment> {
         let listing = Listing::read_for(root, wanted, budget)?;
         let latest = listing.latest().ok_or_else(|| no_table(root))?;
         let version = wanted.unwrap_or(latest);
@@ -42,7 +42,7 @@ impl Segment {
     /// Lists again after `failure` to read this segment, and gives the files that make up its version now.
     ///
     /// The failure comes back if clean-up is not its cause. If the version is gone, the error is an outdated one.
-    pub fn find_again(&self, root: &Root, failure: Error, budget: &Budget) -> Result<Segment> {
+    pub fn find_again(&self, root: &TableStore, failure: Error, budget: &Budget) -> Result<Segment> {
         if !may_have_vanished(&failure) || failure.is_outdated() {
             return Err(failure);
         }
@@ -61,7 +61,7 @@ impl Segment {
         }
     }
 
-    pub fn outdated(&self, root: &Root) -> Error {
+    pub fn outdated(&self, root: &TableStore) -> Error {
         let name = &root.name;
         let version = self.version;
         error!(NotFound, "the log of `{name}` was cleaned while version {version} was being read").into_outdated()
@@ -72,7 +72,7 @@ impl Segment {
     }
 }
 
-fn exists(root: &Root, path: &str) -> Result<bool> {
+fn exists(root: &TableStore, path: &str) -> Result<bool> {
     match root.open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
         opened => opened.map(|_| true),
@@ -81,7 +81,7 @@ fn exists(root: &Root, path: &str) -> Result<bool> {
 
 /// Says what is at a location whose log has no commit.
 #[cold]
-pub(crate) fn no_table(root: &Root) -> Error {
+pub(crate) fn no_table(root: &TableStore) -> Error {
     let mut has_files = false;
     let mut has_log = false;
     let listed = root.storage.list("", "", &mut |entry| {
@@ -100,7 +100,7 @@ pub(crate) fn no_table(root: &Root) -> Error {
 
 /// Says that the table has no `what`, and which versions it does have.
 #[cold]
-pub(crate) fn no_version(root: &Root, what: &str, budget: &Budget) -> Error {
+pub(crate) fn no_version(root: &TableStore, what: &str, budget: &Budget) -> Error {
     let missing = error!(NotFound, "`{}` has no {what}", root.name);
     match Listing::read(root, 0, false, budget).ok().and_then(|all| all.earliest().zip(all.latest())) {
         Some((earliest, latest)) if earliest == latest => missing.note(format_args!("its only version is {latest}")),

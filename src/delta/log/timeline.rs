@@ -8,7 +8,7 @@ use crate::base::budget::Budget;
 use crate::delta::action::{Action, CommitInfo};
 use crate::delta::properties::Properties;
 use crate::error::{Result, bail, error};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::owned::Value;
 
 pub(crate) struct Timeline {
@@ -20,7 +20,7 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     /// `head` decides which commits carry their own time, so it must be no older than any that is asked about.
-    pub fn read(root: &Root, head: &Head, budget: &Budget) -> Result<Timeline> {
+    pub fn read(root: &TableStore, head: &Head, budget: &Budget) -> Result<Timeline> {
         let mut listing = Listing::read(root, 0, true, budget)?;
         listing.drop_strays();
         listing.commits.truncate(listing.commits.partition_point(|commit| commit.version <= head.version));
@@ -34,13 +34,13 @@ impl Timeline {
     }
 
     /// The time of one of the listing's commits in microseconds, reading it only if the time is inside.
-    pub fn time_of(&self, root: &Root, commit: Commit, budget: &Budget) -> Result<i64> {
+    pub fn time_of(&self, root: &TableStore, commit: Commit, budget: &Budget) -> Result<i64> {
         let is_inside = commit.version >= self.in_commit_from;
         let info = if is_inside { read_commit_info(root, commit.version, budget)? } else { CommitInfo::default() };
         self.time_with(root, commit, &info)
     }
 
-    pub fn time_with(&self, root: &Root, commit: Commit, info: &CommitInfo) -> Result<i64> {
+    pub fn time_with(&self, root: &TableStore, commit: Commit, info: &CommitInfo) -> Result<i64> {
         let millis =
             if commit.version < self.in_commit_from { Some(commit.modified) } else { info.in_commit_timestamp };
         millis.map(|millis| millis.saturating_mul(1000)).ok_or_else(|| {
@@ -49,7 +49,7 @@ impl Timeline {
     }
 
     /// The last version that can be rebuilt and was committed at or before `micros`.
-    pub fn version_at(&self, root: &Root, micros: i64, budget: &Budget) -> Result<u64> {
+    pub fn version_at(&self, root: &TableStore, micros: i64, budget: &Budget) -> Result<u64> {
         let all = &self.listing.commits;
         let earliest = self.listing.earliest().unwrap_or(0);
         let usable = &all[all.partition_point(|commit| commit.version < earliest)..];
@@ -77,7 +77,7 @@ impl Timeline {
 }
 
 /// The default if the commit has none.
-pub(crate) fn read_commit_info(root: &Root, version: u64, budget: &Budget) -> Result<CommitInfo> {
+pub(crate) fn read_commit_info(root: &TableStore, version: u64, budget: &Budget) -> Result<CommitInfo> {
     let mut info = CommitInfo::default();
     visit_commit(root, version, budget, &mut |action| {
         let Action::CommitInfo(json) = action else { return Ok(true) };

@@ -293,7 +293,7 @@ struct Changes<'a, 't> {
     /// The columns that the input has, and the others.
     parts: [Vec<usize>; 2],
     keys: Vec<usize>,
-    /// By `Kind`.
+    /// By `RowChange`.
     pending: [Unpacker; 4],
     /// For each pending row that was in the table, the spellings of its file.
     origins: [Vec<&'t [Spelling]>; 4],
@@ -304,7 +304,7 @@ struct Changes<'a, 't> {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum RowChange {
     Inserted,
     Deleted,
     BeforeUpdate,
@@ -349,40 +349,40 @@ impl<'a, 't> Changes<'a, 't> {
             Joined::OnlyInSource(row) if how.inserts => {
                 self.inserted += 1;
                 let completed = self.sparse.with_defaults(row.given, row.omitted)?;
-                self.push(Kind::Inserted, [completed.as_deref().unwrap_or(row.given), &[]])
+                self.push(RowChange::Inserted, [completed.as_deref().unwrap_or(row.given), &[]])
             }
-            Joined::OnlyInTarget(target) if how.deletes_missing => self.remove(&target, Kind::Deleted),
+            Joined::OnlyInTarget(target) if how.deletes_missing => self.remove(&target, RowChange::Deleted),
             Joined::Matched(target, _) if how.matched == Matched::Delete => {
                 self.output.txn.tally.matched_deleted += 1;
-                self.remove(&target, Kind::Deleted)
+                self.remove(&target, RowChange::Deleted)
             }
             Joined::Matched(target, row) if how.matched == Matched::Update && row.given != target.given => {
                 self.sparse.watch_update(target.given, row.omitted)?;
                 self.output.txn.tally.matched_updated += 1;
-                self.remove(&target, Kind::BeforeUpdate)?;
-                self.push_changed(Kind::AfterUpdate, row.given, &target)
+                self.remove(&target, RowChange::BeforeUpdate)?;
+                self.push_changed(RowChange::AfterUpdate, row.given, &target)
             }
             _ => Ok(()),
         }
     }
 
-    fn remove(&mut self, target: &TargetRow, kind: Kind) -> Result<()> {
+    fn remove(&mut self, target: &TargetRow, kind: RowChange) -> Result<()> {
         self.marks[target.file].insert(target.position)?;
         if self.output.records_changes() { self.push_changed(kind, target.given, target) } else { Ok(()) }
     }
 
-    fn push_changed(&mut self, kind: Kind, given: &[u8], target: &TargetRow) -> Result<()> {
+    fn push_changed(&mut self, kind: RowChange, given: &[u8], target: &TargetRow) -> Result<()> {
         self.origins[kind as usize].push(&self.targets.files[target.file].spellings);
         self.push(kind, [given, target.rest])
     }
 
-    fn push(&mut self, kind: Kind, parts: [&[u8]; 2]) -> Result<()> {
+    fn push(&mut self, kind: RowChange, parts: [&[u8]; 2]) -> Result<()> {
         self.record.clear();
         parts.into_iter().try_for_each(|part| self.record.extend_from_slice(part))?;
         self.pending[kind as usize].push(&mut &self.record[..])?.map_or(Ok(()), |full| self.send(kind, full))
     }
 
-    fn send(&mut self, kind: Kind, packed: Batch) -> Result<()> {
+    fn send(&mut self, kind: RowChange, packed: Batch) -> Result<()> {
         let len = packed.len;
         let mut columns = vec![None; self.schema.fields().len()];
         self.parts
@@ -390,7 +390,7 @@ impl<'a, 't> Changes<'a, 't> {
             .flatten()
             .zip(packed.columns)
             .for_each(|(&position, column)| columns[position] = Some(column));
-        if let Kind::AfterUpdate = kind {
+        if let RowChange::AfterUpdate = kind {
             self.parts[1]
                 .iter()
                 .filter(|&&position| self.output.rules.is_generated(position))
@@ -406,12 +406,12 @@ impl<'a, 't> Changes<'a, 't> {
         let origins: Vec<_> = std::mem::take(&mut self.origins[kind as usize]);
         let origin = Origin::EachRow(&origins);
         match kind {
-            Kind::Inserted => {
+            RowChange::Inserted => {
                 self.output.insert(columns[..self.output.txn.schema().fields().len()].to_vec(), len).map(drop)
             }
-            Kind::Deleted => self.output.record(&whole(columns), origin, "delete"),
-            Kind::BeforeUpdate => self.output.record(&whole(columns), origin, "update_preimage"),
-            Kind::AfterUpdate => self.output.update(whole(columns), origin),
+            RowChange::Deleted => self.output.record(&whole(columns), origin, "delete"),
+            RowChange::BeforeUpdate => self.output.record(&whole(columns), origin, "update_preimage"),
+            RowChange::AfterUpdate => self.output.update(whole(columns), origin),
         }
     }
 
@@ -432,7 +432,7 @@ impl<'a, 't> Changes<'a, 't> {
     }
 
     fn finish(mut self, how: &Merge) -> Result<(Output<'a>, Vec<RowSet>)> {
-        for kind in [Kind::Deleted, Kind::BeforeUpdate, Kind::AfterUpdate, Kind::Inserted] {
+        for kind in [RowChange::Deleted, RowChange::BeforeUpdate, RowChange::AfterUpdate, RowChange::Inserted] {
             self.pending[kind as usize].flush()?.map_or(Ok(()), |rest| self.send(kind, rest))?;
         }
         let report = &mut self.output.txn.report;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::rewrite::{Targets, live_rows};
-use crate::delta::action::{Add, Domain, VectorDescriptor};
+use crate::delta::action::{Add, DeletionVector, Domain};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
 use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
@@ -87,7 +87,7 @@ impl Transaction {
                 _ => error,
             })?;
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());
-            let vector = file.add.deletion_vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+            let vector = file.add.deletion_vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
             [&*file.add.path].into_iter().chain(vector.as_deref()).for_each(|uri| self.staging.borrow(uri.to_owned()));
             // A file may have been given row ids since, and keeps them.
             let Add { base_row_id, default_row_commit_version, .. } =

@@ -93,7 +93,7 @@ impl Targets {
             let Some(Choice::Selected(_)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
                 return Ok(None);
             };
-            let weight = add.weight();
+            let heap_bytes = add.heap_bytes();
             let spellings = snapshot.partitioning().spellings(&add.partition_values);
             Ok(Some((
                 Target {
@@ -102,13 +102,13 @@ impl Targets {
                     marks: Marks::None,
                     spellings,
                 },
-                weight,
+                heap_bytes,
             )))
         };
         snapshot.visit_adds(Detail::Full, &budget, choose, &mut |target, _| {
             let spelled: usize =
                 target.spellings.iter().map(|own| 4 * size_of::<Spelling>() + 2 * own.text.len()).sum();
-            charge.grow(2 * size_of::<Target>() + target.add.weight() + spelled).map(|()| files.push(target))
+            charge.grow(2 * size_of::<Target>() + target.add.heap_bytes() + spelled).map(|()| files.push(target))
         })?;
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
@@ -197,7 +197,7 @@ impl Targets {
                 *ids = or_else(ids, &self.budget, |row| base_row_id?.checked_add_unsigned(piece.positions[row]))?;
                 *versions = or_else(versions, &self.budget, |_| default_row_commit_version)?;
             }
-            let bytes = piece.batch.weight();
+            let bytes = piece.batch.heap_bytes();
             Ok((piece, bytes))
         };
         self.read(chosen, &self.reading(self.schema.clone(), None)?, &complete, consume)

@@ -74,7 +74,7 @@ fn sample(targets: &Targets, files: &[usize], paths: &[Vec<usize>]) -> Result<Ve
     let mut seen = 0u64;
     // Scrambling the row number keeps the sample from falling in step with a pattern in the data.
     let is_drawn = |number: u64, stride: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24).is_multiple_of(stride);
-    let whole = |piece: super::rewrite::Piece| Ok((piece.batch.clone(), piece.batch.weight()));
+    let whole = |piece: super::rewrite::Piece| Ok((piece.batch.clone(), piece.batch.heap_bytes()));
     targets.read((files, Side::Unmarked), &reading, &whole, &mut |batch| {
         for row in batch.rows() {
             seen += 1;

@@ -8,13 +8,13 @@ use super::planner::{Choice, PartitionCache, Planner};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::meter::Meter;
 use crate::base::sort::sort_by_key;
-use crate::delta::action::{Add, Part, VectorDescriptor};
+use crate::delta::action::{Add, DeletionVector, Part};
 use crate::delta::log::replay::Origin;
 use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::owned::{Row, Value};
 use crate::value::types::Field;
 
@@ -51,7 +51,7 @@ pub struct ScanFile {
 struct Extras {
     /// Where it differs from the path.
     uri: Option<Box<str>>,
-    vector: Option<VectorDescriptor>,
+    vector: Option<DeletionVector>,
 }
 
 impl Plan {
@@ -99,7 +99,7 @@ impl fmt::Debug for Plan {
 
 impl ScanFile {
     /// Fails if the file lies where the table may not reach.
-    pub(crate) fn new(root: &Root, add: &Add<'_>, partition: Arc<Row>) -> Result<ScanFile> {
+    pub(crate) fn new(root: &TableStore, add: &Add<'_>, partition: Arc<Row>) -> Result<ScanFile> {
         let path: Box<str> = root.resolve("", &add.path)?.as_str().into();
         let uri = (*path != *add.path).then(|| add.path.as_ref().into());
         let vector = add.deletion_vector.clone();
@@ -143,13 +143,13 @@ impl ScanFile {
         self.extras.as_ref().and_then(|extras| extras.uri.as_deref()).unwrap_or(&self.path)
     }
 
-    pub(crate) fn vector(&self) -> Option<&VectorDescriptor> {
+    pub(crate) fn vector(&self) -> Option<&DeletionVector> {
         self.extras.as_ref()?.vector.as_ref()
     }
 
     /// The bytes on the heap that are this file's alone.
-    pub(crate) fn weight(&self) -> usize {
-        let extras = |extras: &Extras| size_of::<Extras>() + self.uri().len() + extras.vector.weight();
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let extras = |extras: &Extras| size_of::<Extras>() + self.uri().len() + extras.vector.heap_bytes();
         self.path.len() + 16 + self.extras.as_deref().map_or(0, extras)
     }
 }
@@ -166,15 +166,15 @@ fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, 
     let mut skipped_by_stats = 0;
     let choose: AddMapper<'_, PartitionCache, Choice> = &|cache, add| {
         let choice = planner.choose(cache, &add)?;
-        let weight = if let Choice::Selected(file) = &choice { file.weight() } else { 0 };
-        Ok(Some((choice, weight)))
+        let heap_bytes = if let Choice::Selected(file) = &choice { file.heap_bytes() } else { 0 };
+        Ok(Some((choice, heap_bytes)))
     };
     snapshot.visit_adds(planner.detail(), budget, choose, &mut |choice, origin| {
         match choice {
             Choice::SkippedByPartition => skipped_by_partition += 1,
             Choice::SkippedByStats => skipped_by_stats += 1,
             Choice::Selected(file) => {
-                paths.add(file.weight())?;
+                paths.add(file.heap_bytes())?;
                 // A checkpoint has forgotten its commits, and the files' times are the nearest thing.
                 let modified = if origin == Origin::Commit { i64::MAX } else { file.modified };
                 files.push(ScanFile { modified, met_as: files.len() as u32, ..file })?;

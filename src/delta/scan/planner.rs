@@ -151,8 +151,8 @@ impl<'a> Planner<'a> {
             return Ok(known.clone());
         }
         let values = self.snapshot.partitioning().parse(texts)?;
-        let weight = 160 + 2 * cache.key.len() + size_of_val(values.values());
-        self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(weight)?;
+        let heap_bytes = 160 + 2 * cache.key.len() + size_of_val(values.values());
+        self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(heap_bytes)?;
         let matches = self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(&values))?;
         let partition = matches.then(|| Arc::new(values));
         cache.known.insert(cache.key.as_slice().into(), partition.clone());

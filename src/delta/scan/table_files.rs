@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::plan::{ScanFile, plan};
 use crate::base::budget::Budget;
 use crate::base::options::Trust;
-use crate::delta::action::{Add, VectorDescriptor};
+use crate::delta::action::{Add, DeletionVector};
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::Matching;
@@ -34,7 +34,7 @@ impl Snapshot {
         &self,
         uri: &str,
         partition: &[Value],
-        vector: Option<&VectorDescriptor>,
+        vector: Option<&DeletionVector>,
         budget: &Budget,
     ) -> Result<DataFile> {
         self.open_described(uri, partition, vector, budget)
@@ -46,7 +46,7 @@ impl Snapshot {
         &self,
         uri: &str,
         partition: &[Value],
-        vector: Option<&VectorDescriptor>,
+        vector: Option<&DeletionVector>,
         budget: &Budget,
     ) -> Result<DataFile> {
         let place = self.root().resolve("", uri)?;
@@ -68,7 +68,7 @@ impl Snapshot {
 
     /// A missing file that the latest version has dropped was vacuumed. One that it still has was lost.
     #[cold]
-    fn explain_missing(&self, error: Error, uri: &str, vector: Option<&VectorDescriptor>, budget: &Budget) -> Error {
+    fn explain_missing(&self, error: Error, uri: &str, vector: Option<&DeletionVector>, budget: &Budget) -> Error {
         if error.kind() != ErrorKind::NotFound {
             return error;
         }

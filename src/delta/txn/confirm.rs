@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Transaction;
-use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::action::{Action, DeletionVector};
 use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::commit_path;
@@ -169,8 +169,8 @@ impl Transaction {
         Ok(own)
     }
 
-    fn places(&self, uri: &str, vector: Option<&VectorDescriptor>) -> Result<Vec<String>> {
-        let vector = vector.map(VectorDescriptor::uri).transpose()?.flatten();
+    fn places(&self, uri: &str, vector: Option<&DeletionVector>) -> Result<Vec<String>> {
+        let vector = vector.map(DeletionVector::uri).transpose()?.flatten();
         let uris = [uri].into_iter().chain(vector.as_deref());
         Ok(uris.filter_map(|uri| self.root().locate("", uri).ok()).map(|place| place.as_str().to_owned()).collect())
     }

@@ -31,7 +31,7 @@ use super::write::staging::Staging;
 use crate::base::budget::{Budget, Charge};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::storage::now_millis;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::sys::random::new_uuid;
 use crate::value::types::{DataType, Field, Schema};
 
@@ -121,7 +121,7 @@ impl Snapshot {
 }
 
 impl Transaction {
-    fn new(root: Arc<Root>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
+    fn new(root: Arc<TableStore>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
         let budget = root.options.budget();
         let (adds, removes, changes, domains, apps) = Default::default();
         Ok(Transaction {
@@ -193,7 +193,7 @@ impl Transaction {
         Ok(())
     }
 
-    pub(crate) fn root(&self) -> &Arc<Root> {
+    pub(crate) fn root(&self) -> &Arc<TableStore> {
         &self.staging.root
     }
 
@@ -317,7 +317,7 @@ impl Transaction {
     }
 
     pub(crate) fn stage_add(&mut self, add: Add<'static>) -> Result<()> {
-        self.staged.charge.grow(2 * size_of::<Add>() + add.weight())?;
+        self.staged.charge.grow(2 * size_of::<Add>() + add.heap_bytes())?;
         self.staged.adds.push(add);
         Ok(())
     }
@@ -341,7 +341,7 @@ impl Transaction {
             base_row_id: add.base_row_id,
             default_row_commit_version: add.default_row_commit_version,
         };
-        self.staged.charge.grow(2 * size_of::<Remove>() + remove.weight())?;
+        self.staged.charge.grow(2 * size_of::<Remove>() + remove.heap_bytes())?;
         self.staged.removes.push(remove);
         Ok(())
     }

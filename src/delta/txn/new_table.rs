@@ -8,7 +8,7 @@ use crate::delta::define::settings::check_property;
 use crate::delta::upkeep::vacuum::walk_while;
 use crate::error::{Printable, Result, bail};
 use crate::storage::Storage;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 use crate::value::types::Schema;
 
 /// A table to be created. It comes to exist when the transaction that [`begin`](NewTable::begin) returns is committed.
@@ -49,15 +49,15 @@ impl NewTable {
 
     /// Starts the transaction that creates the table in a directory or at a URL where there is none.
     pub fn begin(self, location: impl AsRef<Path>) -> Result<Transaction> {
-        self.start(Root::at(location.as_ref(), self.options.clone())?)
+        self.start(TableStore::at(location.as_ref(), self.options.clone())?)
     }
 
     /// Like `begin`, in a store of your own.
     pub fn begin_in(self, storage: Arc<dyn Storage>) -> Result<Transaction> {
-        self.start(Root::new(storage, self.options.clone()))
+        self.start(TableStore::new(storage, self.options.clone()))
     }
 
-    fn start(&self, root: Root) -> Result<Transaction> {
+    fn start(&self, root: TableStore) -> Result<Transaction> {
         let mut definition = Definition::blank()?;
         definition.partition_columns.clone_from(&self.partition_columns);
         for (key, value) in &self.properties {

@@ -32,7 +32,7 @@ impl SideState {
         let mut state = SideState::default();
         let mut charge = budget.charge(0)?;
         snapshot.visit_state(&["txn", "domainMetadata"], Detail::Files, budget, &mut |action| {
-            charge.grow(128 + action.weight())?;
+            charge.grow(128 + action.heap_bytes())?;
             match action {
                 Action::Txn(txn) => drop(state.apps.insert(txn.app_id, txn.version)),
                 Action::Domain(domain) if !domain.removed => {

@@ -70,7 +70,7 @@ impl Snapshot {
         let mut bytes = 0;
         let mut files = 0u64;
         let mut write = |mut action: Action<'static>| {
-            bytes += action.weight();
+            bytes += action.heap_bytes();
             let typed_values = match (&mut action, &typed) {
                 (Action::Add(add), typed) => {
                     files += 1;

@@ -14,7 +14,7 @@ use crate::delta::properties::LOG_RETENTION;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Context, Result};
 use crate::storage::Entry;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// A younger sidecar may belong to a checkpoint that another engine is still writing.
 const SIDECAR_GRACE: Duration = Duration::from_secs(86_400);
@@ -69,7 +69,7 @@ impl Snapshot {
     }
 }
 
-fn clean_sidecars(root: &Root, budget: &Budget) -> Result<()> {
+fn clean_sidecars(root: &TableStore, budget: &Budget) -> Result<()> {
     let cutoff = cutoff(SIDECAR_GRACE);
     let is_old = |entry: &Entry| Ok(!entry.is_link() && entry.details()?.is_some_and(|file| file.modified < cutoff));
     let (mut doomed, _names) = paths_in(root, SIDECAR_DIRECTORY, budget, &is_old)?;
@@ -100,7 +100,7 @@ fn clean_sidecars(root: &Root, budget: &Budget) -> Result<()> {
 
 /// The paths of the chosen files in a directory, and the charge for them.
 fn paths_in(
-    root: &Root,
+    root: &TableStore,
     directory: &str,
     budget: &Budget,
     is_chosen: &dyn Fn(&Entry) -> Result<bool>,
@@ -117,7 +117,7 @@ fn paths_in(
     listed.at(|| root.describe(directory)).map(|()| (paths, charge))
 }
 
-fn delete_all(root: &Root, paths: BTreeSet<String>) -> Result<()> {
+fn delete_all(root: &TableStore, paths: BTreeSet<String>) -> Result<()> {
     paths.iter().try_for_each(|path| root.storage.delete(path).at(|| root.describe(path)))
 }
 

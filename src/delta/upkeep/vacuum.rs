@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::cutoff;
 use crate::base::budget::{Budget, Charge};
 use crate::base::sort::sort;
-use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::action::{Action, DeletionVector};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
@@ -19,7 +19,7 @@ use crate::delta::table::Table;
 use crate::delta::write::files::directory_name;
 use crate::error::{Context, Result, bail};
 use crate::storage::LocalStorage;
-use crate::storage::root::{Place, Root, local_path};
+use crate::storage::table_store::{Place, TableStore, local_path};
 use crate::value::types::Field;
 
 /// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.
@@ -118,7 +118,7 @@ impl Table {
 
 /// The files inside the table that some version refers to.
 struct Needed<'a> {
-    root: &'a Root,
+    root: &'a TableStore,
     real: RealTable,
     paths: HashSet<String>,
     charge: Charge,
@@ -147,7 +147,7 @@ impl Needed<'_> {
             Action::Cdc(change) => (&change.path, &None),
             _ => return Ok(()),
         };
-        let vector = vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+        let vector = vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
         for uri in [&**uri].into_iter().chain(vector.as_deref()) {
             match self.root.locate("", uri)? {
                 Place::Inside(path) => {
@@ -195,7 +195,7 @@ pub(crate) fn walk(
 
 /// Like `walk`, for a table that need not exist yet. It stops when `visit` returns false.
 pub(crate) fn walk_while(
-    root: &Root,
+    root: &TableStore,
     partition_names: &[&str],
     budget: &Budget,
     visit: &mut dyn FnMut(&str, u64, i64) -> Result<bool>,
@@ -249,7 +249,7 @@ pub(crate) fn walk_while(
 struct RealTable(Option<PathBuf>);
 
 impl RealTable {
-    fn of(root: &Root) -> Self {
+    fn of(root: &TableStore) -> Self {
         RealTable(root.storage.location().strip_prefix("file://").and_then(|path| local_path(path).canonicalize().ok()))
     }
 

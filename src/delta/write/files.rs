@@ -19,7 +19,7 @@ use crate::dremel::layout::Layout;
 use crate::error::{Context, Result, bail};
 use crate::query::parquet_writer::ParquetWriter;
 use crate::storage::now_millis;
-use crate::storage::root;
+use crate::storage::table_store;
 use crate::sys::parallel::Workers;
 use crate::sys::random::new_uuid;
 use crate::sys::spill::Spill;
@@ -223,7 +223,7 @@ impl FileWriter {
     pub fn finish(self) -> Result<Vec<Add<'static>>> {
         let FileWriter { shared, partitions, open, spill, mut written, mut charge, .. } = self;
         let mut keep = |adds: Vec<Add<'static>>| {
-            charge.grow(adds.iter().map(|add| size_of::<Add>() + add.weight()).sum())?;
+            charge.grow(adds.iter().map(|add| size_of::<Add>() + add.heap_bytes()).sum())?;
             written.extend(adds);
             Ok(true)
         };
@@ -295,7 +295,7 @@ impl Shared {
 
     fn close(&self, OpenFile { mut file, writer }: OpenFile, partition: &Partition) -> Result<Add<'static>> {
         let written = writer.finish(&mut |bytes| file.write(bytes))?;
-        let path = root::encode(&file.path).into();
+        let path = table_store::encode(&file.path).into();
         file.finish()?;
         Ok(Add {
             path,

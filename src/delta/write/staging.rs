@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Context, ErrorKind, Result};
 use crate::storage::NewFile;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// Dropping it deletes the files, unless they were kept.
 pub(crate) struct Staging {
-    pub root: Arc<Root>,
+    pub root: Arc<TableStore>,
     /// Nothing reaches the store.
     is_dry_run: AtomicBool,
     paths: Mutex<Vec<String>>,
@@ -27,7 +27,7 @@ pub(crate) struct StagedFile {
 }
 
 impl Staging {
-    pub fn new(root: Arc<Root>) -> Self {
+    pub fn new(root: Arc<TableStore>) -> Self {
         Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::default(), borrowed: Mutex::default() }
     }
 

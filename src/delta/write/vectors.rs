@@ -3,7 +3,7 @@
 use super::staging::{StagedFile, Staging};
 use crate::base::budget::Budget;
 use crate::base::row_set::RowSet;
-use crate::delta::action::VectorDescriptor;
+use crate::delta::action::DeletionVector;
 use crate::delta::deletion::{FILE_VERSION, z85};
 use crate::error::{Result, error};
 use crate::sys::random::new_uuid;
@@ -18,7 +18,7 @@ pub(crate) struct VectorWriter {
 }
 
 impl VectorWriter {
-    pub fn write(&mut self, rows: &RowSet, staging: &Staging, budget: &Budget) -> Result<VectorDescriptor> {
+    pub fn write(&mut self, rows: &RowSet, staging: &Staging, budget: &Budget) -> Result<DeletionVector> {
         self.open.take_if(|(_, _, len)| *len >= FILE_BYTES).map_or(Ok(()), |(full, ..)| full.finish())?;
         let (file, name, len) = match &mut self.open {
             Some(open) => open,
@@ -36,7 +36,7 @@ impl VectorWriter {
             .into_iter()
             .try_for_each(|part| file.write(part))?;
         let offset = Some(std::mem::replace(len, *len + 8 + bytes.len()) as i32);
-        Ok(VectorDescriptor {
+        Ok(DeletionVector {
             storage_type: "u".to_owned(),
             path_or_inline: name.clone(),
             offset,

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::format::codec::Codec;
 use crate::format::encoding::Encoding;
 use crate::format::footer::MAGIC;
-use crate::format::schema::{Annotation, Node, Physical};
+use crate::format::schema::{Annotation, Physical, SchemaNode};
 
 /// Parquet's Java reader discards statistics unless the writer is named in this shape.
 const CREATED_BY: &str = concat!("picodelta version ", env!("CARGO_PKG_VERSION"), " (build picodelta)");
@@ -27,7 +27,7 @@ const CALENDAR_MARK: (&str, &str) = ("org.apache.spark.version", "3.1.0");
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub(crate) struct FileLayout {
-    schema: Node,
+    schema: SchemaNode,
     physicals: Vec<Physical>,
     /// The footer repeats the whole path of every leaf in every row group.
     path_bytes: usize,
@@ -51,7 +51,7 @@ struct ChunkRecord {
 }
 
 impl FileLayout {
-    pub fn new(schema: Node, budget: &Budget) -> Self {
+    pub fn new(schema: SchemaNode, budget: &Budget) -> Self {
         let mut physicals = Vec::new();
         let mut path_bytes = 0usize;
         schema.for_each_leaf(&mut |path, leaf| {
@@ -175,7 +175,7 @@ impl FileLayout {
     }
 }
 
-fn has_dates(node: &Node) -> bool {
+fn has_dates(node: &SchemaNode) -> bool {
     matches!(node.annotation, Annotation::Date | Annotation::Timestamp { .. }) || node.children.iter().any(has_dates)
 }
 

@@ -4,18 +4,18 @@ use thrift::protocol::TType;
 
 use super::thrift::Writer;
 use crate::error::Result;
-use crate::format::schema::{Annotation, Node, Physical, TimeUnit};
+use crate::format::schema::{Annotation, Physical, SchemaNode, TimeUnit};
 
-pub(super) fn write_tree(out: &mut Writer, id: i16, root: &Node) -> Result<()> {
+pub(super) fn write_tree(out: &mut Writer, id: i16, root: &SchemaNode) -> Result<()> {
     out.begin_list(id, TType::Struct, count(root))?;
     write_subtree(out, root, true)
 }
 
-fn count(node: &Node) -> usize {
+fn count(node: &SchemaNode) -> usize {
     1 + node.children.iter().map(count).sum::<usize>()
 }
 
-fn write_subtree(out: &mut Writer, node: &Node, is_root: bool) -> Result<()> {
+fn write_subtree(out: &mut Writer, node: &SchemaNode, is_root: bool) -> Result<()> {
     out.struct_item(|out| {
         node.physical.map_or(Ok(()), |physical| out.i32(1, physical.code()))?;
         if let Some(Physical::Fixed(width)) = node.physical {

@@ -31,7 +31,7 @@ pub(super) fn log_name(path: &str) -> Option<&str> {
     path.strip_prefix(LOG_DIRECTORY)?.strip_prefix('/').filter(|name| LogFile::parse(name).is_some())
 }
 
-fn weight(object: &Object) -> u64 {
+fn heap_bytes(object: &Object) -> u64 {
     object.held_bytes() as u64 + OVERHEAD
 }
 
@@ -55,8 +55,8 @@ impl LogCache {
     /// A full cache keeps what it has: every pass over the log goes in the same order, so eviction would leave no hits.
     pub fn offer(&self, name: &str, object: &Object) {
         let mut state = self.lock();
-        if state.bytes + weight(object) <= self.capacity && !state.files.contains_key(name) {
-            state.bytes += weight(object);
+        if state.bytes + heap_bytes(object) <= self.capacity && !state.files.contains_key(name) {
+            state.bytes += heap_bytes(object);
             state.files.insert(name.to_owned(), object.clone());
         }
     }
@@ -64,7 +64,7 @@ impl LogCache {
     pub fn forget(&self, path: &str) {
         let mut state = self.lock();
         let gone = log_name(path).and_then(|name| state.files.remove(name));
-        state.bytes -= gone.as_ref().map_or(0, weight);
+        state.bytes -= gone.as_ref().map_or(0, heap_bytes);
     }
 
     pub fn holds(&self, name: &str, tag: &str) -> bool {
@@ -76,6 +76,6 @@ impl LogCache {
     pub fn keep_only(&self, names: &HashSet<String>) {
         let mut state = self.lock();
         state.files.retain(|name, _| names.contains(name));
-        state.bytes = state.files.values().map(weight).sum();
+        state.bytes = state.files.values().map(heap_bytes).sum();
     }
 }

@@ -6,7 +6,7 @@ use super::client::{Client, Request};
 use super::xml;
 use crate::error::{Result, bail, error};
 use crate::storage::Entry;
-use crate::storage::root::decode;
+use crate::storage::table_store::decode;
 use crate::value::text::parse::Moment;
 
 /// A stretch of deleted keys gives pages with nothing new, but not this many.

@@ -282,9 +282,9 @@ impl TextInput {
                 *fault = observer.fault;
                 Ok((observer.observations, rows?))
             });
-            let weight =
-                worked.chunk.text.len() + worked.outcome.iter().flatten().map(|(seen, _)| seen.weight()).sum::<usize>();
-            Ok((worked, weight))
+            let heap_bytes = worked.chunk.text.len()
+                + worked.outcome.iter().flatten().map(|(seen, _)| seen.heap_bytes()).sum::<usize>();
+            Ok((worked, heap_bytes))
         };
         workers.map(&mut chunks, observe, |Worked { chunk, repertoire, outcome }| {
             text.check_repertoire(&mut self.repertoire, repertoire, &chunk)?;
@@ -314,15 +314,15 @@ impl TextInput {
         let parse = |chunk| {
             let Worked { chunk, repertoire, outcome } = text.parse(job, doubts, chunk);
             has_doubt.fetch_or(matches!(outcome, Ok(None)), Relaxed);
-            let mut weight = chunk.text.len();
+            let mut heap_bytes = chunk.text.len();
             let finish = |(parsed, found): (Parsed, Findings)| {
                 let rows = parsed.batch.len();
                 let result = (rows > 0).then(|| transform(parsed)).transpose()?;
-                weight += result.as_ref().map_or(0, |(_, bytes)| *bytes);
+                heap_bytes += result.as_ref().map_or(0, |(_, bytes)| *bytes);
                 Ok((result.map(|(result, _)| result), rows, found))
             };
             let outcome = outcome.and_then(|parsed| parsed.map(finish).transpose());
-            Ok((Worked { chunk, repertoire, outcome }, weight))
+            Ok((Worked { chunk, repertoire, outcome }, heap_bytes))
         };
         job.workers.map(until_doubt, parse, |Worked { chunk, repertoire, outcome }| {
             text.check_repertoire(&mut self.repertoire, repertoire, &chunk)?;
@@ -350,8 +350,8 @@ impl TextInput {
         let must_keep = self.source.is_fleeting();
         let survey = |chunk| {
             let Worked { chunk, outcome, .. } = text.parse(job, Doubts::Survey, chunk);
-            let weight = chunk.text.len();
-            Ok(((chunk, outcome?.map(|(parsed, found)| (parsed.batch.len(), found))), weight))
+            let heap_bytes = chunk.text.len();
+            Ok(((chunk, outcome?.map(|(parsed, found)| (parsed.batch.len(), found))), heap_bytes))
         };
         job.workers.map(rest, survey, |(chunk, outcome)| {
             if let Some((len, found)) = outcome {

@@ -4,7 +4,7 @@ use super::convention::{GUARD, unguarded};
 use super::dialect::Dialect;
 use super::number::Plain;
 use super::parser::{Fault, Parser, trim};
-use super::plan::{Kind, Node, Plan, ROOT};
+use super::plan::{ColumnPlan, Parsing, Plan, ROOT};
 use super::records::{Cell, Records};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
@@ -225,16 +225,16 @@ impl Parser<'_> {
         }
         match node.kind {
             _ if !is_usual => each!(cell => None, value => self.read_cell(id, node, value, dialect, out, &mut scratch)),
-            Kind::String => each!(cell => push_bare(cell, text, out), value => out.push_bytes(value)),
-            Kind::Date => each!(cell => None, value => self.push_text(id, Kind::Date, value, out)),
-            kind @ Kind::Integer { .. } => {
+            Parsing::String => each!(cell => push_bare(cell, text, out), value => out.push_bytes(value)),
+            Parsing::Date => each!(cell => None, value => self.push_text(id, Parsing::Date, value, out)),
+            kind @ Parsing::Integer { .. } => {
                 each!(cell => self.push_short(id, kind, cell, text, out), value => self.push_any(id, value, out))
             }
-            kind @ Kind::Decimal { .. } => {
+            kind @ Parsing::Decimal { .. } => {
                 each!(cell => self.push_short(id, kind, cell, text, out), value => self.push_any(id, value, out))
             }
-            Kind::Double => {
-                each!(cell => self.push_short(id, Kind::Double, cell, text, out), value => self.push_any(id, value, out))
+            Parsing::Double => {
+                each!(cell => self.push_short(id, Parsing::Double, cell, text, out), value => self.push_any(id, value, out))
             }
             _ => each!(cell => None, value => self.push_any(id, value, out)),
         }
@@ -245,7 +245,7 @@ impl Parser<'_> {
     fn push_short(
         &mut self,
         id: usize,
-        kind: Kind,
+        kind: Parsing,
         cell: Cell,
         text: &[u8],
         out: &mut ColumnBuilder,
@@ -275,7 +275,7 @@ impl Parser<'_> {
     fn read_cell(
         &mut self,
         id: usize,
-        node: &Node,
+        node: &ColumnPlan,
         mut text: &[u8],
         dialect: &Dialect,
         out: &mut ColumnBuilder,
@@ -290,7 +290,7 @@ impl Parser<'_> {
         let mut json = Scanner::new(text);
         match node.kind {
             kind if !kind.is_nested() => return self.read_string(id, node, text, out),
-            Kind::Variant if !json.is_done() => self.read_variant(&mut json, out)?,
+            Parsing::Variant if !json.is_done() => self.read_variant(&mut json, out)?,
             _ if matches!(json.peek(), b'{' | b'[') => self.read_value(id, &mut json, out, scratch)?,
             _ => return self.push_missing(id, node, text, out),
         }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use super::chunk::Framing;
 use super::number::Plain;
 use super::parser::{Parser, described, push_plain, push_spelled};
-use super::plan::{Kind, Node, Omission, ROOT};
+use super::plan::{ColumnPlan, Omission, Parsing, ROOT};
 use crate::base::budget::Budget;
 use crate::base::limits::Limit;
 use crate::base::sort::sort;
@@ -80,7 +80,7 @@ impl Parser<'_> {
         let outcome = match json.peek() {
             _ if node.kind.is_nested() => self.read_nested(id, node, json, out, scratch),
             b'"' => json.string(scratch).and_then(|text| match node.kind {
-                Kind::String => out.push_bytes(text),
+                Parsing::String => out.push_bytes(text),
                 _ => self.read_string(id, node, text, out),
             }),
             b'{' | b'[' => Err(self.wrong_shape(node, json)),
@@ -90,12 +90,18 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn read_string(&mut self, id: usize, node: &Node, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+    pub(super) fn read_string(
+        &mut self,
+        id: usize,
+        node: &ColumnPlan,
+        text: &[u8],
+        out: &mut ColumnBuilder,
+    ) -> Result<()> {
         self.push_text(id, node.kind, text, out)
     }
 
     #[inline(always)]
-    fn read_word(&mut self, id: usize, node: &Node, word: Word, out: &mut ColumnBuilder) -> Result<()> {
+    fn read_word(&mut self, id: usize, node: &ColumnPlan, word: Word, out: &mut ColumnBuilder) -> Result<()> {
         let text: &[u8] = match word {
             Word::Null => return self.push_null(node, out),
             Word::Number(text) if node.kind.is_number() => {
@@ -109,7 +115,7 @@ impl Parser<'_> {
             Word::Boolean(false) => b"false",
         };
         match node.kind {
-            Kind::String | Kind::Boolean => self.read_string(id, node, text, out),
+            Parsing::String | Parsing::Boolean => self.read_string(id, node, text, out),
             // What pandas writes for a missing value of any type.
             _ if text == b"NaN" => self.push_null(node, out),
             _ => Err(error!(InvalidInput, "{} is not {}", shown(text), described(&node.field.data_type))),
@@ -117,7 +123,7 @@ impl Parser<'_> {
     }
 
     #[cold]
-    fn wrong_shape(&self, node: &Node, json: &Scanner) -> crate::Error {
+    fn wrong_shape(&self, node: &ColumnPlan, json: &Scanner) -> crate::Error {
         let rest = &json.text[json.at..];
         let value = rest[..rest.len().min(40)].split(|&byte| byte == b'\n').next().unwrap_or_default();
         error!(InvalidInput, "the value at `{}` is not {}", shown(value), described(&node.field.data_type))
@@ -126,29 +132,30 @@ impl Parser<'_> {
     fn read_nested(
         &mut self,
         id: usize,
-        node: &Node,
+        node: &ColumnPlan,
         json: &mut Scanner,
         out: &mut ColumnBuilder,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
         match (node.kind, json.peek()) {
-            (Kind::Struct, b'{') => self.read_fields(id, json, out.children(), scratch)?,
-            (Kind::Array, b'[') => {
+            (Parsing::Struct, b'{') => self.read_fields(id, json, out.children(), scratch)?,
+            (Parsing::Array, b'[') => {
                 let mut more = json.open(b']');
                 while more {
                     self.read_value(node.children.start, json, &mut out.children()[0], scratch)?;
                     more = json.more(b']')?;
                 }
             }
-            (Kind::Map, b'{' | b'[') => self.read_map(id, json, out.children(), scratch)?,
+            (Parsing::Map, b'{' | b'[') => self.read_map(id, json, out.children(), scratch)?,
             // A variant that may not be null can still hold a null.
             (_, b'n')
-                if json.text[json.at..].starts_with(b"null") && (node.kind != Kind::Variant || node.field.nullable) =>
+                if json.text[json.at..].starts_with(b"null")
+                    && (node.kind != Parsing::Variant || node.field.nullable) =>
             {
                 json.at += 4;
                 return self.push_null(node, out);
             }
-            (Kind::Variant, _) => return self.read_variant(json, out),
+            (Parsing::Variant, _) => return self.read_variant(json, out),
             _ => return Err(self.wrong_shape(node, json)),
         }
         out.end_nested()

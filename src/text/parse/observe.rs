@@ -6,7 +6,7 @@ use super::convention::unguarded;
 use super::hints::Hints;
 use super::infer::{Evidence, Inference, Spellings};
 use super::parser::Fault;
-use super::plan::{Kind, Plan, ROOT, fold};
+use super::plan::{Parsing, Plan, ROOT, fold};
 use super::syntax::Syntax;
 use super::{csv, json};
 use crate::base::budget::{Budget, Charge};
@@ -44,7 +44,7 @@ impl Observations {
         Observations { nodes: vec![root], charge: Charge::new(budget), folded: String::new() }
     }
 
-    pub fn weight(&self) -> usize {
+    pub fn heap_bytes(&self) -> usize {
         self.charge.bytes()
     }
 
@@ -57,7 +57,7 @@ impl Observations {
 
     /// The field that `name` means, added if it is new.
     fn field(&mut self, parent: usize, name: &str, plan: &Plan) -> Result<usize> {
-        let known = self.nodes[parent].known.map(|id| &plan.nodes[id]).filter(|node| node.kind != Kind::Array);
+        let known = self.nodes[parent].known.map(|id| &plan.nodes[id]).filter(|node| node.kind != Parsing::Array);
         let known = known.and_then(|node| Some(node.children.start + node.find(name.as_bytes(), &mut self.folded)?));
         let name = known.map_or(name.trim(), |id| plan.nodes[id].field.name());
         fold(name, &mut self.folded);
@@ -76,8 +76,8 @@ impl Observations {
             return Ok(element);
         }
         let known = self.nodes[parent].known.and_then(|id| match plan.nodes[id].kind {
-            Kind::Array => Some(plan.nodes[id].children.start),
-            Kind::Map => Some(id),
+            Parsing::Array => Some(plan.nodes[id].children.start),
+            Parsing::Map => Some(id),
             _ => None,
         });
         let element = self.add("element", known)?;
@@ -149,7 +149,7 @@ impl<'a> Observer<'a> {
         Observer { observations, fault: Fault::default(), plan, budget, spellings, variants, scratch: Vec::new() }
     }
 
-    fn known_kind(&self, id: usize) -> Option<Kind> {
+    fn known_kind(&self, id: usize) -> Option<Parsing> {
         self.observations.nodes[id].known.map(|known| self.plan.nodes[known].kind)
     }
 
@@ -177,15 +177,15 @@ impl<'a> Observer<'a> {
         len
     }
 
-    fn cell(&mut self, id: usize, known: Option<Kind>, cell: &[u8], has_guards: bool) -> Result<()> {
+    fn cell(&mut self, id: usize, known: Option<Parsing>, cell: &[u8], has_guards: bool) -> Result<()> {
         let text = unguarded(cell).filter(|_| has_guards).unwrap_or(cell);
         match known {
             _ if self.spellings.hints.is_null(cell) => {}
-            Some(Kind::Struct | Kind::Array | Kind::Map) if matches!(text.trim_ascii(), [b'{' | b'[', ..]) => {
+            Some(Parsing::Struct | Parsing::Array | Parsing::Map) if matches!(text.trim_ascii(), [b'{' | b'[', ..]) => {
                 self.value(id, &mut Scanner::new(text), 1)?;
             }
             // Known numbers still show the file's decimal separator. They, dates and voids may need a wider type.
-            Some(kind) if !kind.is_number() && !matches!(kind, Kind::Date | Kind::Rare) => {}
+            Some(kind) if !kind.is_number() && !matches!(kind, Parsing::Date | Parsing::Rare) => {}
             _ => self.observations.nodes[id].evidence.add_cell(text, &mut self.spellings),
         }
         Ok(())
@@ -202,8 +202,8 @@ impl<'a> Observer<'a> {
         let kind = self.known_kind(id);
         let evidence = &mut self.observations.nodes[id].evidence;
         match first {
-            _ if kind == Some(Kind::Variant) => return self.variants.encode(json).map(drop),
-            b'{' if kind == Some(Kind::Map) => return self.map(id, json, depth),
+            _ if kind == Some(Parsing::Variant) => return self.variants.encode(json).map(drop),
+            b'{' if kind == Some(Parsing::Map) => return self.map(id, json, depth),
             b'{' => return self.object(id, json, depth),
             b'[' => return self.array(id, json, depth),
             b'"' => evidence.add_string(json.string(&mut self.scratch)?, &self.spellings),
@@ -241,7 +241,7 @@ impl<'a> Observer<'a> {
         let mut more = json.open(b']');
         while more {
             match self.known_kind(id) {
-                Some(Kind::Map) if json.peek() == b'{' => self.object(element, json, depth)?,
+                Some(Parsing::Map) if json.peek() == b'{' => self.object(element, json, depth)?,
                 _ => self.value(element, json, depth + 1)?,
             }
             more = json.more(b']')?;

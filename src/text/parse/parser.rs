@@ -4,7 +4,7 @@ use super::convention::{self, *};
 use super::date;
 use super::hints::{DateOrder, Hints};
 use super::number::{self, POWERS, Plain};
-use super::plan::{Kind, Node, Omission, Plan, ROOT};
+use super::plan::{ColumnPlan, Omission, Parsing, Plan, ROOT};
 use crate::base::budget::{Budget, Buffer};
 use crate::error::{Error, Result, bail, error};
 use crate::json::scanner::shown;
@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    pub(super) fn push_null(&mut self, node: &Node, out: &mut ColumnBuilder) -> Result<()> {
+    pub(super) fn push_null(&mut self, node: &ColumnPlan, out: &mut ColumnBuilder) -> Result<()> {
         if node.field.nullable {
             out.push_null()
         } else {
@@ -118,15 +118,15 @@ impl<'a> Parser<'a> {
 
     /// Pushes a scalar. What programs write takes the fast path, and all else is tried only after it.
     #[inline(always)]
-    pub(super) fn push_text(&mut self, id: usize, kind: Kind, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+    pub(super) fn push_text(&mut self, id: usize, kind: Parsing, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
         match kind {
-            Kind::String => return out.push_bytes(text),
-            Kind::Date => {
+            Parsing::String => return out.push_bytes(text),
+            Parsing::Date => {
                 if let Some(days) = date::iso_date(text) {
                     return out.push_i64(days);
                 }
             }
-            Kind::Boolean if text == b"true" || text == b"false" => return out.push_bool(text.len() == 4),
+            Parsing::Boolean if text == b"true" || text == b"false" => return out.push_bool(text.len() == 4),
             _ if kind.is_number() => {
                 if let Some(plain) = Plain::parse(text)
                     && let Some(pushed) = self.push_if_plain(id, kind, plain, out)
@@ -144,7 +144,7 @@ impl<'a> Parser<'a> {
     pub(super) fn push_if_plain(
         &mut self,
         id: usize,
-        kind: Kind,
+        kind: Parsing,
         plain: Plain,
         out: &mut ColumnBuilder,
     ) -> Option<Result<()>> {
@@ -155,12 +155,12 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(never)]
-    fn push_unusual(&mut self, id: usize, node: &Node, whole: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+    fn push_unusual(&mut self, id: usize, node: &ColumnPlan, whole: &[u8], out: &mut ColumnBuilder) -> Result<()> {
         let text = trim(whole);
         let data_type = &node.field.data_type;
         let pushed = match node.kind {
-            Kind::Date | Kind::Timestamp => self.push_moment(id, text, out),
-            Kind::Boolean => self.boolean(id, text).map(|value| out.push_bool(value)),
+            Parsing::Date | Parsing::Timestamp => self.push_moment(id, text, out),
+            Parsing::Boolean => self.boolean(id, text).map(|value| out.push_bool(value)),
             kind if kind.is_number() => self.push_number(id, kind, text, out),
             _ if *data_type == DataType::Time => parse_time(text).map(|nanos| out.push_i64(nanos)),
             _ if *data_type == DataType::Binary => {
@@ -174,7 +174,13 @@ impl<'a> Parser<'a> {
     }
 
     /// Pushes a null for text that stands for one, and refuses any other.
-    pub(super) fn push_missing(&mut self, id: usize, node: &Node, text: &[u8], out: &mut ColumnBuilder) -> Result<()> {
+    pub(super) fn push_missing(
+        &mut self,
+        id: usize,
+        node: &ColumnPlan,
+        text: &[u8],
+        out: &mut ColumnBuilder,
+    ) -> Result<()> {
         let is_word = convention::is_null_word(trim(text));
         if !node.field.nullable || !(is_word || trim(text).is_empty()) {
             return Err(self.misfit(node, text));
@@ -184,11 +190,11 @@ impl<'a> Parser<'a> {
     }
 
     #[cold]
-    pub(super) fn misfit(&self, node: &Node, text: &[u8]) -> Error {
+    pub(super) fn misfit(&self, node: &ColumnPlan, text: &[u8]) -> Error {
         let misfit = error!(InvalidInput, "{:?} is not {}", shown(text), described(&node.field.data_type));
         let fits_order = |order| date::readings(trim(text), Some(order), &mut 0).is_some();
         let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
-        let is_moment = matches!(node.kind, Kind::Date | Kind::Timestamp);
+        let is_moment = matches!(node.kind, Parsing::Date | Parsing::Timestamp);
         let remark = match (&node.field.data_type, Moment::parse(text)) {
             (DataType::Binary, _) => "binary values are written as padded base64",
             (DataType::TimestampNtz, Some(moment)) if moment.has_zone => "it has a time zone",
@@ -206,7 +212,7 @@ impl<'a> Parser<'a> {
         Some(index % 2 == 1)
     }
 
-    fn push_number(&mut self, id: usize, kind: Kind, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
+    fn push_number(&mut self, id: usize, kind: Parsing, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
         if number::is_non_finite(text) {
             return push_spelled(kind, text, out);
         }
@@ -221,7 +227,7 @@ impl<'a> Parser<'a> {
             (Readings::One(spelled), _) => spelled,
             (Readings::Two(_), Doubts::Defer { .. }) => return Some(self.defer()),
             (Readings::Two(_), Doubts::Survey) => {
-                *marks |= if matches!(kind, Kind::Integer { .. }) && !text.ends_with(b"000") { WHOLE } else { 0 };
+                *marks |= if matches!(kind, Parsing::Integer { .. }) && !text.ends_with(b"000") { WHOLE } else { 0 };
                 return Some(out.push_null());
             }
             (Readings::Two(both), Doubts::Settled(choices)) if choices[id] & (POINT | COMMA) != 0 => {
@@ -279,33 +285,33 @@ pub(super) fn trim(text: &[u8]) -> &[u8] {
 
 /// Returns nothing if the number needs more care, or does not fit.
 #[inline(always)]
-pub(super) fn push_plain(kind: Kind, plain: Plain, out: &mut ColumnBuilder) -> Option<Result<()>> {
+pub(super) fn push_plain(kind: Parsing, plain: Plain, out: &mut ColumnBuilder) -> Option<Result<()>> {
     match kind {
-        Kind::Integer { min, max } if plain.scale == 0 && (min..=max).contains(&plain.signed()) => {
+        Parsing::Integer { min, max } if plain.scale == 0 && (min..=max).contains(&plain.signed()) => {
             Some(out.push_i64(plain.signed()))
         }
-        Kind::Decimal { precision, scale }
+        Parsing::Decimal { precision, scale }
             if plain.scale <= scale && plain.whole_digits.saturating_add(scale) <= precision.min(18) =>
         {
             Some(out.push_i64(plain.signed() * POWERS[usize::from(scale - plain.scale)]))
         }
-        Kind::Double => Some(out.push_f64(plain.to_f64()?)),
-        Kind::Float => Some(out.push_f32(plain.to_f32()?)),
+        Parsing::Double => Some(out.push_f64(plain.to_f64()?)),
+        Parsing::Float => Some(out.push_f32(plain.to_f32()?)),
         _ => None,
     }
 }
 
 /// Pushes a number in JSON's spelling, unless it does not fit. Only floats are rounded.
-pub(super) fn push_spelled(kind: Kind, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
+pub(super) fn push_spelled(kind: Parsing, text: &[u8], out: &mut ColumnBuilder) -> Option<Result<()>> {
     let is_in_range = |value: f64| value.is_finite() || number::is_non_finite(text);
     Some(match kind {
-        Kind::Integer { min, max } => {
+        Parsing::Integer { min, max } => {
             let value = i64::try_from(Decimal::parse(text)?.rescale(0)?.unscaled()).ok();
             out.push_i64(value.filter(|value| (min..=max).contains(value))?)
         }
-        Kind::Decimal { precision, scale } => out.push_i128(Decimal::parse(text)?.fit(precision, scale)?.unscaled()),
-        Kind::Double => out.push_f64(str::from_utf8(text).ok()?.parse().ok().filter(|value| is_in_range(*value))?),
-        Kind::Float => {
+        Parsing::Decimal { precision, scale } => out.push_i128(Decimal::parse(text)?.fit(precision, scale)?.unscaled()),
+        Parsing::Double => out.push_f64(str::from_utf8(text).ok()?.parse().ok().filter(|value| is_in_range(*value))?),
+        Parsing::Float => {
             out.push_f32(str::from_utf8(text).ok()?.parse().ok().filter(|value| is_in_range(f64::from(*value)))?)
         }
         _ => return None,

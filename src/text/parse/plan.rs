@@ -15,7 +15,7 @@ pub(super) const ROOT: usize = 0;
 pub(crate) struct Plan {
     pub schema: Schema,
     /// The children of a node are neighbours, and come after it.
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<ColumnPlan>,
     /// For each column, or for none, what it gets in a JSON row that omits it.
     pub fallbacks: Vec<Option<Value>>,
     /// For each column, or for none, whether to list the JSON rows that omit it or one of its fields.
@@ -30,8 +30,8 @@ pub(crate) struct Omission {
     pub node: u32,
 }
 
-pub(super) struct Node {
-    pub kind: Kind,
+pub(super) struct ColumnPlan {
+    pub kind: Parsing,
     pub field: Field,
     /// The name as a JSON string.
     pub key: Vec<u8>,
@@ -42,7 +42,7 @@ pub(super) struct Node {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum Parsing {
     String,
     Integer {
         min: i64,
@@ -65,34 +65,34 @@ pub(super) enum Kind {
     Variant,
 }
 
-impl Kind {
-    fn of(data_type: &DataType) -> Kind {
+impl Parsing {
+    fn of(data_type: &DataType) -> Parsing {
         match *data_type {
-            DataType::String => Kind::String,
-            DataType::Decimal { precision, scale } => Kind::Decimal { precision, scale },
-            DataType::Float => Kind::Float,
-            DataType::Double => Kind::Double,
-            DataType::Date => Kind::Date,
+            DataType::String => Parsing::String,
+            DataType::Decimal { precision, scale } => Parsing::Decimal { precision, scale },
+            DataType::Float => Parsing::Float,
+            DataType::Double => Parsing::Double,
+            DataType::Date => Parsing::Date,
             DataType::Timestamp | DataType::TimestampNtz | DataType::TimestampNanos | DataType::TimestampNtzNanos => {
-                Kind::Timestamp
+                Parsing::Timestamp
             }
-            DataType::Boolean => Kind::Boolean,
-            DataType::Struct(_) => Kind::Struct,
-            DataType::Array { .. } => Kind::Array,
-            DataType::Map { .. } => Kind::Map,
-            DataType::Variant => Kind::Variant,
-            _ => data_type.integer_range().map_or(Kind::Rare, |(min, max)| Kind::Integer { min, max }),
+            DataType::Boolean => Parsing::Boolean,
+            DataType::Struct(_) => Parsing::Struct,
+            DataType::Array { .. } => Parsing::Array,
+            DataType::Map { .. } => Parsing::Map,
+            DataType::Variant => Parsing::Variant,
+            _ => data_type.integer_range().map_or(Parsing::Rare, |(min, max)| Parsing::Integer { min, max }),
         }
     }
 
     #[inline(always)]
     pub fn is_nested(self) -> bool {
-        matches!(self, Kind::Struct | Kind::Array | Kind::Map | Kind::Variant)
+        matches!(self, Parsing::Struct | Parsing::Array | Parsing::Map | Parsing::Variant)
     }
 
     #[inline(always)]
     pub fn is_number(self) -> bool {
-        matches!(self, Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float | Kind::Double)
+        matches!(self, Parsing::Integer { .. } | Parsing::Decimal { .. } | Parsing::Float | Parsing::Double)
     }
 }
 
@@ -108,11 +108,11 @@ fn parts(data_type: &DataType) -> Vec<Field> {
     }
 }
 
-impl Node {
+impl ColumnPlan {
     fn new(field: Field, parent: usize, is_map_key: bool) -> Self {
         let mut key = Vec::new();
         write_json_string(&mut key, field.name.as_bytes());
-        Node { kind: Kind::of(&field.data_type), field, key, is_map_key, children: 0..0, parent, names: None }
+        ColumnPlan { kind: Parsing::of(&field.data_type), field, key, is_map_key, children: 0..0, parent, names: None }
     }
 
     /// The position of the child that `name` means.
@@ -123,14 +123,16 @@ impl Node {
 
 impl Plan {
     pub fn new(schema: &Schema) -> Self {
-        let mut nodes = vec![Node::new(Field::new("", DataType::Struct(schema.clone())).not_null(), ROOT, false)];
+        let mut nodes = vec![ColumnPlan::new(Field::new("", DataType::Struct(schema.clone())).not_null(), ROOT, false)];
         let mut id = ROOT;
         while id < nodes.len() {
             let fields = parts(&nodes[id].field.data_type);
-            let is_map = nodes[id].kind == Kind::Map;
+            let is_map = nodes[id].kind == Parsing::Map;
             nodes[id].children = nodes.len()..nodes.len() + fields.len();
             nodes[id].names = (!fields.is_empty()).then(|| Box::new(Names::new(&fields)));
-            nodes.extend(fields.into_iter().enumerate().map(|(at, field)| Node::new(field, id, is_map && at == 0)));
+            nodes.extend(
+                fields.into_iter().enumerate().map(|(at, field)| ColumnPlan::new(field, id, is_map && at == 0)),
+            );
             id += 1;
         }
         Plan { schema: schema.clone(), nodes, fallbacks: Vec::new(), watched: Vec::new() }
@@ -152,7 +154,7 @@ impl Plan {
     pub(super) fn column_of(&self, id: usize) -> Option<usize> {
         match self.nodes[id].parent {
             ROOT => Some(id - self.nodes[ROOT].children.start),
-            parent if self.nodes[parent].kind == Kind::Struct => self.column_of(parent),
+            parent if self.nodes[parent].kind == Parsing::Struct => self.column_of(parent),
             _ => None,
         }
     }
@@ -172,7 +174,7 @@ impl Plan {
     pub(super) fn unknown(&self, parent: usize, name: &[u8]) -> Error {
         let name = shown(name);
         let node = &self.nodes[parent];
-        if node.kind == Kind::Map {
+        if node.kind == Parsing::Map {
             return error!(InvalidInput, "an entry of a map has `{name}`, and not only `key` and `value`");
         }
         let what = if parent == ROOT { "column" } else { "field" };

@@ -1,6 +1,6 @@
 //! Checks encoded variants and writes them as JSON.
 
-use super::layout::{Dictionary, Items, MAX_NESTING, Node, id, malformed};
+use super::layout::{Dictionary, Encoded, Items, MAX_NESTING, id, malformed};
 use crate::base::sort::sort;
 use crate::error::{Result, bail, error};
 use crate::value::text::scalar;
@@ -25,15 +25,15 @@ struct Validator<'a> {
 
 impl Validator<'_> {
     fn value(&mut self, value: &[u8], depth: usize) -> Result<()> {
-        let (node, size) = Node::parse(value)?;
+        let (node, size) = Encoded::parse(value)?;
         let items = match &node {
-            Node::Primitive(id::STRING, text) => return self.visit(size).and_then(|()| check_utf8(text)),
-            Node::Primitive(id::DECIMAL4..=id::DECIMAL16, [scale, ..]) if *scale > MAX_PRECISION => {
+            Encoded::Primitive(id::STRING, text) => return self.visit(size).and_then(|()| check_utf8(text)),
+            Encoded::Primitive(id::DECIMAL4..=id::DECIMAL16, [scale, ..]) if *scale > MAX_PRECISION => {
                 return Err(malformed("a decimal has a scale above 38"));
             }
-            Node::Primitive(..) => return self.visit(size),
-            Node::Object(fields) => self.names(fields).map(|()| fields)?,
-            Node::Array(items) => items,
+            Encoded::Primitive(..) => return self.visit(size),
+            Encoded::Object(fields) => self.names(fields).map(|()| fields)?,
+            Encoded::Array(items) => items,
         };
         self.visit(size - items.data.len())?;
         if depth >= MAX_NESTING {
@@ -86,13 +86,13 @@ pub(crate) fn write_json(metadata: &[u8], value: &[u8], out: &mut Vec<u8>, most:
 }
 
 fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: usize) -> Result<()> {
-    let (items, [open, close]) = match Node::parse(value)?.0 {
-        Node::Primitive(id, payload) => {
+    let (items, [open, close]) = match Encoded::parse(value)?.0 {
+        Encoded::Primitive(id, payload) => {
             write_primitive(id, &payload[..payload.len().min(most)], out);
             return Ok(());
         }
-        Node::Object(fields) => (fields, *b"{}"),
-        Node::Array(items) => (items, *b"[]"),
+        Encoded::Object(fields) => (fields, *b"{}"),
+        Encoded::Array(items) => (items, *b"[]"),
     };
     out.push(open);
     for index in 0..items.len {

@@ -97,7 +97,7 @@ impl<'a> Dictionary<'a> {
     }
 }
 
-pub(crate) enum Node<'a> {
+pub(crate) enum Encoded<'a> {
     /// A type id and its payload, without any length prefix.
     Primitive(u8, &'a [u8]),
     Object(Items<'a>),
@@ -129,16 +129,16 @@ impl<'a> Items<'a> {
     }
 }
 
-impl<'a> Node<'a> {
+impl<'a> Encoded<'a> {
     /// The value that starts `value`, and its size.
     pub fn parse(value: &'a [u8]) -> Result<(Self, usize)> {
         let rest = &mut { value };
         let first = take(rest, 1)?[0];
         let header = first >> 2;
         let node = match first & 3 {
-            SHORT_STRING => Node::Primitive(id::STRING, take(rest, header.into())?),
-            OBJECT => Node::Object(Items::take(rest, header & 16 != 0, (header >> 2 & 3) + 1, (header & 3) + 1)?),
-            ARRAY => Node::Array(Items::take(rest, header & 4 != 0, 0, (header & 3) + 1)?),
+            SHORT_STRING => Encoded::Primitive(id::STRING, take(rest, header.into())?),
+            OBJECT => Encoded::Object(Items::take(rest, header & 16 != 0, (header >> 2 & 3) + 1, (header & 3) + 1)?),
+            ARRAY => Encoded::Array(Items::take(rest, header & 4 != 0, 0, (header & 3) + 1)?),
             _ => {
                 let len = match header {
                     id::NULL | id::TRUE | id::FALSE => 0,
@@ -153,7 +153,7 @@ impl<'a> Node<'a> {
                     ..id::UUID => 8,
                     _ => bail!(Corrupt, "a variant is malformed: it has the unknown primitive type {header}"),
                 };
-                Node::Primitive(header, take(rest, len)?)
+                Encoded::Primitive(header, take(rest, len)?)
             }
         };
         Ok((node, value.len() - rest.len()))

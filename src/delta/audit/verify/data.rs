@@ -34,13 +34,13 @@ const ROUND_BYTES: usize = 1 << 20;
 pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
     let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes, budget)?, budget };
     let mut round = Vec::new();
-    let mut weight = 0;
+    let mut heap_bytes = 0;
     let mut bytes = 0u64;
     let hasher = RandomState::new();
     let mut paths = HashSet::new();
     let mut meter = Meter::new(budget);
     let listed = snapshot.visit_state(&["add"], Detail::Full, budget, &mut |action| {
-        weight += action.weight();
+        heap_bytes += action.heap_bytes();
         let Action::Add(add) = action else { return Ok(()) };
         meter.add(32)?;
         if !paths.insert(hasher.hash_one(file_key(snapshot.root(), &add.path, None))) {
@@ -48,8 +48,8 @@ pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Bud
         }
         bytes = bytes.saturating_add(add.size.unsigned_abs());
         round.push(add);
-        if round.len() >= ROUND_FILES || weight >= ROUND_BYTES {
-            weight = 0;
+        if round.len() >= ROUND_FILES || heap_bytes >= ROUND_BYTES {
+            heap_bytes = 0;
             checker.check(&std::mem::take(&mut round), record)?;
         }
         Ok(())

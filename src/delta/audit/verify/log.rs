@@ -19,14 +19,18 @@ use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::json::walker::Walker;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 const STATE: &[&str] = &["add", "txn", "domainMetadata"];
 /// With this property, a checkpoint may leave out old `txn` actions.
 const TXN_RETENTION: &str = "delta.setTransactionRetentionDuration";
 
 /// Like `check_checkpoint`, but a finding counts only if it comes again, which one that clean-up caused does not.
-pub(super) fn check_settled_checkpoint(root: &Arc<Root>, segment: &Segment, budget: &Budget) -> Result<(Record, bool)> {
+pub(super) fn check_settled_checkpoint(
+    root: &Arc<TableStore>,
+    segment: &Segment,
+    budget: &Budget,
+) -> Result<(Record, bool)> {
     let mut segment = segment.clone();
     let mut suspected = None;
     let mut is_first = true;
@@ -52,7 +56,7 @@ pub(super) fn check_settled_checkpoint(root: &Arc<Root>, segment: &Segment, budg
 
 /// Checks the checkpoint that the segment starts from. Returns false if it cannot be read.
 pub(super) fn check_checkpoint(
-    root: &Arc<Root>,
+    root: &Arc<TableStore>,
     segment: &Segment,
     record: &mut Record,
     budget: &Budget,
@@ -87,13 +91,17 @@ pub(super) fn check_checkpoint(
 }
 
 /// The same version from the commits and an older checkpoint, if they are there and can be read.
-pub(super) fn without_checkpoint(root: &Arc<Root>, segment: &Segment, budget: &Budget) -> Result<Option<Snapshot>> {
+pub(super) fn without_checkpoint(
+    root: &Arc<TableStore>,
+    segment: &Segment,
+    budget: &Budget,
+) -> Result<Option<Snapshot>> {
     let Some(replay) = longest_replay(root, segment, budget)? else { return Ok(None) };
     Snapshot::of_segment(root, replay, None).map(Some).or_else(|error| as_damage(error).map(|_| None))
 }
 
 /// The segment of the same version that takes the most from commits, unless that is the given one.
-fn longest_replay(root: &Root, segment: &Segment, budget: &Budget) -> Result<Option<Segment>> {
+fn longest_replay(root: &TableStore, segment: &Segment, budget: &Budget) -> Result<Option<Segment>> {
     let listing = Listing::read(root, 0, false, budget)?;
     let version = segment.version;
     let mut first = version + 1;

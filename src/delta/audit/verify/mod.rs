@@ -18,7 +18,7 @@ use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::error::{Error, ErrorKind, Printable, Result};
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 /// What [`Snapshot::verify`] found. The version is sound if there are no findings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -165,7 +165,7 @@ impl Table {
 }
 
 /// The files of a version, if the names in the log tell them.
-fn segment_at(root: &Root, at: At, budget: &Budget) -> Option<Segment> {
+fn segment_at(root: &TableStore, at: At, budget: &Budget) -> Option<Segment> {
     let wanted = match at {
         At::Latest => None,
         At::Version(version) => Some(version),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{counted, oldest};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::delta::action::{Action, VectorDescriptor};
+use crate::delta::action::{Action, DeletionVector};
 use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
@@ -14,7 +14,7 @@ use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::upkeep::vacuum::walk;
 use crate::error::{ErrorKind, Printable, Result};
-use crate::storage::root::{Place, Root};
+use crate::storage::table_store::{Place, TableStore};
 
 /// So many of the files that nothing refers to are named.
 const EXAMPLES: usize = 3;
@@ -57,7 +57,7 @@ fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Resu
 }
 
 struct Directory<'a> {
-    root: &'a Root,
+    root: &'a TableStore,
     /// The size of each, and whether the log refers to it.
     files: BTreeMap<String, (u64, bool)>,
 }
@@ -71,7 +71,7 @@ impl Directory<'_> {
             Action::Cdc(change) => (&change.path, &None),
             _ => return Ok(Vec::new()),
         };
-        let vector = vector.as_ref().map(VectorDescriptor::uri).transpose()?.flatten();
+        let vector = vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
         let inside = |uri| match self.root.locate("", uri) {
             Ok(Place::Inside(path)) => Some(path.into_owned()),
             _ => None,

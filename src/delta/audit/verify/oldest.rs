@@ -13,7 +13,7 @@ use crate::delta::log::replay::{Mapper, file_key, replay};
 use crate::delta::log::segment::Segment;
 use crate::delta::snapshot::Snapshot;
 use crate::error::Result;
-use crate::storage::root::Root;
+use crate::storage::table_store::TableStore;
 
 #[derive(Default)]
 pub(super) struct Readable {
@@ -24,7 +24,7 @@ pub(super) struct Readable {
 
 /// Follows, from each version to the next, the live files that `lacks` calls gone. A version without any can be read.
 pub(super) fn find(
-    root: &Arc<Root>,
+    root: &Arc<TableStore>,
     listing: &Listing,
     lacks: &dyn Fn(&Action<'_>) -> Result<bool>,
     budget: &Budget,
@@ -52,8 +52,8 @@ pub(super) fn find(
         let segment = Segment { version: start, checkpoint: listing.checkpoint_for(start).cloned() };
         let wanted = Wanted { keys: &["add"], detail: Detail::Files };
         let own: Mapper<'_, (), Action<'static>> = &|(), action| {
-            let weight = action.weight();
-            Ok(Some((action.into_owned(), weight)))
+            let heap_bytes = action.heap_bytes();
+            Ok(Some((action.into_owned(), heap_bytes)))
         };
         replay(root, &segment, &|_, failure| Err(failure), wanted, budget, own, &mut |action, _| {
             follow(&mut gone, action)

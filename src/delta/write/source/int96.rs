@@ -5,7 +5,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use crate::base::budget::Budget;
 use crate::base::values::Values;
 use crate::dremel::file::FileReader;
-use crate::dremel::stored::{Kind, Stored};
+use crate::dremel::stored::{Stored, StoredKind};
 use crate::error::{Context, Result};
 use crate::format::reader::ChunkReader;
 use crate::format::schema::Physical;
@@ -36,7 +36,7 @@ pub(crate) fn leaves_with_nanos(file: &ParquetFile, wanted: &Schema, budget: &Bu
 }
 
 fn list_leaves(node: &Stored, path: &str, leaves: &mut Vec<(usize, String)>) {
-    if let (Kind::Leaf(Physical::Int96, _), Some(leaf)) = (node.kind, node.first_leaf) {
+    if let (StoredKind::Leaf(Physical::Int96, _), Some(leaf)) = (node.kind, node.first_leaf) {
         leaves.push((leaf, path.to_owned()));
     }
     for child in &node.children {

@@ -265,7 +265,7 @@ fn read_text(
         plan.watched.clone_from(&present);
     }
     let weigh = |parsed: Parsed| {
-        let bytes = parsed.batch.weight() + size_of_val(&parsed.omissions[..]);
+        let bytes = parsed.batch.heap_bytes() + size_of_val(&parsed.omissions[..]);
         Ok((parsed, bytes))
     };
     text.read(plan, workers, weigh, |Parsed { batch, omissions }| {
@@ -293,7 +293,7 @@ fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Cons
         let mut bytes = 0;
         let belongs = |row: &Result<Row>| row.as_ref().is_ok_and(|row| row.schema == schema);
         while let Some(Ok(row)) = rows.next_if(|row| run.len() < 4096 && bytes < most_bytes && belongs(row)) {
-            bytes += row.values.iter().map(|value| value.weight()).sum::<usize>();
+            bytes += row.values.iter().map(|value| value.heap_bytes()).sum::<usize>();
             run.push(row);
         }
         budget.count_rows(run.len())?;
@@ -310,7 +310,10 @@ fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> 
     let name = scan.name();
     let places = places(&schema, table).at(|| name)?;
     let transform = |batch: &Batch| {
-        Ok(((conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()), batch.weight()))
+        Ok((
+            (conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()),
+            batch.heap_bytes(),
+        ))
     };
     scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len, &[])).map(drop)
 }

@@ -56,7 +56,7 @@ impl Numbers {
             return Ok(());
         }
         let mut scratch = Vec::new();
-        let weigh = |batch: &Batch| Ok((batch.clone(), batch.weight()));
+        let weigh = |batch: &Batch| Ok((batch.clone(), batch.heap_bytes()));
         let add_rows = |batch: Batch| {
             for row in batch.rows() {
                 row.values().zip(&routes).for_each(|(value, route)| self.add(value, route, &mut scratch));

@@ -16,7 +16,7 @@ use crate::sys::parallel::Workers;
 pub(crate) const REMEDY: &str = "allow that with --allow-external-paths or Options::allow_external_paths";
 
 /// A table's store, with the rules for reaching it.
-pub(crate) struct Root {
+pub(crate) struct TableStore {
     pub storage: Arc<dyn Storage>,
     pub options: Options,
     /// The table as the caller spelled it, for messages.
@@ -45,17 +45,20 @@ impl Place<'_> {
     }
 }
 
-impl Root {
+impl TableStore {
     /// A directory or a URL. Nothing need be there yet.
-    pub fn at(location: &Path, options: Options) -> Result<Root> {
+    pub fn at(location: &Path, options: Options) -> Result<TableStore> {
         #[cfg(feature = "s3")]
         if let Some(storage) = crate::S3Storage::at(location, &options)? {
-            return Ok(Root::new(Arc::new(storage), options));
+            return Ok(TableStore::new(Arc::new(storage), options));
         }
-        Ok(Root { name: location.to_string_lossy().into_owned(), ..Root::new(LocalStorage::at(location)?, options) })
+        Ok(TableStore {
+            name: location.to_string_lossy().into_owned(),
+            ..TableStore::new(LocalStorage::at(location)?, options)
+        })
     }
 
-    pub fn new(mut storage: Arc<dyn Storage>, options: Options) -> Root {
+    pub fn new(mut storage: Arc<dyn Storage>, options: Options) -> TableStore {
         let mut real = None;
         if let Some(local) = storage.as_local(Sealed) {
             real = local.real_location();
@@ -69,11 +72,11 @@ impl Root {
         };
         let name = storage.location().to_owned();
         let homes = [Address::of_location(&name), Address::of_location(real.as_ref().unwrap_or(&name))];
-        Root { storage, threads: options.thread_count(), options, name, homes }
+        TableStore { storage, threads: options.thread_count(), options, name, homes }
     }
 
-    pub fn with_options(&self, options: Options) -> Root {
-        Root { name: self.name.clone(), ..Root::new(self.storage.clone(), options) }
+    pub fn with_options(&self, options: Options) -> TableStore {
+        TableStore { name: self.name.clone(), ..TableStore::new(self.storage.clone(), options) }
     }
 
     pub fn workers<'a>(&self, budget: &'a Budget) -> Workers<'a> {
@@ -264,8 +267,8 @@ mod tests {
     use super::*;
     use crate::{ErrorKind, MemoryStorage};
 
-    fn root(options: Options) -> Root {
-        Root::new(Arc::new(MemoryStorage::new()), options)
+    fn root(options: Options) -> TableStore {
+        TableStore::new(Arc::new(MemoryStorage::new()), options)
     }
 
     #[test]
