@@ -1,3 +1,5 @@
+//! The `commitInfo` action, in which a writer describes its commit.
+
 use std::borrow::Cow;
 
 use crate::json::walker::{Walker, unquote};
@@ -22,7 +24,7 @@ impl CommitInfo {
         let _ = Walker::new(json).object(&mut |key, walker| {
             let raw = walker.raw()?;
             let text = || unquote(raw).map(Cow::into_owned);
-            let json = || (raw != "null").then(|| raw.to_owned());
+            let json = || if raw == "null" { None } else { Some(raw.to_owned()) };
             match key {
                 "inCommitTimestamp" => info.in_commit_timestamp = raw.parse().ok(),
                 "operation" => info.operation = text(),

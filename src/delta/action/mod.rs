@@ -144,8 +144,9 @@ impl<'a> Action<'a> {
 
     /// A row of a checkpoint whose columns came from `Action::schema`, perhaps with fields left out.
     pub fn to_row(&self, schema: &Schema) -> Row {
-        let value =
-            |field: &Field| if field.name == self.key() { self.to_value(&field.data_type) } else { Value::Null };
+        let value = |field: &Field| {
+            if field.name == self.key() { self.to_value(&field.data_type) } else { Value::Null }
+        };
         Row { schema: schema.clone(), values: schema.fields().iter().map(value).collect() }
     }
 

@@ -8,6 +8,7 @@ use crate::value::owned::Value;
 use crate::value::types::DataType;
 use crate::value::view::ValueRef;
 
+/// A type that an action, or a field of one, can have.
 pub(crate) trait Part<'a>: Default {
     fn from_json(json: &mut Walker<'a>) -> Result<Self>;
 
@@ -162,14 +163,14 @@ impl<'a> Part<'a> for String {
 }
 
 impl<'a, T: Part<'a>> Part<'a> for Option<T> {
-    /// Null never gets here: see `next_or_default`.
+    /// Parses a value that is present. `next_or_default` has already taken a null.
     fn from_json(json: &mut Walker<'a>) -> Result<Self> {
         T::from_json(json).map(Some)
     }
 
     #[inline]
     fn from_value(value: ValueRef<'a>) -> Self {
-        (!value.is_null()).then(|| T::from_value(value))
+        if value.is_null() { None } else { Some(T::from_value(value)) }
     }
 
     fn data_type() -> DataType {

@@ -94,7 +94,7 @@ record! {
 }
 
 record! {
-    /// How far an application has got.
+    /// The latest version that an application has committed, by its own count.
     Txn {
         app_id "appId": String,
         version "version": i64,

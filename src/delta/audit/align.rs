@@ -52,9 +52,9 @@ fn align(old: &DataType, new: &DataType, identity: Identity) -> (DataType, DataT
             (DataType::array(old), DataType::array(common))
         }
         (Map { key: old_key, value: old, .. }, Map { key: new_key, value: new, .. }) => {
-            let keys = align(old_key, new_key, identity);
-            let values = align(old, new, identity);
-            (DataType::map(keys.0, values.0), DataType::map(keys.1, values.1))
+            let (old_key, common_key) = align(old_key, new_key, identity);
+            let (old_value, common_value) = align(old, new, identity);
+            (DataType::map(old_key, old_value), DataType::map(common_key, common_value))
         }
         _ if old == new || is_widening(old, new) => (old.clone(), new.clone()),
         _ if is_widening(new, old) => (old.clone(), old.clone()),
@@ -106,7 +106,11 @@ fn reshape_column(column: &Column, from: &DataType, to: &DataType, budget: &Budg
 fn as_text(column: &Column, data_type: &DataType, budget: &Budget) -> Result<Column> {
     let mut texts = ColumnBuilder::new(&DataType::String, budget);
     for value in (0..column.len()).map(|row| column.get(row, data_type)) {
-        if value.is_null() { texts.push_null() } else { texts.push_bytes(value.to_value().to_string().as_bytes()) }?;
+        if value.is_null() {
+            texts.push_null()?;
+        } else {
+            texts.push_bytes(value.to_value().to_string().as_bytes())?;
+        }
     }
     texts.finish()
 }

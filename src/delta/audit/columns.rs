@@ -165,10 +165,8 @@ impl Comparison<'_> {
             _ => {
                 let from = Some(old.to_string());
                 let to = Some(new.to_string());
-                (self.visit)(
-                    DefinitionChange { kind: DefinitionChangeKind::TypeChange, name: path.into(), from, to },
-                    Some([old, new]),
-                );
+                let change = DefinitionChange { kind: DefinitionChangeKind::TypeChange, name: path.into(), from, to };
+                (self.visit)(change, Some([old, new]));
             }
         }
     }

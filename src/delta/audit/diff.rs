@@ -61,13 +61,14 @@ impl Snapshot {
         diff(Some(self), to)
     }
 
-    /// Like [`Snapshot::diff`] from the version before this one. Version 0 is held against a table of nothing.
+    /// Like [`Snapshot::diff`] from the version before this one. Version 0 is compared with an empty table.
     pub fn commit_diff(&self) -> Result<Diff> {
         diff(self.previous()?.as_ref(), self)
     }
 
     pub(super) fn previous(&self) -> Result<Option<Snapshot>> {
-        self.version().checked_sub(1).map(|version| Snapshot::load(self.root(), Some(version), None)).transpose()
+        let Some(version) = self.version().checked_sub(1) else { return Ok(None) };
+        Snapshot::load(self.root(), Some(version), None).map(Some)
     }
 }
 
@@ -87,12 +88,14 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             let (Some(own), other) = change.states(side) else { continue };
             *files += 1;
             *rows = rows.saturating_add(count_own_rows(change, side, snapshot, &budget)?);
-            *bytes = bytes.saturating_add(if other.is_none() { own.size } else { 0 });
+            if other.is_none() {
+                *bytes = bytes.saturating_add(own.size);
+            }
             let values = own.partition(snapshot)?;
             if values.values().is_empty() {
                 continue;
             }
-            // A row has every partition column and its key every name, however few of them the action gives.
+            // Each distinct partition is charged in full: its row has every partition column, even if the action has few.
             let key = values.to_string();
             let heap_bytes =
                 128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::heap_bytes).sum::<usize>();
@@ -101,7 +104,11 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             }
         }
     }
-    if let Some(from) = from.filter(|_| diff.rows_added > 0 && diff.rows_removed > 0) {
+    // Rows that a compaction only moved count as neither added nor removed.
+    if let Some(from) = from
+        && diff.rows_added > 0
+        && diff.rows_removed > 0
+    {
         let (older, newer, gone) =
             if from.version() < to.version() { (from, to, diff.rows_removed) } else { (to, from, diff.rows_added) };
         let removed_as_data = match count_removed_as_data(older, newer, &mut changes, &budget) {
@@ -110,7 +117,8 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             counted => counted?,
         };
         let moved = gone.saturating_sub(removed_as_data).min(diff.rows_added).min(diff.rows_removed);
-        (diff.rows_added, diff.rows_removed) = (diff.rows_added - moved, diff.rows_removed - moved);
+        diff.rows_added -= moved;
+        diff.rows_removed -= moved;
     }
     let changes = definition_changes(from, to, &mut meter)?;
     Ok(Diff { partitions: partitions.into_values().collect(), changes, ..diff })
@@ -121,12 +129,16 @@ fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: 
     let Some((own, other)) = change.own_rows(side) else { return Ok(0) };
     let deleted = |state: &FileState| state.vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
     let Some(other) = other else {
-        let from_footer = || Ok(FileReader::open(snapshot.open_file(&own.uri)?, budget).at(|| &own.uri)?.rows());
-        let stated = own.records.filter(|_| !snapshot.options().ignore_statistics);
-        let records = stated.map_or_else(from_footer, Ok).map_err(|error| explain_missing(error, snapshot.version()));
-        return Ok(records?.saturating_sub(deleted(own)));
+        if let Some(records) = own.records
+            && !snapshot.options().ignore_statistics
+        {
+            return Ok(records.saturating_sub(deleted(own)));
+        }
+        let footer = snapshot.open_file(&own.uri).and_then(|file| FileReader::open(file, budget).at(|| &own.uri));
+        let footer = footer.map_err(|error| explain_missing(error, snapshot.version()))?;
+        return Ok(footer.rows().saturating_sub(deleted(own)));
     };
-    let Some(vector) = other.vector.as_ref().filter(|_| own.vector.is_some()) else { return Ok(deleted(other)) };
+    let (Some(_), Some(vector)) = (&own.vector, &other.vector) else { return Ok(deleted(other)) };
     match snapshot.load_vector(vector, budget).and_then(|hidden| own.among(&hidden, snapshot, budget)) {
         // Once the older vector is vacuumed, the newer is taken to include it, as it does unless rows were restored.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(deleted(other).saturating_sub(deleted(own))),
@@ -160,18 +172,23 @@ fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileCha
                     None => net.set(root, Side::Before, before)?,
                 }
             }
-            after.map_or(Ok(()), |after| net.set(root, Side::After, after))?;
+            if let Some(after) = after {
+                net.set(root, Side::After, after)?;
+            }
         }
     }
-    let mut counts = net.files.iter().map(|change| count_own_rows(change, Side::Before, newer, budget));
-    counts.try_fold(0u64, |total, rows| Ok(total.saturating_add(rows?)))
+    let mut rows = 0u64;
+    for change in &net.files {
+        rows = rows.saturating_add(count_own_rows(change, Side::Before, newer, budget)?);
+    }
+    Ok(rows)
 }
 
 fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {
     let mut changes = Vec::new();
     let no_columns = Schema::default();
     let old_schema = from.map_or(&no_columns, Snapshot::schema);
-    // Each nested field that changed repeats the names above it.
+    // Each change is charged, since the name of a nested field repeats all the names above it.
     let mut charged = Ok(());
     compare(old_schema, to.schema(), &mut |change, _| {
         if charged.is_ok() {
@@ -189,7 +206,7 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter)
     if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
         let list = |fields: &[Field]| {
             let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
-            (!names.is_empty()).then(|| names.join(", "))
+            if names.is_empty() { None } else { Some(names.join(", ")) }
         };
         note(DefinitionChangeKind::Partitioning, "partition columns", list(old), list(new));
     }
@@ -214,10 +231,11 @@ fn protocol_facts(snapshot: &Snapshot) -> BTreeMap<String, String> {
     let mut facts = BTreeMap::new();
     facts.insert("minReaderVersion".to_owned(), snapshot.reader_version().to_string());
     facts.insert("minWriterVersion".to_owned(), snapshot.writer_version().to_string());
-    for (features, users) in
-        [(snapshot.writer_features(), "writers"), (snapshot.reader_features(), "readers and writers")]
-    {
-        facts.extend(features.into_iter().map(|feature| (feature.to_owned(), users.to_owned())));
+    for feature in snapshot.writer_features() {
+        facts.insert(feature.to_owned(), "writers".to_owned());
+    }
+    for feature in snapshot.reader_features() {
+        facts.insert(feature.to_owned(), "readers and writers".to_owned());
     }
     facts
 }

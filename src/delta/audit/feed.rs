@@ -154,9 +154,10 @@ impl Era {
 
     /// Fails unless the era's files give their whole rows when they are read as files of `last`.
     fn check_readable_as(&mut self, last: &Snapshot, version: u64, budget: &Budget) -> Result<()> {
-        if std::mem::replace(&mut self.is_checked, true) {
+        if self.is_checked {
             return Ok(());
         }
+        self.is_checked = true;
         let place = || format!("`{}` at version {version}", last.root().name);
         let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).at(place)?;
         let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).at(place)?;
@@ -252,11 +253,8 @@ impl Feed {
                     let uri = cdc.path.into_owned();
                     let partition_values = Some(cdc.partition_values.into_owned());
                     let size = cdc.size.unsigned_abs();
-                    feed.set(
-                        root,
-                        Side::After,
-                        FileState { uri, partition_values, size, records: None, vector: None },
-                    )?;
+                    let state = FileState { uri, partition_values, size, records: None, vector: None };
+                    feed.set(root, Side::After, state)?;
                 }
                 _ => {}
             }
@@ -269,7 +267,7 @@ impl Feed {
         Ok((feed, true))
     }
 
-    /// Where a `remove` leaves them out, the version before it has them.
+    /// Fills in the partition values that a `remove` left out, from the file's `add` in the version before.
     fn find_partition_values(&self, changes: &mut FileChanges, version: u64, budget: &Budget) -> Result<()> {
         let lacks_values = |state: &FileState| state.partition_values.as_ref().is_none_or(|values| values.0.is_empty());
         let first_lacking = |changes: &FileChanges| {
@@ -280,13 +278,13 @@ impl Feed {
         }
         let root = self.last.root();
         let previous = Snapshot::load(root, Some(version.saturating_sub(1)), None)?;
-        previous.visit_state(&["add"], Detail::Files, budget, &mut |action| match action {
-            Action::Add(add)
-                if changes.get(root, &add.path).and_then(|file| file.before.as_ref()).is_some_and(lacks_values) =>
-            {
-                changes.set(root, Side::Before, add.into())
+        previous.visit_state(&["add"], Detail::Files, budget, &mut |action| {
+            let Action::Add(add) = action else { return Ok(()) };
+            let removed = changes.get(root, &add.path).and_then(|file| file.before.as_ref());
+            if removed.is_some_and(lacks_values) {
+                changes.set(root, Side::Before, add.into())?;
             }
-            _ => Ok(()),
+            Ok(())
         })?;
         let Some(uri) = first_lacking(changes) else { return Ok(()) };
         bail!(

@@ -23,7 +23,7 @@ pub(super) struct FileState {
     /// A `remove` need not have them.
     pub partition_values: Option<TextMap<'static>>,
     pub size: u64,
-    /// Deleted ones included.
+    /// The number of rows in the file, deleted ones included.
     pub records: Option<u64>,
     pub vector: Option<DeletionVector>,
 }
@@ -78,13 +78,16 @@ impl FileState {
         Ok(DataFile { visible, ..file })
     }
 
-    /// Those of the rows that this state has not deleted.
+    /// Those of `rows` that this state has not deleted.
     pub fn among(&self, rows: &RowSet, snapshot: &Snapshot, budget: &Budget) -> Result<RowSet> {
         let deleted = self.vector.as_ref().map(|vector| snapshot.load_vector(vector, budget)).transpose();
         let deleted = deleted.at(|| &self.uri)?;
         let mut live = RowSet::new(budget);
-        for row in rows.iter_from(0).filter(|&row| deleted.as_ref().is_none_or(|deleted| !deleted.contains(row))) {
-            live.insert(row)?;
+        for row in rows.iter_from(0) {
+            let is_deleted = deleted.as_ref().is_some_and(|deleted| deleted.contains(row));
+            if !is_deleted {
+                live.insert(row)?;
+            }
         }
         Ok(live)
     }
@@ -121,11 +124,16 @@ impl FileChange {
     /// Like `states`, unless the log shows that the side has no rows of its own.
     pub fn own_rows(&self, side: Side) -> Option<(&FileState, Option<&FileState>)> {
         let (Some(own), other) = self.states(side) else { return None };
-        other.is_none_or(|other| other.vector.is_some() && other.vector != own.vector).then_some((own, other))
+        if let Some(other) = other
+            && (other.vector.is_none() || other.vector == own.vector)
+        {
+            return None;
+        }
+        Some((own, other))
     }
 }
 
-/// In the order in which the files were first met.
+/// The files that changed, in the order in which they were first met.
 pub(super) struct FileChanges {
     pub files: Vec<FileChange>,
     places: HashMap<Box<str>, usize>,
@@ -148,7 +156,10 @@ impl FileChanges {
             self.files.push(FileChange::default());
         }
         let change = &mut self.files[place];
-        *(if side == Side::Before { &mut change.before } else { &mut change.after }) = Some(state);
+        match side {
+            Side::Before => change.before = Some(state),
+            Side::After => change.after = Some(state),
+        }
         Ok(())
     }
 
@@ -156,7 +167,9 @@ impl FileChanges {
     pub fn between(from: Option<&Snapshot>, to: &Snapshot, budget: &Budget) -> Result<FileChanges> {
         let root = to.root();
         let mut changes = FileChanges::new(budget);
-        from.map_or(Ok(()), |from| check_same_table(from, to))?;
+        if let Some(from) = from {
+            check_same_table(from, to)?;
+        }
         let visit = |snapshot: Option<&Snapshot>, detail, visit: &mut dyn FnMut(Box<str>, Add<'_>) -> Result<()>| {
             let Some(snapshot) = snapshot else { return Ok(()) };
             snapshot.visit_state(&["add"], detail, budget, &mut |action| match action {
@@ -174,10 +187,19 @@ impl FileChanges {
             Ok(())
         })?;
         visit(Some(to), Detail::Stats(&no_columns), &mut |key, add| {
-            if unmatched.remove(&key) { Ok(()) } else { changes.set(root, Side::After, add.into()) }
+            if !unmatched.remove(&key) {
+                changes.set(root, Side::After, add.into())?;
+            }
+            Ok(())
         })?;
-        visit(from.filter(|_| !unmatched.is_empty()), Detail::Stats(&no_columns), &mut |key, add| {
-            if unmatched.contains(&key) { changes.set(root, Side::Before, add.into()) } else { Ok(()) }
+        if unmatched.is_empty() {
+            return Ok(changes);
+        }
+        visit(from, Detail::Stats(&no_columns), &mut |key, add| {
+            if unmatched.contains(&key) {
+                changes.set(root, Side::Before, add.into())?;
+            }
+            Ok(())
         })?;
         Ok(changes)
     }
@@ -195,14 +217,15 @@ impl FileChanges {
 }
 
 fn check_same_table(from: &Snapshot, to: &Snapshot) -> Result<()> {
-    let [from, to] = [from, to].map(Snapshot::root);
+    let from = from.root();
+    let to = to.root();
     if from.storage.location() != to.storage.location() {
         bail!(InvalidInput, "`{}` and `{}` are not versions of one table", from.name, to.name);
     }
     Ok(())
 }
 
-/// A file that a version of the past needs may have been vacuumed.
+/// Adds to a `NotFound` error that a vacuum may have deleted the file.
 pub(super) fn explain_missing(error: Error, version: u64) -> Error {
     if error.kind() != ErrorKind::NotFound {
         return error;

@@ -36,7 +36,7 @@ const CAVEATS: &[(&str, Finder)] = &[
 ];
 const NULL_STRUCT: &str = "Spark refuses to write or rewrite a row in which a struct with a NOT NULL field is null";
 const STALE_MANIFESTS: &str = "picodelta does not update symlink manifests, so their readers see stale rows until Spark runs GENERATE symlink_format_manifest";
-/// So many columns are named in one note.
+/// How many columns one note names.
 const EXAMPLES: usize = 3;
 
 impl Definition {
@@ -130,7 +130,7 @@ fn unfit_indexed_columns(definition: &Definition) -> Vec<String> {
     split_list(list).filter(is_unfit).map(str::to_owned).collect()
 }
 
-/// Watches rows for the one caveat that depends on them: Spark holds a NOT NULL field to be broken by a null above it.
+/// Watches rows for a null struct that has a NOT NULL field, which Spark counts as a violation.
 pub(crate) struct NullStructs(Vec<Watched>);
 
 struct Watched {
@@ -172,7 +172,7 @@ impl NullStructs {
         Ok(())
     }
 
-    /// For a column that is being added, and so is null in every row so far.
+    /// The note for a column that is being added, and so is null in every row so far.
     pub fn note_if_null(&self) -> Option<String> {
         note(NULL_STRUCT, self.0.iter().map(|watched| &watched.name))
     }

@@ -28,17 +28,15 @@ pub(crate) fn require_bytewise(expr: &Expr, schema: &Schema) -> Result<()> {
 
 /// Fails if the field, or one inside it, has a collation.
 pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
-    for_each_field(&Schema::new([column.clone()]), &mut |path, field| match collations_of(field)
-        .into_values()
-        .find(|name| !name.eq_ignore_ascii_case(BYTEWISE))
-    {
-        Some(name) => bail!(
+    for_each_field(&Schema::new([column.clone()]), &mut |path, field| {
+        let collation = collations_of(field).into_values().find(|name| !name.eq_ignore_ascii_case(BYTEWISE));
+        let Some(name) = collation else { return Ok(()) };
+        bail!(
             Unsupported,
             "`{}` has the collation `{}`, and picodelta compares only bytes; cast it to binary if that is meant",
             excerpt(&path.join(".")),
             excerpt(&name)
-        ),
-        None => Ok(()),
+        )
     })
 }
 

@@ -61,7 +61,10 @@ fn walk_type<'a>(data_type: &'a DataType, path: &mut Vec<&'a str>, visit: Visit<
     match data_type {
         DataType::Struct(schema) => walk_fields(schema, path, visit),
         DataType::Array { element, .. } => walk_type(element, path, visit),
-        DataType::Map { key, value, .. } => walk_type(key, path, visit).and_then(|()| walk_type(value, path, visit)),
+        DataType::Map { key, value, .. } => {
+            walk_type(key, path, visit)?;
+            walk_type(value, path, visit)
+        }
         _ => Ok(()),
     }
 }

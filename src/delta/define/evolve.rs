@@ -29,10 +29,12 @@ fn merge_types(table: &mut DataType, input: &DataType) {
     }
 }
 
-/// Older rows have no value for it, so it is nullable; and the rules of the table that it came from stay behind.
+/// A column to add for a field of the input. It is nullable, since older rows lack it, and keeps only its comment.
 fn new_column(input: &Field) -> Field {
     let mut field = Field::new(&input.name, storable(&input.data_type));
-    field.metadata.extend(input.metadata.get_key_value("comment").map(|(key, json)| (key.clone(), json.clone())));
+    if let Some(comment) = input.metadata.get("comment") {
+        field.metadata.insert("comment".to_owned(), comment.clone());
+    }
     field
 }
 

@@ -58,13 +58,11 @@ pub(crate) fn lift(field: &mut Field) {
 /// Makes the declared type of each changed column agree with its type. Strings that stay keep their lengths.
 pub(crate) fn restate(schema: &Schema, before: &Schema) -> Schema {
     let old: HashMap<&str, &Field> = before.fields().iter().map(|field| (field.name(), field)).collect();
-    Schema::new(
-        schema.fields().iter().map(
-            |field| {
-                if old.get(field.name()) == Some(&field) { field.clone() } else { restated(field) }
-            },
-        ),
-    )
+    let restate_if_changed = |field: &Field| {
+        let is_unchanged = old.get(field.name()) == Some(&field);
+        if is_unchanged { field.clone() } else { restated(field) }
+    };
+    Schema::new(schema.fields().iter().map(restate_if_changed))
 }
 
 fn restated(column: &Field) -> Field {
@@ -131,7 +129,7 @@ fn declared_parts(data_type: &DataType, declared: &str) -> Vec<String> {
     parts
 }
 
-/// A field goes by its own metadata, or else by its name, or else, as after a rename, by its position.
+/// The declared type of each field: from its own metadata, else by its name, else (after a rename) by its position.
 fn declared_fields(schema: &Schema, items: &[&str]) -> Vec<String> {
     let named: Vec<(String, &str)> = items.iter().map(|item| name_and_type(item)).collect();
     let by_name: HashMap<&str, &str> = named.iter().map(|(name, declared)| (name.as_str(), *declared)).collect();

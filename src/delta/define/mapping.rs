@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::sys::random::new_uuid;
 
 impl Definition {
-    /// A field is new if it has no stored name. Whatever mapping metadata it came with is replaced.
+    /// Gives each field without a physical name a name and an id, in place of any mapping metadata it came with.
     pub(super) fn assign_mapping(&mut self, before: Option<&Definition>) -> Result<()> {
         let old = before.map(Definition::mapping).transpose()?;
         let new = self.mapping()?;
@@ -37,23 +37,35 @@ impl Definition {
         let mut failure = None;
         self.schema = self.schema.map_fields(&mut |mut field| {
             if field.stored_name.is_none() {
-                // The files of an existing table have the names that its columns had.
-                let fresh = || new_uuid().map_err(|error| failure = Some(error)).unwrap_or_default();
-                let name = if is_upgrade { field.name.clone() } else { format!("col-{}", { fresh }()) };
+                let name = if is_upgrade {
+                    // The files of an existing table have the names that its columns had.
+                    field.name.clone()
+                } else {
+                    match new_uuid() {
+                        Ok(uuid) => format!("col-{uuid}"),
+                        Err(error) => {
+                            failure = Some(error);
+                            return field;
+                        }
+                    }
+                };
                 last_id = last_id.saturating_add(1);
                 field.metadata.insert(PHYSICAL_NAME.to_owned(), json_string(&name));
                 field.metadata.insert(COLUMN_ID.to_owned(), last_id.to_string());
             }
             field
         });
+        if let Some(error) = failure {
+            return Err(error);
+        }
         if i32::try_from(last_id).is_err() {
             bail!(Unsupported, "the table has used up its column ids");
         }
         self.properties.0.insert(MAX_COLUMN_ID.key.to_owned(), last_id.to_string());
-        failure.map_or(Ok(()), Err)
+        Ok(())
     }
 
-    /// Rewritten files keep their rows' ids in columns that the schema does not show.
+    /// Names the hidden columns in which rewritten files keep their rows' ids and commit versions.
     pub(super) fn name_row_tracking_columns(&mut self) -> Result<()> {
         for (key, stem) in [(ROW_ID_COLUMN, "_row-id-col"), (ROW_VERSION_COLUMN, "_row-commit-version-col")] {
             if self.properties.get(&ROW_TRACKING)? && !self.properties.0.contains_key(key) {

@@ -166,7 +166,7 @@ impl Definition {
         Ok(())
     }
 
-    /// A mistyped name would silently cost a column its statistics.
+    /// Refuses a new list of indexed columns with an unknown name, which would silently cost a column its statistics.
     fn check_indexed_columns(&self, before: Option<&Definition>) -> Result<()> {
         let old = before.and_then(|before| before.properties.0.get(INDEXED_COLUMNS));
         let Some(list) = self.properties.0.get(INDEXED_COLUMNS).filter(|list| Some(*list) != old) else {

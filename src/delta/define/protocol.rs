@@ -14,7 +14,7 @@ use crate::error::{Result, bail, excerpt};
 use crate::value::types::DataType;
 
 impl Definition {
-    /// These properties are requests for a protocol, and are not stored.
+    /// Raises the protocol as the version and `delta.feature.` properties ask, and removes them: they are never stored.
     pub(super) fn take_protocol_requests(&mut self) -> Result<()> {
         let mut version =
             |key: &str| self.properties.0.remove(key).and_then(|text| text.trim().parse().ok()).unwrap_or(0);
@@ -34,14 +34,19 @@ impl Definition {
         Ok(())
     }
 
-    /// A switch that was on before without its feature had no effect, and an unrelated change must not give it one.
+    /// Adds the features that have come into use since `before`.
+    ///
+    /// A property that was already on without its feature had no effect, and an unrelated change must not give it one.
     pub(super) fn raise_protocol(&mut self, before: Option<&Definition>) -> Result<()> {
         let dormant = before.map(Definition::features_in_use).unwrap_or_default();
         let mut needed = self.features_in_use();
         needed.retain(|name| !dormant.contains(name));
         // Listing comes first, so that a legacy version does not bring in features that nobody asked for.
         sort_by_key(&mut needed, |name| Feature::named(name).map(|feature| -feature.writer_version));
-        needed.into_iter().try_for_each(|name| self.protocol.add_feature(name))
+        for name in needed {
+            self.protocol.add_feature(name)?;
+        }
+        Ok(())
     }
 
     /// Whether a property asks for a feature that the protocol lacks.
@@ -82,7 +87,7 @@ impl Definition {
             ("variantShredding", is_on(&VARIANT_SHREDDING)),
             ("variantType", has_type(DataType::Variant)),
         ];
-        features.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect()
+        features.into_iter().filter(|(_, is_used)| *is_used).map(|(name, _)| name).collect()
     }
 }
 
@@ -107,16 +112,21 @@ impl Protocol {
             return Ok(());
         }
         self.raise_versions(feature.reader_version, feature.writer_version);
-        let lists = [(&mut self.writer_features, true), (&mut self.reader_features, feature.reader_version > 1)];
-        for list in lists.into_iter().filter_map(|(list, applies)| list.as_mut().filter(|_| applies)) {
-            if !list.iter().any(|own| own == feature.name) {
+        let add_to = |list: &mut Option<Vec<String>>| {
+            if let Some(list) = list
+                && !list.iter().any(|own| own == feature.name)
+            {
                 list.push(feature.name.to_owned());
             }
+        };
+        add_to(&mut self.writer_features);
+        if feature.reader_version > 1 {
+            add_to(&mut self.reader_features);
         }
         Ok(())
     }
 
-    /// A version that lists features must list those that the old one implied.
+    /// Raises both versions to at least these. One that starts to list features lists those that the old one implied.
     fn raise_versions(&mut self, reader: i32, writer: i32) {
         let owned = |names: Vec<&str>| Some(names.into_iter().map(str::to_owned).collect::<Vec<_>>());
         let writer = if reader >= LISTING_READER { LISTING_WRITER } else { writer };

@@ -36,7 +36,7 @@ pub(crate) const VARIANT_SHREDDING: Property<bool> = flag("delta.enableVariantSh
 /// Spark passes the properties under it on to its converters, and spells them in lower case.
 const CONVERTER_PREFIX: &str = "delta.universalFormat.config.";
 
-/// The table keeps these up itself.
+/// The properties that writers maintain, and that a user cannot set.
 pub(crate) const INTERNAL: [&str; 5] =
     [MAX_COLUMN_ID.key, ROW_ID_COLUMN, ROW_VERSION_COLUMN, IN_COMMIT_TIMESTAMPS_FROM.key, IN_COMMIT_TIMESTAMPS_SINCE];
 

@@ -39,7 +39,7 @@ impl Definition {
     }
 }
 
-/// An invalid expression is left for the check of the table's rules, which says whose it is.
+/// Respells an expression. An invalid one is returned as it is, for the check of the table's rules to report.
 fn spell_if_valid(text: &str, schema: &Schema, role: Role, budget: &Budget) -> Result<String> {
     match spell(text, schema, role, &mut Charge::new(budget)) {
         Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(text.to_owned()),

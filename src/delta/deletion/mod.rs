@@ -33,7 +33,7 @@ impl DeletionVector {
         }
     }
 
-    /// Reads the vector, and holds it against all that the descriptor says.
+    /// Reads the vector, and checks its size, checksum and cardinality.
     pub fn load(&self, root: &TableStore, budget: &Budget) -> Result<RowSet> {
         match self.uri()? {
             None => self.load_inline(budget).at(|| "inline deletion vector"),
@@ -58,8 +58,8 @@ impl DeletionVector {
     fn load_stored(&self, file: &dyn ReadAt, budget: &Budget) -> Result<RowSet> {
         // No vector can start at 0, where the version is, so an absent offset means the first.
         let offset = u64::try_from(self.offset.unwrap_or(1)).map_err(|_| error!(Corrupt, "its offset is negative"))?;
-        // The version is checked where that takes no second request.
         let size = self.size()?;
+        // The version byte is read only with the first vector, where that takes no second request.
         let lead = u64::from(offset == 1);
         let stored = read_range(file, offset - lead, lead + size as u64 + 8, budget)?;
         let (version, framed) = stored.split_at(lead as usize);

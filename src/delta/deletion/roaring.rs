@@ -44,7 +44,9 @@ impl RowSet {
         let out = bytes.room(12 + containers.iter().map(|container| 21 + container.size).sum::<usize>())?;
         out.extend(MAGIC.to_le_bytes());
         out.extend((buckets().count() as u64).to_le_bytes());
-        buckets().for_each(|bucket| write_bucket(out, bucket));
+        for bucket in buckets() {
+            write_bucket(out, bucket);
+        }
         Ok(bytes)
     }
 }
@@ -132,7 +134,10 @@ impl<'a> Container<'a> {
         let mut put = |number: u32| out.extend((number as u16).to_le_bytes());
         if self.is_runs {
             put(self.size as u32 / 4);
-            longest_runs(self.block).flat_map(|run| [run.start, run.end - run.start - 1]).for_each(put);
+            for run in longest_runs(self.block) {
+                put(run.start);
+                put(run.end - run.start - 1);
+            }
         } else if self.len <= LARGEST_ARRAY {
             self.block.runs_from(0).flatten().for_each(put);
         } else {
@@ -141,7 +146,7 @@ impl<'a> Container<'a> {
     }
 }
 
-/// Other readers refuse runs that touch.
+/// The block's runs with those that touch joined, since other readers refuse them apart.
 fn longest_runs(block: &Block) -> impl Iterator<Item = Range<u32>> {
     let mut runs = block.runs_from(0).peekable();
     std::iter::from_fn(move || {
@@ -178,5 +183,7 @@ fn write_bucket(out: &mut Vec<u8>, containers: &[Container<'_>]) {
             offset += container.size;
         }
     }
-    containers.iter().for_each(|container| container.write(out));
+    for container in containers {
+        container.write(out);
+    }
 }

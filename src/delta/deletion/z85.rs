@@ -31,11 +31,17 @@ pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
         // Writers in Rust lead a short last group with a `#` for each missing byte. No whole group starts with one.
         let marks = if index + 1 == groups.len() { 3 } else { 0 };
         let missing = group[..marks].iter().take_while(|symbol| **symbol == b'#').count();
-        let word = group[missing..].iter().try_fold(0u32, |word, &symbol| {
-            let digit = Some(DIGITS[usize::from(symbol)]).filter(|&digit| digit < 85)?;
-            word.checked_mul(85)?.checked_add(digit.into())
-        })?;
-        (word <= u32::MAX >> (8 * missing)).then_some(())?;
+        let mut word = 0u32;
+        for &symbol in &group[missing..] {
+            let digit = DIGITS[usize::from(symbol)];
+            if digit >= 85 {
+                return None;
+            }
+            word = word.checked_mul(85)?.checked_add(digit.into())?;
+        }
+        if word > u32::MAX >> (8 * missing) {
+            return None;
+        }
         bytes.extend_from_slice(&word.to_be_bytes()[missing..]);
     }
     Some(bytes)

@@ -61,7 +61,10 @@ pub(crate) fn open_commits<'a>(
     Sequence::new(std::iter::from_fn(move || {
         let newest = versions.end.saturating_sub(per_stream).max(versions.start)..versions.end;
         versions.end = newest.start;
-        let paths = Some(newest).filter(|newest| !newest.is_empty())?.rev().map(commit_path);
+        if newest.is_empty() {
+            return None;
+        }
+        let paths = newest.rev().map(commit_path);
         Some(Ok(gather(paths.flat_map(|path| read_backwards(root, &path, budget)))))
     }))
 }
@@ -73,7 +76,7 @@ fn read_backwards(root: &TableStore, path: &str, budget: &Budget) -> Sequence<'s
     }
 }
 
-/// An error waits until the lines before it have been given, which may be all that the reader needs.
+/// Groups lines into pieces. An error comes after the lines before it, which may be all that the reader needs.
 fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Pieces<'a> {
     let mut failure = None;
     Sequence::new(std::iter::from_fn(move || {
@@ -133,7 +136,7 @@ impl Wanted<'_> {
         }))
     }
 
-    /// The typed fields are read with the file's own types, since the table's may have changed since.
+    /// The fields of `add` to read. Typed fields keep the file's own types, since the table's may have changed since.
     fn add(self, all: &Schema, file: &FileReader) -> Schema {
         let is_wanted = |field: &&Field| match field.name() {
             "path" | "partitionValues" | "size" | "modificationTime" | "deletionVector" => true,
@@ -141,11 +144,16 @@ impl Wanted<'_> {
             _ => matches!(self.detail, Detail::Full),
         };
         let own = file.schema().ok().and_then(|own| inner(&own, "add").cloned()).unwrap_or_default();
-        let stats = inner(&own, TYPED_STATS).and_then(|stats| self.stats(stats)).map(|stats| (TYPED_STATS, stats));
-        let partition = inner(&own, TYPED_PARTITION).filter(|_| own.index_of("partitionValues").is_none());
-        let typed = stats.into_iter().chain(partition.map(|values| (TYPED_PARTITION, values.clone())));
-        let typed = typed.map(|(name, schema)| Field::new(name, DataType::Struct(schema)));
-        Schema::new(all.fields().iter().filter(is_wanted).cloned().chain(typed))
+        let mut fields: Vec<Field> = all.fields().iter().filter(is_wanted).cloned().collect();
+        if let Some(stats) = inner(&own, TYPED_STATS).and_then(|stats| self.stats(stats)) {
+            fields.push(Field::new(TYPED_STATS, DataType::Struct(stats)));
+        }
+        if let Some(values) = inner(&own, TYPED_PARTITION)
+            && own.index_of("partitionValues").is_none()
+        {
+            fields.push(Field::new(TYPED_PARTITION, DataType::Struct(values.clone())));
+        }
+        Schema::new(fields)
     }
 
     fn stats(self, own: &Schema) -> Option<Schema> {
@@ -163,7 +171,8 @@ fn inner<'a>(schema: &'a Schema, name: &str) -> Option<&'a Schema> {
 }
 
 fn keep(schema: &Schema, pick: &dyn Fn(&Field) -> Option<Field>) -> Option<Schema> {
-    Some(Schema::new(schema.fields().iter().filter_map(pick))).filter(|kept| !kept.fields().is_empty())
+    let kept = Schema::new(schema.fields().iter().filter_map(pick));
+    if kept.fields().is_empty() { None } else { Some(kept) }
 }
 
 /// The part of a field that `names` picks, or all of it, less the types whose bounds have no agreed JSON.
@@ -201,7 +210,9 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
         for row in (0..batch.len()).filter(|&row| column.keys.get(row) != NULL) {
             let value = column.get(row, &field.data_type);
             let Some(mut action) = Action::from_value(field.name(), value) else { continue };
-            if let (Some(record), true) = (value.as_struct(), typed != [None; 2]) {
+            if typed != [None; 2]
+                && let Some(record) = value.as_struct()
+            {
                 fill_from_typed(&mut action, record, typed)?;
             }
             action.check()?;
@@ -214,7 +225,9 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
 /// Turns typed statistics and partition values into the text of a commit, so that one set of rules reads both.
 fn fill_from_typed(action: &mut Action<'_>, record: RowRef<'_>, [stats, partition]: [Option<usize>; 2]) -> Result<()> {
     let Action::Add(add) = action else { return Ok(()) };
-    if let Some(typed) = stats.filter(|_| add.stats.is_none()).map(|at| record.at(at)).filter(|typed| !typed.is_null())
+    if add.stats.is_none()
+        && let Some(typed) = stats.map(|at| record.at(at))
+        && !typed.is_null()
     {
         add.stats = Some(StatsText::new(to_text(|out| write_sparse(out, &typed.to_value()))));
     }

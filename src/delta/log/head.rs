@@ -12,6 +12,7 @@ use crate::delta::action::{Action, Metadata, Protocol};
 use crate::error::{Result, bail};
 use crate::storage::table_store::TableStore;
 
+/// A version with its protocol and metadata.
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
     pub version: u64,
@@ -21,7 +22,7 @@ pub(crate) struct Head {
     fingerprint: Option<u32>,
 }
 
-/// The newest of each that has been met.
+/// The newest protocol and metadata that a search has met so far.
 #[derive(Default)]
 struct Found {
     protocol: Option<Protocol>,
@@ -30,12 +31,12 @@ struct Found {
 }
 
 impl Head {
-    /// One that did not come from the log.
+    /// A head that did not come from the log.
     pub fn given(version: u64, protocol: Protocol, metadata: Metadata<'static>) -> Head {
         Head { version, protocol, metadata, fingerprint: None }
     }
 
-    /// `older` spares reading the commits up to its version.
+    /// Searches the segment, newest first. With an `older` head, the commits up to its version need not be read.
     pub fn read(root: &TableStore, segment: &Segment, older: Option<&Head>, budget: &Budget) -> Result<Head> {
         let mut commits = segment.commits();
         let older = older.filter(|older| commits.contains(&older.version) && older.is_still_in(root, budget));
@@ -49,13 +50,12 @@ impl Head {
             found.protocol.get_or_insert_with(|| older.protocol.clone());
             found.metadata.get_or_insert_with(|| older.metadata.clone());
         }
-        if let Some(checkpoint) = segment.checkpoint.as_ref().filter(|_| !found.is_complete()) {
+        if let Some(checkpoint) = &segment.checkpoint
+            && !found.is_complete()
+        {
             let wanted = Wanted { keys: &["protocol", "metaData"], detail: Detail::Files };
-            found.search(
-                root,
-                Sequence::new(checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget))),
-                budget,
-            )?;
+            let parts = checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget));
+            found.search(root, Sequence::new(parts), budget)?;
         }
         let version = segment.version;
         match (found.protocol, found.metadata) {
@@ -84,7 +84,7 @@ impl Found {
         files: Sequence<'_, Result<Pieces<'a>>>,
         budget: &Budget,
     ) -> Result<()> {
-        // A key is either spelled out or has a letter written as an escape, so no other line can hold one.
+        // Only lines with one of these signs are parsed: a key is either spelled out or has an escaped letter.
         let signs = ["protocol", "metaData", r"\u00"].map(Finder::new);
         let may_hold = |text: &[u8]| signs.iter().any(|sign| sign.find(text).is_some());
         let search_piece = |piece: Piece| {
@@ -113,8 +113,8 @@ impl Found {
 
     fn note(&mut self, action: Action<'_>) -> Result<()> {
         match action {
-            Action::Protocol(protocol) => drop(self.protocol.get_or_insert(protocol)),
-            Action::Metadata(metadata) => drop(self.metadata.get_or_insert_with(|| metadata.into_owned())),
+            Action::Protocol(protocol) if self.protocol.is_none() => self.protocol = Some(protocol),
+            Action::Metadata(metadata) if self.metadata.is_none() => self.metadata = Some(metadata.into_owned()),
             _ => {}
         }
         Ok(())

@@ -52,7 +52,10 @@ impl JsonFile {
     pub fn pieces_backwards(self: Arc<Self>) -> impl Iterator<Item = Result<Lines>> + Send {
         let mut end = self.source.size();
         std::iter::from_fn(move || {
-            let piece = (end > 0).then(|| self.piece_before(end).at(|| &self.name))?;
+            if end == 0 {
+                return None;
+            }
+            let piece = self.piece_before(end).at(|| &self.name);
             end = piece.as_ref().map_or(0, |lines| lines.offset + lines.start as u64);
             Some(piece)
         })
@@ -66,12 +69,17 @@ impl JsonFile {
             let lines = self.piece_from(offset).at(|| &self.name)?;
             let mut start = 0;
             for end in memchr_iter(b'\n', lines.bytes()).chain([lines.bytes().len()]) {
-                // The sink's own errors are no fault of the line.
+                // The sink's own error is kept apart, so that it is not blamed on the line.
                 let mut outcome = Ok(());
                 lines.parse(start, end, &mut |action| {
                     if wants_more {
-                        outcome = sink(action).map(|more| wants_more = more);
-                        wants_more &= outcome.is_ok();
+                        match sink(action) {
+                            Ok(more) => wants_more = more,
+                            Err(error) => {
+                                outcome = Err(error);
+                                wants_more = false;
+                            }
+                        }
                     }
                     Ok(())
                 })?;
@@ -90,8 +98,9 @@ impl JsonFile {
         loop {
             let offset = end.saturating_sub(len);
             let window = self.window(offset, end)?;
-            let after_break = memchr(b'\n', &window[..window.len() - 1]).map(|at| at + 1);
-            if let Some(start) = if offset == 0 { Some(0) } else { after_break } {
+            let first_line =
+                if offset == 0 { Some(0) } else { memchr(b'\n', &window[..window.len() - 1]).map(|at| at + 1) };
+            if let Some(start) = first_line {
                 return Ok(Lines { file: self.clone(), window, start, offset });
             }
             len = self.widen(len)?;
@@ -123,7 +132,7 @@ impl JsonFile {
         Ok(len.saturating_mul(2))
     }
 
-    /// Lines are counted only when one is at fault.
+    /// Adds the file's name and the line number to an error. Lines are counted only here, when one is at fault.
     #[cold]
     fn blame(&self, offset: u64, error: Error) -> Error {
         let breaks = (0..offset).step_by(PIECE_BYTES as usize).map(|start| {
@@ -155,16 +164,19 @@ impl Lines {
 
     fn parse<'a>(&'a self, start: usize, end: usize, sink: Sink<'_, 'a>) -> Result<()> {
         let line = self.bytes()[start..end].trim_ascii_end();
-        let budget = &self.file.budget;
         if line.is_empty() {
             return Ok(());
         }
-        let parsed = budget.check(Limit::LineBytes, line.len() as u64).and_then(|()| {
-            let is_long = line.len() as u64 > PIECE_BYTES;
-            let _parsed = is_long.then(|| budget.charge(line.len().saturating_mul(PARSED_GROWTH))).transpose()?;
-            Action::parse_line(str::from_utf8(line).map_err(|_| error!(Corrupt, "the line is not UTF-8"))?, sink)
-        });
-        parsed.map_err(|error| self.file.blame(self.offset + (self.start + start) as u64, error))
+        self.parse_line(line, sink).map_err(|error| self.file.blame(self.offset + (self.start + start) as u64, error))
+    }
+
+    fn parse_line<'a>(&self, line: &'a [u8], sink: Sink<'_, 'a>) -> Result<()> {
+        let budget = &self.file.budget;
+        budget.check(Limit::LineBytes, line.len() as u64)?;
+        let is_long = line.len() as u64 > PIECE_BYTES;
+        let _parsed = if is_long { Some(budget.charge(line.len().saturating_mul(PARSED_GROWTH))?) } else { None };
+        let line = str::from_utf8(line).map_err(|_| error!(Corrupt, "the line is not UTF-8"))?;
+        Action::parse_line(line, sink)
     }
 }
 

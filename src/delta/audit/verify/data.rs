@@ -1,4 +1,4 @@
-//! Opens and decodes each data file, and holds it against its `add`.
+//! Opens and decodes each data file, and checks it against its `add`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -30,7 +30,7 @@ use crate::value::types::{DataType, Field, Schema};
 const ROUND_FILES: usize = 1024;
 const ROUND_BYTES: usize = 1 << 20;
 
-/// Returns the size of the files as the log has it, unless the log could not be read to its end.
+/// Checks every live file. Returns their total size in the log, unless the log could not be read to its end.
 pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
     let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes, budget)?, budget };
     let mut round = Vec::new();
@@ -54,10 +54,16 @@ pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Bud
         }
         Ok(())
     });
-    let is_whole = listed.map(|()| true).or_else(|error| record.add_log_failure(error).map(|()| false))?;
+    let total_bytes = match listed {
+        Ok(()) => Some(bytes),
+        Err(error) => {
+            record.add_log_failure(error)?;
+            None
+        }
+    };
     checker.check(&round, record)?;
     record.found.notes.extend(checker.rules.null_structs.note());
-    Ok(is_whole.then_some(bytes))
+    Ok(total_bytes)
 }
 
 struct Checker<'a> {
@@ -116,7 +122,9 @@ impl Checker<'_> {
         self.snapshot.root().workers(self.budget).map_streams(streams, examine, |outcome| {
             match (outcome, &mut tally) {
                 (Outcome::Begin(subject), _) => {
-                    tally.replace(Tally::new(subject)).map_or(Ok(()), |done| done.report(&self.rules, record))?;
+                    if let Some(done) = tally.replace(Tally::new(subject)) {
+                        done.report(&self.rules, record)?;
+                    }
                 }
                 (Outcome::Rows(seen), Some(tally)) => tally.add(seen),
                 (Outcome::WrongStatistics(faults), Some(tally)) => {
@@ -133,7 +141,10 @@ impl Checker<'_> {
             }
             Ok(true)
         })?;
-        tally.map_or(Ok(()), |done| done.report(&self.rules, record))
+        if let Some(done) = tally {
+            done.report(&self.rules, record)?;
+        }
+        Ok(())
     }
 
     fn streams(&self, add: &Add<'_>) -> Result<Sequence<'static, Result<Steps>>> {
@@ -176,20 +187,26 @@ impl Checker<'_> {
         }
         let source = snapshot.open_file(&add.path)?;
         if source.size() != add.size.unsigned_abs() {
-            problems
-                .push((FindingKind::Size, format!("it has {} bytes, but the log says {}", source.size(), add.size)));
+            let message = format!("it has {} bytes, but the log says {}", source.size(), add.size);
+            problems.push((FindingKind::Size, message));
         }
         let reader = FileReader::open(source, self.budget)?;
         let rows = counted(reader.rows(), "row");
-        if let Some(stated) = add.stats.as_ref().and_then(count_records).filter(|stated| *stated != reader.rows()) {
+        if let Some(stated) = add.stats.as_ref().and_then(count_records)
+            && stated != reader.rows()
+        {
             problems.push((FindingKind::RowCount, format!("it has {rows}, but the log says {stated}")));
         }
-        if let Some(last) = subject.deleted.as_ref().and_then(RowSet::last).filter(|last| *last >= reader.rows()) {
+        if let Some(last) = subject.deleted.as_ref().and_then(RowSet::last)
+            && last >= reader.rows()
+        {
             problems.push((FindingKind::DeletionVector, format!("it has {rows}, but its vector deletes row {last}")));
         }
         let (copies, copied): (Vec<Field>, Vec<usize>) = self.stored_partition_columns(&reader).unzip();
         let schema = Schema::new(snapshot.schema().fields().iter().cloned().chain(copies));
-        subject.expectation = is_known.then(|| self.rules.expect(add, copied));
+        if is_known {
+            subject.expectation = Some(self.rules.expect(add, copied));
+        }
         let values = partition.unwrap_or_default().into_iter().chain(std::iter::repeat(Value::Null));
         let constants: HashMap<_, _> =
             snapshot.partition_columns().iter().map(|field| field.name.clone()).zip(values).collect();
@@ -218,20 +235,20 @@ impl Checker<'_> {
     /// A field to read each partition column that the file holds as well, with that column's position in the table.
     fn stored_partition_columns(&self, reader: &FileReader) -> impl Iterator<Item = (Field, usize)> {
         let columns = self.snapshot.partition_columns().iter().zip(&self.snapshot.partitioning().positions);
-        // The log does not say in which zone its timestamps are.
+        // Timestamps are left out, since the log does not say which zone its values are in.
         columns.filter(|(field, _)| field.data_type != DataType::Timestamp).filter_map(move |(field, &position)| {
             let stored_name = Some(field.stored_name().to_owned());
             let copy = Field { name: format!("{} (as stored)", field.name), stored_name, ..field.clone() };
             let shape = reader.bind(&Schema::new([copy.clone()]), self.snapshot.matching(), &|_| Ok(None)).ok()?;
-            matches!(shape.columns[..], [Part::Leaf { .. }]).then_some((copy, position))
+            if matches!(shape.columns[..], [Part::Leaf { .. }]) { Some((copy, position)) } else { None }
         })
     }
 
     fn examine(&self, subject: &Subject, mut batch: Batch, mut positions: Buffer<u64>) -> Result<Seen> {
         if let Some(deleted) = &subject.deleted {
             let mut live = Buffer::new(self.budget);
-            live.room(batch.len)?
-                .extend((0..batch.len as u32).filter(|&row| !deleted.contains(positions[row as usize])));
+            let is_live = |row: &u32| !deleted.contains(positions[*row as usize]);
+            live.room(batch.len)?.extend((0..batch.len as u32).filter(is_live));
             positions = Buffer::collect(self.budget, live.iter().map(|&row| positions[row as usize]))?;
             batch = batch.select(live)?;
         }
@@ -283,7 +300,9 @@ impl Tally {
     fn add(&mut self, seen: Seen) {
         self.rows = self.rows.saturating_add(seen.rows);
         self.nulls.resize(seen.nulls.len(), 0);
-        self.nulls.iter_mut().zip(seen.nulls).for_each(|(total, nulls)| *total += nulls);
+        for (total, nulls) in self.nulls.iter_mut().zip(seen.nulls) {
+            *total += nulls;
+        }
         for fault in seen.faults {
             self.faults.entry(fault.rule.clone()).and_modify(|first| first.rows += fault.rows).or_insert(fault);
         }
@@ -293,12 +312,19 @@ impl Tally {
         let Subject { place, problems, expectation, deleted } = &*self.subject;
         record.found.files += 1;
         record.found.rows = record.found.rows.saturating_add(self.rows);
-        problems.iter().try_for_each(|(kind, message)| record.add(*kind, place, message.clone()))?;
+        for (kind, message) in problems {
+            record.add(*kind, place, message.clone())?;
+        }
         for Fault { kind, rule, rows, first, detail } in self.faults.into_values() {
             record.add(kind, place, format!("{rule} in {}, first in row {first}{detail}", counted(rows, "row")))?;
         }
-        let Some(expectation) = expectation.as_ref().filter(|_| self.is_whole) else { return Ok(()) };
-        let mut wrong = rules.wrong_null_counts(expectation, &self.nulls, self.rows, deleted.is_some());
-        wrong.try_for_each(|message| record.add(FindingKind::Statistics, place, message))
+        if let Some(expectation) = expectation
+            && self.is_whole
+        {
+            for message in rules.wrong_null_counts(expectation, &self.nulls, self.rows, deleted.is_some()) {
+                record.add(FindingKind::Statistics, place, message)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Holds the log against itself: the checkpoint against a replay, and the checksum file against the totals.
+//! Checks the log against itself: the checkpoint against a replay, and the checksum file against the totals.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -25,7 +25,7 @@ const STATE: &[&str] = &["add", "txn", "domainMetadata"];
 /// With this property, a checkpoint may leave out old `txn` actions.
 const TXN_RETENTION: &str = "delta.setTransactionRetentionDuration";
 
-/// Like `check_checkpoint`, but a finding counts only if it comes again, which one that clean-up caused does not.
+/// Repeats `check_checkpoint` until it finds nothing or the same twice, since a log clean-up can cause a false finding.
 pub(super) fn check_settled_checkpoint(
     root: &Arc<TableStore>,
     segment: &Segment,
@@ -35,7 +35,9 @@ pub(super) fn check_settled_checkpoint(
     let mut suspected = None;
     let mut is_first = true;
     until_settled(|| {
-        if !std::mem::take(&mut is_first) {
+        if is_first {
+            is_first = false;
+        } else {
             match Segment::find(root, Some(segment.version), budget) {
                 Ok(found) => segment = found,
                 Err(error) if error.kind() == ErrorKind::NotFound => return Err(segment.outdated(root)),
@@ -67,7 +69,8 @@ pub(super) fn check_checkpoint(
     let own = Segment { version, checkpoint: Some(checkpoint.clone()) };
     let read_whole = |stored: Snapshot| {
         let keys = [STATE, &["remove"]].concat();
-        stored.visit_state(&keys, Detail::Full, budget, &mut |_| Ok(())).map(|()| stored)
+        stored.visit_state(&keys, Detail::Full, budget, &mut |_| Ok(()))?;
+        Ok(stored)
     };
     let stored = match Snapshot::of_segment(root, own.clone(), None).and_then(read_whole) {
         Ok(stored) => stored,
@@ -75,7 +78,10 @@ pub(super) fn check_checkpoint(
             record.found.notes.push(format!("the checkpoint of version {version} was not checked: {error}"));
             return Ok(true);
         }
-        Err(error) => return record.add(FindingKind::Checkpoint, place, as_damage(error)?).map(|()| false),
+        Err(error) => {
+            record.add(FindingKind::Checkpoint, place, as_damage(error)?)?;
+            return Ok(false);
+        }
     };
     let Some(replay) = longest_replay(root, &own, budget)? else {
         let note = format!("the checkpoint of version {version} was not held against a replay: the commits are gone");
@@ -87,7 +93,10 @@ pub(super) fn check_checkpoint(
         compare_definitions(&stored, &replayed, &mut report)?;
         compare_states(&stored, &replayed, &mut report, budget)
     });
-    compared.or_else(|error| record.add_log_failure(error)).map(|()| true)
+    if let Err(error) = compared {
+        record.add_log_failure(error)?;
+    }
+    Ok(true)
 }
 
 /// The same version from the commits and an older checkpoint, if they are there and can be read.
@@ -97,7 +106,13 @@ pub(super) fn without_checkpoint(
     budget: &Budget,
 ) -> Result<Option<Snapshot>> {
     let Some(replay) = longest_replay(root, segment, budget)? else { return Ok(None) };
-    Snapshot::of_segment(root, replay, None).map(Some).or_else(|error| as_damage(error).map(|_| None))
+    match Snapshot::of_segment(root, replay, None) {
+        Ok(snapshot) => Ok(Some(snapshot)),
+        Err(error) => {
+            as_damage(error)?;
+            Ok(None)
+        }
+    }
 }
 
 /// The segment of the same version that takes the most from commits, unless that is the given one.
@@ -131,8 +146,12 @@ fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_
         ("list of partition columns", stored.metadata().partition_columns == replayed.metadata().partition_columns),
         ("set of properties", stored.properties().eq(replayed.properties())),
     ];
-    let mut differing = agreements.iter().filter(|(_, agrees)| !agrees);
-    differing.try_for_each(|(what, _)| report(format!("it has another {what} than the commits give")))
+    for (what, agrees) in agreements {
+        if !agrees {
+            report(format!("it has another {what} than the commits give"))?;
+        }
+    }
+    Ok(())
 }
 
 fn compare_states(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>, budget: &Budget) -> Result<()> {
@@ -154,8 +173,13 @@ fn compare_states(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>, bu
         }
     })?;
     let may_expire = replayed.typed_properties().0.contains_key(TXN_RETENTION);
-    let mut lacking = expected.keys().filter(|name| !(may_expire && name.starts_with("the application")));
-    lacking.try_for_each(|name| report(format!("it lacks {name}, which the commits give")))
+    for name in expected.keys() {
+        let has_expired = may_expire && name.starts_with("the application");
+        if !has_expired {
+            report(format!("it lacks {name}, which the commits give"))?;
+        }
+    }
+    Ok(())
 }
 
 /// What an action is about and what it says, the same however a writer spelled them.
@@ -169,8 +193,8 @@ fn describe(table: &Snapshot, action: &Action<'_>) -> (String, String) {
                     &format!(" with the deletion vector `{}`@{}", vector.path_or_inline, vector.offset.unwrap_or(1));
                 content += &format!(" and {}", counted(vector.cardinality.unsigned_abs(), "deleted row"));
             }
-            if let Some(values) =
-                table.partitioning().parse(&add.partition_values).ok().filter(|row| !row.values().is_empty())
+            if let Ok(values) = table.partitioning().parse(&add.partition_values)
+                && !values.values().is_empty()
             {
                 content += &format!(" in the partition {values}");
             }
@@ -182,7 +206,7 @@ fn describe(table: &Snapshot, action: &Action<'_>) -> (String, String) {
     }
 }
 
-/// Holds the version's checksum file, if it has one, against the files that were met.
+/// Checks the totals in the version's checksum file, if it has one, against the files that were met.
 pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record, budget: &Budget) -> Result<()> {
     let path = format!("{LOG_DIRECTORY}/{:020}.crc", snapshot.version());
     let file = match snapshot.root().open(&path) {
@@ -195,11 +219,20 @@ pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record,
     // Readers ignore a checksum file that they cannot parse, so that is no fault.
     let _ = Walker::new(str::from_utf8(&text).unwrap_or("")).object(&mut |key, walker| {
         let stated = walker.raw()?.parse::<u64>().ok();
-        let actual = [("numFiles", files), ("tableSizeBytes", bytes)].into_iter().find(|(name, _)| *name == key);
-        if let Some((stated, (_, actual))) = stated.zip(actual).filter(|(stated, (_, actual))| stated != actual) {
+        let actual = match key {
+            "numFiles" => files,
+            "tableSizeBytes" => bytes,
+            _ => return Ok(()),
+        };
+        if let Some(stated) = stated
+            && stated != actual
+        {
             differences.push(format!("its `{key}` is {stated}, but the log gives {actual}"));
         }
         Ok(())
     });
-    differences.into_iter().try_for_each(|message| record.add(FindingKind::Checksum, &path, message))
+    for message in differences {
+        record.add(FindingKind::Checksum, &path, message)?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Decodes a version and holds it against its log.
+//! Decodes a version and checks it against its log.
 
 mod data;
 mod log;
@@ -107,7 +107,7 @@ impl Display for Finding {
 }
 
 impl Snapshot {
-    /// Decodes every row of this version, holds it against the log, and lists all that is wrong.
+    /// Decodes every row of this version, checks it against the log, and lists all that is wrong.
     ///
     /// Damage is a finding. An error means that the check could not be finished: a limit was reached, or the store
     /// failed.
@@ -120,9 +120,10 @@ impl Snapshot {
     pub fn verify(&self) -> Result<Verification> {
         let budget = self.options().budget();
         let (record, is_readable) = log::check_settled_checkpoint(self.root(), self.segment(), &budget)?;
-        let substitute =
-            if is_readable { None } else { log::without_checkpoint(self.root(), self.segment(), &budget)? };
-        substitute.as_ref().unwrap_or(self).verify_files(record, &budget)
+        if !is_readable && let Some(substitute) = log::without_checkpoint(self.root(), self.segment(), &budget)? {
+            return substitute.verify_files(record, &budget);
+        }
+        self.verify_files(record, &budget)
     }
 
     fn verify_files(&self, mut record: Record, budget: &Budget) -> Result<Verification> {
@@ -192,7 +193,7 @@ impl Record {
         Ok(())
     }
 
-    /// Several checks read the same part of the log, and one fault is listed once.
+    /// Adds a finding about the log unless it is already there, since several checks read the same files.
     fn add_log_failure(&mut self, error: Error) -> Result<()> {
         let message = as_damage(error)?;
         if self.found.findings.iter().any(|known| known.message == message) {

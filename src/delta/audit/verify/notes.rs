@@ -16,7 +16,7 @@ use crate::delta::upkeep::vacuum::walk;
 use crate::error::{ErrorKind, Printable, Result};
 use crate::storage::table_store::{Place, TableStore};
 
-/// So many of the files that nothing refers to are named.
+/// How many of the unreferenced files a note names.
 const EXAMPLES: usize = 3;
 
 pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
@@ -35,7 +35,7 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
     }
 }
 
-/// Holds the files in the directory against all that the log still says, of later versions too.
+/// Notes the oldest readable version, and the files that no version in the log refers to, later ones included.
 fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
     let root = &**snapshot.root();
     let mut meter = Meter::new(budget);
@@ -44,11 +44,14 @@ fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Resu
         directory.files.insert(path.to_owned(), (size, false));
         meter.add(path.len() + 96)
     })?;
-    let latest = if let Ok(latest) = snapshot.refresh() { latest } else { snapshot.clone() };
+    let latest = snapshot.refresh().unwrap_or_else(|_| snapshot.clone());
     latest.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| directory.mark(&action))?;
     let listing = Listing::read(root, 0, false, budget)?;
     for commit in listing.commits.iter() {
-        visit_commit(root, commit.version, budget, &mut |action| directory.mark(&action).map(|()| true))?;
+        visit_commit(root, commit.version, budget, &mut |action| {
+            directory.mark(&action)?;
+            Ok(true)
+        })?;
     }
     let readable = oldest::find(snapshot.root(), &listing, &|action| directory.lacks(action), budget)?;
     notes.extend(readable.describe());
@@ -86,7 +89,7 @@ impl Directory<'_> {
         Ok(())
     }
 
-    /// The walk leaves out hidden directories, so a file that it did not meet may still be there.
+    /// Whether a file that the action names is gone. The store is asked too, since the walk skips hidden directories.
     fn lacks(&self, action: &Action<'_>) -> Result<bool> {
         let is_gone = |path: &String| self.root.open(path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
         Ok(self.paths(action)?.iter().any(|path| !self.files.contains_key(path) && is_gone(path)))
@@ -95,11 +98,13 @@ impl Directory<'_> {
     fn describe_unused(&self) -> Option<String> {
         let unused = || self.files.iter().filter(|(_, (_, is_used))| !is_used);
         let count = unused().count();
+        if count == 0 {
+            return None;
+        }
         let bytes = unused().fold(0u64, |sum, (_, (size, _))| sum.saturating_add(*size));
         let names: Vec<&str> = unused().take(EXAMPLES).map(|(path, _)| path.as_str()).collect();
         let files = counted(count as u64, "file");
         let more = if count > EXAMPLES { ", ..." } else { "" };
-        (count > 0)
-            .then(|| format!("nothing refers to {files} of {bytes} bytes: {}{more}", Printable(&names.join(", "))))
+        Some(format!("nothing refers to {files} of {bytes} bytes: {}{more}", Printable(&names.join(", "))))
     }
 }

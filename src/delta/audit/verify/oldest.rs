@@ -48,7 +48,7 @@ pub(super) fn find(
             }
             Ok(())
         };
-        // Not through a snapshot, since some writers give the first version no schema.
+        // The segment is replayed without a snapshot, since some writers give the first version no schema.
         let segment = Segment { version: start, checkpoint: listing.checkpoint_for(start).cloned() };
         let wanted = Wanted { keys: &["add"], detail: Detail::Files };
         let own: Mapper<'_, (), Action<'static>> = &|(), action| {
@@ -62,7 +62,10 @@ pub(super) fn find(
         readable.note(version, gone.is_empty() && Snapshot::of_segment(root, segment, None).is_ok());
         while listing.position(version + 1).is_some() {
             version += 1;
-            visit_commit(root, version, budget, &mut |action| follow(&mut gone, action).map(|()| true))?;
+            visit_commit(root, version, budget, &mut |action| {
+                follow(&mut gone, action)?;
+                Ok(true)
+            })?;
             readable.note(version, gone.is_empty());
         }
         // After a gap, only a checkpoint gives a version again.

@@ -134,7 +134,7 @@ fn check_actions(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> R
     check_row_ids(ranges, SideState::of(snapshot, budget)?.last_row_id()?, record)
 }
 
-/// No id may be given twice, nor lie above the mark from which the next writer hands them out.
+/// Reports row ids that two files share, or that lie above the high-water mark from which the next writer counts.
 fn check_row_ids(mut ranges: Vec<RowIds>, mark: i64, record: &mut Record) -> Result<()> {
     sort_by_key(&mut ranges, |range| range.first);
     let mut highest: Option<&RowIds> = None;

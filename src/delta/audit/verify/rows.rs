@@ -1,4 +1,4 @@
-//! Holds rows against statistics, partition values, NOT NULL and constraints.
+//! Checks rows against statistics, partition values, NOT NULL and constraints.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
@@ -69,7 +69,7 @@ pub(super) struct Fault {
 }
 
 impl Rules {
-    /// A constraint that cannot be evaluated becomes a note.
+    /// Gathers the table's rules. A constraint that cannot be evaluated becomes a note.
     pub fn new(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<Rules> {
         let schema = snapshot.schema();
         let mut rules = Rules {
@@ -88,12 +88,14 @@ impl Rules {
                 notes.push(format!("the column `{}` was not checked in full: {error}", excerpt(&field.name)));
             }
         }
-        let found = conditions(&Definition::of(snapshot));
-        for (name, text) in
-            found.map_err(|error| notes.push(format!("no constraint was checked: {error}"))).unwrap_or_default()
-        {
+        let constraints = conditions(&Definition::of(snapshot)).unwrap_or_else(|error| {
+            notes.push(format!("no constraint was checked: {error}"));
+            Vec::new()
+        });
+        for (name, text) in constraints {
             let stored = stored_condition(&text, schema, &mut rules.expressions).and_then(|(predicate, _)| {
-                project_positions(schema, predicate.paths())?.check_supported().map(|()| predicate)
+                project_positions(schema, predicate.paths())?.check_supported()?;
+                Ok(predicate)
             });
             match stored {
                 Ok(predicate) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
@@ -105,8 +107,10 @@ impl Rules {
     }
 
     fn add_leaves(&mut self, fields: &Schema, above: &[usize], prefix: &str, skipped: &HashSet<usize>) {
-        for (position, field) in fields.fields().iter().enumerate().filter(|(position, _)| !skipped.contains(position))
-        {
+        for (position, field) in fields.fields().iter().enumerate() {
+            if skipped.contains(&position) {
+                continue;
+            }
             let name = format!("{prefix}{}", QuotedName(&excerpt(&field.name)));
             let path = [above, &[position]].concat();
             if let DataType::Struct(inner) = &field.data_type {
@@ -119,11 +123,11 @@ impl Rules {
 
     pub fn expect(&self, add: &Add<'_>, copied: Vec<usize>) -> Expectation {
         let json = add.stats.as_ref().map(|stats| stats.json());
-        let stats = json
-            .as_deref()
-            .and_then(|json| self.stats.read(json))
-            .map(|stats| self.leaves.iter().map(|leaf| (stats.bounds(leaf.slot), stats.nulls(leaf.slot))).collect());
-        Expectation { stats: stats.unwrap_or_default(), copied }
+        let mut stats = Vec::new();
+        if let Some(stated) = json.as_deref().and_then(|json| self.stats.read(json)) {
+            stats.extend(self.leaves.iter().map(|leaf| (stated.bounds(leaf.slot), stated.nulls(leaf.slot))));
+        }
+        Expectation { stats, copied }
     }
 
     /// `positions` has each row's place in its file.
@@ -139,17 +143,20 @@ impl Rules {
             if has_rule && field.data_type.check_supported().is_ok() {
                 let is_broken =
                     |row| has_forbidden_null(column.get(row, &field.data_type), &field.data_type, field.nullable);
-                let rule = || match field.data_type.is_nested() {
-                    true => format!("the column `{}` has a null that its type forbids", field.name),
-                    false => format!("the NOT NULL column `{}` is null", field.name),
+                let rule = || {
+                    if field.data_type.is_nested() {
+                        format!("the column `{}` has a null that its type forbids", field.name)
+                    } else {
+                        format!("the NOT NULL column `{}` is null", field.name)
+                    }
                 };
                 search.find(FindingKind::NotNull, &is_broken, &|_| (rule(), String::new()));
             }
         }
         for (&position, copy) in expected.copied.iter().zip(&batch.columns[self.schema.fields().len()..]) {
             let field = &self.schema.fields()[position];
-            let [logged, stored] =
-                [&batch.columns[position], copy].map(|column| move |row| column.get(row, &field.data_type));
+            let logged = |row| batch.columns[position].get(row, &field.data_type);
+            let stored = |row| copy.get(row, &field.data_type);
             let rule = |row| {
                 let name = &field.name;
                 let value = show(logged(row));
@@ -175,7 +182,7 @@ impl Rules {
         Ok(search.seen)
     }
 
-    /// With a deletion vector, a count still tells whether no row or every row is null.
+    /// A message for each null count that is wrong. With a deletion vector, only "none" and "all" can be checked.
     pub fn wrong_null_counts<'a>(
         &'a self,
         expected: &'a Expectation,
@@ -184,11 +191,15 @@ impl Rules {
         has_vector: bool,
     ) -> impl Iterator<Item = String> + 'a {
         self.leaves.iter().zip(&expected.stats).zip(nulls).filter_map(move |((leaf, (bounds, stated)), &actual)| {
-            let is_wrong = match has_vector {
-                true => bounds.has_no_nulls && actual > 0 || bounds.has_only_nulls && actual < rows,
-                false => (*stated)? != actual,
+            let stated = (*stated)?;
+            let is_wrong = if has_vector {
+                (bounds.has_no_nulls && actual > 0) || (bounds.has_only_nulls && actual < rows)
+            } else {
+                stated != actual
             };
-            let stated = stated.filter(|_| is_wrong)?;
+            if !is_wrong {
+                return None;
+            }
             Some(format!("the column `{}` has {}, but the log says {stated}", leaf.name, counted(actual, "null")))
         })
     }
@@ -224,7 +235,7 @@ impl Search<'_> {
         ];
         for (bound, side, words) in sides {
             let Some(bound) = bound else { continue };
-            let prefix = bound.as_str().filter(|_| side.is_gt() && bounds.max_is_prefix);
+            let prefix = if side.is_gt() && bounds.max_is_prefix { bound.as_str() } else { None };
             let is_outside = |row| {
                 let value = value(row);
                 order(value, bound) == Some(side)
@@ -250,7 +261,13 @@ impl Search<'_> {
                 let rule = format!("{name} cannot be evaluated");
                 let mut failed = Vec::with_capacity(batch.len);
                 for row in batch.clone().split(1, budget.clone()) {
-                    failed.push(predicate.true_rows(&row?, budget).err().map(as_damage).transpose()?.is_some());
+                    match predicate.true_rows(&row?, budget) {
+                        Ok(_) => failed.push(false),
+                        Err(error) => {
+                            as_damage(error)?;
+                            failed.push(true);
+                        }
+                    }
                 }
                 let fails = |row: usize| failed[row];
                 self.find(FindingKind::Constraint, &fails, &|_| (rule.clone(), format!(": {cause}")));
