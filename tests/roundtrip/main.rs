@@ -6,5 +6,6 @@ mod embedding;
 mod fixtures;
 mod generate;
 mod pruning;
+mod released;
 mod values;
 mod writing;
