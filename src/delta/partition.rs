@@ -53,8 +53,10 @@ impl<'a> Origin<'a> {
 
 impl Partitioning {
     pub fn new(table: &Schema, names: &[String]) -> Result<Self> {
-        let fields = table.fields().iter().enumerate().filter(|_| !names.is_empty());
-        let by_name: HashMap<String, usize> = fields.map(|(index, field)| (field.name.to_lowercase(), index)).collect();
+        let mut by_name = HashMap::new();
+        if !names.is_empty() {
+            by_name.extend(table.fields().iter().enumerate().map(|(index, field)| (field.name.to_lowercase(), index)));
+        }
         let mut positions = Vec::new();
         let mut places = HashMap::new();
         for name in names {
@@ -110,7 +112,7 @@ impl Partitioning {
     }
 }
 
-/// The empty string is null for every type. A time without a zone is UTC.
+/// Parses a partition value. The empty string is null for every type, and a time without a zone is UTC.
 pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Option<Value> {
     let bytes = text.as_bytes();
     Some(match data_type {
@@ -133,7 +135,7 @@ pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Option<Value> {
     })
 }
 
-/// Spark stores the bytes themselves, but delta-rs the six characters `\u00XX` for each.
+/// Decodes delta-rs's spelling of bytes, six characters `\u00XX` for each. Spark stores the bytes themselves.
 fn unescape_bytes(text: &[u8]) -> Option<Vec<u8>> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
     let byte = |escape: &[u8]| match *escape {
@@ -160,7 +162,7 @@ pub(crate) fn serialize_value(value: &Value) -> Result<Option<String>> {
         }
         _ => value.to_string(),
     };
-    Ok(Some(text).filter(|text| !text.is_empty()))
+    if text.is_empty() { Ok(None) } else { Ok(Some(text)) }
 }
 
 fn to_the_microsecond(micros: i64) -> String {

@@ -71,9 +71,9 @@ impl Properties {
             .ok_or_else(|| error!(Corrupt, "the table property `{key}` cannot be `{}`", excerpt(text)))
     }
 
-    /// The property counts only where the protocol has the feature.
+    /// The column mapping mode. The property counts only where the protocol has the feature.
     pub fn mapping(&self, protocol: &Protocol) -> Result<Mapping> {
-        let mode = self.0.get(MAPPING_MODE).filter(|_| protocol.supports("columnMapping"));
+        let mode = if protocol.supports("columnMapping") { self.0.get(MAPPING_MODE) } else { None };
         match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
             None | Some("none") => Ok(Mapping::None),
             Some("name") => Ok(Mapping::Name),
@@ -85,7 +85,10 @@ impl Properties {
     /// The first version whose time is inside its commit, if any is.
     pub fn in_commit_timestamps_from(&self, protocol: &Protocol) -> Result<Option<u64>> {
         let is_on = protocol.supports("inCommitTimestamp") && self.get(&IN_COMMIT_TIMESTAMPS)?;
-        is_on.then(|| self.get(&IN_COMMIT_TIMESTAMPS_FROM)).transpose()
+        if !is_on {
+            return Ok(None);
+        }
+        self.get(&IN_COMMIT_TIMESTAMPS_FROM).map(Some)
     }
 }
 

@@ -30,7 +30,8 @@ impl Schema {
 /// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
 pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
     let schema = parse_stored(json, mapping, limits)?;
-    schema.check_supported().map(|()| schema)
+    schema.check_supported()?;
+    Ok(schema)
 }
 
 /// Like `parse`, for a table's own schema, where a type that we lack spoils only its column.

@@ -32,20 +32,27 @@ impl LogFile {
         let kind = match rest.split_once('.') {
             None if rest == "parquet" => LogFile::Checkpoint,
             Some((uuid, "json" | "parquet")) if uuid.len() == 36 => LogFile::Checkpoint,
-            split => {
-                let part = number(split?.0, 10)?;
-                let parts = number(split?.1.strip_suffix(".parquet")?, 10)?;
-                (1..=parts).contains(&part).then_some(LogFile::CheckpointPart { part, parts })?
+            None => return None,
+            Some((part, parts)) => {
+                let part = number(part, 10)?;
+                let parts = number(parts.strip_suffix(".parquet")?, 10)?;
+                if !(1..=parts).contains(&part) {
+                    return None;
+                }
+                LogFile::CheckpointPart { part, parts }
             }
         };
         Some((version, kind))
     }
 }
 
-/// The protocol's numbers are signed, which leaves room to add to any of them.
+/// Parses exactly `digits` digits. The protocol's numbers are signed, so adding 1 to the result cannot overflow.
 fn number(text: &str, digits: usize) -> Option<u64> {
     let is_padded = text.len() == digits && text.bytes().all(|byte| byte.is_ascii_digit());
-    text.parse::<i64>().ok().filter(|_| is_padded).map(i64::unsigned_abs)
+    if !is_padded {
+        return None;
+    }
+    text.parse::<i64>().ok().map(i64::unsigned_abs)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +85,7 @@ struct Piece {
     path: String,
 }
 
-/// One for each version that has any, oldest first.
+/// One checkpoint for each version that has a complete one, oldest first.
 fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
     // The choice among equals must not depend on the order of the listing.
     sort_by(&mut pieces, |a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
@@ -104,14 +111,15 @@ impl Listing {
             count += 1;
             budget.check(Limit::LogFiles, count)?;
             budget.check_cancelled()?;
-            let Some((version, kind)) = LogFile::parse(entry.name()).filter(|_| !entry.is_directory()) else {
+            if entry.is_directory() {
                 return Ok(());
-            };
+            }
+            let Some((version, kind)) = LogFile::parse(entry.name()) else { return Ok(()) };
             let (part, parts) = match kind {
                 LogFile::Commit if !with_times => return commits.push(Commit { version, modified: 0 }),
                 LogFile::Commit => {
-                    let commit = entry.details()?.map(|details| Commit { version, modified: details.modified });
-                    return commits.extend(commit.into_iter());
+                    let Some(details) = entry.details()? else { return Ok(()) };
+                    return commits.push(Commit { version, modified: details.modified });
                 }
                 LogFile::Checkpoint => (1, 1),
                 LogFile::CheckpointPart { part, parts } => (part, parts),
@@ -119,11 +127,8 @@ impl Listing {
             // An empty file is what a failed writer leaves on some stores.
             if entry.details()?.is_some_and(|details| details.size > 0) {
                 names.grow(512)?;
-                pieces.push(Piece {
-                    attempt: (version, parts),
-                    part,
-                    path: format!("{LOG_DIRECTORY}/{}", entry.name()),
-                });
+                let path = format!("{LOG_DIRECTORY}/{}", entry.name());
+                pieces.push(Piece { attempt: (version, parts), part, path });
             }
             Ok(())
         });
@@ -150,8 +155,10 @@ impl Listing {
 
     /// The oldest version that can be rebuilt, if the whole log was listed.
     pub fn earliest(&self) -> Option<u64> {
-        let from_the_start = self.commits.first().filter(|commit| commit.version == 0).map(|_| 0);
-        from_the_start.or(self.checkpoints.first().map(|checkpoint| checkpoint.version))
+        if self.commits.first().is_some_and(|commit| commit.version == 0) {
+            return Some(0);
+        }
+        self.checkpoints.first().map(|checkpoint| checkpoint.version)
     }
 
     /// Leaves out the entries that a stalled writer put where clean-up had been, and did not live to delete.
@@ -191,7 +198,9 @@ fn read_hint(root: &TableStore, budget: &Budget) -> Option<u64> {
     // The version comes first, and the rest may be a whole schema, so an error after it is expected.
     let _ = Walker::new(start.utf8_chunks().next()?.valid()).object(&mut |key, walker| {
         let raw = walker.raw()?;
-        version = if key == "version" { raw.parse().ok() } else { version };
+        if key == "version" {
+            version = raw.parse().ok();
+        }
         Ok(())
     });
     version

@@ -20,7 +20,7 @@ type Keys = HashSet<Box<str>, KeyedHash>;
 
 /// What a key costs in a hash set beyond its text, with the table's slack and its growth.
 const KEY_OVERHEAD: usize = 80;
-/// Each takes another clean-up during one replay.
+/// How often one replay moves to another segment. Each move takes another log clean-up.
 const MOST_SWITCHES: usize = 100;
 
 /// Makes something of an action, on any thread, and gives the bytes that it holds on the heap.
@@ -63,18 +63,20 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
     let mut segment = Cow::Borrowed(segment);
     let mut switches = 0;
     loop {
-        let mut is_refused = false;
+        let mut has_consumer_failed = false;
         let mut is_in_checkpoint = false;
         let outcome = run.read_segment(&segment, wanted, &mut seen, &mut held, &mut |item, origin| {
             is_in_checkpoint |= origin == Origin::Checkpoint;
-            item.and_then(|item| consume(item, origin)).inspect_err(|_| is_refused = true)
+            let consumed = item.and_then(|item| consume(item, origin));
+            has_consumer_failed |= consumed.is_err();
+            consumed
         });
         let failure = match outcome {
-            Err(failure) if !is_refused && switches < MOST_SWITCHES => failure,
+            Err(failure) if !has_consumer_failed && switches < MOST_SWITCHES => failure,
             outcome => return outcome,
         };
         let next = find_again(&segment, failure)?;
-        // The keys in `seen` keep what commits gave from coming twice. Nothing does that for a part of a checkpoint.
+        // A replay cannot resume once a checkpoint has given actions: `seen` holds only the keys from commits.
         if is_in_checkpoint {
             return Err(segment.outdated(root));
         }
@@ -104,10 +106,15 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         let budget = self.budget;
         self.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
             for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
-                let bytes = key.as_ref().map_or(0, |key| key.len() + KEY_OVERHEAD);
-                if key.take().is_none_or(|key| seen.insert(key)) {
+                if let Some(key) = key.take() {
+                    let bytes = key.len() + KEY_OVERHEAD;
+                    if !seen.insert(key) {
+                        continue;
+                    }
                     held.add(bytes)?;
-                    item.take().map_or(Ok(()), |item| consume(item, Origin::Commit))?;
+                }
+                if let Some(item) = item.take() {
+                    consume(item, Origin::Commit)?;
                 }
             }
             Ok(())
@@ -150,7 +157,10 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
             let bytes = outputs.meter.used() + size_of_val(&*outputs.items);
             Ok((outputs, bytes))
         };
-        self.root.workers(self.budget).map_streams(files, transform, |mut outputs| consume(&mut outputs).map(|()| true))
+        self.root.workers(self.budget).map_streams(files, transform, |mut outputs| {
+            consume(&mut outputs)?;
+            Ok(true)
+        })
     }
 
     fn map_piece(&self, piece: &Piece, newer: Option<&Keys>, scratch: &mut S) -> Result<Outputs<T>> {
@@ -172,9 +182,13 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
                 (Some(newer), _) if key(self.root, &action).is_some_and(|key| newer.contains(&*key)) => return Ok(()),
                 (Some(_), _) => {}
             }
-            let item = (self.map)(scratch, action).transpose();
-            outputs.meter.add(item.as_ref().map_or(0, |item| item.as_ref().map_or(512, |(_, bytes)| *bytes)))?;
-            outputs.items.push(item.map(|item| item.map(|(item, _)| item)))
+            let (item, bytes) = match (self.map)(scratch, action) {
+                Ok(Some((item, bytes))) => (Some(Ok(item)), bytes),
+                Ok(None) => (None, 0),
+                Err(error) => (Some(Err(error)), 512),
+            };
+            outputs.meter.add(bytes)?;
+            outputs.items.push(item)
         })?;
         Ok(outputs)
     }

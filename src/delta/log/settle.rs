@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// Every repeat needs another clean-up, so only a table under a flood of them uses these up.
+/// How often the log is read before a failure is final. Every repeat takes another clean-up.
 const MOST_READINGS: usize = 100;
 
 /// Runs `read`, which lists the log and then opens files of it, again for as long as it fails in a new way.

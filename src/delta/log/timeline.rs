@@ -61,7 +61,11 @@ impl Timeline {
             let mut high = era.len();
             while low < high {
                 let middle = low.midpoint(high);
-                if self.time_of(root, era[middle], budget)? <= micros { low = middle + 1 } else { high = middle }
+                if self.time_of(root, era[middle], budget)? <= micros {
+                    low = middle + 1;
+                } else {
+                    high = middle;
+                }
             }
             if let Some(commit) = era[..low].last() {
                 return Ok(commit.version);
@@ -76,7 +80,7 @@ impl Timeline {
     }
 }
 
-/// The default if the commit has none.
+/// The `commitInfo` of a commit, or an empty one if it has none.
 pub(crate) fn read_commit_info(root: &TableStore, version: u64, budget: &Budget) -> Result<CommitInfo> {
     let mut info = CommitInfo::default();
     visit_commit(root, version, budget, &mut |action| {

@@ -28,12 +28,11 @@ pub(super) fn split_path(path: &str) -> Result<(Vec<String>, String)> {
 impl Transaction {
     /// Adds a nullable column, or a field to the struct at the path `parent`. Existing rows have null in it.
     pub fn add_column(&mut self, parent: Option<&str>, field: Field) -> Result<()> {
-        let shown =
-            format!("{}{}", parent.map_or(String::new(), |parent| format!("{parent}.")), Schema::new([field.clone()]));
+        let prefix = parent.map_or(String::new(), |parent| format!("{parent}."));
+        let shown = format!("{prefix}{}", Schema::new([field.clone()]));
         self.run(Operation { name: "ADD COLUMNS", parameters: vec![("columns", shown)] }, |txn| {
-            if !field.nullable
-                || [DEFAULT, GENERATION, IDENTITY_START].iter().any(|key| field.metadata.contains_key(*key))
-            {
+            let is_computed = [DEFAULT, GENERATION, IDENTITY_START].iter().any(|key| field.metadata.contains_key(*key));
+            if !field.nullable || is_computed {
                 bail!(
                     InvalidInput,
                     "existing rows get null in `{}`, so it must be nullable and have no computed value",
@@ -61,7 +60,9 @@ impl Transaction {
                 bail!(InvalidInput, "`{name}` is a partition column, and cannot be dropped");
             }
             txn.edit_fields(&parent, &mut |fields| {
-                Schema::new(fields.clone()).require(&name).map(|at| drop(fields.remove(at)))
+                let at = Schema::new(fields.clone()).require(&name)?;
+                fields.remove(at);
+                Ok(())
             })
         })
     }
@@ -80,10 +81,11 @@ impl Transaction {
                 ),
                 Err(_) => new_name.to_owned(),
             };
-            let partition_columns = txn.definition.partition_columns.iter_mut();
-            partition_columns
-                .filter(|own| parent.is_empty() && same_name(own, &name))
-                .for_each(|own| own.clone_from(&new_name));
+            for column in &mut txn.definition.partition_columns {
+                if parent.is_empty() && same_name(column, &name) {
+                    column.clone_from(&new_name);
+                }
+            }
             txn.edit_fields(&parent, &mut |fields| {
                 let at = Schema::new(fields.clone()).require(&name)?;
                 require_free(&[&fields[..at], &fields[at + 1..]].concat(), &new_name)?;
@@ -96,24 +98,26 @@ impl Transaction {
 
     /// Sets a table property. One that starts with `delta.` must be known and valid, and may raise the protocol.
     pub fn set_property(&mut self, key: &str, value: &str) -> Result<()> {
-        self.run(
-            Operation { name: "SET TBLPROPERTIES", parameters: vec![("properties", format!("{key}={value}"))] },
-            |txn| {
-                let (key, value) = check_property(key, value)?;
-                if let Some(name) = key.strip_prefix(CONSTRAINT_PREFIX) {
-                    return txn.constrain(name, &value.parse()?);
-                }
-                let starts_tracking = key == ROW_TRACKING.key
-                    && value == "true"
-                    && !txn.definition.is_active("rowTracking", &ROW_TRACKING)?;
-                // Another engine may have set it without its feature, and then it is new in effect.
-                if txn.definition.is_dormant(&key) {
-                    txn.definition.properties.0.remove(&key);
-                }
-                txn.put_property(key, Some(value))?;
-                if starts_tracking { txn.give_rows_ids() } else { Ok(()) }
-            },
-        )
+        let operation =
+            Operation { name: "SET TBLPROPERTIES", parameters: vec![("properties", format!("{key}={value}"))] };
+        self.run(operation, |txn| {
+            let (key, value) = check_property(key, value)?;
+            if let Some(name) = key.strip_prefix(CONSTRAINT_PREFIX) {
+                return txn.constrain(name, &value.parse()?);
+            }
+            let starts_tracking = key == ROW_TRACKING.key
+                && value == "true"
+                && !txn.definition.is_active("rowTracking", &ROW_TRACKING)?;
+            // A property that another engine set without its feature has had no effect, so it counts as new.
+            if txn.definition.is_dormant(&key) {
+                txn.definition.properties.0.remove(&key);
+            }
+            txn.put_property(key, Some(value))?;
+            if starts_tracking {
+                txn.give_rows_ids()?;
+            }
+            Ok(())
+        })
     }
 
     /// Removes a table property, if it is set. The protocol stays as it is.
@@ -148,8 +152,10 @@ impl Transaction {
 
     fn put_property(&mut self, key: String, value: Option<String>) -> Result<()> {
         self.redefine(|definition| {
-            definition.properties.0.remove(&key);
-            definition.properties.0.extend(value.map(|value| (key, value)));
+            match value {
+                Some(value) => definition.properties.0.insert(key, value),
+                None => definition.properties.0.remove(&key),
+            };
             Ok(())
         })
     }
@@ -158,6 +164,7 @@ impl Transaction {
         self.set_schema(edit_struct(self.schema(), parent, edit)?)
     }
 
+    /// Splits the path of a column to drop or rename, after checking that it is mapped and that nothing uses it.
     fn mapped_and_unused(&self, path: &str, verb: &str) -> Result<(Vec<String>, String)> {
         let (parent, name) = split_path(path)?;
         edit_struct(self.schema(), &parent, &mut |fields| Schema::new(fields.clone()).require(&name).map(drop))?;
@@ -178,14 +185,14 @@ impl Transaction {
         Ok((parent, name))
     }
 
-    /// No constraint, invariant or generated column may depend on the column at this path.
+    /// Fails if a constraint, an invariant or a generated column depends on the column at this path.
     pub(super) fn require_unused(&self, path: &[String], verb: &str) -> Result<()> {
         let generated =
             |field: &Field| Some((format!("the generated column `{}`", field.name), metadata_text(field, GENERATION)?));
-        for (user, text) in
-            conditions(&self.definition)?.into_iter().chain(self.schema().fields().iter().filter_map(generated))
-        {
-            // An expression that cannot be parsed still cannot use a column without naming it.
+        let mut expressions = conditions(&self.definition)?;
+        expressions.extend(self.schema().fields().iter().filter_map(generated));
+        for (user, text) in expressions {
+            // Text that does not name the column is not parsed, so an expression that we cannot parse is no obstacle.
             if !text.to_lowercase().contains(&path[0].to_lowercase().replace('`', "``")) {
                 continue;
             }
@@ -211,13 +218,12 @@ impl Transaction {
             let budget = self.budget.clone();
             let targets = Targets::read_by(self, snapshot, None)?;
             let rule = || format!("the new constraint `{name}` ({condition})");
-            let check = |piece: Piece| require_all(&predicate, &piece.batch, &budget, &rule).map(|()| ((), 0));
-            targets.read(
-                (&targets.indexes(|_| true), Side::Unmarked),
-                &targets.reading(needed, None)?,
-                &check,
-                &mut Ok,
-            )?;
+            let check = |piece: Piece| {
+                require_all(&predicate, &piece.batch, &budget, &rule)?;
+                Ok(((), 0))
+            };
+            let every_file = targets.indexes(|_| true);
+            targets.read((&every_file, Side::Unmarked), &targets.reading(needed, None)?, &check, &mut Ok)?;
         } else if self.has_staged_files() {
             bail!(InvalidInput, "a constraint must be added before rows in its transaction");
         }
@@ -225,17 +231,17 @@ impl Transaction {
         self.put_property(key, Some(condition.to_string()))
     }
 
-    /// Row tracking needs ids for the rows of every file. The commit gives them to any add that has none.
+    /// Adds again each file that has no row ids, so that the commit gives it some.
     fn give_rows_ids(&mut self) -> Result<()> {
         if self.definition.properties.get(&ROW_TRACKING_SUSPENDED)? {
             bail!(InvalidInput, "row tracking cannot be turned on while `{}` is true", ROW_TRACKING_SUSPENDED.key);
         }
         let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
-        for file in Targets::read_by(self, snapshot.clone(), None)?
-            .files
-            .into_iter()
-            .filter(|file| file.add.base_row_id.is_none())
-        {
+        let targets = Targets::read_by(self, snapshot.clone(), None)?;
+        for file in targets.files {
+            if file.add.base_row_id.is_some() {
+                continue;
+            }
             let rows = snapshot.open_added(&file.add, &self.budget)?.reader.rows();
             self.stage_add(Add { data_change: false, ..file.add }.with_row_count(rows))?;
             self.staged.restated += 1;

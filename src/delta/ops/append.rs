@@ -35,10 +35,11 @@ impl Transaction {
     }
 
     fn replace(&mut self, filter: Option<Expr>, mut source: Source) -> Result<()> {
-        let parameters = [("mode", "Overwrite".to_owned())]
-            .into_iter()
-            .chain(filter.iter().map(|filter| ("predicate", filter.to_string())));
-        self.run(Operation { name: "WRITE", parameters: parameters.collect() }, |txn| {
+        let mut parameters = vec![("mode", "Overwrite".to_owned())];
+        if let Some(filter) = &filter {
+            parameters.push(("predicate", filter.to_string()));
+        }
+        self.run(Operation { name: "WRITE", parameters }, |txn| {
             let replaces_schema = txn.schema_policy == SchemaPolicy::Overwrite;
             if replaces_schema && filter.is_some() {
                 bail!(InvalidInput, "the schema can be overwritten only with all of the rows");
@@ -52,9 +53,10 @@ impl Transaction {
 
     fn insert_all(&mut self, mut source: Source, required: Option<&Expr>, replaces_schema: bool) -> Result<()> {
         self.evolve_for(&mut source, replaces_schema)?;
-        let required = required
-            .map(|filter| Predicate::new(filter, self.schema()).map(|predicate| (filter, predicate)))
-            .transpose()?;
+        let required = match required {
+            Some(filter) => Some((filter, Predicate::new(filter, self.schema())?)),
+            None => None,
+        };
         let schema = self.schema().clone();
         let budget = self.budget.clone();
         let root = self.root().clone();
@@ -63,7 +65,7 @@ impl Transaction {
             (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();
         let defaults: Vec<_> = (0..computed.len()).map(|at| output.rules.default_value(at, &budget)).collect();
         // A default that cannot be evaluated stops only a row that omits its column, so omissions are then listed.
-        let plan = defaults.iter().any(Result::is_err).then(|| Plan::new(&schema));
+        let plan = if defaults.iter().any(Result::is_err) { Some(Plan::new(&schema)) } else { None };
         let values: Vec<_> = defaults.iter().map(|default| default.as_ref().ok()?.clone()).collect();
         let demand =
             Demand { table: &schema, may_lack: &|at| computed[at], defaults: &values, needs_absence: plan.is_some() };
@@ -76,12 +78,15 @@ impl Transaction {
                 }
             }
             let rows = output.insert(given, len)?;
-            required.iter().try_for_each(|(filter, predicate)| {
-                require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))
-            })
+            if let Some((filter, predicate)) = &required {
+                require_all(predicate, &rows, &budget, &|| format!("the overwrite's own condition ({filter})"))?;
+            }
+            Ok(())
         })?;
         output.finish()?;
-        notes.into_iter().for_each(|note| self.report.note(note));
+        for note in notes {
+            self.report.note(note);
+        }
         Ok(())
     }
 
@@ -97,7 +102,12 @@ impl Transaction {
             expected.extend(self.schema().fields().iter().map(|field| field.name.clone()));
         }
         let (schema, notes) = source.infer(&known, &expected, &self.root().options, workers)?;
-        notes.into_iter().for_each(|note| self.report.note(note));
-        if schema != *self.schema() || schema.fields().is_empty() { self.set_schema(schema) } else { Ok(()) }
+        for note in notes {
+            self.report.note(note);
+        }
+        if schema != *self.schema() || schema.fields().is_empty() {
+            self.set_schema(schema)?;
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! Deleting the rows that pass a filter.
+
 use super::rewrite::{Marks, Output, Side, Target, Targets};
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::Result;
@@ -16,7 +18,7 @@ impl Transaction {
         let mut targets = Targets::read_by(self, snapshot, filter)?;
         targets.mark_matching(filter)?;
         let mut output = Output::new(self, targets.tracking_fields())?;
-        // Where whole files go, their removes tell the change feed all that it needs.
+        // Change files are needed only if a file loses some of its rows. The feed derives whole files from removes.
         if targets.files.iter().any(|file| matches!(file.marks, Marks::Some(_))) {
             output.record_changes()?;
         }

@@ -143,7 +143,9 @@ impl Transaction {
             let keys = key_positions(&how.keys, txn.schema())?;
             txn.evolve_for(&mut source, false)?;
             let Input { mut join, given, filter } = txn.read_input(source, &keys)?;
-            let mut targets = Targets::read_by(txn, snapshot, filter.as_ref().filter(|_| !how.deletes_missing))?;
+            // To delete the rows without a partner, every file must be read.
+            let filter = if how.deletes_missing { None } else { filter };
+            let mut targets = Targets::read_by(txn, snapshot, filter.as_ref())?;
             let mut output = Output::new(txn, targets.tracking_fields())?;
             output.record_changes()?;
             let is_set = |column: &&usize| how.matched == Matched::Update && !keys.contains(column);
@@ -186,46 +188,55 @@ impl Transaction {
             } else if *given.get_or_insert_with(|| present.clone()) != present {
                 bail!(InvalidInput, "the inputs of a merge must all have the same columns");
             }
-            let batch = Batch::new(
-                schema.clone(),
-                columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len))).collect(),
-                len,
-            );
+            let batch = with_nulls(&schema, columns, len);
             let mut omissions = omissions.iter().peekable();
-            batch.rows().zip(0..).try_for_each(|(row, number)| {
+            for (row, number) in batch.rows().zip(0..) {
                 omitted.clear();
                 while let Some(omission) = omissions.next_if(|omission| omission.row == number) {
                     pack_integer(&mut omitted, omission.node.into())?;
                 }
                 key_of(row, keys.iter().copied(), &mut key)?;
-                values
-                    .iter_mut()
-                    .zip(keys)
-                    .filter(|_| !key.is_empty())
-                    .for_each(|(values, &column)| values.add(row.at(column).to_value()));
+                if !key.is_empty() {
+                    for (values, &column) in values.iter_mut().zip(keys) {
+                        values.add(row.at(column).to_value());
+                    }
+                }
                 source_rows += 1;
-                incoming.push(&key, row, &present, &omitted)
-            })
+                incoming.push(&key, row, &present, &omitted)?;
+            }
+            Ok(())
         })?;
         self.tally.source_rows += source_rows;
-        notes.into_iter().for_each(|note| self.report.note(note));
+        for note in notes {
+            self.report.note(note);
+        }
         let column = |&position: &usize| Expr::column(vec![schema.fields()[position].name.clone()]);
         let filter = Expr::all(values.into_iter().zip(keys).map(|(values, position)| values.filter(column(position))));
         Ok(Input { join: incoming.finish()?, given: given.unwrap_or_default(), filter })
     }
 }
 
+/// A batch in which each absent column is null.
+fn with_nulls(schema: &Schema, columns: Vec<Option<Column>>, len: usize) -> Batch {
+    let columns = columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len)));
+    Batch::new(schema.clone(), columns.collect(), len)
+}
+
 fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>> {
     if names.is_empty() {
         bail!(InvalidInput, "a merge needs at least one key column");
     }
-    let position = |name: &String| match schema.require(name.trim_matches('`'))? {
-        position if schema.fields()[position].data_type.is_nested() => {
-            bail!(InvalidInput, "the key column `{name}` must not be nested")
+    let mut positions = Vec::new();
+    for name in names {
+        let position = schema.require(name.trim_matches('`'))?;
+        let field = &schema.fields()[position];
+        if field.data_type.is_nested() {
+            bail!(InvalidInput, "the key column `{name}` must not be nested");
         }
-        position => require_uncollated(&schema.fields()[position]).map(|()| position),
-    };
-    names.iter().map(position).collect()
+        require_uncollated(field)?;
+        positions.push(position);
+    }
+    Ok(positions)
 }
 
 /// Gives the join the table's rows that may have a partner. Returns those that have none and are to be deleted.
@@ -244,26 +255,34 @@ fn gather_candidates(
     let shared = &*join;
     let sift = |Piece { file, batch, positions }| {
         let mut key = Buffer::new(&budget);
-        let mut sides = [Buffer::new(&budget), Buffer::new(&budget)];
+        let mut maybe_matched = Buffer::new(&budget);
+        let mut unmatched = Buffer::new(&budget);
         for (row, &position) in batch.rows().zip(positions.iter()) {
             key_of(row, 0..keys.len(), &mut key)?;
-            match shared.may_have(&key) {
-                true => sides[0].push(position)?,
-                false if how.deletes_missing => sides[1].push(position)?,
-                false => {}
+            if shared.may_have(&key) {
+                maybe_matched.push(position)?;
+            } else if how.deletes_missing {
+                unmatched.push(position)?;
             }
         }
-        let bytes = 8 * (sides[0].len() + sides[1].len());
-        Ok(((file, sides), bytes))
+        let bytes = 8 * (maybe_matched.len() + unmatched.len());
+        Ok(((file, maybe_matched, unmatched), bytes))
     };
-    targets.read((&every_file, Side::Unmarked), &reading, &sift, &mut |(file, sides)| {
-        let mut sets = [&mut candidates[file], &mut missing[file]].into_iter().zip(&sides);
-        sets.try_for_each(|(set, rows)| rows.iter().try_for_each(|&row| set.insert(row).map(drop)))
+    targets.read((&every_file, Side::Unmarked), &reading, &sift, &mut |(file, maybe_matched, unmatched)| {
+        for &position in maybe_matched.iter() {
+            candidates[file].insert(position)?;
+        }
+        for &position in unmatched.iter() {
+            missing[file].insert(position)?;
+        }
+        Ok(())
     })?;
 
     if output.records_changes() {
         let mut copies = targets.no_marks();
-        copies.iter_mut().zip(&missing).try_for_each(|(copy, rows)| copy.union_with(rows))?;
+        for (copy, rows) in copies.iter_mut().zip(&missing) {
+            copy.union_with(rows)?;
+        }
         targets.set_marks(copies);
         targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
             output.record(&piece.batch, targets.origin(piece.file), "delete")
@@ -271,15 +290,14 @@ fn gather_candidates(
     }
     targets.set_marks(candidates);
     let mut key = Buffer::new(&budget);
-    targets.read_rows(
-        (&targets.indexes(Target::has_marks), Side::Marked),
-        &mut |Piece { file, batch, positions }| {
-            batch.rows().zip(positions.iter()).try_for_each(|(row, &position)| {
-                key_of(row, keys.iter().copied(), &mut key)?;
-                join.push_target(&key, (file, position), row, parts)
-            })
-        },
-    )?;
+    let marked_files = targets.indexes(Target::has_marks);
+    targets.read_rows((&marked_files, Side::Marked), &mut |Piece { file, batch, positions }| {
+        for (row, &position) in batch.rows().zip(positions.iter()) {
+            key_of(row, keys.iter().copied(), &mut key)?;
+            join.push_target(&key, (file, position), row, parts)?;
+        }
+        Ok(())
+    })?;
     Ok(missing)
 }
 
@@ -293,7 +311,7 @@ struct Changes<'a, 't> {
     /// The columns that the input has, and the others.
     parts: [Vec<usize>; 2],
     keys: Vec<usize>,
-    /// By `RowChange`.
+    /// The rows that do not fill a batch yet, for each `RowChange`.
     pending: [Unpacker; 4],
     /// For each pending row that was in the table, the spellings of its file.
     origins: [Vec<&'t [Spelling]>; 4],
@@ -368,7 +386,10 @@ impl<'a, 't> Changes<'a, 't> {
 
     fn remove(&mut self, target: &TargetRow, kind: RowChange) -> Result<()> {
         self.marks[target.file].insert(target.position)?;
-        if self.output.records_changes() { self.push_changed(kind, target.given, target) } else { Ok(()) }
+        if self.output.records_changes() {
+            self.push_changed(kind, target.given, target)?;
+        }
+        Ok(())
     }
 
     fn push_changed(&mut self, kind: RowChange, given: &[u8], target: &TargetRow) -> Result<()> {
@@ -378,31 +399,30 @@ impl<'a, 't> Changes<'a, 't> {
 
     fn push(&mut self, kind: RowChange, parts: [&[u8]; 2]) -> Result<()> {
         self.record.clear();
-        parts.into_iter().try_for_each(|part| self.record.extend_from_slice(part))?;
-        self.pending[kind as usize].push(&mut &self.record[..])?.map_or(Ok(()), |full| self.send(kind, full))
+        for part in parts {
+            self.record.extend_from_slice(part)?;
+        }
+        if let Some(full) = self.pending[kind as usize].push(&mut &self.record[..])? {
+            self.send(kind, full)?;
+        }
+        Ok(())
     }
 
     fn send(&mut self, kind: RowChange, packed: Batch) -> Result<()> {
         let len = packed.len;
         let mut columns = vec![None; self.schema.fields().len()];
-        self.parts
-            .iter()
-            .flatten()
-            .zip(packed.columns)
-            .for_each(|(&position, column)| columns[position] = Some(column));
-        if let RowChange::AfterUpdate = kind {
-            self.parts[1]
-                .iter()
-                .filter(|&&position| self.output.rules.is_generated(position))
-                .for_each(|&position| columns[position] = None);
+        for (&position, column) in self.parts.iter().flatten().zip(packed.columns) {
+            columns[position] = Some(column);
         }
-        let whole = |columns: Vec<Option<Column>>| {
-            Batch::new(
-                self.schema.clone(),
-                columns.into_iter().map(|column| column.unwrap_or_else(|| Column::nulls(len))).collect(),
-                len,
-            )
-        };
+        if let RowChange::AfterUpdate = kind {
+            // The generated columns that the input lacks are computed again.
+            for &position in &self.parts[1] {
+                if self.output.rules.is_generated(position) {
+                    columns[position] = None;
+                }
+            }
+        }
+        let whole = |columns| with_nulls(&self.schema, columns, len);
         let origins: Vec<_> = std::mem::take(&mut self.origins[kind as usize]);
         let origin = Origin::EachRow(&origins);
         match kind {
@@ -433,7 +453,9 @@ impl<'a, 't> Changes<'a, 't> {
 
     fn finish(mut self, how: &Merge) -> Result<(Output<'a>, Vec<RowSet>)> {
         for kind in [RowChange::Deleted, RowChange::BeforeUpdate, RowChange::AfterUpdate, RowChange::Inserted] {
-            self.pending[kind as usize].flush()?.map_or(Ok(()), |rest| self.send(kind, rest))?;
+            if let Some(rest) = self.pending[kind as usize].flush()? {
+                self.send(kind, rest)?;
+            }
         }
         let report = &mut self.output.txn.report;
         if let Some(note) = self.sparse.note() {

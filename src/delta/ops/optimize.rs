@@ -53,9 +53,12 @@ impl Transaction {
     /// Rewrites files for faster reading. No row changes, so it can run beside appends.
     pub fn optimize(&mut self, how: Optimize) -> Result<()> {
         let zorder = format!("[{}]", how.zorder.iter().map(|name| json_string(name)).collect::<Vec<_>>().join(","));
-        let parameters =
-            how.filter.iter().map(|filter| ("predicate", filter.to_string())).chain([("zOrderBy", zorder)]);
-        self.run(Operation { name: "OPTIMIZE", parameters: parameters.collect() }, |txn| txn.rearrange(&how))
+        let mut parameters = Vec::new();
+        if let Some(filter) = &how.filter {
+            parameters.push(("predicate", filter.to_string()));
+        }
+        parameters.push(("zOrderBy", zorder));
+        self.run(Operation { name: "OPTIMIZE", parameters }, |txn| txn.rearrange(&how))
     }
 
     fn rearrange(&mut self, how: &Optimize) -> Result<()> {
@@ -81,7 +84,9 @@ impl Transaction {
             if files.len() == 1 && !is_due(&targets.files[files[0]].add) {
                 continue;
             }
-            files.iter().try_for_each(|&file| output.txn.stage_remove(&targets.files[file].add, false))?;
+            for &file in &files {
+                output.txn.stage_remove(&targets.files[file].add, false)?;
+            }
             let origin = targets.origin(files[0]);
             match &order[..] {
                 [] => targets.read_rows((&files, Side::Unmarked), &mut |piece| output.copy(&piece.batch, origin))?,
@@ -89,7 +94,7 @@ impl Transaction {
             }
             output.end_files(&|add| {
                 add.data_change = false;
-                add.clustering_provider = (!clustering.is_empty()).then(|| PROVIDER.into());
+                add.clustering_provider = if clustering.is_empty() { None } else { Some(PROVIDER.into()) };
             })?;
         }
         output.finish()
@@ -104,7 +109,9 @@ fn by_partition(targets: &Targets, partitioning: &Partitioning) -> Result<Vec<Ve
         let values = partitioning.parse(&file.add.partition_values)?.to_string();
         let kept: Vec<_> = file.spellings.iter().map(|spelling| (spelling.place, &spelling.text)).collect();
         let place = *places.entry((values, kept)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        if place == groups.len() {
+            groups.push(Vec::new());
+        }
         groups[place].push(index);
     }
     Ok(groups)
@@ -132,15 +139,18 @@ fn order_columns(
         let found = fields.fields().iter().position(|field: &Field| same_name(field.stored_name(), name));
         found.ok_or_else(|| error!(Corrupt, "the table is clustered by `{name}`, which is not in its schema"))
     };
-    let clustered =
-        clustering.iter().take(zorder::MOST_COLUMNS).map(|names| scalar_path(schema, names, &by_stored_name));
-    let requested = how.zorder.iter().map(|name| match scalar_path(schema, &parse_path(name)?, &Schema::require)? {
-        path if is_partition(&path) => {
-            bail!(InvalidInput, "`{name}` is a partition column, so each file has one value of it already")
+    let mut paths = Vec::new();
+    for names in clustering.iter().take(zorder::MOST_COLUMNS) {
+        paths.push(scalar_path(schema, names, &by_stored_name)?);
+    }
+    for name in &how.zorder {
+        let path = scalar_path(schema, &parse_path(name)?, &Schema::require)?;
+        if is_partition(&path) {
+            bail!(InvalidInput, "`{name}` is a partition column, so each file has one value of it already");
         }
-        path => Ok(path),
-    });
-    clustered.chain(requested).collect()
+        paths.push(path);
+    }
+    Ok(paths)
 }
 
 fn scalar_path(schema: &Schema, names: &[String], find: &dyn Fn(&Schema, &str) -> Result<usize>) -> Result<Vec<usize>> {

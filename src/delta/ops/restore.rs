@@ -25,9 +25,9 @@ impl Transaction {
                 bail!(NotFound, "a table that is being created has no earlier version")
             };
             let then = Table { root: now.root().clone() }.snapshot_at(at)?;
-            txn.operation
-                .iter_mut()
-                .for_each(|operation| operation.parameters.push(("version", then.version().to_string())));
+            if let Some(operation) = &mut txn.operation {
+                operation.parameters.push(("version", then.version().to_string()));
+            }
             txn.restore_files(&now, &then)?;
             txn.restore_clustering(&then)?;
             txn.definition = restored(Definition::of(&then), &txn.definition)?;
@@ -35,17 +35,14 @@ impl Transaction {
         })
     }
 
-    /// The columns that the table is clustered by now may not be in the old schema.
+    /// Brings back the clustering columns too, since today's may not be in the old schema.
     fn restore_clustering(&mut self, then: &Snapshot) -> Result<()> {
         if self.definition.protocol.supports("clustering") {
             let old = SideState::of(then, &self.budget)?.domains.remove(CLUSTERING_DOMAIN);
             if old.as_ref() != self.side_state()?.domains.get(CLUSTERING_DOMAIN) {
                 let configuration = old.unwrap_or_else(|| r#"{"clusteringColumns":[]}"#.to_owned());
-                self.staged.domains.push(Domain {
-                    domain: CLUSTERING_DOMAIN.to_owned(),
-                    configuration,
-                    removed: false,
-                });
+                let domain = CLUSTERING_DOMAIN.to_owned();
+                self.staged.domains.push(Domain { domain, configuration, removed: false });
             }
         }
         Ok(())
@@ -61,17 +58,15 @@ impl Transaction {
         let place = |add: &Add| root.locate("", &add.path).map(|place| place.as_str().to_owned());
         let keys = |targets: &Targets| {
             let key = |add: &Add| {
-                Ok((
-                    place(add)?,
-                    add.deletion_vector.as_ref().map(|vector| (vector.path_or_inline.clone(), vector.offset)),
-                ))
+                let vector = add.deletion_vector.as_ref().map(|vector| (vector.path_or_inline.clone(), vector.offset));
+                Ok((place(add)?, vector))
             };
             targets.files.iter().map(|file| key(&file.add)).collect::<Result<Vec<_>>>()
         };
         let current_keys = keys(&current)?;
         let wanted_keys = keys(&wanted)?;
-        let (is_current, is_wanted): (HashSet<_>, HashSet<_>) =
-            (current_keys.iter().collect(), wanted_keys.iter().collect());
+        let is_current: HashSet<_> = current_keys.iter().collect();
+        let is_wanted: HashSet<_> = wanted_keys.iter().collect();
 
         // Rows gained by each file, where only its deletion vector may differ.
         let mut gains: HashMap<&str, i128> = HashMap::new();
@@ -88,7 +83,10 @@ impl Transaction {
             })?;
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());
             let vector = file.add.deletion_vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
-            [&*file.add.path].into_iter().chain(vector.as_deref()).for_each(|uri| self.staging.borrow(uri.to_owned()));
+            self.staging.borrow(file.add.path.to_string());
+            if let Some(uri) = vector {
+                self.staging.borrow(uri);
+            }
             // A file may have been given row ids since, and keeps them.
             let Add { base_row_id, default_row_commit_version, .. } =
                 *now_at.get(&*key.0).copied().unwrap_or(&file.add);
@@ -114,12 +112,8 @@ impl Transaction {
 
 /// The old definition, with everything that must never go back taken from the current one.
 fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
-    if let Some(dropped) = old
-        .protocol
-        .writer_feature_names()
-        .into_iter()
-        .find(|name| !current.protocol.has_feature(name) && old.uses(name))
-    {
+    let is_dropped = |name: &&str| !current.protocol.has_feature(name) && old.uses(name);
+    if let Some(dropped) = old.protocol.writer_feature_names().into_iter().find(is_dropped) {
         bail!(Unsupported, "that version uses the feature `{dropped}`, which has since been dropped from the table");
     }
     // A mode that the old protocol left without effect must not gain one, since the old columns are not mapped.
@@ -130,18 +124,19 @@ fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
     }
     let kept = [IN_COMMIT_TIMESTAMPS.key, PROTECTED_BEFORE.key, ROW_TRACKING.key, ROW_TRACKING_SUSPENDED.key];
     for key in INTERNAL.into_iter().chain(kept) {
-        old.properties.0.remove(key);
-        old.properties
-            .0
-            .extend(current.properties.0.get_key_value(key).map(|(key, value)| (key.clone(), value.clone())));
+        match current.properties.0.get(key) {
+            Some(value) => old.properties.0.insert(key.to_owned(), value.clone()),
+            None => old.properties.0.remove(key),
+        };
     }
-    let fields = old.schema.fields().iter().cloned().map(|mut field| {
-        let same = current.schema.fields().iter().filter(|_| field.metadata.contains_key(IDENTITY_START));
-        let mark =
-            same.filter(|own| own.stored_name() == field.stored_name()).find_map(|own| own.metadata.get(IDENTITY_MARK));
-        field.metadata.extend(mark.map(|mark| (IDENTITY_MARK.to_owned(), mark.clone())));
-        field
-    });
+    // An identity column keeps today's high-water mark, so that no value is handed out twice.
+    let mut fields = old.schema.fields().to_vec();
+    for field in fields.iter_mut().filter(|field| field.metadata.contains_key(IDENTITY_START)) {
+        let mut same = current.schema.fields().iter().filter(|own| own.stored_name() == field.stored_name());
+        if let Some(mark) = same.find_map(|own| own.metadata.get(IDENTITY_MARK)) {
+            field.metadata.insert(IDENTITY_MARK.to_owned(), mark.clone());
+        }
+    }
     old.schema = Schema::new(fields);
     Ok(old)
 }

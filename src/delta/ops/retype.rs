@@ -27,7 +27,8 @@ impl Transaction {
             let mut is_changed = false;
             // Readers from the feature's preview expect each change to name the version that made it.
             let is_preview = txn.definition.protocol.supports("typeWidening-preview");
-            let version = is_preview.then(|| txn.base.as_ref().map_or(0, |base| base.version() + 1));
+            let next_version = txn.base.as_ref().map_or(0, |base| base.version() + 1);
+            let version = if is_preview { Some(next_version) } else { None };
             let schema = txn.retyped(path, &mut |field| {
                 let mut changes = Vec::new();
                 // A float's partition text would read as another double than the float's own value.
@@ -42,7 +43,9 @@ impl Transaction {
             })?;
             txn.redefine(|definition| {
                 definition.schema = schema;
-                definition.properties.0.extend(is_changed.then(|| (TYPE_WIDENING.key.to_owned(), "true".to_owned())));
+                if is_changed {
+                    definition.properties.0.insert(TYPE_WIDENING.key.to_owned(), "true".to_owned());
+                }
                 Ok(())
             })?;
             if is_partition && is_changed {
@@ -86,7 +89,10 @@ impl Transaction {
                 }
                 Ok(())
             })?;
-            let Some(snapshot) = snapshot.filter(|_| schema != old) else { return txn.set_schema(schema) };
+            let Some(snapshot) = snapshot else { return txn.set_schema(schema) };
+            if schema == old {
+                return txn.set_schema(schema);
+            }
             let targets = Targets::read_by(txn, snapshot.clone(), None)?;
             let budget = txn.budget.clone();
             txn.set_schema(schema)?;
@@ -97,13 +103,12 @@ impl Transaction {
             let new = Schema::new(txn.schema().fields().iter().chain(targets.tracking_fields()).cloned());
             let mut output = Output::new(txn, targets.tracking_fields())?;
             targets.read_rows((&targets.indexes(|_| true), Side::Unmarked), &mut |piece| {
-                let columns = piece.batch.columns.iter().zip(targets.schema.fields()).zip(new.fields()).map(
-                    |((column, from), to)| {
-                        cast_column(column, &from.data_type, &to.data_type, CastMode::Lossless, &budget)
-                            .at(|| format!("column `{}`", to.name))
-                    },
-                );
-                let rows = Batch::new(new.clone(), columns.collect::<Result<_>>()?, piece.batch.len);
+                let mut columns = Vec::new();
+                for ((column, from), to) in piece.batch.columns.iter().zip(targets.schema.fields()).zip(new.fields()) {
+                    let cast = cast_column(column, &from.data_type, &to.data_type, CastMode::Lossless, &budget);
+                    columns.push(cast.at(|| format!("column `{}`", to.name))?);
+                }
+                let rows = Batch::new(new.clone(), columns, piece.batch.len);
                 output.update(rows, targets.origin(piece.file))
             })?;
             output.finish()
@@ -122,7 +127,7 @@ impl Transaction {
             let old = field.clone();
             change(field)?;
             if field.data_type == old.data_type {
-                // Giving a string the type that it has can only mean to free it from its length.
+                // Giving a string the type that it already has removes its declared length.
                 lengths::lift(field);
             } else {
                 collations::restate(field, &old.name);
@@ -137,12 +142,12 @@ impl Transaction {
     }
 }
 
-/// A type taken from another table must not bring that table's column mapping along.
+/// The type without physical names and ids, which it may have from another table.
 fn unmapped(data_type: &DataType) -> DataType {
     data_type.map_fields(&mut |inner| Field { stored_name: None, stored_id: None, ..inner })
 }
 
-/// Gives a column's partition value the spelling of its type. Returns whether that is another.
+/// Gives a column's partition value the spelling of its type. Returns whether the text changed.
 fn respell(values: &mut TextMap<'static>, column: &Field) -> Result<bool> {
     let entry = values.0.iter_mut().find(|(key, _)| same_name(key, column.stored_name()));
     let Some((_, Some(text))) = entry else { return Ok(false) };

@@ -45,7 +45,7 @@ pub(super) struct Targets {
 
 pub(super) struct Target {
     pub add: Add<'static>,
-    /// Its partition values show that the filter holds for every row. Statistics may lie, so no row is removed on their word.
+    /// Whether its partition values prove the filter for every row. Statistics do not count, since they may be wrong.
     pub all_rows_match: bool,
     pub marks: Marks,
     pub spellings: Vec<Spelling>,
@@ -90,25 +90,22 @@ impl Targets {
         let mut files = Vec::new();
         let mut charge = budget.charge(0)?;
         let choose: AddMapper<PartitionCache, Target> = &|cache, add| {
-            let Some(Choice::Selected(_)) = keep(&add).then(|| planner.choose(cache, &add)).transpose()? else {
+            if !keep(&add) {
                 return Ok(None);
-            };
+            }
+            let Choice::Selected(_) = planner.choose(cache, &add)? else { return Ok(None) };
             let heap_bytes = add.heap_bytes();
             let spellings = snapshot.partitioning().spellings(&add.partition_values);
-            Ok(Some((
-                Target {
-                    add: add.into_owned(),
-                    all_rows_match: planner.residual.is_none(),
-                    marks: Marks::None,
-                    spellings,
-                },
-                heap_bytes,
-            )))
+            let all_rows_match = planner.residual.is_none();
+            let target = Target { add: add.into_owned(), all_rows_match, marks: Marks::None, spellings };
+            Ok(Some((target, heap_bytes)))
         };
         snapshot.visit_adds(Detail::Full, &budget, choose, &mut |target, _| {
             let spelled: usize =
                 target.spellings.iter().map(|own| 4 * size_of::<Spelling>() + 2 * own.text.len()).sum();
-            charge.grow(2 * size_of::<Target>() + target.add.heap_bytes() + spelled).map(|()| files.push(target))
+            charge.grow(2 * size_of::<Target>() + target.add.heap_bytes() + spelled)?;
+            files.push(target);
+            Ok(())
         })?;
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
@@ -131,7 +128,9 @@ impl Targets {
         let targets = Targets::find(txn, snapshot, filter, &|_| true)?;
         txn.reads.filters.push(filter.cloned());
         let root = txn.root().clone();
-        targets.files.iter().try_for_each(|file| txn.reads.add_file(root.locate("", &file.add.path)?.as_str()))?;
+        for file in &targets.files {
+            txn.reads.add_file(root.locate("", &file.add.path)?.as_str())?;
+        }
         Ok(targets)
     }
 
@@ -158,7 +157,10 @@ impl Targets {
         consume: &mut dyn FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let workers = self.snapshot.root().workers(&self.budget);
-        workers.map_streams(self.pieces(files, side, reading), transform, |result| consume(result).map(|()| true))
+        workers.map_streams(self.pieces(files, side, reading), transform, |result| {
+            consume(result)?;
+            Ok(true)
+        })
     }
 
     fn pieces<'a>(
@@ -222,14 +224,19 @@ impl Targets {
         let mut marks = self.no_marks();
         let undecided = self.indexes(|file| !file.all_rows_match);
         let positions = |piece: Piece| Ok(((piece.file, piece.positions), 32 << 10));
-        self.read(
-            (&undecided, Side::Unmarked),
-            &self.reading(Schema::default(), filter)?,
-            &positions,
-            &mut |(file, rows)| rows.iter().try_for_each(|&row| marks[file].insert(row).map(drop)),
-        )?;
+        let reading = self.reading(Schema::default(), filter)?;
+        self.read((&undecided, Side::Unmarked), &reading, &positions, &mut |(file, rows)| {
+            for &row in rows.iter() {
+                marks[file].insert(row)?;
+            }
+            Ok(())
+        })?;
         self.set_marks(marks);
-        self.files.iter_mut().filter(|file| file.all_rows_match).for_each(|file| file.marks = Marks::All);
+        for file in &mut self.files {
+            if file.all_rows_match {
+                file.marks = Marks::All;
+            }
+        }
         Ok(())
     }
 
@@ -245,11 +252,13 @@ impl Targets {
     }
 }
 
+/// A column of longs with each null replaced by its row's default.
 fn or_else(stored: &Column, budget: &Budget, default: impl Fn(usize) -> Option<i64>) -> Result<Column> {
     let mut values = ColumnBuilder::new(&DataType::Long, budget);
-    (0..stored.len()).try_for_each(|row| {
-        values.push_value(&stored.get(row, &DataType::Long).as_i64().or_else(|| default(row)).into())
-    })?;
+    for row in 0..stored.len() {
+        let value = stored.get(row, &DataType::Long).as_i64().or_else(|| default(row));
+        values.push_value(&value.into())?;
+    }
     values.finish()
 }
 
@@ -271,7 +280,7 @@ impl<'a> Output<'a> {
     /// `tracking` is empty unless rows are copied in a table that tracks them.
     pub fn new(txn: &'a mut Transaction, tracking: &[Field]) -> Result<Self> {
         let schema = Schema::new(txn.schema().fields().iter().chain(tracking).cloned());
-        let changes = (!txn.staged.changes.is_empty()).then(|| txn.change_writer()).transpose()?;
+        let changes = if txn.staged.changes.is_empty() { None } else { Some(txn.change_writer()?) };
         Ok(Output {
             rules: txn.rules()?,
             schema,
@@ -300,6 +309,7 @@ impl<'a> Output<'a> {
         self.txn.schema().fields().len()
     }
 
+    /// Writes rows to the change data feed, if changes are being recorded.
     pub fn record(&mut self, rows: &Batch, origin: Origin, change_type: &str) -> Result<()> {
         let width = self.width();
         let budget = &self.txn.budget;
@@ -321,7 +331,9 @@ impl<'a> Output<'a> {
         };
         data.write(rows, origin)?;
         self.rows_written += rows.len as u64;
-        self.txn.progress.iter_mut().for_each(|report| report(self.rows_written));
+        if let Some(report) = &mut self.txn.progress {
+            report(self.rows_written);
+        }
         Ok(())
     }
 
@@ -339,7 +351,8 @@ impl<'a> Output<'a> {
 
     /// Writes the new state of marked rows. They keep their ids, and get this commit's version.
     pub fn update(&mut self, mut rows: Batch, origin: Origin) -> Result<()> {
-        if let ([_, version], true) = (&mut rows.columns[self.width()..], self.schema.fields().len() > self.width()) {
+        let tracks_rows = self.schema.fields().len() > self.width();
+        if tracks_rows && let [_, version] = &mut rows.columns[self.width()..] {
             *version = Column::nulls(rows.len);
         }
         let rows = self.rules.update(rows, &self.txn.budget)?;
@@ -364,17 +377,11 @@ impl<'a> Output<'a> {
             self.txn.report.rows_removed += marked.len();
             let file = targets.snapshot.open_added(add, &targets.budget)?;
             if marked.len() < file.rows() && has_vectors {
-                let vector = vectors
-                    .write(&targets.hidden(&file.visible, marked)?, &self.txn.staging, &targets.budget)
-                    .at(|| &add.path)?;
-                let stats =
-                    StatsText::new(loosened(add.stats.as_ref().map(StatsText::json).as_deref(), file.reader.rows()));
-                self.txn.stage_add(Add {
-                    deletion_vector: Some(vector),
-                    stats: Some(stats),
-                    data_change: true,
-                    ..add.clone()
-                })?;
+                let hidden = targets.hidden(&file.visible, marked)?;
+                let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).at(|| &add.path)?;
+                let old_stats = add.stats.as_ref().map(StatsText::json);
+                let stats = Some(StatsText::new(loosened(old_stats.as_deref(), file.reader.rows())));
+                self.txn.stage_add(Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() })?;
             } else if marked.len() < file.rows() {
                 to_copy.push(index);
             }
@@ -385,10 +392,12 @@ impl<'a> Output<'a> {
 
     /// Ends the open data files and stages them, after `adjust`.
     pub fn end_files(&mut self, adjust: &dyn Fn(&mut Add<'static>)) -> Result<()> {
-        self.data.take().map_or(Ok(Vec::new()), FileWriter::finish)?.into_iter().try_for_each(|mut add| {
+        let Some(data) = self.data.take() else { return Ok(()) };
+        for mut add in data.finish()? {
             adjust(&mut add);
-            self.txn.stage_add(add)
-        })
+            self.txn.stage_add(add)?;
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -397,15 +406,20 @@ impl<'a> Output<'a> {
         if let Some(note) = self.null_structs.note() {
             self.txn.report.note(note);
         }
-        self.changes.map_or(Ok(()), |changes| self.txn.stage_changes(changes))
+        if let Some(changes) = self.changes {
+            self.txn.stage_changes(changes)?;
+        }
+        Ok(())
     }
 }
 
 /// The rows of a file less those deleted; from the log if it says.
 pub(super) fn live_rows(snapshot: &Snapshot, add: &Add, budget: &Budget) -> Result<u64> {
     let deleted = add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
-    match add.stats.as_ref().filter(|_| !snapshot.options().ignore_statistics).and_then(count_records) {
-        Some(records) => Ok(records.saturating_sub(deleted)),
-        None => snapshot.open_added(add, budget).map(|file| file.rows()),
+    if !snapshot.options().ignore_statistics
+        && let Some(records) = add.stats.as_ref().and_then(count_records)
+    {
+        return Ok(records.saturating_sub(deleted));
     }
+    Ok(snapshot.open_added(add, budget)?.rows())
 }

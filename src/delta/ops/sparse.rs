@@ -67,7 +67,7 @@ impl Sparse {
                 values[column] = default;
             }
         }
-        Ok((!values.is_empty()).then(|| values.concat()))
+        if values.is_empty() { Ok(None) } else { Ok(Some(values.concat())) }
     }
 
     /// Remembers the omitted columns and fields in which the row that is updated has a value.

@@ -1,3 +1,5 @@
+//! Setting columns in the rows that pass a filter.
+
 use std::sync::Arc;
 
 use super::rewrite::{Output, Side, Target, Targets};
@@ -83,8 +85,10 @@ fn bind(assignments: &[(String, Expr)], schema: &Schema, rules: &Rules) -> Resul
 
 fn assign(assignments: &[Assignment], old: &Batch, rules: &Rules, budget: &Budget) -> Result<Batch> {
     let mut new = old.clone();
-    for (_, column) in new.columns.iter_mut().enumerate().filter(|(position, _)| rules.is_generated(*position)) {
-        *column = Column::nulls(old.len);
+    for (position, column) in new.columns.iter_mut().enumerate() {
+        if rules.is_generated(position) {
+            *column = Column::nulls(old.len);
+        }
     }
     for Assignment { name, path, value } in assignments {
         let top = path[0];
@@ -95,7 +99,7 @@ fn assign(assignments: &[Assignment], old: &Batch, rules: &Rules, budget: &Budge
     Ok(new)
 }
 
-/// As in Spark, setting a field of a null struct makes a struct whose other fields are null.
+/// Sets the field at `path`. As in Spark, a null struct becomes one whose other fields are null.
 fn with_field(column: &Column, data_type: &DataType, path: &[usize], value: Column, budget: &Budget) -> Result<Column> {
     let (DataType::Struct(schema), Some((&position, rest))) = (data_type, path.split_first()) else { return Ok(value) };
     let mut fields = (0..schema.fields().len()).map(|index| column.field(index, budget)).collect::<Result<Vec<_>>>()?;

@@ -41,12 +41,12 @@ pub struct ScanFile {
     pub(crate) records: Option<u64>,
     /// Its partition values prove the whole filter true for every row.
     pub(crate) all_rows_match: bool,
-    /// These two order the plan.
+    /// The plan is ordered by this time, and then against the order in which the replay met the files.
     modified: i64,
     met_as: u32,
 }
 
-/// What few files have.
+/// The fields that few files have, boxed to keep a large plan small.
 #[derive(Clone, Debug)]
 struct Extras {
     /// Where it differs from the path.
@@ -101,9 +101,9 @@ impl ScanFile {
     /// Fails if the file lies where the table may not reach.
     pub(crate) fn new(root: &TableStore, add: &Add<'_>, partition: Arc<Row>) -> Result<ScanFile> {
         let path: Box<str> = root.resolve("", &add.path)?.as_str().into();
-        let uri = (*path != *add.path).then(|| add.path.as_ref().into());
+        let uri = if *path == *add.path { None } else { Some(add.path.as_ref().into()) };
         let vector = add.deletion_vector.clone();
-        let extras = (uri.is_some() || vector.is_some()).then(|| Box::new(Extras { uri, vector }));
+        let extras = if uri.is_none() && vector.is_none() { None } else { Some(Box::new(Extras { uri, vector })) };
         let size = add.size.unsigned_abs();
         let modified = add.modification_time;
         Ok(ScanFile { path, size, partition, extras, records: None, all_rows_match: false, modified, met_as: 0 })
@@ -175,7 +175,7 @@ fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, 
             Choice::SkippedByStats => skipped_by_stats += 1,
             Choice::Selected(file) => {
                 paths.add(file.heap_bytes())?;
-                // A checkpoint has forgotten its commits, and the files' times are the nearest thing.
+                // A checkpoint does not say which commit added a file, so its files go by their own times.
                 let modified = if origin == Origin::Commit { i64::MAX } else { file.modified };
                 files.push(ScanFile { modified, met_as: files.len() as u32, ..file })?;
             }

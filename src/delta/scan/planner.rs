@@ -69,7 +69,7 @@ impl<'a> Planner<'a> {
             let bound = Predicate::new(&condition, schema)?;
             require_bytewise(&condition, schema)?;
             let is_exact = bound.paths().iter().all(|path| partition_place(path).is_some());
-            if is_exact || uses_statistics && bound.can_prune_with_statistics() {
+            if is_exact || (uses_statistics && bound.can_prune_with_statistics()) {
                 can_prune |= !is_exact;
                 pushed.push(condition.clone());
             }
@@ -78,13 +78,18 @@ impl<'a> Planner<'a> {
         let pushed = Expr::all(pushed);
         let residual = Expr::all(residual);
         let on_partition = Expr::all(exact).map(|exact| Predicate::new(&exact, &partitioning.schema)).transpose()?;
-        let on_bounds = residual.as_ref().filter(|_| can_prune).map(|rest| Predicate::new(rest, schema)).transpose()?;
+        let on_bounds = match &residual {
+            Some(residual) if can_prune => Some(Predicate::new(residual, schema)?),
+            _ => None,
+        };
         let mut sources = HashMap::new();
         let mut columns = StatsColumns::default();
         for path in on_bounds.iter().flat_map(Predicate::paths) {
-            let source = partition_place(path).map(Source::Partition);
-            let source = source.or_else(|| columns.want(schema, path).map(Source::Stats));
-            sources.extend(source.map(|source| (path.clone(), source)));
+            if let Some(place) = partition_place(path) {
+                sources.insert(path.clone(), Source::Partition(place));
+            } else if let Some(slot) = columns.want(schema, path) {
+                sources.insert(path.clone(), Source::Stats(slot));
+            }
         }
         let partitions = Mutex::new(Charge::new(budget));
         Ok(Planner {
@@ -119,9 +124,10 @@ impl<'a> Planner<'a> {
         };
         let mut file = ScanFile::new(self.snapshot.root(), add, partition)?;
         file.all_rows_match = all_rows_match;
-        let records = add.stats.as_ref().filter(|_| self.with_row_counts).and_then(count_records);
-        // Hardly any writer adds an empty file, so a count of 0 is more likely a placeholder, and the footer is asked.
-        file.records = records.filter(|records| *records > 0);
+        if self.with_row_counts {
+            // A count of 0 is left for the footer to confirm: it is more often a placeholder than an empty file.
+            file.records = add.stats.as_ref().and_then(count_records).filter(|records| *records > 0);
+        }
         Ok(Choice::Selected(file))
     }
 
@@ -131,7 +137,7 @@ impl<'a> Planner<'a> {
     }
 
     fn verdict(&self, predicate: &Predicate, partition: &Row, add: &Add<'_>) -> Verdict {
-        let json = add.stats.as_ref().filter(|_| !self.columns.is_empty()).map(|stats| stats.json());
+        let json = if self.columns.is_empty() { None } else { add.stats.as_ref().map(|stats| stats.json()) };
         let stats = json.as_deref().and_then(|json| self.columns.read(json));
         predicate.verdict(&mut |path| match (self.sources.get(path), &stats) {
             (Some(Source::Partition(place)), _) => Bounds::constant(partition[*place].clone()),
@@ -154,7 +160,7 @@ impl<'a> Planner<'a> {
         let heap_bytes = 160 + 2 * cache.key.len() + size_of_val(values.values());
         self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(heap_bytes)?;
         let matches = self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(&values))?;
-        let partition = matches.then(|| Arc::new(values));
+        let partition = if matches { Some(Arc::new(values)) } else { None };
         cache.known.insert(cache.key.as_slice().into(), partition.clone());
         Ok(partition)
     }

@@ -22,7 +22,7 @@ impl Snapshot {
         self.open_data(file.uri(), file.partition_values(), file.vector(), budget)
     }
 
-    /// For an operation that may write the rows again, and so cannot let a page index say which row is which.
+    /// Opens a file whose rows may be written again, and so does not trust a page index to say which row is which.
     pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
         let partition = self.partitioning().parse(&add.partition_values).at(|| &add.path)?;
         let file = self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)?;
@@ -66,7 +66,7 @@ impl Snapshot {
         Ok(DataFile { reader, name, constants, visible })
     }
 
-    /// A missing file that the latest version has dropped was vacuumed. One that it still has was lost.
+    /// Says why a file is missing: vacuumed if the latest version has dropped it, and otherwise lost.
     #[cold]
     fn explain_missing(&self, error: Error, uri: &str, vector: Option<&DeletionVector>, budget: &Budget) -> Error {
         if error.kind() != ErrorKind::NotFound {
