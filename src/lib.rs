@@ -49,6 +49,7 @@ mod value;
 
 pub use base::limits::{Cancel, Limits};
 pub use base::options::Options;
+pub use base::size::parse_size;
 pub use base::source::ReadAt;
 pub use delta::audit::columns::{DefinitionChange, DefinitionChangeKind};
 pub use delta::audit::diff::Diff;

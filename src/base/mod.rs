@@ -8,6 +8,7 @@ pub(crate) mod meter;
 pub(crate) mod options;
 pub(crate) mod row_set;
 pub(crate) mod sequence;
+pub(crate) mod size;
 pub(crate) mod sort;
 pub(crate) mod source;
 pub(crate) mod values;

@@ -114,20 +114,9 @@ fn limit_of<'a>(limits: &'a mut Limits, flag: &str) -> Option<&'a mut u64> {
     })
 }
 
-/// A number, optionally with K, M, G or T for powers of 1024.
+/// The library's parser, with the kind of error that argh takes.
 pub fn parse_size(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let unit = unit.trim().to_ascii_lowercase();
-    let power = ["", "k", "m", "g", "t"]
-        .iter()
-        .position(|known| unit.strip_prefix(known).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
-    let size = power.and_then(|power| match number.parse::<u64>() {
-        Ok(whole) => whole.checked_mul(1 << (10 * power)),
-        Err(_) => {
-            number.parse::<f64>().ok().filter(|_| power > 0).map(|part| (part * (1u64 << (10 * power)) as f64) as u64)
-        }
-    });
-    size.ok_or_else(|| format!("expected a number such as 4096, 256M or 2G, not {text:?}"))
+    picodelta::parse_size(text).map_err(|error| error.to_string())
 }
 
 /// Splits at the commas that are not between backquotes.
@@ -155,11 +144,5 @@ mod tests {
         let words = ["--threads=2", "read", "-", "--where=a=1", "--version", "-1", "-5"];
         let (words, _) = normalize(words.into_iter().map(OsString::from)).unwrap();
         assert_eq!(words, ["read", "--where", "a=1", "--version", "-1", "--", "-", "-5"]);
-    }
-
-    #[test]
-    fn sizes_take_binary_units() {
-        assert_eq!(["7", "2K", "256MiB", "1.5g"].map(|text| parse_size(text).unwrap()), [7, 2048, 256 << 20, 3 << 29]);
-        assert!(["", "-1", "1.5", "3x", "99999999999T"].iter().all(|text| parse_size(text).is_err()));
     }
 }

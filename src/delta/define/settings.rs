@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::base::size::parse_size;
 use crate::delta::properties::{
     APPEND_ONLY, CHANGE_DATA_CAPTURE, CHANGE_DATA_FEED, CHECKPOINT_INTERVAL, DELETED_FILE_RETENTION, DELETION_VECTORS,
     IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, LOG_RETENTION, MAPPING_MODE, Property, count, flag,
@@ -167,7 +168,7 @@ pub(crate) fn check_property(key: &str, value: &str) -> Result<(String, String)>
             bail!(Unsupported, "`{key}` needs the writer feature `{feature}`, which picodelta does not support")
         }
         Accepts::Version => (parse_version(text), "a version from 1.0.0 on, of three numbers".to_owned()),
-        Accepts::Size => (parse_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
+        Accepts::Size => (parse_file_size(text).map(|bytes| bytes.to_string()), "a size such as 128mb".to_owned()),
         Accepts::Interval => {
             let spelled = format!("interval {}", text.to_lowercase().trim_start_matches("interval").trim_start());
             (parse_interval(text).map(|_| spelled), "a time such as `interval 7 days`".to_owned())
@@ -185,10 +186,7 @@ fn parse_version(text: &str) -> Option<String> {
     }
 }
 
-/// Bytes, or a number with Spark's binary units. Never zero.
-pub(crate) fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit.strip_suffix('b').unwrap_or(unit))?;
-    number.parse::<u64>().ok()?.checked_mul(1 << (10 * power)).filter(|bytes| *bytes > 0)
+/// The value of [`TARGET_FILE_SIZE`], which must not be zero.
+pub(crate) fn parse_file_size(text: &str) -> Option<u64> {
+    parse_size(text).ok().filter(|bytes| *bytes > 0)
 }

@@ -21,7 +21,7 @@ use self::state::SideState;
 use super::action::{Add, Cdc, Domain, Part, Remove};
 use super::define::Definition;
 use super::define::columns::path_to;
-use super::define::settings::{TARGET_FILE_SIZE, parse_size};
+use super::define::settings::{TARGET_FILE_SIZE, parse_file_size};
 use super::properties::{APPEND_ONLY, CHANGE_DATA_FEED};
 use super::schema_json::has_user_type;
 use super::snapshot::Snapshot;
@@ -289,7 +289,7 @@ impl Transaction {
             .properties
             .0
             .get(TARGET_FILE_SIZE)
-            .and_then(|text| parse_size(text))
+            .and_then(|text| parse_file_size(text))
             .unwrap_or(DEFAULT_FILE_SIZE)
     }
 
