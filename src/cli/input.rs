@@ -32,7 +32,7 @@ macro_rules! ingesting_command {
                 /// the character between fields; `tab` for a tab
                 #[argh(option, from_str_fn($crate::cli::input::parse_character), arg_name = "char")]
                 delimiter: Option<char>,
-                /// UTF-8, UTF-16LE, UTF-16BE or Windows-1252
+                /// UTF-8, UTF-16, Windows-1252, GBK, Shift_JIS or any other label of the WHATWG Encoding Standard
                 #[argh(option)]
                 encoding: Option<picodelta::TextEncoding>,
                 /// the character before a number's fraction: . or ,

@@ -143,41 +143,13 @@ fn brotli(input: &[u8], out: &mut [u8]) -> Option<usize> {
 
 /// One or more members.
 #[cfg(feature = "gzip")]
-fn gzip(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
-    use miniz_oxide::inflate::TINFLStatus;
-    use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
-    let mut state = Box::<DecompressorOxide>::default();
-    let mut done = 0;
-    while !input.is_empty() {
-        input = after_gzip_header(input)?;
-        state.init();
-        let flags = inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-        let (TINFLStatus::Done, read, written) = decompress(&mut state, input, &mut out[done..], 0, flags) else {
-            return None;
-        };
-        let (trailer, rest) = input.get(read..)?.split_first_chunk::<8>()?;
-        (trailer[..4] == crc32fast::hash(&out[done..done + written]).to_le_bytes()).then_some(())?;
-        input = rest;
-        done = done + written;
-    }
-    Some(done)
-}
-
-#[cfg(feature = "gzip")]
-fn after_gzip_header(input: &[u8]) -> Option<&[u8]> {
-    const HAS_CRC: u8 = 2;
-    const HAS_EXTRA: u8 = 4;
-    const HAS_NAME: u8 = 8;
-    const HAS_COMMENT: u8 = 16;
-    let (&[0x1f, 0x8b, 8, flags, ..], mut rest) = input.split_first_chunk::<10>()? else { return None };
-    if flags & HAS_EXTRA != 0 {
-        let (len, after) = rest.split_first_chunk()?;
-        rest = after.get(usize::from(u16::from_le_bytes(*len))..)?;
-    }
-    for _ in 0..(flags & (HAS_NAME | HAS_COMMENT)).count_ones() {
-        rest = &rest[memchr::memchr(0, rest)? + 1..];
-    }
-    rest.get(if flags & HAS_CRC != 0 { 2 } else { 0 }..)
+fn gzip(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    use std::io::Read;
+    let mut decoder = flate2::bufread::MultiGzDecoder::new(input);
+    decoder.read_exact(out).ok()?;
+    // Reading on checks the last checksum, and shows whether there is more than the page holds.
+    let excess = decoder.read(&mut [0]).ok()?;
+    Some(out.len() + excess)
 }
 
 #[cfg(all(test, feature = "zstd"))]

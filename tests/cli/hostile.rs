@@ -111,10 +111,9 @@ fn bombs() -> Vec<(i64, Vec<u8>)> {
     all.extend(cfg!(feature = "brotli").then(|| (4, fs::read(fixture("zeros-300M.brotli")).unwrap())));
     #[cfg(feature = "gzip")]
     {
-        let zeros = vec![0; 1 << 20];
-        let header = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0];
-        let trailer = [crc32fast::hash(&zeros), 1 << 20].map(u32::to_le_bytes).concat();
-        all.push((2, [&header[..], &miniz_oxide::deflate::compress_to_vec(&zeros, 1), &trailer].concat().repeat(300)));
+        let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut member, &vec![0; 1 << 20]).unwrap();
+        all.push((2, member.finish().unwrap().repeat(300)));
     }
     all
 }

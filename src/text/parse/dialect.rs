@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::records::{NO_DELIMITER, Punctuation};
 use super::syntax::Head;
 use crate::base::limits::Limit;
-use crate::error::{Result, bail};
+use crate::error::{Context, Result, bail};
 use crate::json::scanner::shown;
 
 /// The later wins a tie: commas turn up in other files' numbers, but not the reverse.
@@ -153,8 +153,9 @@ fn names(head: &Head, header: &Record, plan: &Plan) -> Result<Vec<String>> {
         let line = shown(head.text[header.start..header.end].trim_ascii_end());
         bail!(InvalidInput, "`{line}` looks like data, not a header; give --no-header, or --header-line if it is one");
     }
+    let place = || format!("line {}", Place::start(head.text).after(&head.text[..header.start]).line);
     let decoded = cells.iter().map(|cell| {
-        Ok(match to_utf8(cell, head.encoding, head.budget, &mut 0)? {
+        Ok(match to_utf8(cell, head.encoding, head.budget, &mut 0).at(place)? {
             Repertoire::Windows1252(name) => String::from_utf8_lossy(&name).into_owned(),
             _ => String::from_utf8_lossy(cell).into_owned(),
         })

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+pub use super::charset::TextEncoding;
 use crate::error::{Error, Result, error, excerpt};
 
 /// The kind of an [`Input`](crate::Input). It parses from `csv`, `tsv`, `jsonl`, `json`, `parquet` or `delta`.
@@ -20,20 +21,6 @@ pub enum InputFormat {
     Parquet,
     /// The latest version of a Delta table.
     Delta,
-}
-
-/// How the characters of a text are stored. It parses from `utf-8`, `utf-16le`, `utf-16be` or `windows-1252`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TextEncoding {
-    /// UTF-8.
-    Utf8,
-    /// UTF-16, low byte first, unless a byte-order mark says otherwise.
-    Utf16Le,
-    /// UTF-16, high byte first, unless a byte-order mark says otherwise.
-    Utf16Be,
-    /// Windows-1252, which includes the printable characters of Latin-1.
-    Windows1252,
 }
 
 /// How to read a date such as `03/04/2024`. It parses from `dmy`, `mdy` or `ymd`.
@@ -64,20 +51,6 @@ impl FromStr for InputFormat {
             "parquet" => InputFormat::Parquet,
             "delta" => InputFormat::Delta,
             _ => return Err(unknown("an input format", name, "csv, tsv, jsonl, json, parquet or delta")),
-        })
-    }
-}
-
-impl FromStr for TextEncoding {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Ok(match name.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
-            "utf8" | "ascii" => TextEncoding::Utf8,
-            "utf16" | "utf16le" => TextEncoding::Utf16Le,
-            "utf16be" => TextEncoding::Utf16Be,
-            "windows1252" | "cp1252" | "latin1" | "iso88591" => TextEncoding::Windows1252,
-            _ => return Err(unknown("a supported encoding", name, "utf-8, utf-16le, utf-16be or windows-1252")),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Text to batches: bytes become a stream, the stream chunks of whole records, and each chunk a batch.
 
+pub(crate) mod charset;
 pub(crate) mod chunk;
 pub(crate) mod convention;
 pub(crate) mod csv;

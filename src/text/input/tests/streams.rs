@@ -10,10 +10,24 @@ use super::*;
 const GZIP: &[u8] =
     b"\x1f\x8b\x08\x08\x00\x00\x00\x00\x02\xff\x78\x00\x4b\xe4\x32\xe4\x02\x00\x00\x24\xc1\x89\x04\x00\x00\x00";
 
+#[cfg(feature = "gzip")]
+struct Broken;
+
+#[cfg(feature = "gzip")]
+impl Read for Broken {
+    fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+        Err(std::io::Error::other("the pipe broke"))
+    }
+}
+
 #[test]
 #[cfg(feature = "gzip")]
 fn gzip_may_have_several_members_and_is_checked() {
     assert_eq!(rows([GZIP, GZIP].concat(), "a string"), r#"["1"] ["a"] ["1"]"#);
+    assert_eq!(rows([GZIP, &[0; 30], GZIP, &[0; 512]].concat(), "a string"), r#"["1"] ["a"] ["1"]"#);
+    assert_fails(input([GZIP, b"and some more text"].concat()), "", ErrorKind::Corrupt, "followed by something else");
+    let broken = Input::reader("in", GZIP[..15].chain(Broken));
+    assert_fails(broken, "", ErrorKind::Io, "the pipe broke");
     let mut flipped = GZIP.to_vec();
     flipped[GZIP.len() - 6] ^= 1;
     assert_fails(input(flipped), "", ErrorKind::Corrupt, "checksum");
