@@ -87,7 +87,9 @@ impl Parser<'_> {
         let mut kind = String::new();
         let mut fields = None;
         let mut has_nulls = true;
-        let [mut element, mut key, mut value] = [None, None, None];
+        let mut element = None;
+        let mut key = None;
+        let mut value = None;
         let mut storage = None;
         walker.object(&mut |name, walker| {
             match name {
@@ -102,7 +104,9 @@ impl Parser<'_> {
             }
             Ok(())
         })?;
-        if let Some(storage) = storage.filter(|_| kind == "udt") {
+        if kind == "udt"
+            && let Some(storage) = storage
+        {
             return Ok(storage);
         }
         Ok(match (&*kind, fields, element, key.zip(value)) {
@@ -116,7 +120,10 @@ impl Parser<'_> {
 
     fn fields(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<Schema> {
         let mut fields = Vec::new();
-        walker.array(&mut |walker| self.field(walker, depth).map(|field| fields.push(field)))?;
+        walker.array(&mut |walker| {
+            fields.push(self.field(walker, depth)?);
+            Ok(())
+        })?;
         if fields.is_empty() {
             self.count_leaf()?;
         }
@@ -144,11 +151,11 @@ impl Parser<'_> {
             match key {
                 "name" => name = Some(walker.string()?.into_owned()),
                 "type" => {
-                    // Only a leaf names its column, or a deep schema would give a message as deep.
-                    let leaf_name = name.as_deref().filter(|_| walker.peek() == Some(b'"'));
-                    data_type = Some(self.data_type(walker, depth).map_err(|error| match leaf_name {
-                        Some(name) => error.at(format_args!("column `{}`", excerpt(name))),
-                        None => error,
+                    // Only a leaf adds its name to an error, or a deep schema would give a message as long.
+                    let is_leaf = walker.peek() == Some(b'"');
+                    data_type = Some(self.data_type(walker, depth).map_err(|error| match &name {
+                        Some(name) if is_leaf => error.at(format_args!("column `{}`", excerpt(name))),
+                        _ => error,
                     })?);
                 }
                 "nullable" => nullable = walker.raw()? != "false",
@@ -162,8 +169,9 @@ impl Parser<'_> {
         })?;
         let Some((name, data_type)) = name.zip(data_type) else { bail!(Corrupt, "a field lacks its name or its type") };
         let mut field = Field { nullable, metadata, ..Field::new(name, data_type) };
-        let checked = map_column(&mut field, self.mapping).and_then(|()| check_type_changes(&field));
-        checked.at(|| format!("column `{}`", excerpt(&field.name)))?;
+        let place = |field: &Field| format!("column `{}`", excerpt(&field.name));
+        map_column(&mut field, self.mapping).at(|| place(&field))?;
+        check_type_changes(&field).at(|| place(&field))?;
         Ok(field)
     }
 }
@@ -194,7 +202,8 @@ fn primitive(name: &str) -> Result<DataType> {
 
 fn decimal(arguments: &str) -> Option<DataType> {
     let (precision, scale) = arguments.strip_suffix(')')?.split_once(',')?;
-    let (precision, scale): (u8, u8) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+    let precision: u8 = precision.trim().parse().ok()?;
+    let scale: u8 = scale.trim().parse().ok()?;
     if precision == 0 || scale > precision {
         return None;
     }
@@ -284,7 +293,9 @@ pub(crate) fn to_json(schema: &Schema) -> String {
 fn write_struct(out: &mut Vec<u8>, schema: &Schema) {
     out.extend_from_slice(br#"{"type":"struct","fields":["#);
     for (index, field) in schema.fields().iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
+        if index > 0 {
+            out.push(b',');
+        }
         out.extend_from_slice(br#"{"name":"#);
         write_json_string(out, field.name.as_bytes());
         write_member(out, r#","type":"#, &field.data_type);
@@ -292,7 +303,9 @@ fn write_struct(out: &mut Vec<u8>, schema: &Schema) {
         write_boolean(out, field.nullable);
         out.extend_from_slice(br#","metadata":{"#);
         for (index, (key, json)) in field.metadata().enumerate() {
-            out.extend((index > 0).then_some(b','));
+            if index > 0 {
+                out.push(b',');
+            }
             write_json_string(out, key.as_bytes());
             out.push(b':');
             out.extend_from_slice(json.as_bytes());

@@ -72,7 +72,8 @@ impl Snapshot {
     /// ```
     /// use picodelta::{Cancel, ErrorKind, Options, Table};
     ///
-    /// let (shared, cancel) = (Table::open("fixtures/sales")?.snapshot()?, Cancel::new());
+    /// let shared = Table::open("fixtures/sales")?.snapshot()?;
+    /// let cancel = Cancel::new();
     /// let own = shared.with_options(Options::new().cancel_with(cancel.clone()));
     /// cancel.cancel();
     /// assert_eq!(own.scan().count().unwrap_err().kind(), ErrorKind::Cancelled);
@@ -250,9 +251,12 @@ impl Snapshot {
         consume: &mut dyn FnMut(Action<'static>) -> Result<()>,
     ) -> Result<()> {
         let map: Mapper<'_, (), Action<'static>> = &|(), action| {
-            let counts = keys.contains(&action.key()) && !matches!(&action, Action::Domain(domain) if domain.removed);
+            let is_removed_domain = matches!(&action, Action::Domain(domain) if domain.removed);
+            if is_removed_domain || !keys.contains(&action.key()) {
+                return Ok(None);
+            }
             let heap_bytes = action.heap_bytes();
-            Ok(counts.then(|| (action.into_owned(), heap_bytes)))
+            Ok(Some((action.into_owned(), heap_bytes)))
         };
         self.replay(Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
     }

@@ -64,7 +64,11 @@ impl Snapshot {
                     meter.add(96 + name.len())?;
                     summary.app_versions.insert(name, version);
                 }
-                Item::Ignored(name) => ignored.extend((ignored.len() < MOST_IGNORED_ACTIONS).then_some(name)),
+                Item::Ignored(name) => {
+                    if ignored.len() < MOST_IGNORED_ACTIONS {
+                        ignored.insert(name);
+                    }
+                }
             }
             Ok(())
         })?;

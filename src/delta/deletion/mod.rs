@@ -5,9 +5,11 @@ mod roaring;
 mod tests;
 pub(crate) mod z85;
 
+use std::borrow::Cow;
+
 use byteorder::{BigEndian, ByteOrder};
 
-use super::action::DeletionVector;
+use super::action::{Action, DeletionVector};
 use crate::base::budget::Budget;
 use crate::base::row_set::RowSet;
 use crate::base::source::{ReadAt, read_range};
@@ -84,6 +86,31 @@ impl DeletionVector {
         }
         Ok(rows)
     }
+}
+
+impl Action<'_> {
+    /// The URIs of the data, change and deletion vector files that the action names.
+    pub fn file_uris(&self) -> Result<impl Iterator<Item = Cow<'_, str>>> {
+        let uris = match self {
+            Action::Add(add) => Some(file_uris(&add.path, add.deletion_vector.as_ref())?),
+            Action::Remove(remove) => Some(file_uris(&remove.path, remove.deletion_vector.as_ref())?),
+            Action::Cdc(cdc) => Some(file_uris(&cdc.path, None)?),
+            _ => None,
+        };
+        Ok(uris.into_iter().flatten())
+    }
+}
+
+/// The URI of a data file, and then that of its deletion vector if it has a file.
+pub(crate) fn file_uris<'a>(
+    uri: &'a str,
+    vector: Option<&DeletionVector>,
+) -> Result<impl Iterator<Item = Cow<'a, str>> + use<'a>> {
+    let vector_uri = match vector {
+        Some(vector) => vector.uri()?,
+        None => None,
+    };
+    Ok([Cow::Borrowed(uri)].into_iter().chain(vector_uri.map(Cow::Owned)))
 }
 
 fn relative_uri(text: &str) -> Option<String> {

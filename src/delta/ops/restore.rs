@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::rewrite::{Targets, live_rows};
-use crate::delta::action::{Add, DeletionVector, Domain};
+use crate::delta::action::{Add, Domain};
 use crate::delta::define::Definition;
 use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
 use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
+use crate::delta::deletion::file_uris;
 use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
@@ -82,10 +83,8 @@ impl Transaction {
                 _ => error,
             })?;
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());
-            let vector = file.add.deletion_vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
-            self.staging.borrow(file.add.path.to_string());
-            if let Some(uri) = vector {
-                self.staging.borrow(uri);
+            for uri in file_uris(&file.add.path, file.add.deletion_vector.as_ref())? {
+                self.staging.borrow(uri.into_owned());
             }
             // A file may have been given row ids since, and keeps them.
             let Add { base_row_id, default_row_commit_version, .. } =

@@ -27,8 +27,7 @@ impl Transaction {
             let mut is_changed = false;
             // Readers from the feature's preview expect each change to name the version that made it.
             let is_preview = txn.definition.protocol.supports("typeWidening-preview");
-            let next_version = txn.base.as_ref().map_or(0, |base| base.version() + 1);
-            let version = if is_preview { Some(next_version) } else { None };
+            let version = if is_preview { Some(txn.base.as_ref().map_or(0, |base| base.version() + 1)) } else { None };
             let schema = txn.retyped(path, &mut |field| {
                 let mut changes = Vec::new();
                 // A float's partition text would read as another double than the float's own value.

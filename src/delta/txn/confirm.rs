@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Transaction;
-use crate::delta::action::{Action, DeletionVector};
 use crate::delta::define::Definition;
+use crate::delta::deletion::file_uris;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::commit_path;
 use crate::delta::log::listing::Listing;
@@ -44,11 +44,13 @@ impl Transaction {
             let latest = Snapshot::load(self.root(), None, None)?;
             let fate = self.fate_in(&latest, started)?;
             let own = self.load_own(version)?;
-            if own.as_ref().map_or(Ok(false), |own| self.is_spared(own))? {
+            if let Some(own) = &own
+                && self.is_spared(own)?
+            {
                 // Where the log and the files disagree, neither is believed.
                 return Ok(if matches!(fate, Fate::Lost) { Fate::Unknown } else { Fate::Landed });
             }
-            // Such an entry is either nobody's history, or the next that clean-up deletes.
+            // An entry that no reader uses is deleted: it is either a stray, or the next that clean-up would delete.
             let is_read = own.is_some() && !matches!(fate, Fate::Lost);
             if !is_read && latest.segment().commits().start > version + 1 {
                 drop(self.root().storage.delete(&commit_path(version)));
@@ -58,15 +60,19 @@ impl Transaction {
         self.outcome_of(version, judged)
     }
 
-    /// For a put that met an entry which was gone before it could be read. It may have been the store's own first
-    /// request. Returns whether it was, or false if the version is still to be had.
+    /// Whether the commit landed, after a put that met an entry which was gone before it could be read.
+    ///
+    /// That entry may have come from the store's own first request. False means that the version is still free.
     pub(super) fn landed_unseen(&self, version: u64, started: i64) -> Result<bool> {
         let judged = until_settled(|| match self.latest()? {
             Some(latest) if latest.segment().commits().start > version => self.fate_in(&latest, started).map(Some),
             _ => Ok(None),
         });
         match judged.transpose() {
-            Some(judged) => self.outcome_of(version, judged).map(|()| true),
+            Some(judged) => {
+                self.outcome_of(version, judged)?;
+                Ok(true)
+            }
             None => Ok(false),
         }
     }
@@ -95,7 +101,8 @@ impl Transaction {
         error!(Conflict, "`{}` has moved on so far that version {version} is no longer in its log", self.root().name)
     }
 
-    /// The usual case, told by one listing: clean-up deletes an entry only once a checkpoint covers it.
+    /// Whether one listing shows that clean-up cannot have freed the version: it follows its predecessor, and no
+    /// checkpoint covers it. This is the usual case.
     fn is_undisturbed(&self, version: u64) -> Result<bool> {
         // A remote store keeps the fetched log files that a listing shows, and a checkpoint may be about to need them.
         let first = self.base.as_ref().map_or(0, |base| base.segment().commits().start.saturating_sub(1));
@@ -140,11 +147,7 @@ impl Transaction {
         }
         let mut found = HashSet::new();
         latest.visit_state(&["add", "remove"], Detail::Files, &self.budget, &mut |action| {
-            let places = match &action {
-                Action::Add(add) => self.places(&add.path, add.deletion_vector.as_ref())?,
-                Action::Remove(remove) => self.places(&remove.path, remove.deletion_vector.as_ref())?,
-                _ => Vec::new(),
-            };
+            let places = self.places(action.file_uris()?);
             found.extend(places.iter().filter_map(|place| own.get(place)));
             Ok(())
         })?;
@@ -163,16 +166,14 @@ impl Transaction {
         let written = self.staging.written();
         let mut own = HashSet::new();
         for add in &self.staged.adds {
-            let places = self.places(&add.path, add.deletion_vector.as_ref())?.into_iter();
+            let places = self.places(file_uris(&add.path, add.deletion_vector.as_ref())?).into_iter();
             own.extend(places.filter(|place| written.contains(place) || self.reads.shared_adds.contains(place)));
         }
         Ok(own)
     }
 
-    fn places(&self, uri: &str, vector: Option<&DeletionVector>) -> Result<Vec<String>> {
-        let vector = vector.map(DeletionVector::uri).transpose()?.flatten();
-        let uris = [uri].into_iter().chain(vector.as_deref());
-        Ok(uris.filter_map(|uri| self.root().locate("", uri).ok()).map(|place| place.as_str().to_owned()).collect())
+    fn places(&self, uris: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+        uris.filter_map(|uri| Some(self.root().locate("", uri.as_ref()).ok()?.as_str().to_owned())).collect()
     }
 }
 

@@ -31,7 +31,10 @@ impl ReadSet {
     }
 
     pub fn add_file(&mut self, place: &str) -> Result<()> {
-        if self.files.insert(place.to_owned()) { self.charge.grow(64 + place.len()) } else { Ok(()) }
+        if self.files.insert(place.to_owned()) {
+            self.charge.grow(64 + place.len())?;
+        }
+        Ok(())
     }
 
     pub fn is_blind(&self) -> bool {
@@ -39,7 +42,7 @@ impl ReadSet {
     }
 }
 
-/// What the winners mean for a transaction that they do not conflict with.
+/// What the winning commits mean for a transaction that they do not conflict with.
 #[derive(PartialEq, Eq)]
 pub(super) enum Rebased {
     Proceed,
@@ -54,18 +57,18 @@ impl Transaction {
     pub(super) fn rebase(&mut self, latest: Snapshot) -> Result<Rebased> {
         let first = self.base.as_ref().map_or(0, |base| base.version() + 1);
         let name = self.root().name.clone();
-        if self
-            .base
-            .as_ref()
-            .is_some_and(|base| base.metadata().id != latest.metadata().id || latest.version() < base.version())
+        if let Some(base) = &self.base
+            && (base.id() != latest.id() || latest.version() < base.version())
         {
             return Err(error!(Conflict, "`{name}` was replaced by another table in the meantime"));
         }
         let is_twin = self.adopt_if_twin(&latest);
-        let filters = self.base.iter().flat_map(|base| {
-            self.reads.filters.iter().map(|filter| Planner::new(base, filter.as_ref(), false, &self.budget))
-        });
-        let filters = filters.collect::<Result<Vec<_>>>()?;
+        let mut filters = Vec::new();
+        if let Some(base) = &self.base {
+            for filter in &self.reads.filters {
+                filters.push(Planner::new(base, filter.as_ref(), false, &self.budget)?);
+            }
+        }
         let mut collision = None;
         let mut outcome = Rebased::Proceed;
         let mut added_by_others = HashSet::new();
@@ -74,7 +77,9 @@ impl Transaction {
             let mut info = CommitInfo::default();
             let mut found = None;
             let checked = visit_commit(self.root(), version, &self.budget, &mut |action| {
-                if let (Action::Add(add), false) = (&action, self.reads.shared_adds.is_empty()) {
+                if let Action::Add(add) = &action
+                    && !self.reads.shared_adds.is_empty()
+                {
                     added_by_others.extend(self.reads.shared_adds.get(self.root().locate("", &add.path)?.as_str()));
                 }
                 match &action {
@@ -101,7 +106,8 @@ impl Transaction {
             let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));
             collision = collision.or(found.map(|what| format!("version {version}{operation} {what}")));
         }
-        // An entry that no checkpoint comes before may be a stalled writer's, in the place of the one that counted.
+        // Before the latest checkpoint, an entry counts only if its version can still be rebuilt. Otherwise it may be
+        // a stalled writer's, in the place of the one that clean-up deleted.
         if first < latest.segment().commits().start {
             match until_settled(|| Segment::find(self.root(), Some(first), &self.budget)) {
                 Err(error) if may_have_vanished(&error) => return Err(self.left_behind(first)),
@@ -116,18 +122,22 @@ impl Transaction {
             self.report.note("another writer has just committed the same receipts");
             outcome = Rebased::DoneByAnother;
         }
-        match collision.filter(|_| outcome == Rebased::Proceed) {
-            Some(_) if self.base.is_none() && !is_twin => Err(self.created_by_another()),
-            Some(collision) => Err(error!(
+        if let Some(collision) = collision
+            && outcome == Rebased::Proceed
+        {
+            if self.base.is_none() && !is_twin {
+                return Err(self.created_by_another());
+            }
+            return Err(error!(
                 Conflict,
                 "a concurrent commit to `{name}` collides with this one: {collision}; run it again"
-            )),
-            None => {
-                self.side_state = self.side_state.take().filter(|_| first > latest.version());
-                self.base = Some(latest);
-                Ok(outcome)
-            }
+            ));
         }
+        if latest.version() >= first {
+            self.side_state = None;
+        }
+        self.base = Some(latest);
+        Ok(outcome)
     }
 
     /// The version that this transaction records for an application.
@@ -145,7 +155,9 @@ impl Transaction {
             && self.base.as_ref().is_some_and(|base| Definition::of(base) == self.definition)
     }
 
-    /// Writers that race to create one table from like inputs can all append to the winner's.
+    /// Takes the definition of a table that another writer created just as this one would have. Returns whether it did.
+    ///
+    /// This lets writers that race to create one table all append to the winner's.
     fn adopt_if_twin(&mut self, latest: &Snapshot) -> bool {
         let theirs = Definition::of(latest);
         let is_twin = self.base.is_none()
@@ -172,12 +184,14 @@ impl Transaction {
                 Some(format!("added the same file, `{}`", excerpt(&add.path)))
             }
             Action::Add(add) if add.data_change => {
-                let choices = filters
-                    .iter()
-                    .map(|filter| filter.choose(&mut PartitionCache::default(), add))
-                    .collect::<Result<Vec<_>>>()?;
-                let may_match = choices.iter().any(|choice| matches!(choice, Choice::Selected(_)));
-                may_match.then(|| format!("added `{}`, whose rows this one should have seen", excerpt(&add.path)))
+                let mut may_match = false;
+                for filter in filters {
+                    may_match |= matches!(filter.choose(&mut PartitionCache::default(), add)?, Choice::Selected(_));
+                }
+                if !may_match {
+                    return Ok(None);
+                }
+                Some(format!("added `{}`, whose rows this one should have seen", excerpt(&add.path)))
             }
             Action::Remove(remove) if is_among(&self.reads.files, &remove.path)? => {
                 Some(format!("removed or changed `{}`, which this one read", excerpt(&remove.path)))

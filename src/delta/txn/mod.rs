@@ -96,13 +96,27 @@ pub(crate) struct Operation {
 pub(crate) struct Staged {
     pub adds: Vec<Add<'static>>,
     pub removes: Vec<Remove<'static>>,
-    /// Once there is one, the change feed ignores the commit's adds and removes, so every change needs to be in one.
+    /// Change files. Once a commit has one, the feed ignores its adds and removes, so they must cover every change.
     pub changes: Vec<Cdc<'static>>,
     pub domains: Vec<Domain>,
     pub apps: Vec<App>,
     /// How many of the adds only say more about a file that is in the table already.
     pub restated: usize,
     charge: Charge,
+}
+
+impl Staged {
+    pub fn new(budget: &Budget) -> Self {
+        Staged {
+            adds: Vec::new(),
+            removes: Vec::new(),
+            changes: Vec::new(),
+            domains: Vec::new(),
+            apps: Vec::new(),
+            restated: 0,
+            charge: Charge::new(budget),
+        }
+    }
 }
 
 impl Snapshot {
@@ -123,12 +137,12 @@ impl Snapshot {
 impl Transaction {
     fn new(root: Arc<TableStore>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
         let budget = root.options.budget();
-        let (adds, removes, changes, domains, apps) = Default::default();
+        let staged = Staged::new(&budget);
         Ok(Transaction {
             base,
             definition,
             staging: Arc::new(Staging::new(root)),
-            staged: Staged { adds, removes, changes, domains, apps, restated: 0, charge: Charge::new(&budget) },
+            staged,
             reads: ReadSet::new(&budget),
             budget,
             report: Report::default(),
@@ -197,7 +211,7 @@ impl Transaction {
         &self.staging.root
     }
 
-    /// The version whose rows an operation reads, which would not show what the transaction has staged.
+    /// The version whose rows an operation reads. It fails after other changes, which that version would not show.
     pub(crate) fn rows_to_change(&self) -> Result<Option<Snapshot>> {
         let has_other_columns = self.base.as_ref().is_some_and(|base| *base.schema() != self.definition.schema);
         if self.has_staged_files() || has_other_columns {
@@ -215,7 +229,8 @@ impl Transaction {
 
     /// Changes the definition, and checks the result as a whole.
     pub(crate) fn redefine(&mut self, change: impl FnOnce(&mut Definition) -> Result<()>) -> Result<()> {
-        let before = Some(self.definition.clone()).filter(|before| !before.schema.fields().is_empty());
+        let is_new = self.schema().fields().is_empty();
+        let before = if is_new { None } else { Some(self.definition.clone()) };
         change(&mut self.definition)?;
         self.definition.settle(before.as_ref(), self.budget.limits())?;
         self.definition.spell_new_expressions(before.as_ref(), &self.budget)?;
@@ -224,14 +239,17 @@ impl Transaction {
         if before.as_ref().is_none_or(|before| check_rules(before).is_ok()) {
             check_rules(&self.definition)?;
         }
-        before.iter().try_for_each(|before| self.check_clustering_kept(&before.schema))?;
+        if let Some(before) = &before {
+            self.check_clustering_kept(&before.schema)?;
+        }
         self.check_change_feed_columns()
     }
 
     fn check_clustering_kept(&mut self, before: &Schema) -> Result<()> {
         for stored in self.clustering_columns()? {
-            let [old, new] = [before, self.schema()].map(|schema| path_to(schema, &stored, Field::stored_name));
-            if let (Some(lost), None) = (old, new) {
+            if let Some(lost) = path_to(before, &stored, Field::stored_name)
+                && path_to(self.schema(), &stored, Field::stored_name).is_none()
+            {
                 bail!(InvalidInput, "the table is clustered by `{lost}`, so that column must stay");
             }
         }
@@ -327,6 +345,8 @@ impl Transaction {
             self.check_rows_may_go()?;
         }
         self.reads.add_file(self.staging.root.locate("", &add.path)?.as_str())?;
+        // With a vector, readers need the row count to tell what was removed.
+        let stats = if add.deletion_vector.is_some() { add.stats.clone() } else { None };
         let remove = Remove {
             path: add.path.clone(),
             deletion_timestamp: Some(now_millis()),
@@ -334,8 +354,7 @@ impl Transaction {
             extended_file_metadata: Some(true),
             partition_values: Some(add.partition_values.clone()),
             size: Some(add.size),
-            // With a vector, readers need the row count to tell what was removed.
-            stats: add.stats.clone().filter(|_| add.deletion_vector.is_some()),
+            stats,
             tags: add.tags.clone(),
             deletion_vector: add.deletion_vector.clone(),
             base_row_id: add.base_row_id,

@@ -1,3 +1,5 @@
+//! The transaction that creates a table.
+
 use std::path::Path;
 use std::sync::Arc;
 

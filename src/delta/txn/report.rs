@@ -1,3 +1,5 @@
+//! What a transaction tells its caller.
+
 /// What a transaction did, or in a dry run would do.
 ///
 /// Row counts are of the rows that changed: an updated row counts as removed and as added, and a row that was only

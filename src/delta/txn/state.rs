@@ -34,9 +34,11 @@ impl SideState {
         snapshot.visit_state(&["txn", "domainMetadata"], Detail::Files, budget, &mut |action| {
             charge.grow(128 + action.heap_bytes())?;
             match action {
-                Action::Txn(txn) => drop(state.apps.insert(txn.app_id, txn.version)),
+                Action::Txn(txn) => {
+                    state.apps.insert(txn.app_id, txn.version);
+                }
                 Action::Domain(domain) if !domain.removed => {
-                    drop(state.domains.insert(domain.domain, domain.configuration))
+                    state.domains.insert(domain.domain, domain.configuration);
                 }
                 _ => {}
             }
@@ -56,7 +58,7 @@ impl SideState {
         mark.unwrap_or("-1").parse().map_err(|_| malformed(ROW_TRACKING_DOMAIN))
     }
 
-    /// Spark writes each column as a list of names; the protocol's example has a plain name.
+    /// The path of each clustering column. Spark writes a list of names, and the protocol's example a plain name.
     pub fn clustering_columns(&self) -> Result<Vec<Vec<String>>> {
         let json = self.setting(CLUSTERING_DOMAIN, "clusteringColumns")?.unwrap_or("[]");
         if json.len() > LONGEST_CLUSTERING {
@@ -65,12 +67,20 @@ impl SideState {
         let mut columns = Vec::new();
         let read = Walker::new(json).array(&mut |column| {
             let mut path = Vec::new();
-            let mut name = |walker: &mut Walker| walker.string().map(|name| path.push(name.into_owned()));
-            if column.peek() == Some(b'[') { column.array(&mut name) } else { name(column) }?;
+            let mut name = |walker: &mut Walker| {
+                path.push(walker.string()?.into_owned());
+                Ok(())
+            };
+            if column.peek() == Some(b'[') {
+                column.array(&mut name)?;
+            } else {
+                name(column)?;
+            }
             columns.push(path);
             Ok(())
         });
-        read.map(|()| columns).map_err(|_| malformed(CLUSTERING_DOMAIN))
+        read.map_err(|_| malformed(CLUSTERING_DOMAIN))?;
+        Ok(columns)
     }
 }
 

@@ -32,7 +32,8 @@ impl Snapshot {
         let budget = self.options().budget();
         let is_new = self.segment().checkpoint.as_ref().is_none_or(|own| own.version != self.version())
             && self.publish_checkpoint(&budget)?;
-        until_settled(|| self.clean_log(&budget)).map(|()| is_new)
+        until_settled(|| self.clean_log(&budget))?;
+        Ok(is_new)
     }
 
     fn publish_checkpoint(&self, budget: &Budget) -> Result<bool> {
@@ -47,7 +48,8 @@ impl Snapshot {
             finished => finished.at(place)?,
         }
         // The pointer is only a hint, so one that a racing writer sets back costs readers a longer listing and no more.
-        root.storage.replace(LAST_CHECKPOINT, pointer.as_bytes()).at(|| root.describe(LAST_CHECKPOINT)).map(|()| true)
+        root.storage.replace(LAST_CHECKPOINT, pointer.as_bytes()).at(|| root.describe(LAST_CHECKPOINT))?;
+        Ok(true)
     }
 
     /// Returns the text of `_last_checkpoint`.
@@ -55,11 +57,13 @@ impl Snapshot {
         let properties = self.typed_properties();
         let is_v2 = self.protocol().supports("v2Checkpoint")
             && properties.0.get(CHECKPOINT_POLICY).is_some_and(|policy| policy == "v2");
-        let typed = properties.get(&STATS_AS_STRUCT)?.then(|| TypedColumns::new(self));
+        let typed = if properties.get(&STATS_AS_STRUCT)? { Some(TypedColumns::new(self)) } else { None };
         let keeps_json = properties.get(&STATS_AS_JSON)?;
-        let keys =
-            [&STATE[..], &["metaData", "protocol"], if is_v2 { &["checkpointMetadata", "sidecar"] } else { &[] }]
-                .concat();
+        let mut keys = STATE.to_vec();
+        keys.extend(["metaData", "protocol"]);
+        if is_v2 {
+            keys.extend(["checkpointMetadata", "sidecar"]);
+        }
         let plain = Action::schema(&keys);
         let schema = typed.as_ref().map_or_else(|| plain.clone(), |typed| typed.extend_schema(&plain));
 
@@ -76,7 +80,9 @@ impl Snapshot {
                     files += 1;
                     let values = typed.as_ref().map(|typed| typed.values_of(add)).transpose()?;
                     // A file with a vector must keep its number of records in one form or the other.
-                    add.stats.take_if(|_| !keeps_json && (values.is_some() || add.deletion_vector.is_none()));
+                    if !keeps_json && (values.is_some() || add.deletion_vector.is_none()) {
+                        add.stats = None;
+                    }
                     values
                 }
                 _ => None,
@@ -93,13 +99,17 @@ impl Snapshot {
         if is_v2 {
             write(Action::CheckpointMetadata(CheckpointMetadata { version: self.version() as i64, tags: None }))?;
         }
-        let [tombstones_from, apps_from] =
-            [properties.get(&DELETED_FILE_RETENTION)?, properties.get(&TRANSACTION_RETENTION)?].map(cutoff);
+        let tombstones_from = cutoff(properties.get(&DELETED_FILE_RETENTION)?);
+        let apps_from = cutoff(properties.get(&TRANSACTION_RETENTION)?);
         self.visit_state(&STATE, Detail::Full, budget, &mut |mut action| {
             match &mut action {
                 Action::Remove(remove) if remove.deletion_timestamp.unwrap_or(0) < tombstones_from => return Ok(()),
                 Action::Txn(txn) if txn.last_updated.is_some_and(|time| time < apps_from) => return Ok(()),
-                Action::Remove(remove) => (remove.data_change, remove.stats, remove.tags) = (false, None, None),
+                Action::Remove(remove) => {
+                    remove.data_change = false;
+                    remove.stats = None;
+                    remove.tags = None;
+                }
                 Action::Add(add) => add.data_change = false,
                 _ => {}
             }

@@ -31,11 +31,9 @@ impl Snapshot {
         // The last expired commit made the version that was current at the cut-off, which must stay readable.
         let expired =
             listing.commits.iter().take_while(|commit| commit.modified <= cutoff && commit.version <= self.version());
-        let Some(floor) =
-            expired.last().and_then(|commit| listing.checkpoint_for(commit.version)).map(|kept| kept.version)
-        else {
-            return Ok(());
-        };
+        let Some(last_expired) = expired.last() else { return Ok(()) };
+        let Some(oldest_kept) = listing.checkpoint_for(last_expired.version) else { return Ok(()) };
+        let floor = oldest_kept.version;
         let is_below = |entry: &Entry| Ok(version_of(entry.name()).is_some_and(|version| version < floor));
         let (doomed, _names) = paths_in(root, LOG_DIRECTORY, budget, &is_below)?;
         if doomed.is_empty() {
@@ -46,7 +44,7 @@ impl Snapshot {
         if floor < protected_before {
             return Ok(());
         }
-        // The checkpoint is about to be the only copy of all that came before it.
+        // The checkpoint is read through first, since it is about to be the only copy of all that came before it.
         let kept = Snapshot::load(root, Some(floor), None)?;
         kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
         // Oldest first, so that stopping midway leaves no gap. A protected checkpoint outlives the commits that it hides.
@@ -114,7 +112,8 @@ fn paths_in(
         }
         Ok(())
     });
-    listed.at(|| root.describe(directory)).map(|()| (paths, charge))
+    listed.at(|| root.describe(directory))?;
+    Ok((paths, charge))
 }
 
 fn delete_all(root: &TableStore, paths: BTreeSet<String>) -> Result<()> {

@@ -20,23 +20,22 @@ impl<'a> TypedColumns<'a> {
         let table = snapshot.schema().fields().iter().enumerate();
         let data =
             Schema::new(table.filter(|(at, _)| !partitioning.positions.contains(at)).map(|(_, field)| field.clone()));
-        let bounds =
-            leaves_as(&data, &|leaf| Some(leaf.clone()).filter(|leaf| !leaf.is_nested() && *leaf != DataType::Binary));
-        let sections = [
-            ("minValues", bounds.clone()),
-            ("maxValues", bounds),
-            ("nullCount", leaves_as(&data, &|_| Some(DataType::Long))),
-        ];
-        let sections = sections.into_iter().filter_map(|(name, data_type)| Some(Field::new(name, data_type?)));
-        let stats = [Field::new("numRecords", DataType::Long)]
-            .into_iter()
-            .chain(sections)
-            .chain([Field::new("tightBounds", DataType::Boolean)]);
-        let partition = leaves_as(&partitioning.schema, &|leaf| Some(leaf.clone()))
-            .filter(|_| partitioning.schema.check_supported().is_ok())
-            .map(|values| Field::new("partitionValues_parsed", values));
-        let fields =
-            [Field::new("stats_parsed", DataType::Struct(Schema::new(stats)))].into_iter().chain(partition).collect();
+        let has_bounds = |leaf: &DataType| !leaf.is_nested() && *leaf != DataType::Binary;
+        let mut stats = vec![Field::new("numRecords", DataType::Long)];
+        if let Some(bounds) = leaves_as(&data, &|leaf| if has_bounds(leaf) { Some(leaf.clone()) } else { None }) {
+            stats.push(Field::new("minValues", bounds.clone()));
+            stats.push(Field::new("maxValues", bounds));
+        }
+        if let Some(counts) = leaves_as(&data, &|_| Some(DataType::Long)) {
+            stats.push(Field::new("nullCount", counts));
+        }
+        stats.push(Field::new("tightBounds", DataType::Boolean));
+        let mut fields = vec![Field::new("stats_parsed", DataType::Struct(Schema::new(stats)))];
+        if partitioning.schema.check_supported().is_ok()
+            && let Some(values) = leaves_as(&partitioning.schema, &|leaf| Some(leaf.clone()))
+        {
+            fields.push(Field::new("partitionValues_parsed", values));
+        }
         TypedColumns { snapshot, fields }
     }
 
@@ -56,10 +55,8 @@ impl<'a> TypedColumns<'a> {
             add.stats.as_ref().and_then(|stats| read(&mut Walker::new(&stats.json()), &self.fields[0].data_type).ok());
         let mut values = vec![stats.unwrap_or_default()];
         if let Some(DataType::Struct(schema)) = self.fields.get(1).map(Field::data_type) {
-            values.push(Value::Struct(Row::new(
-                schema,
-                self.snapshot.partitioning().parse(&add.partition_values)?.into_values(),
-            )?));
+            let partition = self.snapshot.partitioning().parse(&add.partition_values)?;
+            values.push(Value::Struct(Row::new(schema, partition.into_values())?));
         }
         Ok(values)
     }
@@ -85,9 +82,8 @@ fn leaves_as(schema: &Schema, retype: &dyn Fn(&DataType) -> Option<DataType>) ->
         };
         Some(Field::new(field.stored_name(), data_type))
     };
-    Some(Schema::new(schema.fields().iter().filter_map(field)))
-        .filter(|kept| !kept.fields().is_empty())
-        .map(DataType::Struct)
+    let kept = Schema::new(schema.fields().iter().filter_map(field));
+    if kept.fields().is_empty() { None } else { Some(DataType::Struct(kept)) }
 }
 
 fn read(walker: &mut Walker, data_type: &DataType) -> Result<Value> {
@@ -105,7 +101,10 @@ fn read(walker: &mut Walker, data_type: &DataType) -> Result<Value> {
     walker.object(&mut |key, walker| {
         // Keys mostly come in the schema's order, so the search starts after the last one.
         match (next..fields.len()).chain(0..next).find(|&at| fields[at].name == key) {
-            Some(at) => (values[at], next) = (read(walker, &fields[at].data_type)?, at + 1),
+            Some(at) => {
+                values[at] = read(walker, &fields[at].data_type)?;
+                next = at + 1;
+            }
             None => drop(walker.raw()?),
         }
         Ok(())

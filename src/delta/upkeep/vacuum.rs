@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::cutoff;
 use crate::base::budget::{Budget, Charge};
 use crate::base::sort::sort;
-use crate::delta::action::{Action, DeletionVector};
+use crate::delta::action::Action;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
@@ -126,54 +126,62 @@ struct Needed<'a> {
 
 impl Needed<'_> {
     fn add_retained(&mut self, snapshot: &Snapshot, cutoff: i64, budget: &Budget) -> Result<()> {
-        let is_recent = |action: &Action| !matches!(action, Action::Remove(remove) if remove.deletion_timestamp.unwrap_or(0) < cutoff);
         snapshot.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| {
-            if is_recent(&action) { self.add(&action) } else { Ok(()) }
+            if let Action::Remove(remove) = &action
+                && remove.deletion_timestamp.unwrap_or(0) < cutoff
+            {
+                return Ok(());
+            }
+            self.add(&action)
         })?;
-        // A checkpoint drops tombstones by the table's retention, which may be the shorter, and never has change files.
+        // Recent commits are read too: a checkpoint has no change files, and may have dropped tombstones sooner.
         let listing = Listing::read(self.root, 0, true, budget)?;
-        let recent = listing.commits.iter().skip_while(|commit| commit.modified < cutoff);
-        recent.map(|commit| commit.version).try_for_each(|version| self.add_commit(version, budget))
+        for commit in listing.commits.iter().skip_while(|commit| commit.modified < cutoff) {
+            self.add_commit(commit.version, budget)?;
+        }
+        Ok(())
     }
 
     fn add_commit(&mut self, version: u64, budget: &Budget) -> Result<()> {
-        visit_commit(self.root, version, budget, &mut |action| self.add(&action).map(|()| true))
+        visit_commit(self.root, version, budget, &mut |action| {
+            self.add(&action)?;
+            Ok(true)
+        })
     }
 
     fn add(&mut self, action: &Action) -> Result<()> {
-        let (uri, vector) = match action {
-            Action::Add(add) => (&add.path, &add.deletion_vector),
-            Action::Remove(remove) => (&remove.path, &remove.deletion_vector),
-            Action::Cdc(change) => (&change.path, &None),
-            _ => return Ok(()),
-        };
-        let vector = vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
-        for uri in [&**uri].into_iter().chain(vector.as_deref()) {
-            match self.root.locate("", uri)? {
+        for uri in action.file_uris()? {
+            match self.root.locate("", &uri)? {
                 Place::Inside(path) => {
                     self.add_path(&path)?;
                     // The walk does not see a link in a directory that it leaves out.
-                    self.real.resolve(&path).map_or(Ok(()), |real| self.add_path(&real))?;
+                    if let Some(real) = self.real.resolve(&path) {
+                        self.add_path(&real)?;
+                    }
                 }
-                // A table that was moved or is mounted elsewhere names its own files so; they must not look unused.
-                Place::Outside(location) => location
-                    .match_indices('/')
-                    .rev()
-                    .take(64)
-                    .try_for_each(|(at, _)| self.add_path(&location[at + 1..]))?,
+                // Every tail of an outside path is kept, since a table that was moved names its own files that way.
+                Place::Outside(location) => {
+                    for (slash, _) in location.rmatch_indices('/').take(64) {
+                        self.add_path(&location[slash + 1..])?;
+                    }
+                }
             }
         }
         Ok(())
     }
 
     fn add_path(&mut self, path: &str) -> Result<()> {
-        if self.paths.insert(path.to_owned()) { self.charge.grow(64 + path.len()) } else { Ok(()) }
+        if self.paths.insert(path.to_owned()) {
+            self.charge.grow(64 + path.len())?;
+        }
+        Ok(())
     }
 
-    /// A restore can make an old file live again while the directory is being walked.
+    /// Fails if a commit since the snapshot uses one of the files, as a restore during the walk can.
     fn check_nothing_came_back(&mut self, snapshot: &Snapshot, doomed: &[String], budget: &Budget) -> Result<()> {
-        (snapshot.version() + 1..=snapshot.refresh()?.version())
-            .try_for_each(|version| self.add_commit(version, budget))?;
+        for version in snapshot.version() + 1..=snapshot.refresh()?.version() {
+            self.add_commit(version, budget)?;
+        }
         match doomed.iter().find(|path| self.paths.contains(*path)) {
             Some(path) => bail!(Conflict, "a concurrent commit uses `{path}`; nothing was deleted; run it again"),
             None => Ok(()),
@@ -189,7 +197,8 @@ pub(crate) fn walk(
 ) -> Result<()> {
     let partition_names: Vec<&str> = snapshot.partition_columns().iter().map(Field::stored_name).collect();
     walk_while(snapshot.root(), &partition_names, budget, &mut |path, size, modified| {
-        visit(path, size, modified).map(|()| true)
+        visit(path, size, modified)?;
+        Ok(true)
     })
 }
 

@@ -44,7 +44,13 @@ impl Identity {
             }
         }
         let mut values = ColumnBuilder::new(&DataType::Long, budget);
-        (0..given.len()).try_for_each(|row| values.push_i64(explicit(row).map_or_else(|| self.next(), Ok)?))?;
+        for row in 0..given.len() {
+            let value = match explicit(row) {
+                Some(value) => value,
+                None => self.next()?,
+            };
+            values.push_i64(value)?;
+        }
         values.finish()
     }
 
@@ -52,7 +58,7 @@ impl Identity {
     fn steps_to(&self, value: i64) -> Option<i128> {
         let distance = i128::from(value) - i128::from(self.start);
         let step = i128::from(self.step);
-        (distance * step.signum() >= 0).then_some(distance / step)
+        if distance * step.signum() >= 0 { Some(distance / step) } else { None }
     }
 
     fn steps_taken(&self) -> Option<i128> {

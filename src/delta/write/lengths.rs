@@ -1,4 +1,4 @@
-//! Holds new strings to their declared lengths, which Spark checks again whenever it rewrites a file.
+//! Checks new strings against their declared lengths, as Spark does again whenever it rewrites a file.
 
 use crate::delta::define::lengths::BoundedText;
 use crate::error::{Result, bail, excerpt};

@@ -15,7 +15,7 @@ use crate::value::column::{Column, Keys, NULL};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 
-/// A rule that cannot be evaluated is kept as its error, which only a row that needs the rule meets.
+/// A table's rules for new rows. One that cannot be evaluated is kept as its error, and fails only rows that need it.
 pub(crate) struct Rules {
     schema: Schema,
     /// One for each column.
@@ -164,10 +164,12 @@ impl Rules {
         }
         self.null_empty_partition_values(&mut batch, budget)?;
         let rows = Batch::new(self.schema.clone(), batch.columns[..self.fills.len()].to_vec(), batch.len);
-        self.lengths.iter().try_for_each(|bounded| bounded.check(&rows))?;
-        usable(&self.checks)?.iter().try_for_each(|check| {
-            require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))
-        })?;
+        for bounded in &self.lengths {
+            bounded.check(&rows)?;
+        }
+        for check in usable(&self.checks)? {
+            require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))?;
+        }
         Ok(batch)
     }
 
@@ -243,18 +245,16 @@ pub(crate) fn require_all(
     let mut columns: Vec<usize> = predicate.paths().iter().filter_map(|path| path.first().copied()).collect();
     columns.dedup();
     let show = |&column: &usize| {
-        format!(
-            "{} = {}",
-            rows.schema.fields()[column].name,
-            excerpt(&rows.row(failing).at(column).to_value().to_string())
-        )
+        let value = rows.row(failing).at(column).to_value().to_string();
+        format!("{} = {}", rows.schema.fields()[column].name, excerpt(&value))
     };
     bail!(InvalidInput, "a row with {} violates {}", columns.iter().map(show).collect::<Vec<_>>().join(", "), rule())
 }
 
 fn check_generated(given: &Column, computed: Column, data_type: &DataType, expression: &str) -> Result<Column> {
     for row in (0..given.len()).filter(|&row| given.keys.get(row) != NULL) {
-        let [given, computed]: [Value; 2] = [given, &computed].map(|column| column.get(row, data_type).to_value());
+        let given = given.get(row, data_type).to_value();
+        let computed = computed.get(row, data_type).to_value();
         if given != computed && compare(&given, &computed).is_none_or(|order| order.is_ne()) {
             bail!(InvalidInput, "it is generated as {expression}, which gives {computed} where {given} was given");
         }
@@ -262,7 +262,7 @@ fn check_generated(given: &Column, computed: Column, data_type: &DataType, expre
     Ok(computed)
 }
 
-/// `None` if no row is empty.
+/// The column with each empty value made null, or `None` if it has none.
 fn with_empty_as_null(column: &Column, budget: &Budget) -> Result<Option<Column>> {
     let Some(texts) = column.values().and_then(|values| values.byte_view()) else { return Ok(None) };
     let is_empty = |row: usize| column.keys.get(row) != NULL && texts.get(column.keys.get(row) as usize).is_empty();

@@ -33,10 +33,13 @@ impl Staging {
 
     pub fn create(&self, path: String) -> Result<StagedFile> {
         let place = format!("writing {}", self.root.describe(&path));
-        let file = (!self.is_dry_run()).then(|| self.root.storage.create(&path)).transpose().at(|| &place)?;
-        // Noted before it is finished, since finishing can fail after the file has appeared.
-        self.paths().extend(file.is_some().then(|| path.clone()));
-        Ok(StagedFile { path, place, file })
+        if self.is_dry_run() {
+            return Ok(StagedFile { path, place, file: None });
+        }
+        let file = self.root.storage.create(&path).at(|| &place)?;
+        // The path is noted now, since finishing can fail after the file has appeared.
+        self.paths().push(path.clone());
+        Ok(StagedFile { path, place, file: Some(file) })
     }
 
     pub fn start_dry_run(&self) {
@@ -61,7 +64,7 @@ impl Staging {
         self.borrowed.lock().unwrap_or_else(PoisonError::into_inner).push(uri);
     }
 
-    /// A `vacuum` can take staged files for leftovers, and a commit without them would lose rows.
+    /// Fails if a staged file is gone. A vacuum can take one for a leftover, and a commit without it would lose rows.
     pub fn check_present(&self) -> Result<()> {
         let opened = self.root.request_each(&self.paths(), |path| self.root.open(path).map(drop));
         let borrowed = self.borrowed.lock().unwrap_or_else(PoisonError::into_inner);
@@ -75,7 +78,7 @@ impl Staging {
         })
     }
 
-    /// For files that a commit does, or may, refer to.
+    /// Keeps the files from being deleted, because a commit does, or may, refer to them.
     pub fn keep(&self) {
         self.paths().clear();
     }
@@ -95,11 +98,13 @@ impl Drop for Staging {
 
 impl StagedFile {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.as_mut().map_or(Ok(()), |file| file.write_all(bytes)).at(|| &self.place)
+        let Some(file) = &mut self.file else { return Ok(()) };
+        file.write_all(bytes).at(|| &self.place)
     }
 
     /// Makes the file durable.
     pub fn finish(self) -> Result<()> {
-        self.file.map_or(Ok(()), NewFile::finish).at(|| &self.place)
+        let Some(file) = self.file else { return Ok(()) };
+        file.finish().at(|| &self.place)
     }
 }

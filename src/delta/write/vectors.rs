@@ -8,37 +8,46 @@ use crate::delta::deletion::{FILE_VERSION, z85};
 use crate::error::{Result, error};
 use crate::sys::random::new_uuid;
 
-/// A vector file lives as long as any vector in it, so a large one would keep much that is dead.
+/// The size at which a vector file is ended. It lives as long as any vector in it, so a large one keeps much that is dead.
 const FILE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub(crate) struct VectorWriter {
-    /// With its UUID in Z85, and its length so far.
-    open: Option<(StagedFile, String, usize)>,
+    open: Option<VectorFile>,
+}
+
+struct VectorFile {
+    file: StagedFile,
+    /// The UUID of its name, in Z85.
+    uuid: String,
+    len: usize,
 }
 
 impl VectorWriter {
     pub fn write(&mut self, rows: &RowSet, staging: &Staging, budget: &Budget) -> Result<DeletionVector> {
-        self.open.take_if(|(_, _, len)| *len >= FILE_BYTES).map_or(Ok(()), |(full, ..)| full.finish())?;
-        let (file, name, len) = match &mut self.open {
+        if let Some(full) = self.open.take_if(|open| open.len >= FILE_BYTES) {
+            full.file.finish()?;
+        }
+        let VectorFile { file, uuid, len } = match &mut self.open {
             Some(open) => open,
             None => {
                 let uuid = new_uuid()?;
                 let mut file = staging.create(format!("deletion_vector_{uuid}.bin"))?;
                 file.write(&[FILE_VERSION])?;
-                self.open.insert((file, z85::encode(uuid.as_bytes()), 1))
+                self.open.insert(VectorFile { file, uuid: z85::encode(uuid.as_bytes()), len: 1 })
             }
         };
         let bytes = rows.to_bytes(budget)?;
         let size_in_bytes =
             i32::try_from(bytes.len()).map_err(|_| error!(LimitExceeded, "a deletion vector would exceed 2 GiB"))?;
-        [&size_in_bytes.to_be_bytes(), &*bytes, &crc32fast::hash(&bytes).to_be_bytes()]
-            .into_iter()
-            .try_for_each(|part| file.write(part))?;
-        let offset = Some(std::mem::replace(len, *len + 8 + bytes.len()) as i32);
+        file.write(&size_in_bytes.to_be_bytes())?;
+        file.write(&bytes)?;
+        file.write(&crc32fast::hash(&bytes).to_be_bytes())?;
+        let offset = Some(*len as i32);
+        *len += 8 + bytes.len();
         Ok(DeletionVector {
             storage_type: "u".to_owned(),
-            path_or_inline: name.clone(),
+            path_or_inline: uuid.clone(),
             offset,
             size_in_bytes,
             cardinality: rows.len() as i64,
@@ -46,6 +55,7 @@ impl VectorWriter {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.open.map_or(Ok(()), |(file, ..)| file.finish())
+        let Some(open) = self.open else { return Ok(()) };
+        open.file.finish()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{counted, oldest};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::delta::action::{Action, DeletionVector};
+use crate::delta::action::Action;
 use crate::delta::define::Definition;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
@@ -68,18 +68,13 @@ struct Directory<'a> {
 impl Directory<'_> {
     /// The files inside the table that an action names.
     fn paths(&self, action: &Action<'_>) -> Result<Vec<String>> {
-        let (uri, vector) = match action {
-            Action::Add(add) => (&add.path, &add.deletion_vector),
-            Action::Remove(remove) => (&remove.path, &remove.deletion_vector),
-            Action::Cdc(change) => (&change.path, &None),
-            _ => return Ok(Vec::new()),
-        };
-        let vector = vector.as_ref().map(DeletionVector::uri).transpose()?.flatten();
-        let inside = |uri| match self.root.locate("", uri) {
-            Ok(Place::Inside(path)) => Some(path.into_owned()),
-            _ => None,
-        };
-        Ok([&**uri].into_iter().chain(vector.as_deref()).filter_map(inside).collect())
+        let mut paths = Vec::new();
+        for uri in action.file_uris()? {
+            if let Ok(Place::Inside(path)) = self.root.locate("", &uri) {
+                paths.push(path.into_owned());
+            }
+        }
+        Ok(paths)
     }
 
     fn mark(&mut self, action: &Action<'_>) -> Result<()> {

@@ -46,7 +46,8 @@ impl Folder {
         // Hive escapes as a URL does. What does not decode was not escaped.
         let unescape = |text: &str| decode(text).unwrap_or_else(|_| text.to_owned());
         let is_null = text.is_empty() || text == "__HIVE_DEFAULT_PARTITION__";
-        Some(Folder { name: unescape(name), text: (!is_null).then(|| unescape(text)) })
+        let text = if is_null { None } else { Some(unescape(text)) };
+        Some(Folder { name: unescape(name), text })
     }
 
     /// A column for the value. A number must print as it is written here, so `007` stays a string.

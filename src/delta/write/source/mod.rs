@@ -103,7 +103,9 @@ pub(crate) struct Demand<'a> {
 impl Part<'_> {
     /// One input is opened at a time, so that there can be more of them than a process may have open.
     fn open(&mut self, options: &Options, budget: &Budget) -> Result<&mut Self> {
-        if let Some(input) = if let Part::Unopened(input) = self { input.take() } else { None } {
+        if let Part::Unopened(unopened) = self
+            && let Some(input) = unopened.take()
+        {
             let name = input.name().to_owned();
             *self = match input.open(budget)? {
                 Opened::Text(text) => Part::Text(text),
@@ -183,7 +185,7 @@ impl Source<'_> {
         Ok(())
     }
 
-    /// A failed export leaves an empty file, which must not wipe out the table.
+    /// Fails if every input is an empty file, which is what a failed export leaves, and must not wipe out the table.
     pub(crate) fn refuse_blank(&mut self, options: &Options, budget: &Budget) -> Result<()> {
         for (part, _) in &mut self.0 {
             let Part::Text(text) = part.open(options, budget)? else { return Ok(()) };
@@ -269,8 +271,13 @@ fn read_text(
         Ok((parsed, bytes))
     };
     text.read(plan, workers, weigh, |Parsed { batch, omissions }| {
-        let columns = batch.columns.into_iter().zip(&present).map(|(column, is_present)| is_present.then_some(column));
-        consume(constants.complete(columns.collect(), batch.len), batch.len, &omissions).map(|()| true)
+        let columns = batch
+            .columns
+            .into_iter()
+            .zip(&present)
+            .map(|(column, &is_present)| if is_present { Some(column) } else { None });
+        consume(constants.complete(columns.collect(), batch.len), batch.len, &omissions)?;
+        Ok(true)
     })?;
     notes.extend(text.notes());
     Ok(())
@@ -310,10 +317,8 @@ fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> 
     let name = scan.name();
     let places = places(&schema, table).at(|| name)?;
     let transform = |batch: &Batch| {
-        Ok((
-            (conform(batch, &places, table, budget).at(|| name)?, batch.len, batch.expansion.clone()),
-            batch.heap_bytes(),
-        ))
+        let columns = conform(batch, &places, table, budget).at(|| name)?;
+        Ok(((columns, batch.len, batch.expansion.clone()), batch.heap_bytes()))
     };
     scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len, &[])).map(drop)
 }

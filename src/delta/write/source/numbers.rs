@@ -59,7 +59,9 @@ impl Numbers {
         let weigh = |batch: &Batch| Ok((batch.clone(), batch.heap_bytes()));
         let add_rows = |batch: Batch| {
             for row in batch.rows() {
-                row.values().zip(&routes).for_each(|(value, route)| self.add(value, route, &mut scratch));
+                for (value, route) in row.values().zip(&routes) {
+                    self.add(value, route, &mut scratch);
+                }
             }
             Ok(())
         };
@@ -91,10 +93,14 @@ impl Numbers {
             (ValueRef::Null, _) => {}
             (number, Route::Leaf(place)) => self.evidence[*place].add_number(number.to_string().as_bytes(), scratch),
             (ValueRef::Struct(row), Route::Parts(routes)) => {
-                row.values().zip(routes).for_each(|(value, route)| self.add(value, route, scratch));
+                for (value, route) in row.values().zip(routes) {
+                    self.add(value, route, scratch);
+                }
             }
             (ValueRef::Array(items), Route::Parts(routes)) => {
-                items.iter().for_each(|item| self.add(item, &routes[0], scratch));
+                for item in items.iter() {
+                    self.add(item, &routes[0], scratch);
+                }
             }
             (ValueRef::Map(entries), Route::Parts(routes)) => {
                 for (key, value) in entries.iter() {
