@@ -19,6 +19,11 @@ impl Meter {
         self.used
     }
 
+    /// Gives back all that was added.
+    pub fn clear(&mut self) {
+        *self = Meter::new(self.charge.budget());
+    }
+
     #[inline]
     pub fn add(&mut self, bytes: usize) -> Result<()> {
         self.used = self.used.saturating_add(bytes);

@@ -1,15 +1,15 @@
-//! The two sides of a merge as packed records, in buckets small enough to be joined in memory.
+//! The two sides of a merge as packed records, in partitions small enough to be joined in memory.
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use std::ops::Range;
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashMapExt};
 
+use super::partition::{MOST_SPLITS, Partitions, Routing, most_partitions};
 use crate::base::budget::{Budget, Buffer};
-use crate::base::hash::KeyedHash;
 use crate::error::Result;
-use crate::sys::spill::Spill;
 use crate::value::packed::{pack, pack_bytes, pack_integer, pack_key, unpack_bytes, unpack_integer};
-use crate::value::view::RowRef;
+use crate::value::view::{RowRef, ValueRef};
 
 /// What an entry of the in-memory index costs beside its record.
 const INDEX_BYTES_PER_ROW: u64 = 96;
@@ -28,29 +28,24 @@ pub(crate) fn key_of(row: RowRef, columns: impl IntoIterator<Item = usize>, key:
     Ok(())
 }
 
-/// Appends the chosen columns of a row as one length-prefixed part of a record.
-fn pack_part(record: &mut Buffer<u8>, row: RowRef, columns: &[usize], scratch: &mut Buffer<u8>) -> Result<()> {
-    scratch.clear();
-    columns.iter().try_for_each(|&column| pack(scratch, row.at(column)))?;
-    pack_bytes(record, scratch)
+fn pack_columns(out: &mut Buffer<u8>, row: RowRef, columns: &[usize]) -> Result<()> {
+    columns.iter().try_for_each(|&column| pack(out, row.at(column)))
 }
 
 /// The input's rows, as they arrive.
 pub(crate) struct Incoming {
-    rows: Spill,
-    count: u64,
-    scratch: Buffer<u8>,
+    rows: Partitions,
+    value: Buffer<u8>,
+    unique_key: Buffer<u8>,
 }
 
-/// Both sides, in matching buckets.
+/// Both sides, in matching partitions.
 pub(crate) struct Join {
-    source: Spill,
-    target: Spill,
-    buckets: usize,
-    hash: KeyedHash,
-    /// A Bloom filter of the input's keys, with all bits of a key in one word.
-    filter: Buffer<u64>,
-    scratch: Buffer<u8>,
+    source: Partitions,
+    target: Partitions,
+    source_keys: BloomFilter,
+    value: Buffer<u8>,
+    given: Buffer<u8>,
 }
 
 /// A row of the table whose key may be in the input.
@@ -60,6 +55,15 @@ pub(crate) struct TargetRow<'a> {
     /// The columns that the input has, and the others.
     pub given: &'a [u8],
     pub rest: &'a [u8],
+}
+
+impl<'a> TargetRow<'a> {
+    fn unpack(mut bytes: &'a [u8]) -> Result<Self> {
+        let file = unpack_integer(&mut bytes)? as usize;
+        let position = unpack_integer(&mut bytes)? as u64;
+        let given = unpack_bytes(&mut bytes)?;
+        Ok(TargetRow { file, position, given, rest: bytes })
+    }
 }
 
 /// A row of the input.
@@ -88,65 +92,54 @@ fn share(budget: &Budget) -> usize {
     (budget.limits().memory / 10).min(48 << 20) as usize
 }
 
+/// How many shares of memory it takes to index a partition of the input.
+fn shares_needed(source: &Partitions, partition: usize) -> usize {
+    let share = share(source.budget()).max(1);
+    source.memory_needed(partition, INDEX_BYTES_PER_ROW).div_ceil(share as u64) as usize
+}
+
 impl Incoming {
-    pub fn new(budget: &Budget) -> Self {
-        Incoming { rows: Spill::new(share(budget), budget), count: 0, scratch: Buffer::new(budget) }
+    pub fn new(budget: &Budget) -> Result<Self> {
+        let rows = Partitions::new(Routing::Hash { count: 1, splits: 0 }, share(budget), budget)?;
+        Ok(Incoming { rows, value: Buffer::new(budget), unique_key: Buffer::new(budget) })
     }
 
     pub fn push(&mut self, key: &[u8], row: RowRef, given: &[usize], omitted: &[u8]) -> Result<()> {
-        self.count += 1;
-        self.scratch.clear();
-        pack_bytes(&mut self.scratch, omitted)?;
-        given.iter().try_for_each(|&column| pack(&mut self.scratch, row.at(column)))?;
-        self.rows.push(0, |record| pack_bytes(record, key).and_then(|()| pack_bytes(record, &self.scratch)))
+        self.value.clear();
+        pack_bytes(&mut self.value, omitted)?;
+        pack_columns(&mut self.value, row, given)?;
+        if !key.is_empty() {
+            return self.rows.push(key, &self.value);
+        }
+        // A null and the row's number make a key that equals no other, and spreads such rows over the partitions.
+        self.unique_key.clear();
+        pack(&mut self.unique_key, ValueRef::Null)?;
+        pack_integer(&mut self.unique_key, self.rows.record_count(0) as i64)?;
+        self.rows.push(&self.unique_key, &self.value)
     }
 
-    /// An input that fits in memory stays in one bucket, and so in its order.
+    /// Partitions the input. One that fits in memory stays whole, and so in its order.
     pub fn finish(self) -> Result<Join> {
-        let budget = self.scratch.budget().clone();
+        let budget = self.rows.budget().clone();
         let share = share(&budget);
-        let buckets =
-            (self.rows.bucket_len(0) + self.count * INDEX_BYTES_PER_ROW).div_ceil(share.max(1) as u64).max(1) as usize;
-        let words = (self.count / 2).clamp(1, (share as u64 / 16).max(1)) as usize;
-        let mut join = Join {
-            source: Spill::new(share, &budget),
-            target: Spill::new(share, &budget),
-            buckets,
-            hash: KeyedHash::new(),
-            filter: Buffer::collect(&budget, std::iter::repeat_n(0, words))?,
-            scratch: self.scratch,
-        };
-        let mut keyless = 0;
-        self.rows.read(0, &mut |records| {
-            let key = unpack_bytes(records)?;
-            let row = unpack_bytes(records)?;
-            let (word, bits) = join.filter_bits(key);
-            join.filter[word] |= bits;
-            keyless += usize::from(key.is_empty());
-            let bucket = if key.is_empty() { keyless % buckets } else { join.bucket_of(key) };
-            join.source.push(bucket, |record| pack_bytes(record, key).and_then(|()| pack_bytes(record, row)))
+        let count = shares_needed(&self.rows, 0).clamp(1, most_partitions(share));
+        let routing = Routing::Hash { count, splits: 0 };
+        let mut source = Partitions::new(routing.clone(), share, &budget)?;
+        let mut source_keys = BloomFilter::new(self.rows.record_count(0), share / 2, &budget)?;
+        self.rows.read(0, |key, value| {
+            source_keys.insert(key);
+            source.push(key, value)
         })?;
-        Ok(join)
+        let target = Partitions::new(routing, share, &budget)?;
+        Ok(Join { source, target, source_keys, value: self.value, given: Buffer::new(&budget) })
     }
 }
 
 impl Join {
-    #[inline]
-    fn filter_bits(&self, key: &[u8]) -> (usize, u64) {
-        let hash = self.hash.of_bytes(key);
-        let word = ((hash >> 32) * self.filter.len() as u64) >> 32;
-        (word as usize, 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63) | 1 << (hash >> 18 & 63))
-    }
-
-    fn bucket_of(&self, key: &[u8]) -> usize {
-        (self.hash.of_bytes(key) % self.buckets as u64) as usize
-    }
-
-    /// False only if the input has no such key.
+    /// Whether the input may have a key. False is certain.
     #[inline]
     pub fn may_have(&self, key: &[u8]) -> bool {
-        let (word, bits) = self.filter_bits(key);
-        !key.is_empty() && self.filter[word] & bits == bits
+        !key.is_empty() && self.source_keys.may_have(key)
     }
 
     pub fn push_target(
@@ -154,52 +147,135 @@ impl Join {
         key: &[u8],
         (file, position): (usize, u64),
         row: RowRef,
-        parts: [&[usize]; 2],
+        [given, rest]: [&[usize]; 2],
     ) -> Result<()> {
-        let bucket = self.bucket_of(key);
-        self.target.push(bucket, |record| {
-            pack_bytes(record, key)?;
-            pack_integer(record, file as i64)?;
-            pack_integer(record, position as i64)?;
-            parts.into_iter().try_for_each(|columns| pack_part(record, row, columns, &mut self.scratch))
-        })
+        self.given.clear();
+        pack_columns(&mut self.given, row, given)?;
+        self.value.clear();
+        pack_integer(&mut self.value, file as i64)?;
+        pack_integer(&mut self.value, position as i64)?;
+        pack_bytes(&mut self.value, &self.given)?;
+        pack_columns(&mut self.value, row, rest)?;
+        self.target.push(key, &self.value)
     }
 
-    /// Pairs the rows up, bucket by bucket.
-    pub fn run(&self, visit: &mut dyn FnMut(Joined) -> Result<()>) -> Result<()> {
-        (0..self.buckets).try_for_each(|bucket| self.run_bucket(bucket, visit))
+    /// Pairs the rows up, partition by partition.
+    pub fn run(&self, visit: Visit) -> Result<()> {
+        join_all(&self.source, &self.target, 0, visit)
     }
+}
 
-    fn run_bucket(&self, bucket: usize, visit: &mut dyn FnMut(Joined) -> Result<()>) -> Result<()> {
-        let budget = self.scratch.budget();
-        let mut bytes = Buffer::with_capacity(budget, self.source.bucket_len(bucket) as usize)?;
-        // Where each row's key and columns are in `bytes`, and whether the table has its key.
-        let mut rows: Buffer<([Range<usize>; 2], bool)> = Buffer::new(budget);
-        self.source.read(bucket, &mut |records| {
-            let mut keep = || {
-                let start = bytes.len();
-                bytes.extend_from_slice(unpack_bytes(records)?).map(|()| start..bytes.len())
-            };
-            rows.push(([keep()?, keep()?], false))
-        })?;
-        let _index = budget.charge(rows.len() * 56)?;
-        let mut index = HashMap::with_capacity(rows.len());
-        for (number, ([key, row], _)) in rows.iter().enumerate() {
-            if !key.is_empty() && index.insert(&bytes[key.clone()], number).is_some() {
-                visit(Joined::Duplicate(SourceRow::unpack(&bytes[row.clone()])?))?;
-            }
+type Visit<'v> = &'v mut dyn FnMut(Joined) -> Result<()>;
+
+fn join_all(source: &Partitions, target: &Partitions, splits: u8, visit: Visit) -> Result<()> {
+    let most = most_partitions(share(source.budget()));
+    // Where there were partitions enough, a large one is large because of one key, which no split would part.
+    let may_split = source.count() == most && splits < MOST_SPLITS;
+    for partition in 0..source.count() {
+        let shares = shares_needed(source, partition);
+        if may_split && shares > 2 {
+            let routing = Routing::Hash { count: shares.min(most), splits: splits + 1 };
+            let source = source.split(partition, routing.clone())?;
+            let target = target.split(partition, routing)?;
+            join_all(&source, &target, splits + 1, visit)?;
+        } else {
+            join_in_memory(source, target, partition, visit)?;
         }
-        self.target.read(bucket, &mut |records| {
-            let key = unpack_bytes(records)?;
-            let file = unpack_integer(records)? as usize;
-            let position = unpack_integer(records)? as u64;
-            let target = TargetRow { file, position, given: unpack_bytes(records)?, rest: unpack_bytes(records)? };
-            let Some(&number) = index.get(key) else { return visit(Joined::OnlyInTarget(target)) };
-            rows[number].1 = true;
-            visit(Joined::Matched(target, SourceRow::unpack(&bytes[rows[number].0[1].clone()])?))
-        })?;
-        rows.iter()
-            .filter(|(_, is_matched)| !is_matched)
-            .try_for_each(|([_, row], _)| visit(Joined::OnlyInSource(SourceRow::unpack(&bytes[row.clone()])?)))
+    }
+    Ok(())
+}
+
+/// Indexes one partition of the input, and streams the table's rows past it.
+fn join_in_memory(source: &Partitions, target: &Partitions, partition: usize, visit: Visit) -> Result<()> {
+    let budget = source.budget();
+    let rows = source.load(partition)?;
+    let source_row = |number: usize| SourceRow::unpack(rows.value(number));
+    let mut is_matched = Buffer::collect(budget, std::iter::repeat_n(false, rows.len()))?;
+    let _index = budget.charge(rows.len() * 56)?;
+    let mut index = HashMap::with_capacity(rows.len());
+    for number in 0..rows.len() {
+        if index.insert(rows.key(number), number).is_some() {
+            visit(Joined::Duplicate(source_row(number)?))?;
+        }
+    }
+    target.read(partition, |key, value| {
+        let target_row = TargetRow::unpack(value)?;
+        let Some(&number) = index.get(key) else { return visit(Joined::OnlyInTarget(target_row)) };
+        is_matched[number] = true;
+        visit(Joined::Matched(target_row, source_row(number)?))
+    })?;
+    for number in (0..rows.len()).filter(|&number| !is_matched[number]) {
+        visit(Joined::OnlyInSource(source_row(number)?))?;
+    }
+    Ok(())
+}
+
+/// A Bloom filter that has all bits of a key in one word.
+struct BloomFilter {
+    words: Buffer<u64>,
+    hasher: RandomState,
+}
+
+impl BloomFilter {
+    fn new(keys: u64, most_bytes: usize, budget: &Budget) -> Result<Self> {
+        let words = (keys / 2).min(most_bytes as u64 / 8).max(1) as usize;
+        let words = Buffer::collect(budget, std::iter::repeat_n(0, words))?;
+        Ok(BloomFilter { words, hasher: RandomState::default() })
+    }
+
+    /// A key's word, and its four bits there.
+    #[inline]
+    fn bits_of(&self, key: &[u8]) -> (usize, u64) {
+        let hash = self.hasher.hash_one(key);
+        let word = ((hash >> 32) * self.words.len() as u64) >> 32;
+        let bit = |shift: u32| 1 << (hash >> shift & 63);
+        (word as usize, bit(0) | bit(6) | bit(12) | bit(18))
+    }
+
+    fn insert(&mut self, key: &[u8]) {
+        let (word, bits) = self.bits_of(key);
+        self.words[word] |= bits;
+    }
+
+    #[inline]
+    fn may_have(&self, key: &[u8]) -> bool {
+        let (word, bits) = self.bits_of(key);
+        self.words[word] & bits == bits
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Cancel, Limits};
+
+    #[test]
+    fn partitions_that_outgrow_the_memory_limit_are_split_again() {
+        // There are eight partitions at first, and each would need more than the limit.
+        let budget = Budget::new(Limits { memory: 400_000, ..Limits::default() }, Cancel::new());
+        let mut incoming = Incoming::new(&budget).unwrap();
+        for number in 0..40_000u32 {
+            incoming.rows.push(&number.to_be_bytes(), &[&[0], &number.to_be_bytes()[..]].concat()).unwrap();
+        }
+        let mut join = incoming.finish().unwrap();
+        for number in 39_000..40_500u32 {
+            join.target.push(&number.to_be_bytes(), &[&[0, 0, 0], &number.to_be_bytes()[..]].concat()).unwrap();
+        }
+        let mut counts = [0; 4];
+        let mut count = |joined: Joined| {
+            let kind = match joined {
+                Joined::Matched(target, source) => {
+                    assert_eq!(target.rest, source.given);
+                    0
+                }
+                Joined::OnlyInTarget(_) => 1,
+                Joined::OnlyInSource(_) => 2,
+                Joined::Duplicate(_) => 3,
+            };
+            counts[kind] += 1;
+            Ok(())
+        };
+        join.run(&mut count).unwrap();
+        assert_eq!(counts, [1000, 500, 39_000, 0]);
     }
 }

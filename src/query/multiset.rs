@@ -1,79 +1,92 @@
 //! Counts byte strings up and down, on disk when the distinct ones outgrow their share of memory.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
+use foldhash::HashMap;
 
-use crate::base::budget::Budget;
+use super::partition::{MOST_SPLITS, Partitions, Routing};
+use crate::base::budget::{Budget, Buffer};
 use crate::base::meter::Meter;
-use crate::base::sort::sort_by_key;
 use crate::error::Result;
-use crate::sys::spill::Spill;
-use crate::value::packed::{pack_bytes, pack_integer, unpack_bytes, unpack_integer};
+use crate::value::packed::{pack_integer, unpack_integer};
 
-const BUCKETS: u64 = 64;
-/// A bucket that is still too large after so many splits was made to collide, and meets the memory limit.
-const MOST_SPLITS: u8 = 6;
+const PARTITIONS: usize = 64;
 /// What an entry costs beyond its bytes, with the table's slack, its growth, and the sorted list at the end.
 const ENTRY_OVERHEAD: usize = 128;
 /// A larger table is slower than splitting, as it falls out of every cache.
 const LARGEST_TABLE: u64 = 32 << 20;
 
-/// A byte string, with the order in which it was first met and its count.
-type Entry = (Box<[u8]>, (usize, i64));
+struct Tally {
+    /// How many other items were met before this one.
+    arrival: usize,
+    count: i64,
+}
+
+type Entries = std::vec::IntoIter<(Box<[u8]>, Tally)>;
 
 pub(crate) struct Multiset {
-    counts: HashMap<Box<[u8]>, (usize, i64)>,
-    held: usize,
+    tallies: HashMap<Box<[u8]>, Tally>,
     meter: Meter,
-    /// Once there is one, everything goes there.
-    spill: Option<Spill>,
+    /// Takes every item, once the table has outgrown its share.
+    overflow: Option<Partitions>,
+    /// How often these items have been partitioned already.
     splits: u8,
+    packed_count: Buffer<u8>,
     budget: Budget,
 }
 
 impl Multiset {
     pub fn new(budget: &Budget) -> Self {
-        let counts = HashMap::new();
-        let meter = Meter::new(budget);
-        Multiset { counts, held: 0, meter, spill: None, splits: 0, budget: budget.clone() }
+        Multiset {
+            tallies: HashMap::default(),
+            meter: Meter::new(budget),
+            overflow: None,
+            splits: 0,
+            packed_count: Buffer::new(budget),
+            budget: budget.clone(),
+        }
     }
 
     pub fn add(&mut self, item: &[u8], count: i64) -> Result<()> {
-        if let Some(spill) = &mut self.spill {
-            // The keys are fixed so that the order of the result is. They differ at each split, to part a bucket's items.
-            let mut hasher = DefaultHasher::new();
-            hasher.write_u8(self.splits);
-            hasher.write(item);
-            let bucket = (hasher.finish() % BUCKETS) as usize;
-            return spill.push(bucket, |out| pack_integer(out, count).and_then(|()| pack_bytes(out, item)));
+        if let Some(overflow) = &mut self.overflow {
+            self.packed_count.clear();
+            pack_integer(&mut self.packed_count, count)?;
+            return overflow.push(item, &self.packed_count);
         }
-        if let Some((_, total)) = self.counts.get_mut(item) {
-            *total = total.saturating_add(count);
+        if let Some(tally) = self.tallies.get_mut(item) {
+            tally.count = tally.count.saturating_add(count);
             return Ok(());
         }
         self.meter.add(item.len() + ENTRY_OVERHEAD)?;
-        self.held += item.len() + ENTRY_OVERHEAD;
-        self.counts.insert(item.into(), (self.counts.len(), count));
-        let memory = self.budget.limits().memory;
-        if self.held as u64 > (memory / 4).min(LARGEST_TABLE) && self.counts.len() > 1 && self.splits < MOST_SPLITS {
-            self.spill = Some(Spill::new((memory / 16).min(LARGEST_TABLE) as usize, &self.budget));
-            self.take_entries().try_for_each(|(item, (_, count))| self.add(&item, count))?;
-            self.meter = Meter::new(&self.budget);
+        self.tallies.insert(item.into(), Tally { arrival: self.tallies.len(), count });
+        let is_full = self.meter.used() as u64 > (self.budget.limits().memory / 4).min(LARGEST_TABLE);
+        if is_full && self.tallies.len() > 1 && self.splits < MOST_SPLITS {
+            self.start_overflow()?;
         }
         Ok(())
     }
 
-    fn take_entries(&mut self) -> std::vec::IntoIter<Entry> {
-        let mut entries: Vec<Entry> =
-            std::mem::take(&mut self.counts).into_iter().filter(|(_, (_, count))| *count != 0).collect();
-        sort_by_key(&mut entries, |(_, (order, _))| *order);
+    /// Moves the table's items into partitions.
+    fn start_overflow(&mut self) -> Result<()> {
+        let routing = Routing::Hash { count: PARTITIONS, splits: self.splits };
+        let share = (self.budget.limits().memory / 16).min(LARGEST_TABLE) as usize;
+        self.overflow = Some(Partitions::new(routing, share, &self.budget)?);
+        for (item, tally) in self.take_entries() {
+            self.add(&item, tally.count)?;
+        }
+        self.meter.clear();
+        Ok(())
+    }
+
+    /// Empties the table, and returns the items whose counts are not zero in the order of their arrival.
+    fn take_entries(&mut self) -> Entries {
+        let tallies = std::mem::take(&mut self.tallies);
+        let mut entries: Vec<_> = tallies.into_iter().filter(|(_, tally)| tally.count != 0).collect();
+        entries.sort_unstable_by_key(|(_, tally)| tally.arrival);
         entries.into_iter()
     }
 
     pub fn finish(self) -> Remainder {
-        let entries = Vec::new().into_iter();
         let meter = Meter::new(&self.budget);
-        let mut remainder = Remainder { entries, meter, spills: Vec::new(), budget: self.budget.clone() };
+        let mut remainder = Remainder { entries: Entries::default(), meter, levels: Vec::new() };
         remainder.take_over(self);
         remainder
     }
@@ -81,37 +94,37 @@ impl Multiset {
 
 /// The items whose counts did not come to zero, in an order that depends only on the input and the memory limit.
 pub(crate) struct Remainder {
-    entries: std::vec::IntoIter<Entry>,
+    entries: Entries,
     meter: Meter,
-    /// Each holds one bucket of the one before it, and has the number of its own next bucket.
-    spills: Vec<(Spill, usize)>,
-    budget: Budget,
+    /// Each level holds one partition of the level before it, and has the number of its own next partition.
+    levels: Vec<(Partitions, usize)>,
 }
 
 impl Remainder {
     fn take_over(&mut self, mut set: Multiset) {
         self.entries = set.take_entries();
         self.meter = set.meter;
-        self.spills.extend(set.spill.map(|spill| (spill, 0)));
+        if let Some(overflow) = set.overflow {
+            self.levels.push((overflow, 0));
+        }
     }
 
     pub fn next_item(&mut self) -> Result<Option<(Box<[u8]>, i64)>> {
         loop {
-            if let Some((item, (_, count))) = self.entries.next() {
-                return Ok(Some((item, count)));
+            if let Some((item, tally)) = self.entries.next() {
+                return Ok(Some((item, tally.count)));
             }
-            (self.entries, self.meter) = (Vec::new().into_iter(), Meter::new(&self.budget));
-            let mut set = Multiset { splits: self.spills.len() as u8, ..Multiset::new(&self.budget) };
-            let Some((spill, bucket)) = self.spills.last_mut() else { return Ok(None) };
-            if *bucket == spill.bucket_count() {
-                self.spills.pop();
+            self.entries = Entries::default();
+            self.meter.clear();
+            let splits = self.levels.len() as u8;
+            let Some((partitions, next)) = self.levels.last_mut() else { return Ok(None) };
+            if *next == partitions.count() {
+                self.levels.pop();
                 continue;
             }
-            spill.read(*bucket, &mut |records| {
-                let count = unpack_integer(records)?;
-                set.add(unpack_bytes(records)?, count)
-            })?;
-            *bucket += 1;
+            let mut set = Multiset { splits, ..Multiset::new(partitions.budget()) };
+            partitions.read(*next, |item, mut count| set.add(item, unpack_integer(&mut count)?))?;
+            *next += 1;
             self.take_over(set);
         }
     }
@@ -124,7 +137,7 @@ mod tests {
 
     #[test]
     fn counts_cancel_through_two_rounds_of_splitting() {
-        // The table holds about 500 items, so 64 buckets are too few for 100,000.
+        // The table holds about 500 items, so 64 partitions are too few for 100,000.
         let budget = Budget::new(Limits { memory: 300_000, ..Limits::default() }, Cancel::new());
         let mut set = Multiset::new(&budget);
         (0..100_000u32).for_each(|n| set.add(&n.to_be_bytes(), -1).unwrap());
@@ -134,7 +147,7 @@ mod tests {
         let mut deepest = 0;
         while let Some((item, count)) = remainder.next_item().unwrap() {
             found.push((u32::from_be_bytes(item[..].try_into().unwrap()), count));
-            deepest = deepest.max(remainder.spills.len());
+            deepest = deepest.max(remainder.levels.len());
         }
         found.sort_unstable();
         assert_eq!((found, deepest), (vec![(0, -1), (1, -1), (7, 1), (100_000, 2)], 2));

@@ -174,7 +174,7 @@ impl Transaction {
         let schema = self.schema().clone();
         let budget = self.budget.clone();
         let root = self.root().clone();
-        let mut incoming = Incoming::new(&budget);
+        let mut incoming = Incoming::new(&budget)?;
         let mut key = Buffer::new(&budget);
         let mut values: Vec<KeyValues> = keys.iter().map(|_| KeyValues::default()).collect();
         let mut omitted = Buffer::new(&budget);

@@ -1,28 +1,26 @@
-//! Sorts rows along a Z-order curve, on disk where they outgrow memory.
+//! Places rows on a Z-order curve, and copies them in its order.
 //!
 //! Each value is replaced by its rank in a sample of its column, so every column weighs the same whatever its type and
-//! spread. The sample also cuts the curve into buckets that are sorted one at a time.
+//! spread. The sample also cuts the curve into ranges for the sort.
 
 use std::cmp::Ordering;
-use std::ops::Range;
 
 use super::rewrite::{Side, Targets};
-use crate::base::budget::{Budget, Buffer};
-use crate::base::sort::{sort, sort_by, sort_by_key};
+use crate::base::budget::Buffer;
 use crate::error::Result;
 use crate::expr::compare;
 use crate::query::project::project_positions;
-use crate::sys::spill::Spill;
+use crate::query::sort::Sorter;
 use crate::value::batch::Batch;
 use crate::value::owned::Value;
-use crate::value::packed::{Unpacker, pack_bytes, pack_row, unpack_bytes};
+use crate::value::packed::{Unpacker, pack_row};
 use crate::value::types::Schema;
 use crate::value::view::{RowRef, ValueRef};
 
 const RANK_BITS: u32 = 16;
 pub(super) const MOST_COLUMNS: usize = (u128::BITS / RANK_BITS) as usize;
 const MOST_SAMPLES: usize = 1 << 14;
-const BUCKETS: usize = 1024;
+const RANGES: usize = 1024;
 /// Strings are ranked by this many bytes, which keeps the sample small.
 const RANKED_BYTES: usize = 64;
 
@@ -34,29 +32,22 @@ pub(super) fn copy_sorted(
 ) -> Result<()> {
     let budget = &targets.budget;
     let _sample = budget.charge(2 * MOST_SAMPLES * paths.len() * (size_of::<Value>() + RANKED_BYTES))?;
-    let curve = Curve::new(sample(targets, files, paths)?, paths.len());
-    let memory = (budget.limits().memory / 6).min(96 << 20) as usize;
-    let mut spill = Spill::new(memory, budget);
+    let sample = sample(targets, files, paths)?;
+    let curve = Curve::new(&sample, paths.len());
+    let mut sorter = Sorter::new(curve.cuts(sample), budget)?;
     let mut packed = Buffer::new(budget);
     targets.read_rows((files, Side::Unmarked), &mut |piece| {
-        piece.batch.rows().try_for_each(|row| {
+        for row in piece.batch.rows() {
             let place = curve.place(paths.iter().map(|path| ranked_value(row, path)));
             packed.clear();
-            packed.extend_from_slice(&place.to_be_bytes())?;
             pack_row(&mut packed, row)?;
-            spill.push(curve.cuts.partition_point(|cut| *cut < place), |record| pack_bytes(record, &packed))
-        })
+            sorter.push(&place.to_be_bytes(), &packed)?;
+        }
+        Ok(())
     })?;
-    let mut run = Run::new(&targets.schema, budget);
-    for bucket in 0..spill.bucket_count() {
-        // A bucket too large for memory is sorted in parts, which only makes the clustering less tight.
-        spill.read(bucket, &mut |records| {
-            run.push(unpack_bytes(records)?)?;
-            if run.bytes.len() + 16 * run.records.len() > memory / 2 { run.drain(write) } else { Ok(()) }
-        })?;
-        run.drain(write)?;
-    }
-    run.rows.flush()?.map_or(Ok(()), write)
+    let mut rows = Unpacker::new(&targets.schema, budget);
+    sorter.finish(&mut |mut row| rows.push(&mut row)?.map_or(Ok(()), &mut *write))?;
+    rows.flush()?.map_or(Ok(()), write)
 }
 
 /// Rows spread evenly over the files, each as its values at the paths.
@@ -108,20 +99,23 @@ fn nulls_first(a: &Value, b: &Value) -> Ordering {
 struct Curve {
     /// Each column's sample, sorted.
     columns: Vec<Vec<Value>>,
-    /// The places where one bucket ends and the next begins.
-    cuts: Vec<u128>,
 }
 
 impl Curve {
-    fn new(sample: Vec<Vec<Value>>, width: usize) -> Curve {
-        let mut columns: Vec<Vec<Value>> =
-            (0..width).map(|at| sample.iter().map(|row| row[at].clone()).collect()).collect();
-        columns.iter_mut().for_each(|column| sort_by(column, nulls_first));
-        let mut curve = Curve { columns, cuts: Vec::new() };
-        let mut places: Vec<u128> = sample.into_iter().map(|row| curve.place(row.into_iter())).collect();
-        sort(&mut places);
-        curve.cuts = places.into_iter().step_by(MOST_SAMPLES / BUCKETS).collect();
-        curve
+    fn new(sample: &[Vec<Value>], width: usize) -> Curve {
+        let sorted_column = |at: usize| {
+            let mut column: Vec<Value> = sample.iter().map(|row| row[at].clone()).collect();
+            column.sort_unstable_by(nulls_first);
+            column
+        };
+        Curve { columns: (0..width).map(sorted_column).collect() }
+    }
+
+    /// Sort keys that divide the sample evenly.
+    fn cuts(&self, sample: Vec<Vec<Value>>) -> Vec<Box<[u8]>> {
+        let mut places: Vec<u128> = sample.into_iter().map(|row| self.place(row.into_iter())).collect();
+        places.sort_unstable();
+        places.into_iter().step_by(MOST_SAMPLES / RANGES).map(|place| place.to_be_bytes().into()).collect()
     }
 
     /// Interleaves the bits of the values' ranks.
@@ -132,35 +126,5 @@ impl Curve {
                 (sorted.partition_point(|other| nulls_first(other, &value).is_lt()) << RANK_BITS) / (sorted.len() + 1);
             (0..RANK_BITS).fold(place << 1, |place, bit| place | (rank as u128 >> bit & 1) << (bit * width))
         })
-    }
-}
-
-/// Records waiting to be sorted, each its place on the curve and then its row.
-struct Run {
-    bytes: Buffer<u8>,
-    records: Buffer<Range<usize>>,
-    rows: Unpacker,
-}
-
-impl Run {
-    fn new(schema: &Schema, budget: &Budget) -> Run {
-        Run { bytes: Buffer::new(budget), records: Buffer::new(budget), rows: Unpacker::new(schema, budget) }
-    }
-
-    fn push(&mut self, record: &[u8]) -> Result<()> {
-        self.records.push(self.bytes.len()..self.bytes.len() + record.len())?;
-        self.bytes.extend_from_slice(record)
-    }
-
-    fn drain(&mut self, write: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        sort_by_key(&mut self.records, |record| &self.bytes[record.start..][..size_of::<u128>()]);
-        for record in self.records.iter() {
-            self.rows
-                .push(&mut &self.bytes[record.start + size_of::<u128>()..record.end])?
-                .map_or(Ok(()), &mut *write)?;
-        }
-        self.bytes.clear();
-        self.records.clear();
-        Ok(())
     }
 }
