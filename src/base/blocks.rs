@@ -8,10 +8,6 @@ pub(crate) fn fold<T: Copy, A>(items: &[T], start: A, step: impl Fn(A, T) -> A) 
     rest.iter().fold(blocks.iter().fold(start, |all, block| block.iter().fold(all, step)), step)
 }
 
-pub(crate) fn contains(keys: &[u32], wanted: u32) -> bool {
-    fold(keys, 0, |found, key| found | u32::from(key == wanted).wrapping_neg()) != 0
-}
-
 /// How many of the pairs of bytes, one from each side, pass a test that has no branches.
 #[inline(always)]
 pub(crate) fn count_pairs(left: &[u8], right: &[u8], counts: impl Fn(u8, u8) -> bool) -> usize {

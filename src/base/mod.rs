@@ -2,7 +2,6 @@
 
 pub(crate) mod blocks;
 pub(crate) mod budget;
-pub(crate) mod hash;
 pub(crate) mod limits;
 pub(crate) mod meter;
 pub(crate) mod options;

@@ -16,7 +16,7 @@ const BLOCK_OVERHEAD: usize = 96;
 /// Positions of rows in one file, counted from 0.
 #[derive(Debug)]
 pub(crate) struct RowSet {
-    /// By the position's high 48 bits. No block is empty.
+    /// Keyed by the position's high 48 bits. No block is empty.
     pub(crate) blocks: BTreeMap<u64, Block>,
     len: u64,
     charge: Charge,
@@ -25,7 +25,7 @@ pub(crate) struct RowSet {
 /// The low 16 bits of the positions that share their high bits.
 #[derive(Clone, Debug)]
 pub(crate) enum Block {
-    /// The first and last of each, ascending and not overlapping.
+    /// The first and last position of each run, ascending and not overlapping.
     Runs(Vec<(u16, u16)>),
     Bits(Box<[u64; WORDS]>),
 }
@@ -47,7 +47,7 @@ impl RowSet {
         self.blocks.get(&(row >> 16)).is_some_and(|block| block.contains(row as u16))
     }
 
-    /// The highest position, to hold against the rows that the file has.
+    /// The highest position, to compare with the rows that the file has.
     pub fn last(&self) -> Option<u64> {
         let (high, block) = self.blocks.last_key_value()?;
         Some((high << 16) + u64::from(block.runs_from(0).last()?.end - 1))
@@ -61,10 +61,11 @@ impl RowSet {
         })
     }
 
-    /// Returns whether the position is new.
+    /// Adds a position, and returns whether it is new.
     pub fn insert(&mut self, row: u64) -> Result<bool> {
         let Some(block) = self.blocks.get_mut(&(row >> 16)) else {
-            return self.add_block(row >> 16, Block::Runs(vec![(row as u16, row as u16)])).map(|()| true);
+            self.add_block(row >> 16, Block::Runs(vec![(row as u16, row as u16)]))?;
+            return Ok(true);
         };
         if block.contains(row as u16) {
             return Ok(false);
@@ -82,7 +83,7 @@ impl RowSet {
         other.iter_from(0).try_for_each(|row| self.insert(row).map(drop))
     }
 
-    /// The set must have no block at `high` yet.
+    /// Adds a block. The set must have none at `high` yet.
     pub(crate) fn add_block(&mut self, high: u64, block: Block) -> Result<()> {
         self.charge.grow(BLOCK_OVERHEAD + block.heap_bytes())?;
         self.len += u64::from(block.len());
@@ -127,7 +128,7 @@ impl Block {
                     start..next_bit(words, start, u64::MAX).unwrap_or(BLOCK_ROWS)
                 }
             };
-            index = index + 1;
+            index += 1;
             from = run.end;
             Some(run)
         })

@@ -1,7 +1,7 @@
 //! Dense runs of non-null values of one physical kind.
 
 use super::budget::{Budget, Buffer, Charge};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 
 /// Pages decode to the first six kinds; `Int128` and `Text` are made from them once the logical type is known.
 #[derive(Debug)]
@@ -163,14 +163,15 @@ impl ByteArrays {
         Ok(ByteArrays { offsets, data: self.data.take_front(cut as usize)? })
     }
 
-    /// Checks the whole buffer at once, which is much faster than value by value.
+    /// Checks that the values are UTF-8. It takes the whole buffer at once, which is much faster than value by value.
     pub fn into_strings(self) -> Result<Strings> {
         let (data, _charge) = self.data.into_parts();
-        String::from_utf8(data)
-            .ok()
-            .filter(|text| self.offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)))
-            .map(|text| Strings { offsets: self.offsets, text, _charge })
-            .ok_or_else(|| error!(Corrupt, "a string is not valid UTF-8"))
+        match String::from_utf8(data) {
+            Ok(text) if self.offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)) => {
+                Ok(Strings { offsets: self.offsets, text, _charge })
+            }
+            _ => bail!(Corrupt, "a string is not valid UTF-8"),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Little-endian base-128 integers.
 
-/// `None` if the bytes end first or the number has more than ten.
+/// Reads a number and moves past it. Gives `None` if the bytes end first, or if it takes more than ten.
 #[inline]
 pub(crate) fn read(bytes: &[u8], position: &mut usize) -> Option<u64> {
     let mut value = 0;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::action::TextMap;
-use crate::base::sort::sort_by_key;
 use crate::error::{Result, bail, error, excerpt};
 use crate::value::calendar::MICROS_PER_SECOND;
 use crate::value::decimal::Decimal;
@@ -107,7 +106,7 @@ impl Partitioning {
                 spellings.push(Spelling { place, value, text: text.to_owned() });
             }
         }
-        sort_by_key(&mut spellings, |spelling| spelling.place);
+        spellings.sort_by_key(|spelling| spelling.place);
         spellings
     }
 }

@@ -8,7 +8,6 @@ use super::stored::Levels;
 use super::unshred;
 use crate::base::blocks::count_pairs;
 use crate::base::budget::{Budget, Buffer};
-use crate::base::sort::sort;
 use crate::base::values::Values;
 use crate::error::{Error, Result, error};
 use crate::format::slots::count_level;
@@ -137,7 +136,7 @@ fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> 
     if shadowed.is_empty() {
         return Ok(entries);
     }
-    sort(&mut shadowed);
+    shadowed.sort_unstable();
     let mut kept = Buffer::new(budget);
     (0..keys.len() as u32).filter(|pair| shadowed.binary_search(pair).is_err()).try_for_each(|pair| kept.push(pair))?;
     let kept = Keys::listed(kept);

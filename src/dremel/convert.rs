@@ -2,7 +2,6 @@
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::{ByteArrays, Values};
 use crate::error::{Error, Result, bail, error};
@@ -195,7 +194,7 @@ impl Conversion {
             (Values::Bytes(arrays), DataType::String, _) => Values::Text(arrays.into_strings()?),
             (values, DataType::Decimal { precision, scale }, _) => self.widen_decimal(values, *precision, *scale)?,
             (Values::Int32(values), DataType::Byte | DataType::Short, Some((min, max))) => {
-                self.require(blocks::fold(&values, true, |fits, n| fits & (min as i32..=max as i32).contains(&n)))?;
+                self.require(values.iter().fold(true, |fits, &n| fits & (min as i32..=max as i32).contains(&n)))?;
                 Values::Int32(values)
             }
             (Values::Int64(values), _, Some((min, max))) => {
@@ -232,7 +231,7 @@ impl Conversion {
                 let most = power_of_ten(precision).unwrap_or(0) as i64 - 1;
                 // A sign bit is set for any value out of range; unlike a 64-bit comparison, this vectorises.
                 self.require(
-                    blocks::fold(&values, 0, |signs, n| signs | most.wrapping_sub(n) | most.wrapping_add(n)) >= 0,
+                    values.iter().fold(0, |signs, &n| signs | most.wrapping_sub(n) | most.wrapping_add(n)) >= 0,
                 )?;
                 Values::Int64(values)
             }

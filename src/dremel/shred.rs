@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::layout::{LeafPath, Step, path_name};
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
 use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
@@ -87,7 +86,7 @@ impl Shredder {
         // The commonest case is a copy: a flat column of keys, with no null among them.
         if let [step] = steps
             && let Some(Column { keys: Keys::Listed(keys), entries }) = columns.get(step.child)
-            && !blocks::contains(&keys[rows.clone()], NULL)
+            && !keys[rows.clone()].contains(&NULL)
         {
             return self.keys.extend_from_slice(&keys[rows]).map(|()| Some(entries));
         }
@@ -158,7 +157,7 @@ impl Shredder {
     }
 
     fn drop_ended_keys(&mut self) {
-        if !blocks::contains(&self.keys, NULL) {
+        if !self.keys.contains(&NULL) {
             return;
         }
         let keys = &mut *self.keys;

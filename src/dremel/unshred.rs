@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::base::budget::{Budget, Buffer};
-use crate::base::sort::sort;
 use crate::base::values::{ByteArrays, Values};
 use crate::error::{Result, bail, error, excerpt};
 use crate::value::column::{Column, Entries, Keys};
@@ -196,7 +195,7 @@ impl<'a> Merger<'a> {
     fn id_of(&mut self, name: &str) -> Result<usize> {
         if self.index.is_empty() {
             (0..self.dictionary.len).try_for_each(|id| self.index.push((self.dictionary.name(id)?, id)))?;
-            sort(&mut self.index);
+            self.index.sort_unstable();
         }
         let found = self.index.binary_search_by_key(&name.as_bytes(), |&(name, _)| name);
         found.map(|at| self.index[at].1).map_err(|_| {

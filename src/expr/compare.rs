@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use crate::base::sort::sort_by;
 use crate::value::calendar::MICROS_PER_DAY;
 use crate::value::decimal::Decimal;
 use crate::value::owned::Value;
@@ -121,5 +120,5 @@ pub(super) fn to_nanos(value: &Value) -> Option<i128> {
 
 /// The values must have one order among them.
 pub(super) fn sort(values: &mut [Value]) {
-    sort_by(values, |a, b| compare(a, b).unwrap_or(Ordering::Equal));
+    values.sort_by(|a, b| compare(a, b).unwrap_or(Ordering::Equal));
 }

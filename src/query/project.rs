@@ -12,13 +12,17 @@ pub(crate) fn resolve(schema: &Schema, text: &str) -> Vec<String> {
     }
 }
 
-/// Fields come in the order of their first mention. A path goes through arrays and map values to the structs in them.
+/// Keeps the fields at these paths, in the order of their first mention.
+///
+/// A path goes through arrays and map values to the structs in them.
 pub(crate) fn project(schema: &Schema, paths: &[&[String]]) -> Result<Schema> {
     let mut tails: Vec<Vec<&[String]>> = vec![Vec::new(); schema.fields().len()];
     let mut order = Vec::new();
     for (name, tail) in paths.iter().filter_map(|path| path.split_first()) {
         let index = schema.require(name)?;
-        order.extend(tails[index].is_empty().then_some(index));
+        if tails[index].is_empty() {
+            order.push(index);
+        }
         tails[index].push(tail);
     }
     let narrow_field = |index: usize| {

@@ -11,7 +11,7 @@ use crate::expr::{Predicate, Verdict};
 /// Below this many rows, reading the page index costs about as much as reading the pages.
 const FEWEST_ROWS_FOR_INDEX: u64 = 64;
 
-/// What the footer says of a row group. Before the group is ruled out, the page index may object.
+/// Judges a row group by its footer's statistics. It is ruled out only if the page index agrees with them.
 pub(crate) fn row_group_verdict(file: &FileReader, shape: &Shape, predicate: &Predicate, group: usize) -> Verdict {
     match predicate.verdict(&mut |path| file.row_group_bounds(shape, path, group)) {
         Verdict::NoRows => predicate.verdict(&mut |path| file.confirmed_bounds(shape, path, group)),
@@ -29,7 +29,8 @@ pub(crate) fn candidate_rows(
 ) -> Result<Buffer<Range<u64>>> {
     let mut candidates = Buffer::new(file.budget());
     if rows.end - rows.start < FEWEST_ROWS_FOR_INDEX || !predicate.can_prune_with_statistics() {
-        return candidates.push(rows).map(|()| candidates);
+        candidates.push(rows)?;
+        return Ok(candidates);
     }
     let paths = predicate.paths();
     let pages = paths.iter().map(|path| file.page_bounds(shape, path, group)).collect::<Result<Vec<_>>>()?;

@@ -27,7 +27,7 @@ const SHORTEST_PART: u64 = 100_000;
 #[derive(Clone)]
 pub(crate) struct Reading {
     pub schema: Schema,
-    /// With the schema of the columns that it needs.
+    /// The filter, and the schema of the columns that it needs.
     filter: Option<(Arc<Predicate>, Schema)>,
     matching: Matching,
     /// The most rows in a batch.
@@ -39,7 +39,7 @@ pub(crate) struct Reading {
 /// One open file with what the log says of it.
 pub(crate) struct DataFile {
     pub reader: FileReader,
-    /// For messages.
+    /// What messages call the file.
     pub name: String,
     /// Columns that are not read from the file, by their names in the schema.
     pub constants: HashMap<String, Value>,
@@ -142,13 +142,14 @@ impl Reading {
             None => None,
         };
         let groups = reader.footer().row_groups.len();
-        // Without a filter, most of the work comes after decoding, and threads share that within one stream.
+        // Splits row groups only under a filter. Without one, most work comes after decoding, which threads share anyway.
         // Each part of a remote row group would fetch all of it.
         let may_split = filter.is_some() && remote(&**reader.source()).is_none();
         let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
         let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
         Ok(Sequence::new((0..groups).flat_map(move |group| {
-            let (file, rows) = (file.clone(), file.reader.footer().row_groups[group].rows);
+            let file = file.clone();
+            let rows = file.reader.footer().row_groups[group].rows;
             let verdict =
                 file.filter.as_ref().map(|(predicate, shape)| row_group_verdict(&file.reader, shape, predicate, group));
             let parts = if rows == 0 || verdict == Some(Verdict::NoRows) {

@@ -48,12 +48,16 @@ impl RowCursor {
 
     fn take(&mut self, count: usize) -> Result<Buffer<u64>> {
         let mut rows = Buffer::with_capacity(self.ranges.budget(), count)?;
-        while let Some(range) = self.ranges.get_mut(self.next).filter(|_| rows.len() < count) {
+        while rows.len() < count
+            && let Some(range) = self.ranges.get_mut(self.next)
+        {
             let start = range.start;
             let len = (range.end - range.start).min((count - rows.len()) as u64);
             rows.extend((0..len as usize).map(|offset| start + offset as u64))?;
             range.start += len;
-            self.next += usize::from(range.is_empty());
+            if range.is_empty() {
+                self.next += 1;
+            }
         }
         Ok(rows)
     }
@@ -62,11 +66,10 @@ impl RowCursor {
 impl RowStream {
     pub(crate) fn new(file: &Arc<BoundFile>, group: usize, rows: Range<u64>, needs_test: bool) -> Self {
         let no_rows = || RowCursor::new(Buffer::new(file.reader.budget()));
-        let probe = file
-            .filter
-            .as_ref()
-            .filter(|_| needs_test)
-            .map(|(_, shape)| RowGroupReader::new(&file.reader, shape, group));
+        let probe = match &file.filter {
+            Some((_, shape)) if needs_test => Some(RowGroupReader::new(&file.reader, shape, group)),
+            _ => None,
+        };
         let mut output = RowGroupReader::new(&file.reader, &file.shape, group);
         output.limit_batches(file.batch_rows);
         RowStream {
@@ -89,7 +92,10 @@ impl RowStream {
     }
 
     fn next_rows(&mut self, wants_positions: bool) -> Option<Result<(Batch, Buffer<u64>)>> {
-        let rows = if self.has_failed { None } else { self.read(wants_positions).transpose() }?;
+        if self.has_failed {
+            return None;
+        }
+        let rows = self.read(wants_positions).transpose()?;
         self.has_failed = rows.is_err();
         Some(rows.at(|| &self.file.name))
     }
@@ -128,13 +134,14 @@ impl RowStream {
                 }
                 return Ok(None);
             };
-            let mut positions =
-                self.unread.take(if wants_positions || self.survivors.is_some() { batch.len } else { 0 })?;
+            let needs_positions = wants_positions || self.survivors.is_some();
+            let mut positions = self.unread.take(if needs_positions { batch.len } else { 0 })?;
             if let Some(survivors) = &self.survivors {
                 let mut kept = Buffer::new(positions.budget());
                 let mut count = 0;
                 let rows = kept.extend_zeroed(batch.len + 1)?;
                 let survivors = &survivors[self.next_survivor..];
+                // Writes every row and counts only survivors, which needs no branch.
                 for (row, position) in positions.iter().enumerate() {
                     rows[count] = row as u32;
                     count += usize::from(survivors.get(count) == Some(position));
@@ -143,7 +150,9 @@ impl RowStream {
                 positions.truncate(count);
                 positions.copy_from_slice(&survivors[..count]);
                 self.next_survivor += count;
-                batch = if count == batch.len { batch } else { batch.select(kept)? };
+                if count < batch.len {
+                    batch = batch.select(kept)?;
+                }
             }
             if !batch.is_empty() {
                 let first_row = self.first_row();
@@ -182,7 +191,9 @@ impl RowStream {
             let rows = self.untested.take(ENOUGH_SURVIVORS)?;
             let shown = self.file.visible.among(&rows, first_row)?;
             // Deleted rows count against the limit, or a vector that hides billions could run for hours.
-            budget.count_rows(if let Visible::Except(_) = self.file.visible { rows.len() - shown.len() } else { 0 })?;
+            if let Visible::Except(_) = self.file.visible {
+                budget.count_rows(rows.len() - shown.len())?;
+            }
             survivors.extend(shown.iter().map(|&at| rows[at as usize]))?;
             return Ok(rows.len());
         };

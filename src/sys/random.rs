@@ -1,3 +1,5 @@
+//! Random bytes from the operating system.
+
 use crate::error::{Result, error};
 
 pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {

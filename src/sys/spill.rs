@@ -21,7 +21,7 @@ pub(crate) struct Spill {
 }
 
 struct Bucket {
-    /// Each holds whole records. They are older than those in `recent`.
+    /// The ranges of the file that hold the bucket's older records. None ends within a record.
     extents: Buffer<Range<u64>>,
     recent: Buffer<u8>,
 }
@@ -29,7 +29,7 @@ struct Bucket {
 impl Spill {
     /// Holds about `memory` bytes.
     pub fn new(memory: usize, budget: &Budget) -> Self {
-        // Buffers take up to twice what they hold.
+        // Halves the share, since buffers take up to twice what they hold.
         Spill { buckets: Buffer::new(budget), held: 0, memory: memory / 2, file: None, file_len: 0 }
     }
 
@@ -78,10 +78,9 @@ impl Spill {
 
     /// The bytes in a bucket.
     pub fn bucket_len(&self, bucket: usize) -> u64 {
-        let len = |bucket: &Bucket| {
-            bucket.extents.iter().map(|extent| extent.end - extent.start).sum::<u64>() + bucket.recent.len() as u64
-        };
-        self.buckets.get(bucket).map_or(0, len)
+        let Some(Bucket { extents, recent }) = self.buckets.get(bucket) else { return 0 };
+        let on_disk: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
+        on_disk + recent.len() as u64
     }
 
     /// Calls `take_record` until it has taken all of a bucket's records, oldest first, each from the front of its slice.
@@ -94,7 +93,8 @@ impl Spill {
             recent.budget().check_cancelled()
         };
         let mut buffer = Buffer::new(recent.budget());
-        for (extent, file) in extents.iter().zip(self.file.iter().cycle()) {
+        let Some(file) = &self.file else { return take_all(recent) };
+        for extent in extents.iter() {
             let records = buffer.scratch((extent.end - extent.start) as usize)?;
             let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
             file.seek(SeekFrom::Start(extent.start))

@@ -1,3 +1,5 @@
+//! Temporary files.
+
 use std::fs::{self, File};
 
 use super::random::new_uuid;

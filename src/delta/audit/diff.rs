@@ -6,7 +6,6 @@ use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
 use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::base::sort::sort;
 use crate::delta::action::Action;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::snapshot::Snapshot;
@@ -218,7 +217,7 @@ fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter)
         let old = from.map(facts).unwrap_or_default();
         let new = facts(to);
         let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
-        sort(&mut names);
+        names.sort_unstable();
         for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {
             note(kind, name, old.get(name).cloned(), new.get(name).cloned());
         }

@@ -6,7 +6,6 @@ use super::settings::{
     CHECKPOINT_POLICY, CONSTRAINT_PREFIX, FEATURE_PREFIX, MATERIALIZE_PARTITIONS, ROW_TRACKING, TYPE_WIDENING,
     VARIANT_SHREDDING,
 };
-use crate::base::sort::sort_by_key;
 use crate::delta::action::Protocol;
 use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS, MAPPING_MODE};
@@ -42,7 +41,7 @@ impl Definition {
         let mut needed = self.features_in_use();
         needed.retain(|name| !dormant.contains(name));
         // Listing comes first, so that a legacy version does not bring in features that nobody asked for.
-        sort_by_key(&mut needed, |name| Feature::named(name).map(|feature| -feature.writer_version));
+        needed.sort_by_key(|name| Feature::named(name).map(|feature| -feature.writer_version));
         for name in needed {
             self.protocol.add_feature(name)?;
         }

@@ -3,7 +3,6 @@
 use super::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::limits::Limit;
-use crate::base::sort::{sort_by, sort_by_key};
 use crate::base::source::read_range;
 use crate::error::{Context, Result};
 use crate::json::walker::Walker;
@@ -88,7 +87,7 @@ struct Piece {
 /// One checkpoint for each version that has a complete one, oldest first.
 fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
     // The choice among equals must not depend on the order of the listing.
-    sort_by(&mut pieces, |a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
+    pieces.sort_unstable_by(|a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
     pieces.dedup_by_key(|piece| (piece.attempt, piece.part));
     let mut checkpoints: Vec<Checkpoint> = Vec::new();
     for found in pieces.chunk_by(|a, b| a.attempt == b.attempt) {
@@ -133,7 +132,7 @@ impl Listing {
             Ok(())
         });
         listed.at(|| root.describe(LOG_DIRECTORY))?;
-        sort_by_key(&mut commits, |commit| commit.version);
+        commits.sort_unstable_by_key(|commit| commit.version);
         Ok(Listing { commits, checkpoints: complete_checkpoints(pieces), _names: names })
     }
 

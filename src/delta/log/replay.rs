@@ -9,14 +9,13 @@ use std::sync::{Mutex, PoisonError};
 use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sidecar};
 use super::segment::Segment;
 use crate::base::budget::{Budget, Buffer};
-use crate::base::hash::KeyedHash;
 use crate::base::meter::Meter;
 use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, DeletionVector};
 use crate::error::{Error, Result};
 use crate::storage::table_store::{Place, TableStore};
 
-type Keys = HashSet<Box<str>, KeyedHash>;
+type Keys = HashSet<Box<str>, foldhash::fast::RandomState>;
 
 /// What a key costs in a hash set beyond its text, with the table's slack and its growth.
 const KEY_OVERHEAD: usize = 80;
@@ -58,7 +57,7 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
     consume: &mut dyn FnMut(T, Origin) -> Result<()>,
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
-    let mut seen = Keys::with_hasher(KeyedHash::new());
+    let mut seen = Keys::default();
     let mut held = Meter::new(budget);
     let mut segment = Cow::Borrowed(segment);
     let mut switches = 0;
@@ -127,7 +126,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         let keys = [wanted.keys, &["sidecar"]].concat();
         let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
         let mut sidecars = Vec::new();
-        let mut distinct = Keys::with_hasher(KeyedHash::new());
+        let mut distinct = Keys::default();
         self.read(Sequence::new(parts), Some(seen), &mut |outputs| {
             for uri in outputs.sidecars.drain(..) {
                 held.add(2 * (uri.len() + KEY_OVERHEAD))?;

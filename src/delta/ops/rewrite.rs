@@ -8,7 +8,6 @@ use std::sync::Arc;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::row_set::RowSet;
 use crate::base::sequence::Sequence;
-use crate::base::sort::sort_by_key;
 use crate::delta::action::{Add, Part, StatsText};
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
@@ -109,7 +108,7 @@ impl Targets {
         })?;
         // Oldest first, so that a rewrite keeps rows in the order of their arrival.
         files.reverse();
-        sort_by_key(&mut files, |file| file.add.modification_time);
+        files.sort_by_key(|file| file.add.modification_time);
         let mut fields = txn.schema().fields().to_vec();
         let width = fields.len();
         if txn.definition.is_active("rowTracking", &ROW_TRACKING)? {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::planner::{Choice, PartitionCache, Planner};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::meter::Meter;
-use crate::base::sort::sort_by_key;
 use crate::delta::action::{Add, DeletionVector, Part};
 use crate::delta::log::replay::Origin;
 use crate::delta::log::settle::until_settled;
@@ -182,7 +181,7 @@ fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, 
         }
         Ok(())
     })?;
-    sort_by_key(&mut files, |file| (file.modified, Reverse(file.met_as)));
+    files.sort_by_key(|file| (file.modified, Reverse(file.met_as)));
     let pushed = planner.pushed.clone();
     let residual = planner.residual.clone();
     let _partitions = planner.into_charge();

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::Transaction;
-use crate::base::sort::sort;
 use crate::delta::stats::count_records;
 
 /// What only the operation itself can count.
@@ -150,7 +149,7 @@ impl Transaction {
             files.removed += 1;
             files.removed_bytes = files.removed_bytes.saturating_add(remove.size.unwrap_or(0).unsigned_abs());
         }
-        sort(&mut files.added_sizes);
+        files.added_sizes.sort_unstable();
         files.added_bytes = total(files.added_sizes.iter().copied());
         files
     }

@@ -4,7 +4,6 @@ use super::dictionary::Dictionary;
 use super::extremes::Extremes;
 use super::page::{self, Page};
 use super::runs::{max_len, write_packed, write_runs};
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::{Values, append_short};
 use crate::error::{Result, bail};
@@ -131,7 +130,7 @@ impl ChunkWriter {
         let translation = &mut *self.translation;
         self.keys.extend(keys.iter().map(|&key| translation[key as usize]))?;
         let ours = &mut self.keys[start..];
-        if !blocks::contains(ours, UNTRANSLATED) {
+        if !ours.contains(&UNTRANSLATED) {
             return Ok(());
         }
         let budget = self.plain.budget();

@@ -1,7 +1,10 @@
 //! The distinct values of a chunk, kept as the body of its dictionary page.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::RandomState;
+
 use crate::base::budget::{Budget, Buffer};
-use crate::base::hash::KeyedHash;
 use crate::error::Result;
 use crate::format::schema::Physical;
 
@@ -15,7 +18,7 @@ pub(super) struct Dictionary {
     marks: Buffer<u64>,
     /// Open addressing, at most a third full.
     table: Buffer<u32>,
-    hash: KeyedHash,
+    hash: RandomState,
     /// The last key found for each value of the low bits. Numbers that lie close together need no hash and never collide here.
     recent: Buffer<u32>,
     most_recent: usize,
@@ -29,7 +32,7 @@ impl Dictionary {
             ends: Buffer::new(budget),
             marks: Buffer::new(budget),
             table: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
-            hash: KeyedHash::new(),
+            hash: RandomState::default(),
             most_recent: (page_bytes / 32).next_power_of_two().clamp(64, 1 << 14),
             recent: Buffer::collect(budget, std::iter::repeat_n(VACANT, 64))?,
         })
@@ -98,7 +101,7 @@ impl Dictionary {
     #[inline]
     pub fn key_of_bytes(&mut self, bytes: &[u8], is_fixed: bool) -> Result<u32> {
         // The top bit keeps a hash apart from the mark of a short value.
-        let hash = self.hash.of_bytes(bytes) | 1 << 63;
+        let hash = self.hash.hash_one(bytes) | 1 << 63;
         let length = (bytes.len() as u32).to_le_bytes();
         let prefix = if is_fixed { &[][..] } else { &length };
         let found = self.find(hash, |key| self.entry(key)[prefix.len()..] == *bytes);
@@ -109,7 +112,7 @@ impl Dictionary {
     #[inline(always)]
     fn find(&self, mark: u64, is_same: impl Fn(u32) -> bool) -> Result<u32, usize> {
         let mask = self.table.len() - 1;
-        let mut place = self.hash.of_number(mark) as usize;
+        let mut place = self.hash.hash_one(mark) as usize;
         loop {
             match self.table[place & mask] {
                 VACANT => return Err(place & mask),

@@ -8,7 +8,6 @@ use super::parser::{Parser, described, push_plain, push_spelled};
 use super::plan::{ColumnPlan, Omission, Parsing, ROOT};
 use crate::base::budget::Budget;
 use crate::base::limits::Limit;
-use crate::base::sort::sort;
 use crate::error::{Result, bail, error};
 use crate::json::scanner::{Scanner, Word, shown};
 use crate::value::batch::Batch;
@@ -279,7 +278,7 @@ impl Parser<'_> {
             more = json.more(close)?;
         }
         let keys = &mut self.map_keys[outer_keys..];
-        sort(keys);
+        keys.sort_unstable();
         if keys.windows(2).any(|pair| pair[0] == pair[1]) {
             bail!(InvalidInput, "the map has the same key twice");
         }

@@ -2,7 +2,6 @@
 
 use super::layout::{ARRAY, Dictionary, OBJECT, PRIMITIVE, SHORT_STRING, id};
 use crate::base::budget::{Budget, Buffer};
-use crate::base::sort::sort_by_key;
 use crate::error::{Result, error};
 use crate::value::decimal::Decimal;
 
@@ -94,7 +93,7 @@ impl ValueWriter {
     /// Returns a name that the object has twice, if there is one.
     pub fn close_object<'n>(&mut self, opened: Opened, names: &'n dyn Names) -> Result<Option<&'n [u8]>> {
         let fields = &mut self.items[opened.item..];
-        sort_by_key(fields, |&(id, _)| names.get(id));
+        fields.sort_by_key(|&(id, _)| names.get(id));
         let repeated = fields.windows(2).find(|pair| names.get(pair[0].0) == names.get(pair[1].0));
         let repeated = repeated.map(|pair| names.get(pair[0].0));
         let id_width = width(fields.iter().map(|&(id, _)| id).max().unwrap_or(0))?;

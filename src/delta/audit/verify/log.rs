@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::{FindingKind, Record, as_damage, counted};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::base::sort::sort;
 use crate::base::source::read_range;
 use crate::delta::action::Action;
 use crate::delta::log::LOG_DIRECTORY;
@@ -136,7 +135,7 @@ type Report<'r> = &'r mut dyn FnMut(String) -> Result<()>;
 fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>) -> Result<()> {
     let protocol = |snapshot: &Snapshot| {
         let mut features = [snapshot.reader_features(), snapshot.writer_features()].concat();
-        sort(&mut features);
+        features.sort_unstable();
         (snapshot.reader_version(), snapshot.writer_version(), features.join(","))
     };
     let agreements = [

@@ -3,7 +3,6 @@
 use super::{FindingKind, Record};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::base::sort::sort_by_key;
 use crate::delta::action::{Action, Protocol};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::ROW_TRACKING;
@@ -136,7 +135,7 @@ fn check_actions(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> R
 
 /// Reports row ids that two files share, or that lie above the high-water mark from which the next writer counts.
 fn check_row_ids(mut ranges: Vec<RowIds>, mark: i64, record: &mut Record) -> Result<()> {
-    sort_by_key(&mut ranges, |range| range.first);
+    ranges.sort_by_key(|range| range.first);
     let mut highest: Option<&RowIds> = None;
     for range in &ranges {
         if let Some(other) = highest.filter(|other| other.last >= range.first) {
