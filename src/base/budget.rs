@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::limits::{Cancel, Limit, Limits};
 use crate::error::{Result, bail, error};
@@ -19,7 +19,6 @@ struct Account {
     held: AtomicU64,
     rows: AtomicU64,
     decoded: AtomicU64,
-    is_remote: AtomicBool,
     stored: AtomicU64,
 }
 
@@ -42,15 +41,6 @@ impl Budget {
             bail!(Cancelled, "the operation was cancelled");
         }
         Ok(())
-    }
-
-    /// Notes that the operation reads a file for which each read is a slow request.
-    pub fn note_remote(&self) {
-        self.0.is_remote.store(true, Relaxed);
-    }
-
-    pub fn is_remote(&self) -> bool {
-        cfg!(feature = "s3") && self.0.is_remote.load(Relaxed)
     }
 
     /// Bytes charged right now.

@@ -15,6 +15,8 @@ pub struct Options {
     pub(crate) ignore_statistics: bool,
     pub(crate) threads: usize,
     pub(crate) cancel: Cancel,
+    /// Set on opening a table or file for which each read is a slow request.
+    pub(crate) waits_on_requests: bool,
     #[cfg(feature = "s3")]
     pub(crate) is_anonymous: bool,
 }

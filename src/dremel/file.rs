@@ -45,7 +45,7 @@ impl FileReader {
         let footer = Footer::read(&*source, budget)?;
         let mut root = Stored::from_schema(&footer.schema, budget.limits())?;
         adjust(&mut root);
-        let remote = remote(&*source).inspect(|_| budget.note_remote());
+        let remote = remote(&*source);
         let _fetched = remote.map(|remote| budget.charge(remote.held_bytes())).transpose()?;
         Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched }), Trust::Seeking))
     }

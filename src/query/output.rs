@@ -45,6 +45,7 @@ pub(crate) struct RowSource {
     pub streams: Streams,
     pub limit: Option<u64>,
     pub threads: usize,
+    pub waits_on_requests: bool,
     pub budget: Budget,
 }
 
@@ -64,7 +65,7 @@ impl RowSource {
         transform: impl Fn(&Batch) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<()>,
     ) -> Result<u64> {
-        let RowSource { streams, limit, threads, budget, .. } = self;
+        let RowSource { streams, limit, threads, waits_on_requests, budget, .. } = self;
         let mut rows = 0;
         if limit == Some(0) {
             return Ok(0);
@@ -75,15 +76,19 @@ impl RowSource {
             let kept_bytes = limit.map_or(0, |_| batch.heap_bytes());
             Ok(((result, batch.len as u64, limit.map(|_| batch)), bytes + kept_bytes))
         };
-        Workers { threads, budget: &budget }.map_streams(streams, work, |(result, len, batch)| {
-            let wanted = limit.map_or(len, |limit| len.min(limit - rows));
-            match batch.filter(|_| wanted < len) {
-                Some(batch) => consume(transform(&batch.head(wanted as usize, &budget)?)?.0)?,
-                None => consume(result)?,
-            }
-            rows += wanted;
-            Ok(Some(rows) != limit)
-        })?;
+        Workers { threads, waits_on_requests, budget: &budget }.map_streams(
+            streams,
+            work,
+            |(result, len, batch)| {
+                let wanted = limit.map_or(len, |limit| len.min(limit - rows));
+                match batch.filter(|_| wanted < len) {
+                    Some(batch) => consume(transform(&batch.head(wanted as usize, &budget)?)?.0)?,
+                    None => consume(result)?,
+                }
+                rows += wanted;
+                Ok(Some(rows) != limit)
+            },
+        )?;
         Ok(rows)
     }
 
@@ -142,7 +147,7 @@ impl RowSource {
     fn write_parquet(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
         let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, self.budget.limits())?);
         let memory = (self.budget.limits().memory / 4).min(128 << 20) as usize;
-        let mut writer = ParquetWriter::new(&layout, memory, Workers { threads: self.threads, budget: &self.budget });
+        let mut writer = ParquetWriter::new(&layout, memory, Workers::new(self.threads, &self.budget));
         self.for_each(|batch| Ok((batch.clone(), batch.heap_bytes())), |batch| writer.write(batch, sink))?;
         Ok(writer.finish(sink)?.rows)
     }

@@ -103,6 +103,7 @@ impl ParquetFile {
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
         let reader = FileReader::open_plain(source.clone(), &options.budget()).at(|| name)?;
+        let options = Options { waits_on_requests: crate::base::source::remote(&*source).is_some(), ..options };
         let schema = reader.root().schema();
         let created_by = reader.footer().created_by.as_str().into();
         Ok(ParquetFile { source, name: name.into(), options, schema, rows: reader.rows(), created_by })

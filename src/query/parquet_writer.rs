@@ -107,7 +107,7 @@ impl ParquetWriter {
         sort_by_key(&mut work, |(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
         let encode =
             |(leaf, path): (&mut LeafWriter, &LeafPath)| batches.iter().try_for_each(|batch| leaf.write(path, batch));
-        Workers { threads, budget: &self.budget }.for_each(work.into_iter(), encode)?;
+        Workers::new(threads, &self.budget).for_each(work.into_iter(), encode)?;
         self.group_bytes = self.leaves.iter().map(LeafWriter::encoded_len).sum();
         self.budget.check_cancelled()
     }

@@ -109,5 +109,5 @@ impl TableStore {
 /// The caller's memory is not the measure here: the work waits on the network, and leaves no results to queue.
 #[cfg(feature = "s3")]
 fn side_by_side(count: usize, most: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    crate::sys::parallel::Workers { threads: count.min(most), budget: &Budget::default() }.for_each(0..count, work)
+    crate::sys::parallel::Workers::new(count.min(most), &Budget::default()).for_each(0..count, work)
 }

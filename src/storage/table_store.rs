@@ -70,6 +70,8 @@ impl TableStore {
             Some(store) => options.clone().threads(options.thread_count().max(store.concurrency())),
             None => options,
         };
+        #[cfg(feature = "s3")]
+        let options = Options { waits_on_requests: storage.as_s3(Sealed).is_some(), ..options };
         let name = storage.location().to_owned();
         let homes = [Address::of_location(&name), Address::of_location(real.as_ref().unwrap_or(&name))];
         TableStore { storage, threads: options.thread_count(), options, name, homes }
@@ -80,7 +82,7 @@ impl TableStore {
     }
 
     pub fn workers<'a>(&self, budget: &'a Budget) -> Workers<'a> {
-        Workers { threads: self.threads, budget }
+        Workers { threads: self.threads, budget, waits_on_requests: self.options.waits_on_requests }
     }
 
     /// Where a URI leads from `directory` (`""` for the table's own), whether or not it may be followed there.

@@ -26,9 +26,16 @@ const LANES_PER_THREAD: usize = 8;
 pub(crate) struct Workers<'a> {
     pub threads: usize,
     pub budget: &'a Budget,
+    /// The work mostly waits on slow requests. Threads then start before the first piece is done, and never spin.
+    pub waits_on_requests: bool,
 }
 
-impl Workers<'_> {
+impl<'b> Workers<'b> {
+    /// For work that keeps its cores busy.
+    pub fn new(threads: usize, budget: &'b Budget) -> Self {
+        Workers { threads, budget, waits_on_requests: false }
+    }
+
     /// Transforms every item, and hands the results to `consume` in order until it returns false.
     ///
     /// `transform` returns its result with the bytes that it holds. The first error in order ends the run.
@@ -80,8 +87,14 @@ impl Workers<'_> {
         let state =
             State { streams: Some(streams), lanes: VecDeque::new(), retired: 0, pending: 0, bytes: 0, stopped: false };
         let window = (WINDOW_PER_THREAD * threads as u64).min(self.budget.limits().memory / 8) as usize;
-        let run =
-            Run { state: Mutex::new(state), changed: Signal::default(), threads, window, budget: self.budget.clone() };
+        let run = Run {
+            state: Mutex::new(state),
+            changed: Signal::default(),
+            threads,
+            window,
+            budget: self.budget.clone(),
+            waits_on_requests: self.waits_on_requests,
+        };
         thread::scope(|scope| {
             let _stop = StopOnDrop(&run);
             let mut pieces = 0;
@@ -107,7 +120,7 @@ impl Workers<'_> {
                     return Ok(());
                 } else {
                     // Several streams that wait on the network must do so together from the start.
-                    if self.budget.is_remote() && state.streams.is_some() && !state.lanes.is_empty() {
+                    if self.waits_on_requests && state.streams.is_some() && !state.lanes.is_empty() {
                         start_helpers();
                     }
                     // Most small jobs are one piece, and starting threads would be most of their time.
@@ -147,6 +160,7 @@ struct Run<'a, 's> {
     threads: usize,
     window: usize,
     budget: Budget,
+    waits_on_requests: bool,
 }
 
 /// A condition variable that makes no system call when nobody waits, which is most of the cost of a small piece.
@@ -258,7 +272,7 @@ impl<'a, 's> Run<'a, 's> {
         should_park: &mut bool,
         on_piece: &mut dyn FnMut(),
     ) -> Guard<'g, 'a, 's> {
-        let may_sleep = std::mem::take(should_park) || self.budget.is_remote();
+        let may_sleep = std::mem::take(should_park) || self.waits_on_requests;
         let has_room = state.bytes < self.window
             && state.pending < PENDING_PER_THREAD * self.threads
             && self.budget.held() < self.budget.limits().memory / 3;
@@ -357,7 +371,7 @@ mod tests {
         let streams = (0..40).map(|stream| Ok((0..stream % 7 * 30).map(move |piece| Ok(stream * 1000 + piece))));
         let transform = |n: usize| if Some(n) == failing { Err(error!(Corrupt, "{n}")) } else { Ok((n, 1 << 20)) };
         let mut seen = Vec::new();
-        let outcome = Workers { threads, budget: &Budget::default() }.map_streams(
+        let outcome = Workers::new(threads, &Budget::default()).map_streams(
             streams.map(|stream| stream.map(Sequence::new)),
             transform,
             |n| {
@@ -388,7 +402,7 @@ mod tests {
             threads.lock().unwrap().insert(thread::current().id());
             Ok(())
         };
-        Workers { threads: 2, budget: &Budget::default() }.for_each(0..2, meet).unwrap();
+        Workers::new(2, &Budget::default()).for_each(0..2, meet).unwrap();
         assert_eq!(threads.lock().unwrap().len(), 2);
     }
 
@@ -402,6 +416,6 @@ mod tests {
             assert!(taken.load(Relaxed) <= consumed + 32);
             Ok(consumed < 2000)
         };
-        Workers { threads: 4, budget: &Budget::default() }.map(endless, |n| Ok((n, 1 << 20)), consume).unwrap();
+        Workers::new(4, &Budget::default()).map(endless, |n| Ok((n, 1 << 20)), consume).unwrap();
     }
 }

@@ -164,8 +164,14 @@ impl NetRows {
         for (version, count) in [(&self.before, -1), (&self.after, 1)] {
             let streams = self.read(version, filter, budget)?;
             let threads = self.options().thread_count();
-            let source =
-                RowSource { schema: version.schema.clone(), streams, limit: None, threads, budget: budget.clone() };
+            let source = RowSource {
+                schema: version.schema.clone(),
+                streams,
+                limit: None,
+                threads,
+                waits_on_requests: self.options().waits_on_requests,
+                budget: budget.clone(),
+            };
             source.for_each(pack_rows, |(bytes, ends)| {
                 let starts = once(0).chain(ends.iter().copied());
                 starts.zip(ends.iter()).try_for_each(|(start, &end)| set.add(&bytes[start..end], count))

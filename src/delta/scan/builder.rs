@@ -227,7 +227,15 @@ impl Scan {
             ),
             Origin::Derived(rows) => rows.streams(&schema, filter, budget),
         };
-        Ok(RowSource { schema, streams: streams?, limit: self.limit, threads, budget: budget.clone() })
+        let waits_on_requests = self.options().waits_on_requests;
+        Ok(RowSource {
+            schema,
+            streams: streams?,
+            limit: self.limit,
+            threads,
+            waits_on_requests,
+            budget: budget.clone(),
+        })
     }
 
     /// The same rows as the input to a table, whose schema tells what a plain Parquet file may not.

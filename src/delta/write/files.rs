@@ -282,7 +282,7 @@ impl Shared {
         let mut open = None;
         let mut adds = Vec::new();
         let mut write = |batch: Option<Batch>| {
-            let alone = Workers { threads: 1, budget: &self.budget };
+            let alone = Workers::new(1, &self.budget);
             batch
                 .map_or(Ok(None), |batch| self.write(&mut open, partition, batch, self.memory / threads, alone))
                 .map(|full| adds.extend(full))

@@ -62,7 +62,7 @@ impl Windows {
         }
         let threads = pieces.len().min(self.object.client.concurrency).min(MOST_REQUESTS_AT_ONCE);
         // The memory is charged already, so a tight budget is no reason to take turns.
-        Workers { threads, budget: &Budget::default() }.for_each(pieces.into_iter(), |(piece, start)| {
+        Workers::new(threads, &Budget::default()).for_each(pieces.into_iter(), |(piece, start)| {
             self.budget.check_cancelled()?;
             self.object.fetch(start, piece)
         })

@@ -127,7 +127,7 @@ pub(crate) fn parquet_of(schema: &Schema, rows: &[Row]) -> Vec<u8> {
     let budget = Budget::default();
     let mut file = Vec::new();
     let layout = Arc::new(Layout::new(schema, crate::dremel::layout::Voids::Store, budget.limits()).unwrap());
-    let mut writer = ParquetWriter::new(&layout, 1 << 24, Workers { threads: 1, budget: &budget });
+    let mut writer = ParquetWriter::new(&layout, 1 << 24, Workers::new(1, &budget));
     let mut sink = |bytes: &[u8]| {
         file.extend_from_slice(bytes);
         Ok(())

@@ -80,7 +80,7 @@ fn the_caller_can_ask_which_columns_there_are_and_then_read() {
         let schema = "a int, b int".parse().unwrap();
         let mut rows = 0;
         let mut text = open(input(text), &budget).unwrap();
-        let workers = Workers { threads: 1, budget: &budget };
+        let workers = Workers::new(1, &budget);
         assert_eq!(text.has_columns(&Plan::new(&schema), workers).unwrap(), [false, true]);
         let count = |len| {
             rows += len;

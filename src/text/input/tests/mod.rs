@@ -40,7 +40,7 @@ struct Loaded {
 fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
     let budget = Budget::new(limits, Cancel::new());
     let mut text = open(input, &budget)?;
-    let workers = Workers { threads: 3, budget: &budget };
+    let workers = Workers::new(3, &budget);
     let mut rows = Vec::new();
     let schema: Schema = match ddl.strip_prefix('+') {
         Some(known) => text.infer(Some(&known.parse()?), &mut Observations::new(workers.budget), workers)?,

@@ -106,8 +106,7 @@ fn read_batches(bytes: &[u8], schema: &Schema) -> Vec<Batch> {
         Ok(true)
     };
     let mut text = open(input(bytes), &budget).unwrap();
-    text.read(Plan::new(schema), Workers { threads: 1, budget: &budget }, |parsed| Ok((parsed.batch, 0)), keep)
-        .unwrap();
+    text.read(Plan::new(schema), Workers::new(1, &budget), |parsed| Ok((parsed.batch, 0)), keep).unwrap();
     batches
 }
 
