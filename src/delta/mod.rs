@@ -55,4 +55,5 @@ pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod txn;
 pub(crate) mod upkeep;
+mod widening;
 pub(crate) mod write;

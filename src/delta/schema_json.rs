@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::properties::Mapping;
+use super::widening::{is_widening, was_widening_in_preview};
 use crate::base::limits::{Limit, Limits};
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
 use crate::json::walker::{Walker, unquote};
@@ -254,35 +255,6 @@ fn check_type_changes(field: &Field) -> Result<()> {
         }
         Ok(())
     })
-}
-
-/// During the feature's preview, Spark let a small integer become any decimal that has room for it.
-fn was_widening_in_preview(from: &DataType, to: &DataType) -> bool {
-    let precision = match from {
-        DataType::Byte => 3,
-        DataType::Short => 5,
-        _ => return false,
-    };
-    is_widening(&DataType::Decimal { precision, scale: 0 }, to)
-}
-
-/// Whether the protocol lets a column change between these types with no rewrite.
-pub(crate) fn is_widening(from: &DataType, to: &DataType) -> bool {
-    use DataType::*;
-    let holds = |precision: u8, scale: u8| match *to {
-        Decimal { precision: new_precision, scale: new_scale } => {
-            new_scale >= scale && new_precision.saturating_sub(new_scale) >= precision.saturating_sub(scale)
-        }
-        _ => false,
-    };
-    match (from, to) {
-        (Void, _) | (Byte, Short) | (Byte | Short, Integer) | (Byte | Short | Integer, Long) => true,
-        (Byte | Short | Integer | Float, Double) | (Date, TimestampNtz) => true,
-        (Byte | Short | Integer, _) => holds(10, 0),
-        (Long, _) => holds(20, 0),
-        (Decimal { precision, scale }, _) => holds(*precision, *scale),
-        _ => false,
-    }
 }
 
 /// The `schemaString` of a schema. Stored names and ids appear only as far as the fields' metadata has them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::columns::Identity;
 use crate::base::budget::{Budget, Buffer};
-use crate::delta::schema_json::is_widening;
+use crate::delta::widening::is_widening;
 use crate::error::Result;
 use crate::expr::{CastMode, cast_column};
 use crate::value::batch::Batch;

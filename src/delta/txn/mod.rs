@@ -7,35 +7,31 @@ mod conflict;
 mod metrics;
 pub(crate) mod new_table;
 mod read_back;
+mod redefine;
 pub(crate) mod report;
+mod staged;
 pub(crate) mod state;
 
 use std::fmt;
 use std::sync::Arc;
 
-use self::apps::App;
 use self::conflict::ReadSet;
 use self::metrics::Tally;
 use self::report::Report;
+use self::staged::Staged;
 use self::state::SideState;
-use super::action::{Add, Cdc, Domain, Part, Remove};
 use super::define::Definition;
-use super::define::columns::path_to;
-use super::define::settings::{TARGET_FILE_SIZE, parse_file_size};
-use super::properties::{APPEND_ONLY, CHANGE_DATA_FEED};
+use super::properties::CHANGE_DATA_FEED;
 use super::schema_json::has_user_type;
 use super::snapshot::Snapshot;
-use super::write::files::{FileKind, FileWriter};
 use super::write::rules::Rules;
 use super::write::staging::Staging;
-use crate::base::budget::{Budget, Charge};
+use crate::base::budget::Budget;
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::storage::now_millis;
 use crate::storage::table_store::TableStore;
 use crate::sys::random::new_uuid;
-use crate::value::types::{DataType, Field, Schema};
+use crate::value::types::Schema;
 
-const DEFAULT_FILE_SIZE: u64 = 128 << 20;
 pub(crate) const CHANGE_TYPE: &str = "_change_type";
 
 /// Changes that become one new version of a table, or nothing.
@@ -91,32 +87,6 @@ pub(crate) enum SchemaPolicy {
 pub(crate) struct Operation {
     pub name: &'static str,
     pub parameters: Vec<(&'static str, String)>,
-}
-
-pub(crate) struct Staged {
-    pub adds: Vec<Add<'static>>,
-    pub removes: Vec<Remove<'static>>,
-    /// Change files. Once a commit has one, the feed ignores its adds and removes, so they must cover every change.
-    pub changes: Vec<Cdc<'static>>,
-    pub domains: Vec<Domain>,
-    pub apps: Vec<App>,
-    /// How many of the adds only say more about a file that is in the table already.
-    pub restated: usize,
-    charge: Charge,
-}
-
-impl Staged {
-    pub fn new(budget: &Budget) -> Self {
-        Staged {
-            adds: Vec::new(),
-            removes: Vec::new(),
-            changes: Vec::new(),
-            domains: Vec::new(),
-            apps: Vec::new(),
-            restated: 0,
-            charge: Charge::new(budget),
-        }
-    }
 }
 
 impl Snapshot {
@@ -223,49 +193,6 @@ impl Transaction {
         Ok(self.base.clone())
     }
 
-    pub(crate) fn has_staged_files(&self) -> bool {
-        !self.staged.adds.is_empty() || !self.staged.removes.is_empty()
-    }
-
-    /// Changes the definition, and checks the result as a whole.
-    pub(crate) fn redefine(&mut self, change: impl FnOnce(&mut Definition) -> Result<()>) -> Result<()> {
-        let is_new = self.schema().fields().is_empty();
-        let before = if is_new { None } else { Some(self.definition.clone()) };
-        change(&mut self.definition)?;
-        self.definition.settle(before.as_ref(), self.budget.limits())?;
-        self.definition.spell_new_expressions(before.as_ref(), &self.budget)?;
-        // An expression that could not be evaluated before is not this change's fault, and must stay removable.
-        let check_rules = |definition| Rules::new(definition, ErrorKind::InvalidInput, &self.budget)?.require_usable();
-        if before.as_ref().is_none_or(|before| check_rules(before).is_ok()) {
-            check_rules(&self.definition)?;
-        }
-        if let Some(before) = &before {
-            self.check_clustering_kept(&before.schema)?;
-        }
-        self.check_change_feed_columns()
-    }
-
-    fn check_clustering_kept(&mut self, before: &Schema) -> Result<()> {
-        for stored in self.clustering_columns()? {
-            if let Some(lost) = path_to(before, &stored, Field::stored_name)
-                && path_to(self.schema(), &stored, Field::stored_name).is_none()
-            {
-                bail!(InvalidInput, "the table is clustered by `{lost}`, so that column must stay");
-            }
-        }
-        Ok(())
-    }
-
-    fn check_change_feed_columns(&self) -> Result<()> {
-        let reserved = [CHANGE_TYPE, "_commit_version", "_commit_timestamp"];
-        match reserved.iter().find(|name| self.schema().index_of(name).is_some()) {
-            Some(name) if self.has_change_feed()? => {
-                bail!(InvalidInput, "the change data feed needs the column name `{name}` for itself")
-            }
-            _ => Ok(()),
-        }
-    }
-
     pub(crate) fn side_state(&mut self) -> Result<Arc<SideState>> {
         match (&self.side_state, &self.base) {
             (Some(state), _) => Ok(state.clone()),
@@ -300,76 +227,6 @@ impl Transaction {
         if rules.nulled_empty_partition_value {
             self.report.note("empty partition values were stored as null, as the Delta protocol has it");
         }
-    }
-
-    pub(crate) fn target_file_size(&self) -> u64 {
-        self.definition
-            .properties
-            .0
-            .get(TARGET_FILE_SIZE)
-            .and_then(|text| parse_file_size(text))
-            .unwrap_or(DEFAULT_FILE_SIZE)
-    }
-
-    pub(crate) fn data_writer(&mut self, extra: Vec<Field>, target_size: u64) -> Result<FileWriter> {
-        let kind = FileKind { prefix: "", extra, target_size, clustering: Some(self.clustering_columns()?) };
-        FileWriter::new(&self.definition, kind, &self.staging, &self.budget)
-    }
-
-    pub(crate) fn change_writer(&self) -> Result<FileWriter> {
-        let extra = vec![Field::new(CHANGE_TYPE, DataType::String)];
-        let kind = FileKind { prefix: "_change_data/", extra, target_size: self.target_file_size(), clustering: None };
-        FileWriter::new(&self.definition, kind, &self.staging, &self.budget)
-    }
-
-    pub(crate) fn check_rows_may_go(&self) -> Result<()> {
-        if self.definition.properties.get(&APPEND_ONLY)? {
-            bail!(
-                InvalidInput,
-                "`{}` is append-only ({}=true), so its rows cannot be changed or removed",
-                self.root().name,
-                APPEND_ONLY.key
-            );
-        }
-        Ok(())
-    }
-
-    pub(crate) fn stage_add(&mut self, add: Add<'static>) -> Result<()> {
-        self.staged.charge.grow(2 * size_of::<Add>() + add.heap_bytes())?;
-        self.staged.adds.push(add);
-        Ok(())
-    }
-
-    pub(crate) fn stage_remove(&mut self, add: &Add<'static>, data_change: bool) -> Result<()> {
-        if data_change {
-            self.check_rows_may_go()?;
-        }
-        self.reads.add_file(self.staging.root.locate("", &add.path)?.as_str())?;
-        // With a vector, readers need the row count to tell what was removed.
-        let stats = if add.deletion_vector.is_some() { add.stats.clone() } else { None };
-        let remove = Remove {
-            path: add.path.clone(),
-            deletion_timestamp: Some(now_millis()),
-            data_change,
-            extended_file_metadata: Some(true),
-            partition_values: Some(add.partition_values.clone()),
-            size: Some(add.size),
-            stats,
-            tags: add.tags.clone(),
-            deletion_vector: add.deletion_vector.clone(),
-            base_row_id: add.base_row_id,
-            default_row_commit_version: add.default_row_commit_version,
-        };
-        self.staged.charge.grow(2 * size_of::<Remove>() + remove.heap_bytes())?;
-        self.staged.removes.push(remove);
-        Ok(())
-    }
-
-    pub(crate) fn stage_changes(&mut self, writer: FileWriter) -> Result<()> {
-        for Add { path, partition_values, size, .. } in writer.finish()? {
-            self.staged.changes.push(Cdc { path, partition_values, size, data_change: false, tags: None });
-        }
-        Ok(())
     }
 }
 

@@ -94,12 +94,3 @@ impl NewTable {
         first
     }
 }
-
-impl Transaction {
-    pub(crate) fn set_schema(&mut self, schema: Schema) -> Result<()> {
-        self.redefine(|definition| {
-            definition.schema = schema;
-            Ok(())
-        })
-    }
-}
