@@ -8,6 +8,5 @@ pub(crate) mod optimize;
 mod restore;
 mod retype;
 mod rewrite;
-mod sparse;
 mod update;
 mod zorder;

@@ -1,28 +1,19 @@
-//! The one rewriter behind every operation that changes existing rows.
-//!
-//! An operation marks the rows that go and inserts the rows that come. Files with no marked row are left alone, files
-//! with only marked rows are dropped, and the rest are copied without them or given a deletion vector.
+//! The files that an operation may touch, and the rows that it has marked in them.
 
 use std::sync::Arc;
 
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::row_set::RowSet;
 use crate::base::sequence::Sequence;
-use crate::delta::action::{Add, Part, StatsText};
-use crate::delta::define::caveats::NullStructs;
+use crate::delta::action::{Add, Part};
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::partition::{Origin, Spelling};
-use crate::delta::properties::DELETION_VECTORS;
 use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
 use crate::delta::snapshot::{AddMapper, Snapshot};
 use crate::delta::stats::count_records;
-use crate::delta::txn::{CHANGE_TYPE, Transaction};
-use crate::delta::write::files::FileWriter;
-use crate::delta::write::rules::Rules;
-use crate::delta::write::statistics::loosened;
-use crate::delta::write::vectors::VectorWriter;
-use crate::error::{Context, Result, bail};
+use crate::delta::txn::Transaction;
+use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::query::reading::{Reading, Visible, flatten};
 use crate::value::batch::Batch;
@@ -31,8 +22,8 @@ use crate::value::column::Column;
 use crate::value::types::{DataType, Field, Schema};
 
 /// The files that an operation may touch.
-pub(super) struct Targets {
-    snapshot: Snapshot,
+pub(crate) struct Targets {
+    pub(super) snapshot: Snapshot,
     pub files: Vec<Target>,
     /// The table's columns, then those that keep row ids and versions, if the table tracks rows.
     pub schema: Schema,
@@ -42,7 +33,7 @@ pub(super) struct Targets {
     _charge: Charge,
 }
 
-pub(super) struct Target {
+pub(crate) struct Target {
     pub add: Add<'static>,
     /// Whether its partition values prove the filter for every row. Statistics do not count, since they may be wrong.
     pub all_rows_match: bool,
@@ -50,7 +41,7 @@ pub(super) struct Target {
     pub spellings: Vec<Spelling>,
 }
 
-pub(super) enum Marks {
+pub(crate) enum Marks {
     None,
     Some(Arc<RowSet>),
     All,
@@ -58,13 +49,13 @@ pub(super) enum Marks {
 
 /// Which rows of a target to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Side {
+pub(crate) enum Side {
     Marked,
     Unmarked,
 }
 
 /// Some rows of one target.
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub file: usize,
     pub batch: Batch,
     pub positions: Buffer<u64>,
@@ -205,7 +196,7 @@ impl Targets {
     }
 
     /// The rows that are deleted already, and the marked ones.
-    fn hidden(&self, visible: &Visible, marked: &RowSet) -> Result<RowSet> {
+    pub(super) fn hidden(&self, visible: &Visible, marked: &RowSet) -> Result<RowSet> {
         let mut hidden = RowSet::new(&self.budget);
         hidden.union_with(marked)?;
         if let Visible::Except(deleted) = visible {
@@ -261,159 +252,8 @@ fn or_else(stored: &Column, budget: &Budget, default: impl Fn(usize) -> Option<i
     values.finish()
 }
 
-/// Where the rows of one operation go.
-pub(super) struct Output<'a> {
-    pub txn: &'a mut Transaction,
-    pub rules: Rules,
-    /// The table's columns, then the tracking ones.
-    schema: Schema,
-    data: Option<FileWriter>,
-    /// Present if the change feed cannot be derived from the files added and removed.
-    changes: Option<FileWriter>,
-    pub target_size: u64,
-    rows_written: u64,
-    null_structs: NullStructs,
-}
-
-impl<'a> Output<'a> {
-    /// `tracking` is empty unless rows are copied in a table that tracks them.
-    pub fn new(txn: &'a mut Transaction, tracking: &[Field]) -> Result<Self> {
-        let schema = Schema::new(txn.schema().fields().iter().chain(tracking).cloned());
-        let changes = if txn.staged.changes.is_empty() { None } else { Some(txn.change_writer()?) };
-        Ok(Output {
-            rules: txn.rules()?,
-            schema,
-            data: None,
-            changes,
-            target_size: txn.target_file_size(),
-            rows_written: 0,
-            null_structs: NullStructs::new(txn.schema()),
-            txn,
-        })
-    }
-
-    /// Every change from here on goes into the feed, if the table has one.
-    pub fn record_changes(&mut self) -> Result<()> {
-        if self.changes.is_none() && self.txn.has_change_feed()? {
-            self.changes = Some(self.txn.change_writer()?);
-        }
-        Ok(())
-    }
-
-    pub fn records_changes(&self) -> bool {
-        self.changes.is_some()
-    }
-
-    fn width(&self) -> usize {
-        self.txn.schema().fields().len()
-    }
-
-    /// Writes rows to the change data feed, if changes are being recorded.
-    pub fn record(&mut self, rows: &Batch, origin: Origin, change_type: &str) -> Result<()> {
-        let width = self.width();
-        let budget = &self.txn.budget;
-        let Some(changes) = &mut self.changes else { return Ok(()) };
-        let fields = self.schema.fields()[..width].iter().cloned().chain([Field::new(CHANGE_TYPE, DataType::String)]);
-        let kind = Column::constant(&change_type.into(), &DataType::String, rows.len, budget)?;
-        let columns = rows.columns[..width].iter().cloned().chain([kind]).collect();
-        changes.write(&Batch::new(Schema::new(fields), columns, rows.len), origin)
-    }
-
-    /// Writes rows as they are.
-    pub fn copy(&mut self, rows: &Batch, origin: Origin) -> Result<()> {
-        let data = match &mut self.data {
-            Some(data) => data,
-            None => {
-                let tracking = self.schema.fields()[self.txn.schema().fields().len()..].to_vec();
-                self.data.insert(self.txn.data_writer(tracking, self.target_size)?)
-            }
-        };
-        data.write(rows, origin)?;
-        self.rows_written += rows.len as u64;
-        if let Some(report) = &mut self.txn.progress {
-            report(self.rows_written);
-        }
-        Ok(())
-    }
-
-    /// Writes new rows from a column, or none, for each of the table's. Returns them completed.
-    pub fn insert(&mut self, given: Vec<Option<Column>>, len: usize) -> Result<Batch> {
-        let rows = self.rules.insert(given, len, &self.txn.budget)?;
-        self.null_structs.watch(&rows, &self.txn.budget)?;
-        let mut columns = rows.columns.clone();
-        columns.resize(self.schema.fields().len(), Column::nulls(len));
-        self.copy(&Batch::new(self.schema.clone(), columns, len), Origin::New)?;
-        self.record(&rows, Origin::New, "insert")?;
-        self.txn.report.rows_added += len as u64;
-        Ok(rows)
-    }
-
-    /// Writes the new state of marked rows. They keep their ids, and get this commit's version.
-    pub fn update(&mut self, mut rows: Batch, origin: Origin) -> Result<()> {
-        let tracks_rows = self.schema.fields().len() > self.width();
-        if tracks_rows && let [_, version] = &mut rows.columns[self.width()..] {
-            *version = Column::nulls(rows.len);
-        }
-        let rows = self.rules.update(rows, &self.txn.budget)?;
-        self.txn.report.rows_added += rows.len as u64;
-        self.null_structs.watch(&rows, &self.txn.budget)?;
-        self.copy(&rows, origin)?;
-        self.record(&rows, origin, "update_postimage")
-    }
-
-    /// Takes the marked rows out of the table.
-    pub fn remove_marked(&mut self, targets: &Targets) -> Result<()> {
-        let has_vectors = self.txn.definition.is_active("deletionVectors", &DELETION_VECTORS)?;
-        let mut vectors = VectorWriter::default();
-        let mut to_copy = Vec::new();
-        for (index, Target { add, marks, .. }) in targets.files.iter().enumerate().filter(|(_, file)| file.has_marks())
-        {
-            self.txn.stage_remove(add, true)?;
-            let Marks::Some(marked) = marks else {
-                self.txn.report.rows_removed += live_rows(&targets.snapshot, add, &targets.budget)?;
-                continue;
-            };
-            self.txn.report.rows_removed += marked.len();
-            let file = targets.snapshot.open_added(add, &targets.budget)?;
-            if marked.len() < file.rows() && has_vectors {
-                let hidden = targets.hidden(&file.visible, marked)?;
-                let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).at(|| &add.path)?;
-                let old_stats = add.stats.as_ref().map(StatsText::json);
-                let stats = Some(StatsText::new(loosened(old_stats.as_deref(), file.reader.rows())));
-                self.txn.stage_add(Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() })?;
-            } else if marked.len() < file.rows() {
-                to_copy.push(index);
-            }
-        }
-        vectors.finish()?;
-        targets.read_rows((&to_copy, Side::Unmarked), &mut |piece| self.copy(&piece.batch, targets.origin(piece.file)))
-    }
-
-    /// Ends the open data files and stages them, after `adjust`.
-    pub fn end_files(&mut self, adjust: &dyn Fn(&mut Add<'static>)) -> Result<()> {
-        let Some(data) = self.data.take() else { return Ok(()) };
-        for mut add in data.finish()? {
-            adjust(&mut add);
-            self.txn.stage_add(add)?;
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        self.end_files(&|_| {})?;
-        self.txn.absorb(&self.rules);
-        if let Some(note) = self.null_structs.note() {
-            self.txn.report.note(note);
-        }
-        if let Some(changes) = self.changes {
-            self.txn.stage_changes(changes)?;
-        }
-        Ok(())
-    }
-}
-
 /// The rows of a file less those deleted; from the log if it says.
-pub(super) fn live_rows(snapshot: &Snapshot, add: &Add, budget: &Budget) -> Result<u64> {
+pub(crate) fn live_rows(snapshot: &Snapshot, add: &Add, budget: &Budget) -> Result<u64> {
     let deleted = add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
     if !snapshot.options().ignore_statistics
         && let Some(records) = add.stats.as_ref().and_then(count_records)
