@@ -1,9 +1,14 @@
 //! Records sorted into numbered buckets, which move to a temporary file when they outgrow their share of memory.
+//!
+//! A bucket goes to the file in extents of whole records. Each extent is followed by the place of the bucket's
+//! previous one, so that memory does not grow with the number of extents.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+
+use byteorder::{ByteOrder, LittleEndian};
 
 use super::temporary::temporary_file;
 use crate::base::budget::{Budget, Buffer};
@@ -21,8 +26,10 @@ pub(crate) struct Spill {
 }
 
 struct Bucket {
-    /// The ranges of the file that hold the bucket's older records. None ends within a record.
-    extents: Buffer<Range<u64>>,
+    /// Where the latest extent is in the file. It is empty if there is none.
+    last_extent: Range<u64>,
+    bytes_on_disk: u64,
+    /// The records that are newer than every extent.
     recent: Buffer<u8>,
 }
 
@@ -38,7 +45,7 @@ impl Spill {
     pub fn push(&mut self, bucket: usize, write: impl FnOnce(&mut Buffer<u8>) -> Result<()>) -> Result<()> {
         while self.buckets.len() <= bucket {
             let budget = self.buckets.budget();
-            self.buckets.push(Bucket { extents: Buffer::new(budget), recent: Buffer::new(budget) })?;
+            self.buckets.push(Bucket { last_extent: 0..0, bytes_on_disk: 0, recent: Buffer::new(budget) })?;
         }
         let recent = &mut self.buckets[bucket].recent;
         let before = recent.len();
@@ -54,7 +61,7 @@ impl Spill {
     }
 
     fn write_out(&mut self, bucket: usize) -> Result<()> {
-        let Bucket { extents, recent } = &mut self.buckets[bucket];
+        let Bucket { last_extent, bytes_on_disk, recent } = &mut self.buckets[bucket];
         if recent.is_empty() {
             return Ok(());
         }
@@ -63,12 +70,17 @@ impl Spill {
             None => self.file.insert(Mutex::new(temporary_file()?)),
         };
         let file = file.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let records = recent.take();
+        let mut bytes = recent.take();
+        let len = bytes.len();
+        bytes.extend_from_slice(&last_extent.start.to_le_bytes())?;
+        bytes.extend_from_slice(&last_extent.end.to_le_bytes())?;
         let start = self.file_len;
-        file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(&records)).at(|| "writing a temporary file")?;
-        self.held -= records.len();
-        self.file_len += records.len() as u64;
-        extents.push(start..self.file_len)
+        file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(&bytes)).at(|| "writing a temporary file")?;
+        self.held -= len;
+        self.file_len += bytes.len() as u64;
+        *last_extent = start..start + len as u64;
+        *bytes_on_disk += len as u64;
+        Ok(())
     }
 
     /// One more than the highest bucket used.
@@ -78,33 +90,44 @@ impl Spill {
 
     /// The bytes in a bucket.
     pub fn bucket_len(&self, bucket: usize) -> u64 {
-        let Some(Bucket { extents, recent }) = self.buckets.get(bucket) else { return 0 };
-        let on_disk: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
-        on_disk + recent.len() as u64
+        self.buckets.get(bucket).map_or(0, |bucket| bucket.bytes_on_disk + bucket.recent.len() as u64)
     }
 
     /// Calls `take_record` until it has taken all of a bucket's records, oldest first, each from the front of its slice.
     pub fn read(&self, bucket: usize, take_record: &mut dyn FnMut(&mut &[u8]) -> Result<()>) -> Result<()> {
-        let Some(Bucket { extents, recent }) = self.buckets.get(bucket) else { return Ok(()) };
+        let Some(Bucket { last_extent, recent, .. }) = self.buckets.get(bucket) else { return Ok(()) };
         let mut take_all = |mut records: &[u8]| {
             while !records.is_empty() {
                 take_record(&mut records)?;
             }
             recent.budget().check_cancelled()
         };
-        let mut buffer = Buffer::new(recent.budget());
         let Some(file) = &self.file else { return take_all(recent) };
-        for extent in extents.iter() {
+        let mut buffer = Buffer::new(recent.budget());
+        for extent in extents_back_from(file, last_extent.clone(), recent.budget())?.iter().rev() {
             let records = buffer.scratch((extent.end - extent.start) as usize)?;
-            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-            file.seek(SeekFrom::Start(extent.start))
-                .and_then(|_| file.read_exact(records))
-                .at(|| "reading a temporary file")?;
-            drop(file);
+            read_at(file, extent.start, records)?;
             take_all(records)?;
         }
         take_all(recent)
     }
+}
+
+/// Lists the extents of a bucket, from its last to its first.
+fn extents_back_from(file: &Mutex<File>, mut extent: Range<u64>, budget: &Budget) -> Result<Buffer<Range<u64>>> {
+    let mut extents = Buffer::new(budget);
+    while !extent.is_empty() {
+        let mut link = [0; 16];
+        read_at(file, extent.end, &mut link)?;
+        extents.push(extent)?;
+        extent = LittleEndian::read_u64(&link)..LittleEndian::read_u64(&link[8..]);
+    }
+    Ok(extents)
+}
+
+fn read_at(file: &Mutex<File>, offset: u64, bytes: &mut [u8]) -> Result<()> {
+    let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes)).at(|| "reading a temporary file")
 }
 
 #[cfg(test)]
