@@ -40,7 +40,7 @@ pub(crate) fn parse_stored(json: &str, mapping: Mapping, limits: &Limits) -> Res
     Parser { mapping, limits, leaves: 0, met_user_type: false }.schema(json)
 }
 
-/// Whether a schema has one of Spark's user-defined types. They read as the types that store them, and lose their class.
+/// Whether a schema has one of Spark's user-defined types, which read as the types that store them.
 pub(crate) fn has_user_type(json: &str, limits: &Limits) -> bool {
     let mut parser = Parser { mapping: Mapping::None, limits, leaves: 0, met_user_type: false };
     json.contains("sqlType") && parser.schema(json).is_ok() && parser.met_user_type

@@ -227,7 +227,7 @@ impl Snapshot {
         }
     }
 
-    /// Maps the live files in parallel, and consumes them newest first: commits from their last line, then the checkpoint.
+    /// Maps the live files in parallel, and consumes them newest first: the commits backwards, then the checkpoint.
     pub(crate) fn visit_adds<S: Default + Send, T: Send>(
         &self,
         detail: Detail<'_>,

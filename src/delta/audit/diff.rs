@@ -94,7 +94,7 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             if values.values().is_empty() {
                 continue;
             }
-            // Each distinct partition is charged in full: its row has every partition column, even if the action has few.
+            // A partition is charged in full: its row has every partition column, even if the action has few.
             let key = values.to_string();
             let heap_bytes =
                 128 + TEXT_COPIES * key.len() + values.values().iter().map(Value::heap_bytes).sum::<usize>();

@@ -9,7 +9,7 @@ use crate::expr::spell::{Role, spell};
 use crate::value::types::{Field, Schema};
 
 impl Definition {
-    /// Respells each constraint, generated column and default that `before` lacks. Those that it has are Spark's already.
+    /// Respells each constraint, generated column and default that `before` lacks. The others stay as they are.
     pub(crate) fn spell_new_expressions(&mut self, before: Option<&Definition>, budget: &Budget) -> Result<()> {
         for (key, text) in &mut self.properties.0 {
             let is_old = before.is_some_and(|before| before.properties.0.get(key) == Some(text));

@@ -1,3 +1,5 @@
+//! Reading and writing deletion vectors, sound and damaged.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 

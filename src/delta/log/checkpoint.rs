@@ -194,7 +194,12 @@ impl Piece {
     /// Visits every action. A JSON file gives them last to first, and gives those that were not asked for too.
     pub fn visit<'a>(&'a self, sink: Sink<'_, 'a>) -> Result<()> {
         match self {
-            Piece::Lines(all) => all.iter().try_for_each(|lines| lines.visit_backwards(&|_| true, sink)),
+            Piece::Lines(all) => {
+                for lines in all {
+                    lines.visit_backwards(&|_| true, sink)?;
+                }
+                Ok(())
+            }
             Piece::Rows(batch, name) => visit_rows(batch, sink).at(|| name),
         }
     }

@@ -42,7 +42,8 @@ impl Head {
         let older = older.filter(|older| commits.contains(&older.version) && older.is_still_in(root, budget));
         let mut found = Found::default();
         commits.start = older.map_or(commits.start, |older| older.version + 1);
-        root.prefetch_log(segment.checkpoint.as_ref().filter(|_| older.is_none()), commits.clone(), budget)?;
+        let needed_checkpoint = if older.is_some() { None } else { segment.checkpoint.as_ref() };
+        root.prefetch_log(needed_checkpoint, commits.clone(), budget)?;
         let has_commits = !commits.is_empty();
         found.search(root, open_commits(root, commits, budget), budget)?;
         let fingerprint = if has_commits { found.fingerprint } else { older.and_then(|older| older.fingerprint) };

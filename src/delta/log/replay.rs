@@ -1,4 +1,4 @@
-//! Reconciles a segment, newest first: the first action met for a file, an application or a domain is the one that counts.
+//! Reconciles a segment, newest first: the first action met for a file, an application or a domain counts.
 //!
 //! Only the keys from commits are remembered. A checkpoint is reconciled already, so it streams past them.
 
@@ -121,7 +121,10 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
 
         let Some(checkpoint) = &segment.checkpoint else { return Ok(()) };
         let mut pass_on = |outputs: &mut Outputs<T>| {
-            outputs.items.iter_mut().filter_map(Option::take).try_for_each(|item| consume(item, Origin::Checkpoint))
+            for item in outputs.items.iter_mut().filter_map(Option::take) {
+                consume(item, Origin::Checkpoint)?;
+            }
+            Ok(())
         };
         let keys = [wanted.keys, &["sidecar"]].concat();
         let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));

@@ -39,7 +39,10 @@ impl Transaction {
                     field.name
                 );
             }
-            let parent = parent.map_or(Ok(Vec::new()), parse_path)?;
+            let parent = match parent {
+                Some(path) => parse_path(path)?,
+                None => Vec::new(),
+            };
             let fresh = Schema::new([field.clone()]).without_mapping();
             if let Some(note) = NullStructs::new(&fresh).note_if_null() {
                 txn.report.note(note);

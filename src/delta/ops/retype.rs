@@ -165,7 +165,7 @@ fn describe(path: &str, data_type: &DataType) -> Operation {
     Operation { name: "CHANGE COLUMN", parameters: vec![("column", path.to_owned()), ("type", data_type.to_string())] }
 }
 
-/// Widens `own` to `wanted`, listing the changes as the members of JSON objects. `None` if the protocol does not allow it.
+/// Widens `own` to `wanted`, and lists the changes as JSON members. `None` if the protocol does not allow it.
 fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<String>) -> Option<()> {
     let below = |part: &str| if path.is_empty() { part.to_owned() } else { format!("{path}.{part}") };
     match (own, wanted) {

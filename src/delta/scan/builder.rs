@@ -148,12 +148,15 @@ impl Scan {
                 let mut settled = 0u64;
                 let mut rest = Vec::new();
                 for file in plan(snapshot, self.filter.as_ref(), true, &budget)?.files() {
-                    let deleted = file.vector().map_or(0, |vector| vector.cardinality.unsigned_abs());
-                    match file.records.and_then(|records| records.checked_sub(deleted)) {
-                        _ if !file.all_rows_match => rest.push(file.clone()),
-                        Some(rows) => settled = settled.saturating_add(rows),
-                        None => settled = settled.saturating_add(snapshot.open_planned(file, &budget)?.rows()),
+                    if !file.all_rows_match {
+                        rest.push(file.clone());
+                        continue;
                     }
+                    let rows = match file.records.and_then(|records| records.checked_sub(file.hidden_rows())) {
+                        Some(rows) => rows,
+                        None => snapshot.open_planned(file, &budget)?.rows(),
+                    };
+                    settled = settled.saturating_add(rows);
                 }
                 settled.saturating_add(unsettled(Origin::Files(snapshot.clone(), rest.into()))?)
             }
@@ -206,12 +209,8 @@ impl Scan {
                 let residual = plan.residual().cloned();
                 let matching = snapshot.matching();
                 let count = plan.files().len();
-                read(
-                    residual.as_ref(),
-                    matching,
-                    count,
-                    Box::new(move |at| snapshot.open_planned(&plan.files()[at], &shared)),
-                )
+                let open = move |at| snapshot.open_planned(&plan.files()[at], &shared);
+                read(residual.as_ref(), matching, count, Box::new(open))
             }
             Origin::Files(snapshot, files) => {
                 let matching = snapshot.matching();
@@ -219,12 +218,10 @@ impl Scan {
                 let open = move |at| snapshot.open_planned(&files[at], &shared);
                 read(filter, matching, count, Box::new(open))
             }
-            Origin::Parquet(file) => read(
-                filter,
-                Matching::ByName,
-                1,
-                Box::new(move |_| Ok(DataFile::standalone(file.reader(&shared)?, &file.name))),
-            ),
+            Origin::Parquet(file) => {
+                let open = move |_| Ok(DataFile::standalone(file.reader(&shared)?, &file.name));
+                read(filter, Matching::ByName, 1, Box::new(open))
+            }
             Origin::Derived(rows) => rows.streams(&schema, filter, budget),
         };
         let waits_on_requests = self.options().waits_on_requests;

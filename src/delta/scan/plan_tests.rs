@@ -1,3 +1,5 @@
+//! Which files a plan selects and skips.
+
 use super::plan::{Plan, ScanFile, plan};
 use crate::base::budget::Budget;
 use crate::delta::log::tests::*;

@@ -159,7 +159,10 @@ impl<'a> Planner<'a> {
         let values = self.snapshot.partitioning().parse(texts)?;
         let heap_bytes = 160 + 2 * cache.key.len() + size_of_val(values.values());
         self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(heap_bytes)?;
-        let matches = self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(&values))?;
+        let matches = match &self.on_partition {
+            Some(predicate) => predicate.is_true(&values)?,
+            None => true,
+        };
         let partition = if matches { Some(Arc::new(values)) } else { None };
         cache.known.insert(cache.key.as_slice().into(), partition.clone());
         Ok(partition)

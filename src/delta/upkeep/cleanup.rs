@@ -47,7 +47,7 @@ impl Snapshot {
         // The checkpoint is read through first, since it is about to be the only copy of all that came before it.
         let kept = Snapshot::load(root, Some(floor), None)?;
         kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
-        // Oldest first, so that stopping midway leaves no gap. A protected checkpoint outlives the commits that it hides.
+        // Files go oldest first, so that stopping midway leaves no gap. Protected checkpoints go last of all.
         let is_protected = |path: &String| {
             let name = path.rsplit('/').next().unwrap_or_default();
             LogFile::parse(name).is_some_and(|(version, kind)| kind != LogFile::Commit && version < protected_before)
@@ -117,7 +117,10 @@ fn paths_in(
 }
 
 fn delete_all(root: &TableStore, paths: BTreeSet<String>) -> Result<()> {
-    paths.iter().try_for_each(|path| root.storage.delete(path).at(|| root.describe(path)))
+    for path in &paths {
+        root.storage.delete(path).at(|| root.describe(path))?;
+    }
+    Ok(())
 }
 
 /// The first version that a commit, checkpoint, checksum or compaction file is about.

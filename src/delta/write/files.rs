@@ -89,11 +89,13 @@ impl FileWriter {
         };
         let mut positions: Vec<usize> = (0..fields.len()).filter(is_stored).collect();
         let mut stored: Vec<Field> = positions.iter().map(|&position| fields[position].clone()).collect();
-        stored.iter().try_for_each(check_voids)?;
-        let indexed = kind
-            .clustering
-            .as_ref()
-            .map_or_else(IndexedColumns::none, |paths| IndexedColumns::new(definition, &stored, paths));
+        for field in &stored {
+            check_voids(field)?;
+        }
+        let indexed = match &kind.clustering {
+            Some(paths) => IndexedColumns::new(definition, &stored, paths),
+            None => IndexedColumns::none(),
+        };
         // Copies of the partition columns follow the others, and get no statistics.
         if definition.protocol.supports("materializePartitionColumns")
             || definition.properties.get(&PARTITIONS_IN_FILES)?
@@ -151,7 +153,9 @@ impl FileWriter {
         let mut kept: Vec<&Spelling> = Vec::new();
         for (index, row) in batch.rows().enumerate() {
             key.clear();
-            self.shared.partitioning.positions.iter().try_for_each(|&position| pack(&mut key, row.at(position)))?;
+            for &position in &self.shared.partitioning.positions {
+                pack(&mut key, row.at(position))?;
+            }
             kept.clear();
             for spelling in origin.of_row(index) {
                 // An update may have moved the row to another partition.
@@ -170,10 +174,14 @@ impl FileWriter {
                 None => self.spill.push(place - open_rows.len(), |out| pack_row(out, stored.row(index)))?,
             }
         }
-        let mut chosen = open_rows.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
-        chosen.try_for_each(|(place, rows)| {
-            self.write_open(place, if rows.len() == stored.len { stored.clone() } else { stored.select(rows)? })
-        })
+        for (place, rows) in open_rows.into_iter().enumerate() {
+            if rows.is_empty() {
+                continue;
+            }
+            let chosen = if rows.len() == stored.len { stored.clone() } else { stored.select(rows)? };
+            self.write_open(place, chosen)?;
+        }
+        Ok(())
     }
 
     fn place_of(&mut self, key: &[u8], kept: &[&Spelling], batch: &Batch, row: usize) -> Result<usize> {
@@ -209,13 +217,8 @@ impl FileWriter {
     fn write_open(&mut self, place: usize, batch: Batch) -> Result<()> {
         let memory = self.shared.memory / self.open.len();
         let workers = self.shared.staging.root.workers(&self.shared.budget);
-        self.written.extend(self.shared.write(
-            &mut self.open[place],
-            &self.partitions[place],
-            batch,
-            memory,
-            workers,
-        )?);
+        let full = self.shared.write(&mut self.open[place], &self.partitions[place], batch, memory, workers)?;
+        self.written.extend(full);
         Ok(())
     }
 
@@ -230,11 +233,8 @@ impl FileWriter {
         let workers = shared.staging.root.workers(&shared.budget);
         let first_spilled = open.len();
         let close = |(file, partition)| Ok((vec![shared.close(file, partition)?], 0));
-        workers.map(
-            open.into_iter().zip(&partitions).filter_map(|(file, partition)| Some(Ok((file?, partition)))),
-            close,
-            &mut keep,
-        )?;
+        let open_files = open.into_iter().zip(&partitions).filter_map(|(file, partition)| Some(Ok((file?, partition))));
+        workers.map(open_files, close, &mut keep)?;
         // Small files spend their time waiting for the disk, which more threads than cores can share.
         let workers = Workers { threads: if workers.threads == 1 { 1 } else { MOST_OPEN_FILES }, ..workers };
         let write = |bucket: usize| {
@@ -266,9 +266,8 @@ impl Shared {
             }
         };
         writer.write(batch, &mut |bytes| file.write(bytes))?;
-        open.take_if(|open| open.writer.size() >= self.kind.target_size)
-            .map(|full| self.close(full, partition))
-            .transpose()
+        let Some(full) = open.take_if(|open| open.writer.size() >= self.kind.target_size) else { return Ok(None) };
+        self.close(full, partition).map(Some)
     }
 
     fn write_spilled(
@@ -283,13 +282,16 @@ impl Shared {
         let mut adds = Vec::new();
         let mut write = |batch: Option<Batch>| {
             let alone = Workers::new(1, &self.budget);
-            batch
-                .map_or(Ok(None), |batch| self.write(&mut open, partition, batch, self.memory / threads, alone))
-                .map(|full| adds.extend(full))
+            if let Some(batch) = batch {
+                adds.extend(self.write(&mut open, partition, batch, self.memory / threads, alone)?);
+            }
+            Ok(())
         };
         spill.read(bucket, &mut |records| write(rows.push(records)?))?;
         write(rows.flush()?)?;
-        adds.extend(open.map(|open| self.close(open, partition)).transpose()?);
+        if let Some(open) = open {
+            adds.push(self.close(open, partition)?);
+        }
         Ok(adds)
     }
 
@@ -309,7 +311,7 @@ impl Shared {
     }
 }
 
-/// Void is never stored, so it cannot be all that tells a value from null.
+/// Refuses a void that would be all that tells a value from null, since voids are never stored.
 fn check_voids(field: &Field) -> Result<()> {
     let is_void = |part: &DataType| *part == DataType::Void;
     let has_void = |part: &DataType| {

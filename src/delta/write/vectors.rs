@@ -8,7 +8,7 @@ use crate::delta::deletion::{FILE_VERSION, z85};
 use crate::error::{Result, error};
 use crate::sys::random::new_uuid;
 
-/// The size at which a vector file is ended. It lives as long as any vector in it, so a large one keeps much that is dead.
+/// The size at which a vector file is ended. One live vector keeps the whole file, so it should not be large.
 const FILE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]

@@ -1,3 +1,5 @@
+//! Which checkpoint a version starts from, and what is read from it.
+
 use super::*;
 
 const UUID: &str = "80a083e8-7026-4e79-81be-64bd76c43a11";

@@ -1,3 +1,5 @@
+//! How commits are parsed and reconciled.
+
 use super::*;
 use crate::delta::log::lines::visit_commit;
 

@@ -1,3 +1,5 @@
+//! Choosing a version by its number or its time.
+
 use super::*;
 use crate::storage::tests::TempDir;
 
