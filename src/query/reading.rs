@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::output::Streams;
 use super::project::project_positions;
-use super::prune::row_group_verdict;
+use super::prune::RowTest;
 use super::stream::RowStream;
 use crate::base::budget::Buffer;
 use crate::base::row_set::RowSet;
@@ -27,13 +27,29 @@ const SHORTEST_PART: u64 = 100_000;
 #[derive(Clone)]
 pub(crate) struct Reading {
     pub schema: Schema,
-    /// The filter, and the schema of the columns that it needs.
-    filter: Option<(Arc<Predicate>, Schema)>,
+    filter: Option<RowFilter>,
     matching: Matching,
     /// The most rows in a batch.
     pub batch_rows: u64,
     /// The fewest streams to make of a filtered file, where it is large enough.
     pub streams_per_file: u64,
+}
+
+/// A filter, bound to only the columns that it reads.
+#[derive(Clone)]
+pub(crate) struct RowFilter {
+    test: Arc<dyn RowTest>,
+    needed: Schema,
+}
+
+impl RowFilter {
+    /// The filter may name any column of `whole`.
+    pub fn new(filter: &Expr, whole: &Schema) -> Result<RowFilter> {
+        require_bytewise(filter, whole)?;
+        let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
+        needed.check_supported()?;
+        Ok(RowFilter { test: Arc::new(Predicate::new(filter, &needed)?), needed })
+    }
 }
 
 /// One open file with what the log says of it.
@@ -95,27 +111,20 @@ pub(crate) struct BoundFile {
     pub name: String,
     pub visible: Visible,
     pub shape: Arc<Shape>,
-    pub filter: Option<(Arc<Predicate>, Arc<Shape>)>,
+    pub filter: Option<(Arc<dyn RowTest>, Arc<Shape>)>,
     pub batch_rows: u64,
 }
 
 impl Reading {
     /// Reads the columns `wanted`, from rows that pass a filter on any columns of `whole`.
     pub fn new(whole: &Schema, wanted: Schema, filter: Option<&Expr>, matching: Matching) -> Result<Reading> {
+        let filter = filter.map(|filter| RowFilter::new(filter, whole)).transpose()?;
+        Reading::with_filter(wanted, filter, matching)
+    }
+
+    pub fn with_filter(wanted: Schema, filter: Option<RowFilter>, matching: Matching) -> Result<Reading> {
         wanted.check_supported()?;
-        let bind = |filter| {
-            require_bytewise(filter, whole)?;
-            let needed = project_positions(whole, Predicate::new(filter, whole)?.paths())?;
-            needed.check_supported()?;
-            Ok::<_, crate::Error>((Arc::new(Predicate::new(filter, &needed)?), needed))
-        };
-        Ok(Reading {
-            schema: wanted,
-            filter: filter.map(bind).transpose()?,
-            matching,
-            batch_rows: u64::MAX,
-            streams_per_file: 1,
-        })
+        Ok(Reading { schema: wanted, filter, matching, batch_rows: u64::MAX, streams_per_file: 1 })
     }
 
     /// The streams of the files, in order. A file is opened when its first stream is asked for.
@@ -138,7 +147,7 @@ impl Reading {
         let bind = |schema| reader.bind(schema, self.matching, &constant).at(|| &name);
         let shape = bind(&self.schema)?;
         let filter = match &self.filter {
-            Some((predicate, needed)) => Some((predicate.clone(), bind(needed)?)),
+            Some(filter) => Some((filter.test.clone(), bind(&filter.needed)?)),
             None => None,
         };
         let groups = reader.footer().row_groups.len();
@@ -150,8 +159,7 @@ impl Reading {
         Ok(Sequence::new((0..groups).flat_map(move |group| {
             let file = file.clone();
             let rows = file.reader.footer().row_groups[group].rows;
-            let verdict =
-                file.filter.as_ref().map(|(predicate, shape)| row_group_verdict(&file.reader, shape, predicate, group));
+            let verdict = file.filter.as_ref().map(|(test, shape)| test.row_group_verdict(&file.reader, shape, group));
             let parts = if rows == 0 || verdict == Some(Verdict::NoRows) {
                 0
             } else {

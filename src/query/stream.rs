@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::prune::{candidate_rows, push_merging};
+use super::prune::push_merging;
 use super::reading::{BoundFile, Visible};
 use crate::base::budget::Buffer;
 use crate::dremel::row_group::RowGroupReader;
@@ -107,8 +107,8 @@ impl RowStream {
     fn open(&mut self, rows: Range<u64>) -> Result<()> {
         let reader = &self.file.reader;
         let candidates = match (&mut self.probe, &self.file.filter) {
-            (Some(probe), Some((predicate, shape))) => {
-                let candidates = candidate_rows(reader, shape, predicate, self.group, rows)?;
+            (Some(probe), Some((test, shape))) => {
+                let candidates = test.candidate_rows(reader, shape, self.group, rows)?;
                 probe.select(&candidates)?;
                 candidates
             }
@@ -187,7 +187,7 @@ impl RowStream {
         let budget = self.file.reader.budget();
         let first_row = self.first_row();
         budget.check_cancelled()?;
-        let (Some(probe), Some((predicate, _))) = (&mut self.probe, &self.file.filter) else {
+        let (Some(probe), Some((test, _))) = (&mut self.probe, &self.file.filter) else {
             let rows = self.untested.take(ENOUGH_SURVIVORS)?;
             let shown = self.file.visible.among(&rows, first_row)?;
             // Deleted rows count against the limit, or a vector that hides billions could run for hours.
@@ -206,7 +206,7 @@ impl RowStream {
             rows = Buffer::collect(budget, shown.iter().map(|&at| rows[at as usize]))?;
             batch = batch.select(shown)?;
         }
-        survivors.extend(predicate.true_rows(&batch, budget)?.iter().map(|&at| rows[at as usize]))?;
+        survivors.extend(test.passing_rows(&batch, budget)?.iter().map(|&at| rows[at as usize]))?;
         Ok(count)
     }
 }

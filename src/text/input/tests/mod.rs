@@ -1,4 +1,5 @@
 mod delimited;
+mod encodings;
 mod inference;
 mod json;
 mod streams;
