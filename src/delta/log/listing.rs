@@ -77,7 +77,7 @@ pub(crate) struct Listing {
 }
 
 /// One file of a checkpoint.
-struct Piece {
+struct CheckpointFile {
     /// The version and the number of parts, since several attempts can lie side by side.
     attempt: (u64, u64),
     part: u64,
@@ -85,15 +85,15 @@ struct Piece {
 }
 
 /// One checkpoint for each version that has a complete one, oldest first.
-fn complete_checkpoints(mut pieces: Vec<Piece>) -> Vec<Checkpoint> {
+fn complete_checkpoints(mut files: Vec<CheckpointFile>) -> Vec<Checkpoint> {
     // The choice among equals must not depend on the order of the listing.
-    pieces.sort_unstable_by(|a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
-    pieces.dedup_by_key(|piece| (piece.attempt, piece.part));
+    files.sort_unstable_by(|a, b| (a.attempt, a.part, &b.path).cmp(&(b.attempt, b.part, &a.path)));
+    files.dedup_by_key(|file| (file.attempt, file.part));
     let mut checkpoints: Vec<Checkpoint> = Vec::new();
-    for found in pieces.chunk_by(|a, b| a.attempt == b.attempt) {
+    for found in files.chunk_by(|a, b| a.attempt == b.attempt) {
         let (version, parts) = found[0].attempt;
         if found.len() as u64 == parts && checkpoints.last().is_none_or(|last| last.version < version) {
-            checkpoints.push(Checkpoint { version, paths: found.iter().map(|piece| piece.path.clone()).collect() });
+            checkpoints.push(Checkpoint { version, paths: found.iter().map(|file| file.path.clone()).collect() });
         }
     }
     checkpoints
@@ -105,7 +105,7 @@ impl Listing {
         let mut commits = Buffer::new(budget);
         let mut names = Charge::new(budget);
         let mut count = 0;
-        let mut pieces = Vec::new();
+        let mut files = Vec::new();
         let listed = root.storage.list(LOG_DIRECTORY, &format!("{first:020}"), &mut |entry| {
             count += 1;
             budget.check(Limit::LogFiles, count)?;
@@ -127,13 +127,13 @@ impl Listing {
             if entry.details()?.is_some_and(|details| details.size > 0) {
                 names.grow(512)?;
                 let path = format!("{LOG_DIRECTORY}/{}", entry.name());
-                pieces.push(Piece { attempt: (version, parts), part, path });
+                files.push(CheckpointFile { attempt: (version, parts), part, path });
             }
             Ok(())
         });
         listed.at(|| root.describe(LOG_DIRECTORY))?;
         commits.sort_unstable_by_key(|commit| commit.version);
-        Ok(Listing { commits, checkpoints: complete_checkpoints(pieces), _names: names })
+        Ok(Listing { commits, checkpoints: complete_checkpoints(files), _names: names })
     }
 
     /// Lists enough to build the version `wanted`, or the latest. `_last_checkpoint` only ever shortens the listing.

@@ -226,7 +226,7 @@ impl Transaction {
                 Ok(((), 0))
             };
             let every_file = targets.indexes(|_| true);
-            targets.read((&every_file, Side::Unmarked), &targets.reading(needed, None)?, &check, &mut Ok)?;
+            targets.read(&every_file, Side::Unmarked, &targets.reading(needed, None)?, &check, &mut Ok)?;
         } else if self.has_staged_files() {
             bail!(InvalidInput, "a constraint must be added before rows in its transaction");
         }

@@ -1,6 +1,6 @@
 //! Deleting the rows that pass a filter.
 
-use super::rewrite::{Marks, Output, Side, Target, Targets};
+use super::rewrite::{Marks, Output, Targets};
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -22,11 +22,7 @@ impl Transaction {
         if targets.files.iter().any(|file| matches!(file.marks, Marks::Some(_))) {
             output.record_changes()?;
         }
-        if output.records_changes() {
-            targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
-                output.record(&piece.batch, targets.origin(piece.file), "delete")
-            })?;
-        }
+        output.record_deleted(&targets)?;
         output.remove_marked(&targets)?;
         output.finish()
     }

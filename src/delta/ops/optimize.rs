@@ -89,7 +89,7 @@ impl Transaction {
             }
             let origin = targets.origin(files[0]);
             match &order[..] {
-                [] => targets.read_rows((&files, Side::Unmarked), &mut |piece| output.copy(&piece.batch, origin))?,
+                [] => targets.read_rows(&files, Side::Unmarked, &mut |piece| output.copy(&piece.batch, origin))?,
                 order => zorder::copy_sorted(&targets, &files, order, &mut |batch| output.copy(&batch, origin))?,
             }
             output.end_files(&|add| {

@@ -102,7 +102,7 @@ impl Transaction {
             }
             let new = Schema::new(txn.schema().fields().iter().chain(targets.tracking_fields()).cloned());
             let mut output = Output::new(txn, targets.tracking_fields())?;
-            targets.read_rows((&targets.indexes(|_| true), Side::Unmarked), &mut |piece| {
+            targets.read_rows(&targets.indexes(|_| true), Side::Unmarked, &mut |piece| {
                 let mut columns = Vec::new();
                 for ((column, from), to) in piece.batch.columns.iter().zip(targets.schema.fields()).zip(new.fields()) {
                     let cast = cast_column(column, &from.data_type, &to.data_type, CastMode::Lossless, &budget);

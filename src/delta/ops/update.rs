@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rewrite::{Output, Side, Target, Targets};
+use super::rewrite::{Output, Targets};
 use crate::base::budget::Budget;
 use crate::delta::define::collations::require_bytewise;
 use crate::delta::txn::{Operation, Transaction};
@@ -45,7 +45,7 @@ impl Transaction {
             let mut output = Output::new(txn, targets.tracking_fields())?;
             output.record_changes()?;
             output.remove_marked(&targets)?;
-            targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
+            targets.read_marked(&mut |piece| {
                 let origin = targets.origin(piece.file);
                 output.record(&piece.batch, origin, "update_preimage")?;
                 output.update(assign(&assignments, &piece.batch, &output.rules, &budget)?, origin)

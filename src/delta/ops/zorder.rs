@@ -36,7 +36,7 @@ pub(super) fn copy_sorted(
     let curve = Curve::new(&sample, paths.len());
     let mut sorter = Sorter::new(curve.cuts(sample), budget)?;
     let mut packed = Buffer::new(budget);
-    targets.read_rows((files, Side::Unmarked), &mut |piece| {
+    targets.read_rows(files, Side::Unmarked, &mut |piece| {
         for row in piece.batch.rows() {
             let place = curve.place(paths.iter().map(|path| ranked_value(row, path)));
             packed.clear();
@@ -66,7 +66,7 @@ fn sample(targets: &Targets, files: &[usize], paths: &[Vec<usize>]) -> Result<Ve
     // Scrambling the row number keeps the sample from falling in step with a pattern in the data.
     let is_drawn = |number: u64, stride: u64| (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24).is_multiple_of(stride);
     let whole = |piece: super::rewrite::Piece| Ok((piece.batch.clone(), piece.batch.heap_bytes()));
-    targets.read((files, Side::Unmarked), &reading, &whole, &mut |batch| {
+    targets.read(files, Side::Unmarked, &reading, &whole, &mut |batch| {
         for row in batch.rows() {
             seen += 1;
             if is_drawn(seen, stride) {

@@ -16,7 +16,7 @@ use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
 use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::Table;
-use crate::delta::write::files::directory_name;
+use crate::delta::write::directory::directory_name;
 use crate::error::{Context, Result, bail};
 use crate::storage::LocalStorage;
 use crate::storage::table_store::{Place, TableStore, local_path};

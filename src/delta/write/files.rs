@@ -4,15 +4,15 @@
 //! partition at a time at the end, so neither memory nor open files grow with the number of partitions.
 
 use std::collections::HashMap;
-use std::fmt::Write as _;
 use std::sync::Arc;
 
+use super::directory::directory_name;
 use super::staging::{StagedFile, Staging};
 use super::statistics::IndexedColumns;
+use super::voids::check_voids;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::delta::action::{Add, Part, StatsText, TextMap};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::{any_field, unwraps_to};
 use crate::delta::define::settings::PARTITIONS_IN_FILES;
 use crate::delta::partition::{Origin, Partitioning, Spelling, serialize_value};
 use crate::dremel::layout::Layout;
@@ -30,8 +30,7 @@ use crate::value::types::{DataType, Field, Schema};
 const MOST_OPEN_FILES: usize = 8;
 /// With less memory than this for each leaf, an open file would get tiny row groups.
 const LEAST_BYTES_PER_LEAF: usize = 256 << 10;
-/// Directory names are only a convenience, so they are cut to what every file system takes.
-const LONGEST_DIRECTORY: usize = 200;
+/// Partition columns stop adding directories once the path is this long.
 const LONGEST_PREFIX: usize = 600;
 
 /// What all the files of one writer have in common.
@@ -309,46 +308,4 @@ impl Shared {
             ..Add::default()
         })
     }
-}
-
-/// Refuses a void that would be all that tells a value from null, since voids are never stored.
-fn check_voids(field: &Field) -> Result<()> {
-    let is_void = |part: &DataType| *part == DataType::Void;
-    let has_void = |part: &DataType| {
-        is_void(part)
-            || matches!(part, DataType::Struct(inner) if any_field(inner, |field| unwraps_to(&field.data_type, &is_void)))
-    };
-    match &field.data_type {
-        DataType::Struct(inner) if !inner.fields().iter().all(|field| is_void(&field.data_type)) => {
-            inner.fields().iter().try_for_each(check_voids)
-        }
-        nested if nested.is_nested() && unwraps_to(nested, &has_void) => {
-            bail!(
-                Unsupported,
-                "column `{}` is a {nested}, and the protocol allows no new files for void there",
-                field.name
-            )
-        }
-        _ => Ok(()),
-    }
-}
-
-/// `name=value/`, with everything escaped that could mean something to a file system.
-pub(crate) fn directory_name(name: &str, value: Option<&str>) -> String {
-    let mut directory = String::new();
-    for (part, end) in [(name, '='), (value.unwrap_or("__HIVE_DEFAULT_PARTITION__"), '/')] {
-        let stop = directory.len() + LONGEST_DIRECTORY / 2;
-        for (index, byte) in part.bytes().enumerate() {
-            let is_inner_dot = byte == b'.' && index > 0 && index + 1 < part.len();
-            match byte {
-                _ if directory.len() >= stop => break,
-                _ if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) || is_inner_dot => {
-                    directory.push(byte.into())
-                }
-                _ => drop(write!(directory, "%{byte:02X}")),
-            }
-        }
-        directory.push(end);
-    }
-    directory
 }

@@ -1,5 +1,6 @@
 //! The one way by which rows become data files.
 
+pub(crate) mod directory;
 pub(crate) mod files;
 mod identity;
 mod lengths;
@@ -8,3 +9,4 @@ pub(crate) mod source;
 pub(crate) mod staging;
 pub(crate) mod statistics;
 pub(crate) mod vectors;
+mod voids;

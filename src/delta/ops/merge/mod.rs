@@ -10,7 +10,7 @@ use self::sparse::Sparse;
 use crate::base::budget::Buffer;
 use crate::base::row_set::RowSet;
 use crate::delta::define::collations::require_uncollated;
-use crate::delta::ops::rewrite::{Output, Piece, Side, Target, Targets};
+use crate::delta::ops::rewrite::{Output, Piece, Side, Targets};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::source::Source;
 use crate::error::{Result, bail};
@@ -117,7 +117,7 @@ impl Transaction {
 
             let rest: Vec<usize> =
                 (0..targets.schema.fields().len()).filter(|column| !given.contains(column)).collect();
-            let missing = gather_candidates(&mut targets, &mut join, (&keys, [&given, &rest]), how, &mut output)?;
+            let missing = gather_candidates(&mut targets, &mut join, &keys, [&given, &rest], how, &mut output)?;
             let sparse = Sparse::new(output.txn.schema(), &given, &output.rules, &targets.budget)?;
             let mut changes = Changes::new(&targets, output, missing, [given, rest], keys, sparse);
             join.run(&mut |joined| changes.apply(joined, how))?;
@@ -153,10 +153,13 @@ fn key_positions(names: &[String], schema: &Schema) -> Result<Vec<usize>> {
 }
 
 /// Gives the join the table's rows that may have a partner. Returns those that have none and are to be deleted.
+///
+/// `parts` lists the columns that the input has, and then the others.
 fn gather_candidates(
     targets: &mut Targets,
     join: &mut Join,
-    (keys, parts): (&[usize], [&[usize]; 2]),
+    keys: &[usize],
+    parts: [&[usize]; 2],
     how: &Merge,
     output: &mut Output,
 ) -> Result<Vec<RowSet>> {
@@ -181,7 +184,7 @@ fn gather_candidates(
         let bytes = 8 * (maybe_matched.len() + unmatched.len());
         Ok(((file, maybe_matched, unmatched), bytes))
     };
-    targets.read((&every_file, Side::Unmarked), &reading, &sift, &mut |(file, maybe_matched, unmatched)| {
+    targets.read(&every_file, Side::Unmarked, &reading, &sift, &mut |(file, maybe_matched, unmatched)| {
         for &position in maybe_matched.iter() {
             candidates[file].insert(position)?;
         }
@@ -197,14 +200,11 @@ fn gather_candidates(
             copy.union_with(rows)?;
         }
         targets.set_marks(copies);
-        targets.read_rows((&targets.indexes(Target::has_marks), Side::Marked), &mut |piece| {
-            output.record(&piece.batch, targets.origin(piece.file), "delete")
-        })?;
+        output.record_deleted(targets)?;
     }
     targets.set_marks(candidates);
     let mut key = Buffer::new(&budget);
-    let marked_files = targets.indexes(Target::has_marks);
-    targets.read_rows((&marked_files, Side::Marked), &mut |Piece { file, batch, positions }| {
+    targets.read_marked(&mut |Piece { file, batch, positions }| {
         for (row, &position) in batch.rows().zip(positions.iter()) {
             key_of(row, keys.iter().copied(), &mut key)?;
             join.push_target(&key, (file, position), row, parts)?;

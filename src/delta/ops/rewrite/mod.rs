@@ -7,4 +7,4 @@ mod output;
 mod targets;
 
 pub(super) use output::Output;
-pub(super) use targets::{Marks, Piece, Side, Target, Targets, live_rows};
+pub(super) use targets::{Marks, Piece, Side, Targets, live_rows};

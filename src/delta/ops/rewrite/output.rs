@@ -73,6 +73,14 @@ impl<'a> Output<'a> {
         changes.write(&Batch::new(Schema::new(fields), columns, rows.len), origin)
     }
 
+    /// Writes the marked rows to the change data feed as deleted, if changes are being recorded.
+    pub fn record_deleted(&mut self, targets: &Targets) -> Result<()> {
+        if !self.records_changes() {
+            return Ok(());
+        }
+        targets.read_marked(&mut |piece| self.record(&piece.batch, targets.origin(piece.file), "delete"))
+    }
+
     /// Writes rows as they are.
     pub fn copy(&mut self, rows: &Batch, origin: Origin) -> Result<()> {
         let data = match &mut self.data {
@@ -140,7 +148,7 @@ impl<'a> Output<'a> {
             }
         }
         vectors.finish()?;
-        targets.read_rows((&to_copy, Side::Unmarked), &mut |piece| self.copy(&piece.batch, targets.origin(piece.file)))
+        targets.read_rows(&to_copy, Side::Unmarked, &mut |piece| self.copy(&piece.batch, targets.origin(piece.file)))
     }
 
     /// Ends the open data files and stages them, after `adjust`.

@@ -141,7 +141,8 @@ impl Targets {
     /// Reads one side of the given files in parallel, transforms the pieces, and consumes the results in order.
     pub fn read<R: Send>(
         &self,
-        (files, side): (&[usize], Side),
+        files: &[usize],
+        side: Side,
         reading: &Reading,
         transform: &(dyn Fn(Piece) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<()>,
@@ -179,8 +180,8 @@ impl Targets {
     }
 
     /// Reads whole rows, with the ids and versions that they must keep.
-    pub fn read_rows(&self, chosen: (&[usize], Side), consume: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
-        if chosen.0.is_empty() {
+    pub fn read_rows(&self, files: &[usize], side: Side, consume: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        if files.is_empty() {
             return Ok(());
         }
         let complete = |mut piece: Piece| {
@@ -192,7 +193,12 @@ impl Targets {
             let bytes = piece.batch.heap_bytes();
             Ok((piece, bytes))
         };
-        self.read(chosen, &self.reading(self.schema.clone(), None)?, &complete, consume)
+        self.read(files, side, &self.reading(self.schema.clone(), None)?, &complete, consume)
+    }
+
+    /// Like `read_rows`, for the marked rows of every file.
+    pub fn read_marked(&self, consume: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        self.read_rows(&self.indexes(Target::has_marks), Side::Marked, consume)
     }
 
     /// The rows that are deleted already, and the marked ones.
@@ -215,7 +221,7 @@ impl Targets {
         let undecided = self.indexes(|file| !file.all_rows_match);
         let positions = |piece: Piece| Ok(((piece.file, piece.positions), 32 << 10));
         let reading = self.reading(Schema::default(), filter)?;
-        self.read((&undecided, Side::Unmarked), &reading, &positions, &mut |(file, rows)| {
+        self.read(&undecided, Side::Unmarked, &reading, &positions, &mut |(file, rows)| {
             for &row in rows.iter() {
                 marks[file].insert(row)?;
             }
