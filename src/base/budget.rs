@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::limits::{Cancel, Limit, Limits};
 use crate::error::{Result, bail, error};
 
-/// Shared by all threads of one operation.
+/// What one operation has used of its limits. All of its threads share it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Budget(Arc<Account>);
 
@@ -121,7 +121,6 @@ impl Charge {
 }
 
 impl Drop for Charge {
-    #[inline(never)]
     fn drop(&mut self) {
         if self.bytes > 0 {
             self.budget.0.held.fetch_sub(self.bytes as u64, Relaxed);
@@ -228,16 +227,13 @@ impl<T: Copy> Buffer<T> {
         Ok(())
     }
 
-    /// Appends `count` zeros and returns them. A build for size fills fast only with an item that it knows.
+    /// Appends `count` zeros and returns them.
     #[inline]
     pub fn extend_zeroed(&mut self, count: usize) -> Result<&mut [T]>
     where
         T: Default,
     {
-        let start = self.items.len();
-        let items = self.room(count)?;
-        items.extend((0..count).map(|_| T::default()));
-        Ok(&mut items[start..])
+        self.extend_filled(T::default(), count)
     }
 
     /// Appends `count` copies of `item` and returns them.

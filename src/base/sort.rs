@@ -18,10 +18,6 @@ pub(crate) fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) 
     }
 }
 
-pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
-    sort_by(items, |a, b| key(a).cmp(&key(b)));
-}
-
 pub(crate) fn sort<T: Ord>(items: &mut [T]) {
     sort_by(items, T::cmp);
 }
@@ -40,7 +36,7 @@ mod tests {
         fn it_equals_the_standard_stable_sort(mut items in proptest::collection::vec((0..9u8, 0..99u8), 0..50)) {
             let mut expected = items.clone();
             expected.sort_by_key(|item| item.0);
-            super::sort_by_key(&mut items, |item| item.0);
+            super::sort_by(&mut items, |a, b| a.0.cmp(&b.0));
             proptest::prop_assert_eq!(items, expected);
         }
     }

@@ -73,17 +73,21 @@ impl RowSource {
         // Only the consumer knows which batch crosses the limit, so each comes along in case it must be cut.
         let work = |batch: Batch| {
             let (result, bytes) = transform(&batch)?;
-            let kept_bytes = limit.map_or(0, |_| batch.heap_bytes());
-            Ok(((result, batch.len as u64, limit.map(|_| batch)), bytes + kept_bytes))
+            let len = batch.len as u64;
+            if limit.is_none() {
+                return Ok(((result, len, None), bytes));
+            }
+            let bytes = bytes + batch.heap_bytes();
+            Ok(((result, len, Some(batch)), bytes))
         };
         Workers { threads, waits_on_requests, budget: &budget }.map_streams(
             streams,
             work,
             |(result, len, batch)| {
                 let wanted = limit.map_or(len, |limit| len.min(limit - rows));
-                match batch.filter(|_| wanted < len) {
-                    Some(batch) => consume(transform(&batch.head(wanted as usize, &budget)?)?.0)?,
-                    None => consume(result)?,
+                match batch {
+                    Some(batch) if wanted < len => consume(transform(&batch.head(wanted as usize, &budget)?)?.0)?,
+                    _ => consume(result)?,
                 }
                 rows += wanted;
                 Ok(Some(rows) != limit)
@@ -105,13 +109,14 @@ impl RowSource {
             Format::ExcelCsv => self.write_text(&mut sink, Style::Excel),
             Format::Parquet => self.write_parquet(&mut sink),
         }?;
-        out.flush().at(|| "writing the rows").map(|()| rows)
+        out.flush().at(|| "writing the rows")?;
+        Ok(rows)
     }
 
     fn write_text(mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, style: Style) -> Result<u64> {
         let budget = self.budget.clone();
         let most_spare = 2 * self.threads;
-        // A column that a file lacks weighs nothing in a batch, but has its name in every line.
+        // Splits long batches, since a column that a file lacks takes no memory but has its name in every line.
         let most_rows = (NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1);
         let shared = budget.clone();
         self.streams = Sequence::new(self.streams.map(move |stream| {
@@ -121,7 +126,7 @@ impl RowSource {
         }));
         let mut header = Text::new(&budget);
         header.write_header(&self.schema, style);
-        // Fresh buffers of this size would each be mapped and faulted in.
+        // Reuses buffers, since fresh ones of this size would each be mapped and faulted in.
         let spare = Mutex::new(Vec::new());
         let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
         let render = |batch: &Batch| {
@@ -141,7 +146,8 @@ impl RowSource {
             }
             Ok(())
         })?;
-        sink(&header.bytes).map(|()| rows)
+        sink(&header.bytes)?;
+        Ok(rows)
     }
 
     fn write_parquet(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
@@ -182,7 +188,10 @@ impl Iterator for Batches {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        let batch = if self.left == 0 { None } else { self.read().transpose() }?;
+        if self.left == 0 {
+            return None;
+        }
+        let batch = self.read().transpose()?;
         self.left = batch.as_ref().map_or(0, |batch| self.left - batch.len as u64);
         Some(batch)
     }
@@ -201,7 +210,9 @@ impl Iterator for Rows {
     #[inline]
     fn next(&mut self) -> Option<Result<Row>> {
         loop {
-            if let Some(batch) = self.batch.as_ref().filter(|batch| self.next < batch.len) {
+            if let Some(batch) = &self.batch
+                && self.next < batch.len
+            {
                 self.next += 1;
                 return Some(Ok(batch.row(self.next - 1).to_row()));
             }

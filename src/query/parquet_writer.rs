@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::base::budget::Budget;
-use crate::base::sort::sort_by_key;
 use crate::dremel::convert::{Calendar, Conversion};
 use crate::dremel::layout::{Layout, LeafPath};
 use crate::dremel::shred::LeafWriter;
@@ -23,7 +22,7 @@ const WAITING_BYTES: usize = 8 << 20;
 /// Less than this is encoded on the caller's thread.
 const PARALLEL_BYTES: usize = 256 << 10;
 
-/// Each call that may produce bytes is given the sink for them, which must be the same file every time.
+/// Writes one file. Each call that may produce bytes is given the sink for them, which must be the same every time.
 pub(crate) struct ParquetWriter {
     layout: Arc<Layout>,
     file: FileLayout,
@@ -42,14 +41,14 @@ pub(crate) struct ParquetWriter {
 pub(crate) struct WrittenFile {
     pub size: u64,
     pub rows: u64,
-    /// Of each scalar that is reached through structs alone, in schema order.
+    /// A summary of each scalar that is reached through structs alone, in schema order.
     pub columns: Vec<ColumnSummary>,
 }
 
 pub(crate) struct ColumnSummary {
     /// Field positions from the top.
     pub path: Vec<usize>,
-    /// Never NaN. Bounds of long strings are cut, the maximum upwards.
+    /// A bound of the values, never NaN. Bounds of long strings are cut, the maximum upwards.
     pub min: Option<Value>,
     pub max: Option<Value>,
     /// Rows where the column, or a struct above it, is null.
@@ -80,7 +79,7 @@ impl ParquetWriter {
         self.file.len() + self.group_bytes as u64
     }
 
-    /// The batch's columns must have the layout's types, in its order. A null where none may be is an error.
+    /// Adds rows. The batch's columns must have the layout's types, in its order. A null where none may be is an error.
     pub fn write(&mut self, batch: Batch, sink: Sink) -> Result<()> {
         self.group_rows += batch.len as u64;
         self.waiting_bytes += batch.heap_bytes();
@@ -104,7 +103,7 @@ impl ParquetWriter {
         let batches = std::mem::take(&mut self.waiting);
         // The largest column goes first, so that no thread is left to finish it alone.
         let mut work: Vec<_> = self.leaves.iter_mut().zip(paths).collect();
-        sort_by_key(&mut work, |(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
+        work.sort_by_key(|(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
         let encode =
             |(leaf, path): (&mut LeafWriter, &LeafPath)| batches.iter().try_for_each(|batch| leaf.write(path, batch));
         Workers::new(threads, &self.budget).for_each(work.into_iter(), encode)?;
@@ -140,7 +139,8 @@ fn summarize(leaf: &LeafPath, extremes: Extremes, budget: &Budget) -> Option<Col
     }
     let conversion =
         Conversion::new(leaf.column.physical, leaf.annotation, &leaf.data_type, Calendar::Proleptic).ok()?;
-    let [min, max] = [extremes.min, extremes.max].map(|bytes| statistics::bound(&bytes?, &conversion, budget));
+    let min = extremes.min.and_then(|bytes| statistics::bound(&bytes, &conversion, budget));
+    let max = extremes.max.and_then(|bytes| statistics::bound(&bytes, &conversion, budget));
     let path = leaf.steps.iter().map(|step| step.child).collect();
     Some(ColumnSummary { path, min, max, nulls: extremes.nulls, has_nan: extremes.nans > 0 })
 }

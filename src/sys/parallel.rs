@@ -45,7 +45,7 @@ impl<'b> Workers<'b> {
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        self.run_typed(Sequence::new(std::iter::once(Ok(Sequence::new(items)))), &transform, &mut consume)
+        self.run(Sequence::new(std::iter::once(Ok(Sequence::new(items)))), &transform, &mut consume)
     }
 
     /// Like `map` over the streams laid end to end, but takes from several streams at once.
@@ -55,34 +55,15 @@ impl<'b> Workers<'b> {
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        self.run_typed(Sequence::new(streams), &transform, &mut consume)
+        self.run(Sequence::new(streams), &transform, &mut consume)
     }
 
-    /// The types end here, so that the scheduler is compiled once and not for every caller.
-    fn run_typed<T, R: Send>(
+    fn run<'a, T, R: Send>(
         self,
-        streams: Sequence<Result<Sequence<Result<T>>>>,
-        transform: &(dyn Fn(T) -> Result<(R, usize)> + Sync),
+        streams: Streams<'a, '_, T>,
+        transform: Transform<'a, T, R>,
         consume: &mut dyn FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        let delivered = &Mutex::new(None);
-        let mailbox = move || delivered.lock().unwrap_or_else(PoisonError::into_inner);
-        let job = move |piece: T| -> Job {
-            Box::new(move || {
-                let (result, bytes) = transform(piece)?;
-                Ok((Box::new(move || *mailbox() = Some(result)) as Delivery, bytes))
-            })
-        };
-        let mut streams =
-            Sequence::new(streams.map(|stream| Ok(Sequence::new(stream?.map(move |piece| piece.map(job))))));
-        self.run(&mut streams, &mut || {
-            let result = mailbox().take();
-            result.map_or(Ok(true), &mut *consume)
-        })
-    }
-
-    /// Calls `consume` after each delivery.
-    fn run<'a>(self, streams: Streams<'a, '_>, consume: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
         let threads = self.threads.clamp(1, 1024);
         let state =
             State { streams: Some(streams), lanes: VecDeque::new(), retired: 0, pending: 0, bytes: 0, stopped: false };
@@ -90,6 +71,7 @@ impl<'b> Workers<'b> {
         let run = Run {
             state: Mutex::new(state),
             changed: Signal::default(),
+            transform,
             threads,
             window,
             budget: self.budget.clone(),
@@ -101,9 +83,13 @@ impl<'b> Workers<'b> {
             let mut has_started = false;
             let mut should_park = false;
             let mut start_helpers = || {
-                if !std::mem::replace(&mut has_started, true) {
-                    // A thread that the system refuses only makes the run slower.
-                    (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || run.help())));
+                if has_started {
+                    return;
+                }
+                has_started = true;
+                for _ in 1..threads {
+                    // Ignores a thread that the system refuses, which only makes the run slower.
+                    let _ = thread::Builder::new().spawn_scoped(scope, || run.help());
                 }
             };
             let mut state = run.lock();
@@ -111,8 +97,7 @@ impl<'b> Workers<'b> {
                 if let Some(result) = state.pop_ready() {
                     drop(state);
                     run.changed.notify_all();
-                    result?();
-                    if !consume()? {
+                    if !consume(result?)? {
                         return Ok(());
                     }
                     state = run.lock();
@@ -123,7 +108,7 @@ impl<'b> Workers<'b> {
                     if self.waits_on_requests && state.streams.is_some() && !state.lanes.is_empty() {
                         start_helpers();
                     }
-                    // Most small jobs are one piece, and starting threads would be most of their time.
+                    // Starts threads at the second piece, since that would take most of the time of a job with one.
                     state = run.step(state, &mut should_park, &mut || {
                         pieces += 1;
                         if pieces == 2 {
@@ -141,21 +126,21 @@ impl<'b> Workers<'b> {
         items: impl Iterator<Item = T> + Send,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        // The spawn is put off until a second piece is taken, which must not wait for the first to be done.
+        // Puts an empty piece first, since threads start at the second piece and must not wait for an item to be done.
         let items = std::iter::once(None).chain(items.map(Some)).map(Ok);
         self.map(items, |item| Ok((item.map(&work).transpose()?, 0)), |_| Ok(true))
     }
 }
 
-/// Hands one result to the consumer.
-type Delivery<'a> = Box<dyn FnOnce() + Send + 'a>;
-/// Transforms one piece, and gives the bytes that the result holds.
-type Job<'a> = Box<dyn FnOnce() -> Result<(Delivery<'a>, usize)> + 'a>;
-type Stream<'a> = Sequence<'a, Result<Job<'a>>>;
-type Streams<'a, 's> = &'s mut Sequence<'a, Result<Stream<'a>>>;
+type Stream<'s, T> = Sequence<'s, Result<T>>;
+type Streams<'a, 's, T> = Sequence<'a, Result<Stream<'s, T>>>;
+/// Gives the result for one piece, and the bytes that the result holds.
+type Transform<'a, T, R> = &'a (dyn Fn(T) -> Result<(R, usize)> + Sync);
 
-struct Run<'a, 's> {
-    state: Mutex<State<'a, 's>>,
+/// What the threads of one call share.
+struct Run<'a, 's, T, R> {
+    state: Mutex<State<'a, 's, T, R>>,
+    transform: Transform<'a, T, R>,
     changed: Signal,
     threads: usize,
     window: usize,
@@ -198,10 +183,10 @@ impl Signal {
     }
 }
 
-struct State<'a, 's> {
+struct State<'a, 's, T, R> {
     /// Absent while a thread takes the next stream, and after the last.
-    streams: Option<Streams<'a, 's>>,
-    lanes: VecDeque<Lane<'a>>,
+    streams: Option<Streams<'a, 's, T>>,
+    lanes: VecDeque<Lane<'s, T, R>>,
     /// How many lanes have left the front of `lanes`.
     retired: usize,
     /// Pieces taken and not yet consumed, and the bytes of those that are finished.
@@ -211,24 +196,26 @@ struct State<'a, 's> {
 }
 
 /// One stream and the results of its pieces.
-struct Lane<'a> {
+struct Lane<'s, T, R> {
     /// Absent while a thread holds it, and once it has ended.
-    stream: Option<Stream<'a>>,
+    stream: Option<Stream<'s, T>>,
     ended: bool,
     /// A place is empty while its piece is being transformed.
-    results: VecDeque<Option<Result<(Delivery<'a>, usize)>>>,
+    results: VecDeque<Option<Result<(R, usize)>>>,
     consumed: usize,
 }
 
-impl Lane<'_> {
+impl<T, R> Lane<'_, T, R> {
     fn end(&mut self, error: Option<Error>) {
         self.ended = true;
-        self.results.extend(error.map(|error| Some(Err(error))));
+        if let Some(error) = error {
+            self.results.push_back(Some(Err(error)));
+        }
     }
 }
 
-impl<'a> State<'a, '_> {
-    fn pop_ready(&mut self) -> Option<Result<Delivery<'a>>> {
+impl<'s, T, R> State<'_, 's, T, R> {
+    fn pop_ready(&mut self) -> Option<Result<R>> {
         while self.lanes.front().is_some_and(|lane| lane.ended && lane.results.is_empty()) {
             self.lanes.pop_front();
             self.retired += 1;
@@ -244,15 +231,15 @@ impl<'a> State<'a, '_> {
         }))
     }
 
-    fn lane(&mut self, number: usize) -> &mut Lane<'a> {
+    fn lane(&mut self, number: usize) -> &mut Lane<'s, T, R> {
         &mut self.lanes[number - self.retired]
     }
 }
 
-type Guard<'g, 'a, 's> = MutexGuard<'g, State<'a, 's>>;
+type Guard<'g, 'a, 's, T, R> = MutexGuard<'g, State<'a, 's, T, R>>;
 
-impl<'a, 's> Run<'a, 's> {
-    fn lock(&self) -> Guard<'_, 'a, 's> {
+impl<'a, 's, T, R> Run<'a, 's, T, R> {
+    fn lock(&self) -> Guard<'_, 'a, 's, T, R> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -268,10 +255,10 @@ impl<'a, 's> Run<'a, 's> {
     /// Does one unit of work, or waits for a change if there is none. It sleeps only after a step that watched in vain.
     fn step<'g>(
         &'g self,
-        mut state: Guard<'g, 'a, 's>,
+        mut state: Guard<'g, 'a, 's, T, R>,
         should_park: &mut bool,
         on_piece: &mut dyn FnMut(),
-    ) -> Guard<'g, 'a, 's> {
+    ) -> Guard<'g, 'a, 's, T, R> {
         let may_sleep = std::mem::take(should_park) || self.waits_on_requests;
         let has_room = state.bytes < self.window
             && state.pending < PENDING_PER_THREAD * self.threads
@@ -279,28 +266,33 @@ impl<'a, 's> Run<'a, 's> {
         // The consumer waits on the first lane, so that one must move however full the window is.
         let short_of_memory = self.budget.held() > self.budget.limits().memory / 2;
         let first_lane_depth = if short_of_memory { 1 } else { 2 * self.threads };
-        let may_take = |index: usize, lane: &Lane| has_room || (index == 0 && lane.results.len() < first_lane_depth);
-        let free = state.lanes.iter_mut().enumerate().find_map(|(index, lane)| {
-            let stream = if may_take(index, lane) { lane.stream.take() } else { None };
-            stream.map(|stream| (index, stream))
-        });
-        if let Some((index, stream)) = free {
-            let number = state.retired + index;
-            drop(state);
-            return self.take_piece(number, stream, on_piece);
-        }
-        let may_open = state.lanes.is_empty() || (has_room && state.lanes.len() < LANES_PER_THREAD * self.threads);
-        match state.streams.take_if(|_| may_open) {
-            Some(streams) => self.open_lane(state, streams),
-            None if may_sleep => self.changed.wait(state),
-            None => {
-                *should_park = !self.changed.comes_soon(state);
-                self.lock()
+        let may_take =
+            |index: usize, lane: &Lane<T, R>| has_room || (index == 0 && lane.results.len() < first_lane_depth);
+        for (index, lane) in state.lanes.iter_mut().enumerate() {
+            if may_take(index, lane)
+                && let Some(stream) = lane.stream.take()
+            {
+                let number = state.retired + index;
+                drop(state);
+                return self.take_piece(number, stream, on_piece);
             }
         }
+        let may_open = state.lanes.is_empty() || (has_room && state.lanes.len() < LANES_PER_THREAD * self.threads);
+        if may_open && let Some(streams) = state.streams.take() {
+            return self.open_lane(state, streams);
+        }
+        if may_sleep {
+            return self.changed.wait(state);
+        }
+        *should_park = !self.changed.comes_soon(state);
+        self.lock()
     }
 
-    fn open_lane<'g>(&'g self, mut state: Guard<'g, 'a, 's>, streams: Streams<'a, 's>) -> Guard<'g, 'a, 's> {
+    fn open_lane<'g>(
+        &'g self,
+        mut state: Guard<'g, 'a, 's, T, R>,
+        mut streams: Streams<'a, 's, T>,
+    ) -> Guard<'g, 'a, 's, T, R> {
         let number = state.retired + state.lanes.len();
         state.lanes.push_back(Lane { stream: None, ended: false, results: VecDeque::new(), consumed: 0 });
         drop(state);
@@ -317,7 +309,12 @@ impl<'a, 's> Run<'a, 's> {
         state
     }
 
-    fn take_piece(&self, number: usize, mut stream: Stream<'a>, on_piece: &mut dyn FnMut()) -> Guard<'_, 'a, 's> {
+    fn take_piece(
+        &self,
+        number: usize,
+        mut stream: Stream<'s, T>,
+        on_piece: &mut dyn FnMut(),
+    ) -> Guard<'_, 'a, 's, T, R> {
         let piece = match stream.next() {
             Some(Ok(piece)) => piece,
             end => {
@@ -338,7 +335,7 @@ impl<'a, 's> Run<'a, 's> {
         self.changed.notify_all();
         on_piece();
 
-        let result = piece();
+        let result = (self.transform)(piece);
         let mut state = self.lock();
         state.bytes += result.as_ref().map_or(0, |(_, bytes)| *bytes);
         let lane = state.lane(number);
@@ -349,9 +346,9 @@ impl<'a, 's> Run<'a, 's> {
 }
 
 /// Releases the other threads however this one leaves, so that a panic in a callback cannot become a hang.
-struct StopOnDrop<'r, 'a, 's>(&'r Run<'a, 's>);
+struct StopOnDrop<'r, 'a, 's, T, R>(&'r Run<'a, 's, T, R>);
 
-impl Drop for StopOnDrop<'_, '_, '_> {
+impl<T, R> Drop for StopOnDrop<'_, '_, '_, T, R> {
     fn drop(&mut self) {
         self.0.lock().stopped = true;
         self.0.changed.notify_all();
