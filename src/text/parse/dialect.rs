@@ -93,6 +93,10 @@ impl Dialect {
         if line > 1 + u64::from(named.is_some()) && hints.header_line.is_none() && !hints.no_header {
             notes.push(format!("took line {line} as the header and skipped what is above it (--header-line)"));
         }
+        let is_guessed = plan.schema.fields().is_empty() && hints.header_line.is_none() && !hints.no_header;
+        if is_guessed && header.is_one_padded_word() && rows.first().is_some_and(|row| row.filled > 1) {
+            notes.push(format!("took line {line} as the header, though it names only one column (--header-line)"));
+        }
         if sample.has_row_names {
             notes.push("the header has one name fewer than the rows, so their first field has none".to_owned());
         }

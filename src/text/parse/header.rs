@@ -32,6 +32,11 @@ impl Record {
         self.cells.iter().all(|cell| is_name(cell))
     }
 
+    /// Whether it is like `name,`, which may be a header or a title. With more empty fields it is a spreadsheet's title.
+    pub fn is_one_padded_word(&self) -> bool {
+        self.cells.len() == 2 && self.cell(1).is_empty() && !self.is_remark()
+    }
+
     /// Whether it is a comment, a sentence or a label such as `Printed:`, and so no row.
     fn is_remark(&self) -> bool {
         let first = self.cell(0);
@@ -51,13 +56,31 @@ pub(super) struct Sample {
 
 pub(super) fn is_value(cell: &[u8]) -> bool {
     let cell = trim(cell);
+    is_number(cell) || is_date(cell)
+}
+
+fn is_number(cell: &[u8]) -> bool {
     number::readings(cell, None, &mut Default::default(), &mut 0).is_some()
-        || date::readings(cell, None, &mut 0).is_some()
+}
+
+fn is_date(cell: &[u8]) -> bool {
+    date::readings(cell, None, &mut 0).is_some()
 }
 
 /// Years are common as names.
 pub(super) fn is_name(cell: &[u8]) -> bool {
     !is_value(cell) || matches!(trim(cell), [b'1', b'9', _, _] | [b'2', b'0', _, _])
+}
+
+/// Whether the second fields are those of lines such as `Account,123` and `From,2024-01-01`, and no table's column.
+///
+/// A column is a name above numbers or above dates, perhaps with some words among them.
+fn are_labelled_values(pairs: &[Record]) -> bool {
+    let values = || pairs.iter().map(|pair| pair.cell(1));
+    let has_date = values().any(|value| is_date(value) && !is_number(value));
+    let has_number = values().any(is_number);
+    let has_word = values().any(|value| !is_value(value) && !is_null_word(value));
+    (has_date && has_number) || (has_word && !is_name(pairs[0].cell(1)))
 }
 
 impl Sample {
@@ -141,7 +164,8 @@ impl Sample {
         let mut used = (0..below.cells.len()).filter(|&position| !below.cell(position).is_empty());
         let lacks_first = used.next().is_some_and(|first| record.cell(first).is_empty());
         let has_last = used.next_back().is_some_and(|last| !record.cell(last).is_empty());
-        (lacks_first || (record.filled > 1 && record.has_only_names())) && (has_last || !self.heads_values(row))
+        let has_names = record.has_only_names() && (record.filled > 1 || record.is_one_padded_word());
+        (lacks_first || has_names) && (has_last || !self.heads_values(row))
     }
 
     /// Whether the records above `header` hold rows, as when an export was joined to one with more columns.
@@ -166,7 +190,7 @@ impl Sample {
         let is_table = |run: &[Record]| match (run[0].filled, is_set_apart) {
             (1, false) => run.len() > 3,
             (1, true) => run.len() > MOST_LIKE_TITLES,
-            (2, false) => run.len() > 2,
+            (2, false) => run.len() > MOST_LIKE_TITLES || (run.len() > 2 && !are_labelled_values(run)),
             (2, true) => {
                 let has_column_of_values = run.len() > 3 && run[1..].iter().all(|row| is_value(row.cell(1)));
                 has_column_of_values || run.len() > MOST_LIKE_TITLES
@@ -177,7 +201,11 @@ impl Sample {
         let are_alike = |a: &Record, b: &Record| {
             a.cells.len() == b.cells.len() && (a.filled > 1) == (b.filled > 1) && !a.is_remark() && !b.is_remark()
         };
-        has_keys || has_header || above.chunk_by(are_alike).any(is_table)
+        // The texts of a table with one column may each look like a title, but its header is one word.
+        let texts = above.iter().filter(|record| record.cells.len() == 1 && !record.cell(0).starts_with(b"#"));
+        let is_one_column = !above[0].is_remark() && texts.count() > MOST_LIKE_TITLES;
+
+        has_keys || has_header || is_one_column || above.chunk_by(are_alike).any(is_table)
     }
 
     /// The record with the most names of the table's columns, ranked for comparison with other delimiters.
@@ -218,9 +246,9 @@ impl Sample {
             // One column whose texts hold delimiters must not pass for a table with a title.
             let is_prose = first.cells.len() > 1 || trim(&first.cells[0]).contains(&b' ');
             let heads_values = self.heads_values(index);
-            // The first line may be a header that has no field for the names of the rows.
+            // The first line may be a header, above rows that have a field for their names or an unquoted delimiter.
             let may_lack_a_name =
-                index == 1 && width == first.cells.len() + 1 && !first.is_remark() && !self.has_gap_after(0);
+                width == first.cells.len() + 1 && !first.is_remark() && !self.has_gap_after(index - 1);
             is_table
                 && (heads_values || !may_lack_a_name)
                 && above.iter().all(|record| is_title(record) || (heads_values && record.filled < header.filled))

@@ -125,6 +125,7 @@ fn a_header_with_names_left_out_is_no_title() {
         (",,n\na,x,none\na,y,2\nb,x,3\n", "column_1 string, column_2 string, n string", 3),
         (";a;b\nx;u;v\ny;1;2\n", "column_1 string, a string, b string", 2),
         ("a,,c\nx,u,v\ny,w,2\n", "a string, column_2 string, c string", 2),
+        ("name,\nann,x\nbob,y\n", "name string, column_2 string", 2),
         (",0\nx,u\ny,v\n", "column_1 string, `0` string", 2),
         ("Capitals of Europe\n,capital\nNorway,Oslo\nItaly,Rome\n", "column_1 string, capital string", 2),
         ("\"capital\"\n\"Norway\",\"Oslo\"\n\"Italy\",\"Rome\"\n", "column_1 string, capital string", 2),
@@ -133,6 +134,7 @@ fn a_header_with_names_left_out_is_no_title() {
         let loaded = load(input(text), "");
         assert_eq!((&*loaded.schema, loaded.rows.len()), (schema, count), "{text}");
     }
+    assert!(load(input("name,\nann,x\nbob,y\n"), "").notes.contains("names only one column"));
 }
 
 #[test]
@@ -143,6 +145,8 @@ fn titles_of_several_fields_or_lines_are_still_skipped() {
         "Report,Sales\nDate,2024-01-31\n",
         "Account,Main\nFrom,2024-01-01\nTo,2024-01-31\n\n",
         "Account:,Main\nFrom:,2024-01-01\nTo:,2024-01-31\n",
+        "Bank,Main\nAccount,123\nFrom,2024-01-01\n",
+        "From,2024-01-01\nTo,2024-01-31\nCurrency,EUR\n",
         "Sales\n2024-01-31\n",
         "\"Sales\"\n",
     ] {
@@ -159,6 +163,9 @@ fn rows_are_not_skipped_as_titles() {
         "id,name\nx,old\n\n",
         "1,old\n",
         "who,city\nbob,Oslo\nann,Rome\n",
+        "who,age\nbob,1\nann,unknown\n",
+        "bob,1\nann,2\neve,NA\n",
+        &format!("who\n{}", "Ann Lee\n".repeat(30)),
         "key\n1\n2\n",
         "id\nx\n",
         "name,price\nx,2\n\n",
@@ -171,6 +178,7 @@ fn rows_are_not_skipped_as_titles() {
             assert_fails(text, ddl, ErrorKind::InvalidInput, "--header-line");
         }
     }
+    assert_fails(input("who\nann\nbob,x\neve,y\n").format(InputFormat::Csv), "", ErrorKind::InvalidInput, "line 3");
     for text in ["capital\nNorway,Oslo\nItaly,Rome\n", "a,b\nx,NA,NA\ny,1,2\n"] {
         assert_fails(input(text).format(InputFormat::Csv), "", ErrorKind::InvalidInput, "line 2");
     }
