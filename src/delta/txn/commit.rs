@@ -40,7 +40,7 @@ impl Transaction {
         let is_redefined = before.as_ref() != Some(&self.definition);
         let has_changes = is_redefined || self.has_staged_files() || !self.staged.domains.is_empty();
         if self.is_repeat() || !(has_changes || self.records_apps_alone()) {
-            return Ok(self.unchanged());
+            return self.unchanged();
         }
         if is_redefined {
             self.read_back(self.next_version(), before.as_ref())?;
@@ -51,7 +51,7 @@ impl Transaction {
         }
         let version = match self.put_next_version() {
             Ok(Some(version)) => version,
-            Ok(None) => return Ok(self.unchanged()),
+            Ok(None) => return self.unchanged(),
             Err(error) if error.kind() == ErrorKind::CommitUnknown => {
                 self.staging.keep();
                 return Err(error);
@@ -67,9 +67,10 @@ impl Transaction {
         Ok(Report { version, commit_id: Some(self.id), ..self.report })
     }
 
-    fn unchanged(mut self) -> Report {
+    fn unchanged(mut self) -> Result<Report> {
+        self.check_repeat_is_whole()?;
         self.note_repeats();
-        Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() }
+        Ok(Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() })
     }
 
     fn next_version(&self) -> u64 {

@@ -13,9 +13,15 @@ fn every_application_version_is_kept() {
         let mut txn = apps.iter().try_fold(store.begin(), begin).unwrap();
         txn.append(rows("id long", "1")).map(|()| txn).unwrap()
     };
-    let racing = load(&[("c", 1), ("a", 4)]);
+    let racing = load(&[("a", 4), ("b", 1)]);
+    let racing_in_part = load(&[("c", 1), ("a", 4)]);
     load(&[("a", 5), ("b", 1)]).commit().unwrap();
-    for txn in [racing, load(&[("a", 4)]), load(&[("a", 4), ("c", 1)])] {
+    for txn in [racing_in_part, load(&[("a", 5), ("b", 2)])] {
+        let error = txn.commit().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().contains("version 5 of the application `a` already, but not"), "{error}");
+    }
+    for txn in [racing, load(&[("a", 4)]), load(&[("a", 5), ("b", 1)])] {
         let report = txn.commit().unwrap();
         assert!(!report.has_changes && report.notes[0].contains("version 5 of the application `a`"), "{report:?}");
     }
