@@ -117,9 +117,10 @@ impl FileStats<'_> {
         let most_nulls = if self.fields[slot].nullable { self.records.unwrap_or(u64::MAX) } else { 0 };
         // Even a bound that we cannot use shows that the writer saw a value.
         let has_bounds = self.texts[slot][..2].iter().any(|text| !matches!(*text, "" | "null"));
-        let has_no_values = bounds.has_only_nulls || self.records == Some(0);
+        // Some writers leave the row count at 0, and their other counts with it.
+        let is_uncounted = self.records == Some(0);
         let has_too_many_nulls = self.nulls(slot).is_some_and(|nulls| nulls > most_nulls);
-        if has_too_many_nulls || has_bounds && has_no_values || bounds.is_contradictory() {
+        if is_uncounted || has_too_many_nulls || has_bounds && bounds.has_only_nulls || bounds.is_contradictory() {
             return Bounds::default();
         }
         bounds

@@ -296,3 +296,15 @@ fn a_delta_type_that_we_lack_blocks_only_its_column() {
         assert_eq!(sandbox.json(&["delete", "t", "--all"])["rows_removed"], 4);
     }
 }
+
+#[test]
+fn a_wrong_row_count_in_the_log_hides_no_row_and_repeats_no_row_id() {
+    let stats = r#"{"numRecords":0,"nullCount":{"x":0}}"#;
+    let sandbox = table_with(&four_rows(1, 9, 1).bytes(), r#"{"name":"x","type":"integer"}"#, stats);
+    assert_eq!((count(&sandbox, "x = 2", &[]), count(&sandbox, "x IS NULL", &[])), (1, 1));
+    sandbox.write("new.csv", "x\n3\n");
+    sandbox.ok(&["alter", "t", "set-property", "delta.enableRowTracking=true"]);
+    sandbox.ok(&["append", "t", "new.csv"]);
+    let entry = fs::read_to_string(sandbox.path("t/_delta_log/00000000000000000002.json")).unwrap();
+    assert!(entry.contains(r#""baseRowId":4"#), "{entry}");
+}

@@ -140,9 +140,11 @@ pub(crate) fn loosened(stats: Option<&str>, records: u64) -> String {
 }
 
 impl Add<'static> {
-    /// The same file with statistics that give at least its number of rows, which row ids are counted from.
+    /// The same file with statistics that give its true number of rows, which row ids are counted from.
+    ///
+    /// Statistics with another count are not those of this file, so none of them is kept.
     pub fn with_row_count(self, rows: u64) -> Self {
-        let stats = self.stats.filter(|stats| count_records(stats).is_some());
+        let stats = self.stats.filter(|stats| count_records(stats) == Some(rows));
         Add { stats: Some(stats.unwrap_or_else(|| StatsText::new(format!("{{\"numRecords\":{rows}}}")))), ..self }
     }
 }
