@@ -34,8 +34,11 @@ impl Expr {
 
     /// Whether the value depends on when it is computed.
     pub(crate) fn reads_clock(&self) -> bool {
-        let is_clock =
-            matches!(&self.op, Op::Call(name) if ["now", "current_date", "current_timestamp"].contains(&name.as_str()));
-        is_clock || self.args.iter().any(Expr::reads_clock)
+        self.calls_any(&["now", "current_date", "current_timestamp"])
+    }
+
+    pub(crate) fn calls_any(&self, functions: &[&str]) -> bool {
+        let is_one = matches!(&self.op, Op::Call(name) if functions.contains(&name.as_str()));
+        is_one || self.args.iter().any(|arg| arg.calls_any(functions))
     }
 }

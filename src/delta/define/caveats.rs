@@ -28,11 +28,25 @@ const CAVEATS: &[(&str, Finder)] = &[
     ),
     ("Spark refuses a generated column that is a variant", generated_variants),
     ("Spark refuses a column that is generated from the current time", generated_times),
+    (
+        "Spark refuses a generated column that calls try_element_at, parse_json, unix_millis, unix_micros, timestamp_seconds, timestamp_millis or timestamp_micros",
+        generated_by_barred_functions,
+    ),
     ("Spark refuses to partition a table by an identity column", identity_partitions),
     (
         "Spark refuses a delta.dataSkippingStatsColumns that names a column twice, a partition column, a missing one, or one of a type without bounds",
         unfit_indexed_columns,
     ),
+];
+/// Our functions that Delta's `AllowedUserProvidedExpressions` lacks, and that no allowed ones can spell.
+const BARRED_FUNCTIONS: &[&str] = &[
+    "try_element_at",
+    "parse_json",
+    "unix_millis",
+    "unix_micros",
+    "timestamp_seconds",
+    "timestamp_millis",
+    "timestamp_micros",
 ];
 const NULL_STRUCT: &str = "Spark refuses to write or rewrite a row in which a struct with a NOT NULL field is null";
 const STALE_MANIFESTS: &str = "picodelta does not update symlink manifests, so their readers see stale rows until Spark runs GENERATE symlink_format_manifest";
@@ -100,6 +114,14 @@ fn generated_variants(definition: &Definition) -> Vec<String> {
 fn generated_times(definition: &Definition) -> Vec<String> {
     let reads_clock = |text: String| text.parse::<Expr>().is_ok_and(|expr| expr.reads_clock());
     fields_where(definition, &|field| metadata_text(field, GENERATION).is_some_and(reads_clock))
+}
+
+fn generated_by_barred_functions(definition: &Definition) -> Vec<String> {
+    let is_barred = |text: String| text.parse::<Expr>().is_ok_and(|expr| expr.calls_any(BARRED_FUNCTIONS));
+    // A variant has a note of its own.
+    fields_where(definition, &|field| {
+        field.data_type != DataType::Variant && metadata_text(field, GENERATION).is_some_and(is_barred)
+    })
 }
 
 fn identity_partitions(definition: &Definition) -> Vec<String> {

@@ -23,6 +23,7 @@ fn a_definition_that_spark_refuses_is_noted_once_and_by_verify() {
         (new_table("id long, w variant, v variant generated always as (w)", &[]), "variant"),
         (new_table("id long, d date generated always as (current_date())", &[]), "current time"),
         (new_table("id long, n long generated always as identity", &[]).partition_by(["n"]), "identity"),
+        (new_table("id long, y int generated always as (year(timestamp_millis(id)))", &[]), "timestamp_millis"),
         (indexed("id, P"), "`P`"),
         (indexed("b"), "`b`"),
         (indexed("id, ID"), "`ID`"),
