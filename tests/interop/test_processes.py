@@ -1,6 +1,8 @@
 """Real processes that race, and that die, lose and duplicate nothing."""
 
 import json
+import os
+import pty
 import random
 import signal
 import subprocess
@@ -86,3 +88,12 @@ def test_100_kills_leave_whole_versions_and_retries_duplicate_nothing(table, tmp
     table.run("vacuum", "--retain", "0h", "--force", "--apply")
     assert ids(table) == list(range(3 * batch + 3))
     assert sorted(str(path) for path in table.path.glob("part=*/*")) == sorted(table.paths())
+
+
+def test_a_terminal_named_as_the_output_gets_no_escape_sequence(table):
+    table.run("append", "-", "--create", stdin=json.dumps({"s": "\x1b[2J"}).encode())
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb"):
+        table.run("read", "--format", "csv", "--output", os.ttyname(terminal))
+        assert [shown.readline().strip() for _ in range(2)] == [b"s", rb"\u{1b}[2J"]
+        table.run("read", "--format", "parquet", "--output", os.ttyname(terminal), code=2)

@@ -138,12 +138,20 @@ def same(a, b):
 
 @pytest.fixture
 def utc(spark):
-    zone = spark.conf.get("spark.sql.session.timeZone")
-    spark.conf.set("spark.sql.session.timeZone", "UTC")
-    spark.conf.set("spark.sql.codegen.wholeStage", "false")
+    # Compiling and optimizing hundreds of expressions would take far longer than to interpret them for three rows.
+    settings = {
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.subexpressionElimination.enabled": "false",
+        "spark.sql.constraintPropagation.enabled": "false",
+    }
+    before = {key: spark.conf.get(key) for key in settings}
+    for key, value in settings.items():
+        spark.conf.set(key, value)
     yield spark
-    spark.conf.unset("spark.sql.codegen.wholeStage")
-    spark.conf.set("spark.sql.session.timeZone", zone)
+    for key, value in before.items():
+        spark.conf.set(key, value)
 
 
 @pytest.fixture(scope="module")

@@ -136,6 +136,18 @@ fn a_commit_that_was_cleaned_after_it_landed_is_a_success() {
 }
 
 #[test]
+fn a_stalled_commit_of_receipts_is_told_what_happened() {
+    for (moment, is_lost) in [(Moment::BeforePut, true), (Moment::AfterPut, false)] {
+        let store = Store::new("id long", &SHORT_LOG);
+        let receipt = store.begin().stage(rows("id long", "1")).unwrap();
+        let outcome = stalled(&store, moment, move_on, |txn| txn.append_receipts([receipt.clone()]));
+        assert_eq!(outcome.err().map(|error| error.kind()), is_lost.then_some(ErrorKind::Conflict));
+        assert_eq!(store.text(), if is_lost { "8, 9" } else { "1, 8, 9" });
+        assert_refused(store.begin().append_receipts([receipt]), ErrorKind::InvalidInput, "too old");
+    }
+}
+
+#[test]
 fn a_commit_that_leaves_no_trace_is_never_called_unwritten() {
     let set = |txn: &mut Transaction| txn.set_property("owner", "me");
     for moment in [Moment::BeforePut, Moment::AfterPut] {
