@@ -74,7 +74,7 @@ impl StatsColumns {
         self.fields.is_empty()
     }
 
-    /// Statistics are only an aid, so malformed ones count as none.
+    /// Picks the wanted columns out of a file's statistics. Malformed ones count as none, since they are only an aid.
     pub fn read<'a>(&'a self, json: &'a str) -> Option<FileStats<'a>> {
         let mut stats = FileStats { records: None, fields: &self.fields, texts: vec![[""; 3]; self.fields.len()] };
         let walked = Walker::new(json).object(&mut |key, walker| {
@@ -85,7 +85,7 @@ impl StatsColumns {
             }
             Ok(())
         });
-        walked.ok().map(|()| stats)
+        if walked.is_ok() { Some(stats) } else { None }
     }
 }
 
@@ -111,7 +111,7 @@ impl FileStats<'_> {
         self.texts[slot][2].parse().ok()
     }
 
-    /// What may be believed: nothing, where a column's statistics contradict themselves or the schema.
+    /// The bounds of a column, or none if its statistics contradict themselves or the schema.
     pub fn trusted_bounds(&self, slot: usize) -> Bounds {
         let bounds = self.bounds(slot);
         let most_nulls = if self.fields[slot].nullable { self.records.unwrap_or(u64::MAX) } else { 0 };
@@ -130,7 +130,7 @@ impl FileStats<'_> {
     pub fn bounds(&self, slot: usize) -> Bounds {
         let field = &self.fields[slot];
         let [min, max, _] = self.texts[slot];
-        // These two counts are the only ones that stay true when a deletion vector removes rows.
+        // Only "no nulls" and "only nulls" are used, since they stay true when a deletion vector removes rows.
         let nulls = self.nulls(slot);
         Bounds {
             min: bound(min, field, Side::Min),
@@ -182,7 +182,7 @@ fn double_bound(text: &str, field: &Field, side: Side) -> Option<f64> {
     Some(if side == Side::Min { number.min(widened) } else { number.max(widened) })
 }
 
-/// delta-rs passes decimals through a double, and whole ones through a saturating `i64` as well.
+/// A decimal bound with slack, since delta-rs passes decimals through a double, and whole ones through an `i64` too.
 fn decimal_bound(text: &str, scale: u8, side: Side) -> Option<Decimal> {
     const EXACT_IN_A_DOUBLE: i128 = 10i128.pow(15);
     let written = Decimal::parse(text.as_bytes())?;

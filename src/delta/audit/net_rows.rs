@@ -29,9 +29,9 @@ use crate::value::view::ValueRef;
 impl Snapshot {
     /// The rows to delete from this version and to insert to get another of the same table. It needs no change feed.
     ///
-    /// Each row has the columns of `to` and then `_change_type`, which is `delete` or `insert`. A row that one version has
-    /// three times and the other once comes twice. Only the files that differ are read, and what does not fit in memory
-    /// goes to a temporary file.
+    /// Each row has the columns of `to` and then `_change_type`, which is `delete` or `insert`. A row that one version
+    /// has three times and the other once comes twice. Only the files that differ are read, and what does not fit in
+    /// memory goes to a temporary file.
     ///
     /// A column that only `to` has is null in this version's rows. One whose type differs takes the wider type, or
     /// string if neither holds the other.
@@ -107,7 +107,7 @@ impl NetRows {
 
     /// The rows that only this version's files have, less some that cannot pass the filter.
     fn read(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
-        // Equal rows pass or fail together, so a condition may come first where its columns are read as they are compared.
+        // A condition is applied early if its columns need no conversion, since equal rows pass or fail together.
         let reads_alike = |path: &Vec<String>| {
             let type_in =
                 |schema: &Schema| Some(schema.fields()[schema.index_of(path.first()?)?].data_type.to_string());
@@ -134,7 +134,7 @@ impl NetRows {
         Ok(reading.streams(Sequence::new(opened)))
     }
 
-    /// Where only one version has rows of its own, nothing can cancel them.
+    /// The rows of the one version that has any of its own. They stream through, since nothing can cancel them.
     fn one_side(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         let change_type = Column::constant(&version.side.change_type().into(), &DataType::String, 1, budget)?;
         let streams = self.read(version, filter, budget)?;
@@ -173,8 +173,12 @@ impl NetRows {
                 budget: budget.clone(),
             };
             source.for_each(pack_rows, |(bytes, ends)| {
-                let starts = once(0).chain(ends.iter().copied());
-                starts.zip(ends.iter()).try_for_each(|(start, &end)| set.add(&bytes[start..end], count))
+                let mut start = 0;
+                for &end in ends.iter() {
+                    set.add(&bytes[start..end], count)?;
+                    start = end;
+                }
+                Ok(())
             })?;
         }
         let unpacker = Unpacker::new(&self.schema, budget);
@@ -213,11 +217,11 @@ impl Derived for NetRows {
 fn revives_a_column(from: &Snapshot, to: &Snapshot) -> Result<bool> {
     let ids = |snapshot: &Snapshot| {
         let mut ids = HashSet::new();
-        let walked = for_each_field(snapshot.schema(), &mut |_, field| {
+        for_each_field(snapshot.schema(), &mut |_, field| {
             ids.extend(field.stored_id.map(i32::unsigned_abs));
             Ok(())
-        });
-        walked.map(|()| ids)
+        })?;
+        Ok::<_, crate::Error>(ids)
     };
     let last_id = from.typed_properties().get(&MAX_COLUMN_ID)?;
     Ok(ids(to)?.difference(&ids(from)?).any(|id| u64::from(*id) <= last_id))

@@ -21,7 +21,7 @@ use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::storage::now_millis;
 use crate::sys::random::random_bytes;
 
-/// Every lost attempt is another writer's success, so only a table under a flood of commits uses these up.
+/// How often a commit is tried. Each lost attempt is another writer's success, so only a flood of commits uses them up.
 const MOST_ATTEMPTS: u32 = 500;
 const LONGEST_PAUSE_MICROS: u64 = 200_000;
 
@@ -73,7 +73,7 @@ impl Transaction {
         Ok(Report { version: self.next_version().saturating_sub(1), notes: self.report.notes, ..Report::default() })
     }
 
-    fn next_version(&self) -> u64 {
+    pub(crate) fn next_version(&self) -> u64 {
         self.base.as_ref().map_or(0, |base| base.version() + 1)
     }
 
@@ -81,7 +81,7 @@ impl Transaction {
         let lowest = Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() };
         let old = before.map_or(&lowest, |before| &before.protocol);
         let new = &self.definition.protocol;
-        self.report.protocol_change = (old != new).then(|| new.describe_since(old));
+        self.report.protocol_change = if old == new { None } else { Some(new.describe_since(old)) };
         self.report.has_changes = true;
         self.report.files_added = (self.staged.adds.len() - self.staged.restated) as u64;
         self.report.files_removed = self.staged.removes.len() as u64;
@@ -99,7 +99,7 @@ impl Transaction {
         Snapshot::load(self.root(), None, None).map(Some)
     }
 
-    /// Returns `None` if another writer has done this application's work.
+    /// Commits, retrying after each lost race. Returns the version, or `None` if another writer has done the same work.
     fn put_next_version(&mut self) -> Result<Option<u64>> {
         let read_version = self.base.as_ref().map(Snapshot::version);
         self.staging.check_present()?;
@@ -107,10 +107,11 @@ impl Transaction {
         for attempt in 0..MOST_ATTEMPTS {
             let previous_start = std::mem::replace(&mut started, now_millis());
             self.budget.check_cancelled()?;
-            // Looking first matters: the version after a stale base may be free because the log was cleaned up.
+            // The log is read before each attempt: the version after a stale base may be free because it was cleaned up.
             match self.latest()?.map(|latest| self.rebase(latest)).transpose()? {
                 Some(Rebased::LandedAt(version)) => {
-                    return self.confirm(version, previous_start).map(|()| Some(version));
+                    self.confirm(version, previous_start)?;
+                    return Ok(Some(version));
                 }
                 Some(Rebased::DoneByAnother) => return Ok(None),
                 None | Some(Rebased::Proceed) => {}
@@ -122,14 +123,20 @@ impl Transaction {
             let path = commit_path(version);
             let entry = self.entry(version, read_version)?;
             match self.root().storage.put_if_absent(&path, &entry) {
-                Ok(()) => return self.confirm(version, started).map(|()| Some(version)),
+                Ok(()) => {
+                    self.confirm(version, started)?;
+                    return Ok(Some(version));
+                }
                 Err(error) if error.kind() == ErrorKind::CommitUnknown && self.is_taken_by_another(&path, &entry) => {}
                 Err(error) if error.kind() == ErrorKind::CommitUnknown => {
                     return Err(self.unknown_outcome(version, error));
                 }
                 // A store that retried by itself may have collided with its own first request.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.holds(&path, &entry) {
-                    Ok(true) => return self.confirm(version, started).map(|()| Some(version)),
+                    Ok(true) => {
+                        self.confirm(version, started)?;
+                        return Ok(Some(version));
+                    }
                     Ok(false) => {}
                     Err(error) if error.kind() == ErrorKind::NotFound => {
                         if self.landed_unseen(version, started)? {
@@ -146,12 +153,17 @@ impl Transaction {
         bail!(Conflict, "other writers to `{}` won {MOST_ATTEMPTS} races in a row; run it again", self.root().name)
     }
 
+    /// Whether the file at `path` is this entry.
     fn holds(&self, path: &str, entry: &[u8]) -> Result<bool> {
         let file = self.root().open(path)?;
-        // The first line has the commit's id.
+        if file.size() != entry.len() as u64 {
+            return Ok(false);
+        }
+        // The first line is enough, since it has the commit's id.
         let first_line = entry.split(|byte| *byte == b'\n').next().unwrap_or_default();
         let mut found = vec![0; first_line.len()];
-        Ok(file.size() == entry.len() as u64 && file.read_at(0, &mut found).map(|()| found == first_line)?)
+        file.read_at(0, &mut found)?;
+        Ok(found == first_line)
     }
 
     fn is_taken_by_another(&self, path: &str, entry: &[u8]) -> bool {
@@ -189,32 +201,48 @@ impl Transaction {
         if before.as_ref().is_none_or(|before| before.metadata() != self.definition.metadata()) {
             write(Action::Metadata(self.definition.metadata()))?;
         }
-        self.staged.apps.iter().try_for_each(|app| write(Action::Txn(app.action.clone())))?;
-        self.staged.domains.iter().try_for_each(|domain| write(Action::Domain(domain.clone())))?;
-        self.staged.removes.iter().try_for_each(|remove| write(Action::Remove(remove.clone())))?;
+        for app in &self.staged.apps {
+            write(Action::Txn(app.action.clone()))?;
+        }
+        for domain in &self.staged.domains {
+            write(Action::Domain(domain.clone()))?;
+        }
+        for remove in &self.staged.removes {
+            write(Action::Remove(remove.clone()))?;
+        }
         for mut add in self.staged.adds.iter().cloned() {
-            if let Some(last) = last_row_id.as_mut().filter(|_| add.base_row_id.is_none()) {
+            if let Some(last) = &mut last_row_id
+                && add.base_row_id.is_none()
+            {
                 let rows = add.stats.as_ref().and_then(count_records).and_then(|rows| i64::try_from(rows).ok());
                 let end = rows.and_then(|rows| last.checked_add(rows)).filter(|end| *end < i64::MAX);
                 let end = end.ok_or_else(|| error!(Corrupt, "the rows of `{}` cannot be given ids", add.path))?;
-                add.base_row_id = Some(std::mem::replace(last, end) + 1);
+                add.base_row_id = Some(*last + 1);
+                *last = end;
                 add.default_row_commit_version = Some(version as i64);
             }
             write(Action::Add(add))?;
         }
-        if let Some(mark) = last_row_id.filter(|_| last_row_id != first_mark) {
+        if let Some(mark) = last_row_id
+            && last_row_id != first_mark
+        {
             let configuration = format!("{{\"rowIdHighWaterMark\":{mark}}}");
             write(Action::Domain(Domain { domain: ROW_TRACKING_DOMAIN.to_owned(), configuration, removed: false }))?;
         }
-        self.staged.changes.iter().try_for_each(|change| write(Action::Cdc(change.clone())))?;
+        for change in &self.staged.changes {
+            write(Action::Cdc(change.clone()))?;
+        }
         Ok(entry)
     }
 
-    /// `None` where rows get no ids.
+    /// The highest row id so far, or `None` if rows get no ids.
     fn last_row_id(&mut self) -> Result<Option<i64>> {
         let is_tracked = self.definition.protocol.supports("rowTracking")
             && !self.definition.properties.get(&ROW_TRACKING_SUSPENDED)?;
-        is_tracked.then(|| self.side_state()?.last_row_id()).transpose()
+        if !is_tracked {
+            return Ok(None);
+        }
+        self.side_state()?.last_row_id().map(Some)
     }
 
     /// The in-commit timestamp, where the table has them. The commit that turns them on records when that was.
@@ -222,18 +250,16 @@ impl Transaction {
         let is_on = |definition: &Definition| definition.is_active("inCommitTimestamp", &IN_COMMIT_TIMESTAMPS);
         if !is_on(&self.definition)? {
             if before.map(is_on).transpose()? == Some(true) {
-                let dates_them = [IN_COMMIT_TIMESTAMPS_FROM.key, IN_COMMIT_TIMESTAMPS_SINCE];
-                self.definition.properties.0.retain(|key, _| !dates_them.contains(&&**key));
+                self.definition.properties.0.remove(IN_COMMIT_TIMESTAMPS_FROM.key);
+                self.definition.properties.0.remove(IN_COMMIT_TIMESTAMPS_SINCE);
             }
             return Ok(None);
         }
-        let previous = self
-            .base
-            .as_ref()
-            .map(Snapshot::timestamp)
-            .transpose()?
-            .flatten()
-            .map_or(0, |micros| micros.div_euclid(1000));
+        let base_micros = match &self.base {
+            Some(base) => base.timestamp()?,
+            None => None,
+        };
+        let previous = base_micros.map_or(0, |micros| micros.div_euclid(1000));
         let timestamp = now_millis().max(previous + 1);
         if before.map(is_on).transpose()? == Some(false) {
             let properties = &mut self.definition.properties.0;

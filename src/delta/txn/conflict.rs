@@ -55,7 +55,7 @@ pub(super) enum Rebased {
 impl Transaction {
     /// Checks the versions after the base, and makes `latest` the base.
     pub(super) fn rebase(&mut self, latest: Snapshot) -> Result<Rebased> {
-        let first = self.base.as_ref().map_or(0, |base| base.version() + 1);
+        let first = self.next_version();
         let name = self.root().name.clone();
         if let Some(base) = &self.base
             && (base.id() != latest.id() || latest.version() < base.version())

@@ -36,9 +36,10 @@ impl IndexedColumns {
                     && names.iter().zip(path).all(|(name, (_, field))| same_name(name, name_of(field)))
             };
             seen += 1;
-            let is_chosen = named
-                .as_ref()
-                .map_or(count < 0 || seen <= count, |named| named.iter().any(|names| leads_here(names, Field::name)));
+            let is_chosen = match &named {
+                Some(named) => named.iter().any(|names| leads_here(names, Field::name)),
+                None => count < 0 || seen <= count,
+            };
             if is_chosen || clustering.iter().any(|names| leads_here(names, Field::stored_name)) {
                 chosen.insert(path.iter().map(|(position, _)| *position).collect());
             }
@@ -94,7 +95,9 @@ fn write_tree(out: &mut Vec<u8>, schema: &Schema, entries: &[(&[usize], String)]
     out.push(b'{');
     for (index, group) in entries.chunk_by(|a, b| a.0[depth] == b.0[depth]).enumerate() {
         let field = &schema.fields()[group[0].0[depth]];
-        out.extend((index > 0).then_some(b','));
+        if index > 0 {
+            out.push(b',');
+        }
         write_json_string(out, field.stored_name().as_bytes());
         out.push(b':');
         match &field.data_type {
@@ -105,20 +108,20 @@ fn write_tree(out: &mut Vec<u8>, schema: &Schema, entries: &[(&[usize], String)]
     out.push(b'}');
 }
 
-/// Only what every engine reads alike is written; a missing bound merely costs a skip.
+/// The JSON of a bound, unless engines would read it differently. A missing bound only costs a skip.
 fn bound(column: &ColumnSummary, value: &Value, is_max: bool) -> Option<String> {
     let has_four_digit_year = |days: i64| (days_from_civil(1, 1, 1)..=days_from_civil(9999, 12, 31)).contains(&days);
     // Bounds are in milliseconds. Readers are meant to allow for a maximum that was cut, but not all do.
     let to_millis = |micros: i64| {
         let rounded = micros.checked_add(if is_max { 999 } else { 0 })?.div_euclid(1000).checked_mul(1000)?;
-        has_four_digit_year(rounded.div_euclid(MICROS_PER_DAY)).then_some(rounded)
+        if has_four_digit_year(rounded.div_euclid(MICROS_PER_DAY)) { Some(rounded) } else { None }
     };
     let value = match *value {
         Value::Binary(_) => return None,
         _ if column.has_nan || value.as_f64().is_some_and(f64::is_infinite) => return None,
         // A reader that takes the text as a double must get the very value.
         Value::Float(number) => Value::Double(number.into()),
-        Value::Date(days) => has_four_digit_year(days.into()).then_some(Value::Date(days))?,
+        Value::Date(days) if !has_four_digit_year(days.into()) => return None,
         Value::Timestamp(micros) => Value::Timestamp(to_millis(micros)?),
         Value::TimestampNtz(micros) => Value::TimestampNtz(to_millis(micros)?),
         _ => value.clone(),
