@@ -8,6 +8,7 @@ mod create;
 mod diff;
 mod distribute;
 mod failure;
+mod flags;
 mod grid;
 mod history;
 mod ingest;

@@ -1,5 +1,13 @@
+//! The one error type: a kind, a message, and what the message says as data.
+
+mod limit;
+mod remedy;
+
 use std::fmt::{self, Display, Write as _};
 use std::io;
+
+pub use self::limit::{ExceededLimit, Limit};
+pub use self::remedy::Remedy;
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,7 +32,7 @@ pub enum ErrorKind {
     Conflict,
     /// The operating system or the store failed.
     Io,
-    /// The commit may or may not have landed. The message gives its id.
+    /// The commit may or may not have landed. [`Remedy::FindCommit`] gives its id.
     CommitUnknown,
     /// The caller cancelled the operation.
     Cancelled,
@@ -32,7 +40,17 @@ pub enum ErrorKind {
 
 /// A failure with its [`ErrorKind`] and a one-line message that says what and where.
 ///
-/// The message is safe to print: control characters that came from a table are escaped.
+/// The message is safe to print: control characters that came from a table are escaped. Its wording may change, so a
+/// program should ask the accessors instead. Each gives `None` where the message does not name such a thing.
+///
+/// ```
+/// use picodelta::{At, ErrorKind, Table};
+///
+/// let error = Table::open("fixtures/sales")?.snapshot_at(At::Version(99)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::NotFound);
+/// assert_eq!(error.version(), Some(99));
+/// # Ok::<(), picodelta::Error>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Details>);
@@ -42,27 +60,84 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    source: Option<io::Error>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+    facts: Facts,
     is_outdated: bool,
+}
+
+/// What the message says, as data. The first value given is kept, since it comes from nearest the fault.
+#[derive(Clone, Debug, Default)]
+struct Facts {
+    file: Option<String>,
+    line: Option<u64>,
+    column: Option<String>,
+    row_group: Option<usize>,
+    page_offset: Option<u64>,
+    version: Option<u64>,
+    limit: Option<ExceededLimit>,
+    remedies: Vec<Remedy>,
 }
 
 impl Error {
     /// Makes an error, for code that this crate calls back.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, message: message.into(), source: None, is_outdated: false }))
+        let message = message.into();
+        Error(Box::new(Details { kind, message, source: None, facts: Facts::default(), is_outdated: false }))
     }
 
-    /// Not generic and not inlined, since there are hundreds of calls.
-    #[cold]
-    #[inline(never)]
-    pub(crate) fn formatted(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
-        Error::new(kind, fmt::format(message))
+    /// Attaches the cause, which [`source`](std::error::Error::source) then gives back. The message stays as it is.
+    ///
+    /// This is how a [`Storage`](crate::Storage) passes its own error through to whoever called the library.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.0.source = Some(source.into());
+        self
     }
 
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The file, directory or input at fault, spelled as in the message.
+    pub fn file(&self) -> Option<&str> {
+        self.0.facts.file.as_deref()
+    }
+
+    /// The line of a text input or of a commit, counted from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.0.facts.line
+    }
+
+    /// The name of the column at fault.
+    pub fn column(&self) -> Option<&str> {
+        self.0.facts.column.as_deref()
+    }
+
+    /// The row group of a Parquet file, counted from 0.
+    pub fn row_group(&self) -> Option<usize> {
+        self.0.facts.row_group
+    }
+
+    /// The byte of a Parquet file at which the faulty page starts.
+    pub fn page_offset(&self) -> Option<u64> {
+        self.0.facts.page_offset
+    }
+
+    /// The version of the table that is missing or cannot be read, that won a conflict, or whose commit is in doubt.
+    pub fn version(&self) -> Option<u64> {
+        self.0.facts.version
+    }
+
+    /// Which of the [`Limits`](crate::Limits) was exceeded, and by how much. A bound that cannot be raised gives none.
+    pub fn limit(&self) -> Option<ExceededLimit> {
+        self.0.facts.limit
+    }
+
+    /// The settings and calls that the message points to, in its order. Most errors have none.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.0.facts.remedies
     }
 
     /// Whether log clean-up took away what a [`Snapshot`](crate::Snapshot) needed while it was in use.
@@ -87,17 +162,83 @@ impl Error {
     }
 
     /// Puts the place in front of the message.
-    pub(crate) fn at(self, place: impl Display) -> Self {
-        self.after(&place)
-    }
-
     #[cold]
-    fn after(mut self, place: &dyn Display) -> Self {
+    pub(crate) fn at(mut self, place: impl Display) -> Self {
         self.0.message = format!("{place}: {}", self.0.message);
         self
     }
 
-    /// Adds a consequence or a remedy after the message.
+    /// Puts a file in front of the message, and records it.
+    pub(crate) fn in_file(self, file: impl Display) -> Self {
+        self.at(&file).with_file(file)
+    }
+
+    /// Puts a line of a file in front of the message, and records both.
+    pub(crate) fn in_line(self, file: impl Display, line: u64) -> Self {
+        self.at(format_args!("{file} line {line}")).with_file(file).with_line(line)
+    }
+
+    /// Puts a column in front of the message, and records it.
+    pub(crate) fn in_column(self, column: impl Display) -> Self {
+        self.at(format_args!("column `{column}`")).with_column(column)
+    }
+
+    /// Puts a row group in front of the message, and records it.
+    pub(crate) fn in_row_group(mut self, index: usize) -> Self {
+        self.0.facts.row_group.get_or_insert(index);
+        self.at(format_args!("row group {index}"))
+    }
+
+    /// Puts a page, or the `part` of one, in front of the message, and records where it starts.
+    pub(crate) fn in_page(mut self, part: &str, offset: u64) -> Self {
+        self.0.facts.page_offset.get_or_insert(offset);
+        self.at(format_args!("{part} at byte {offset}"))
+    }
+
+    /// Records a file that the message names in its own words. The other `with_` methods do likewise.
+    pub(crate) fn with_file(mut self, file: impl Display) -> Self {
+        self.0.facts.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    pub(crate) fn with_line(mut self, line: u64) -> Self {
+        self.0.facts.line.get_or_insert(line);
+        self
+    }
+
+    pub(crate) fn with_column(mut self, column: impl Display) -> Self {
+        self.0.facts.column.get_or_insert_with(|| column.to_string());
+        self
+    }
+
+    pub(crate) fn with_version(mut self, version: u64) -> Self {
+        self.0.facts.version.get_or_insert(version);
+        self
+    }
+
+    pub(crate) fn with_limit(mut self, limit: ExceededLimit) -> Self {
+        self.0.facts.limit.get_or_insert(limit);
+        self
+    }
+
+    pub(crate) fn with_remedies(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        self.0.facts.remedies.extend(remedies);
+        self
+    }
+
+    /// Adds advice that ends in a remedy, and records the remedy: `suggest("add it with", Remedy::MergeSchema)`.
+    pub(crate) fn suggest(self, advice: &str, remedy: Remedy) -> Self {
+        self.note(format_args!("{advice} {remedy}")).with_remedies([remedy])
+    }
+
+    /// A copy without the source, which cannot be cloned.
+    pub(crate) fn duplicate(&self) -> Self {
+        let mut copy = Error::new(self.kind(), &self.0.message);
+        copy.0.facts = self.0.facts.clone();
+        copy
+    }
+
+    /// Adds a consequence or a hint after the message.
     #[cold]
     pub(crate) fn note(mut self, note: impl Display) -> Self {
         self.0.message = format!("{}; {note}", self.0.message);
@@ -124,13 +265,15 @@ impl From<io::Error> for Error {
             io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
             _ => ErrorKind::Io,
         };
-        Error(Box::new(Details { kind, message: error.to_string(), source: Some(error), is_outdated: false }))
+        Error::new(kind, error.to_string()).with_source(error)
     }
 }
 
 /// Names the place of a failure, formatting it only when there is one.
 pub(crate) trait Context<T> {
     fn at<P: Display>(self, place: impl FnOnce() -> P) -> Result<T>;
+    fn in_file<P: Display>(self, file: impl FnOnce() -> P) -> Result<T>;
+    fn in_column<P: Display>(self, column: impl FnOnce() -> P) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
@@ -138,12 +281,22 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn at<P: Display>(self, place: impl FnOnce() -> P) -> Result<T> {
         self.map_err(|error| error.into().at(place()))
     }
+
+    #[inline]
+    fn in_file<P: Display>(self, file: impl FnOnce() -> P) -> Result<T> {
+        self.map_err(|error| error.into().in_file(file()))
+    }
+
+    #[inline]
+    fn in_column<P: Display>(self, column: impl FnOnce() -> P) -> Result<T> {
+        self.map_err(|error| error.into().in_column(column()))
+    }
 }
 
 /// `error!(Corrupt, "page {n} is cut short")`
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error::formatted($crate::error::ErrorKind::$kind, format_args!($($message)+))
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
     };
 }
 

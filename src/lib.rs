@@ -68,7 +68,7 @@ pub use delta::txn::new_table::NewTable;
 pub use delta::txn::report::Report;
 pub use delta::upkeep::vacuum::{Vacuum, Vacuumed};
 pub use delta::write::source::Source;
-pub use error::{Error, ErrorKind, Printable, Result};
+pub use error::{Error, ErrorKind, ExceededLimit, Limit, Printable, Remedy, Result};
 pub use expr::{Expr, col, lit};
 pub use query::output::{Batches, Format, Rows};
 pub use query::parquet_file::{ColumnChunk, ParquetFile};

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Error, error};
+pub(crate) use crate::error::Limit;
+use crate::error::{Error, ExceededLimit, Remedy, error};
 
 /// The deepest nesting that any type or expression can have. It keeps levels in a byte and recursion on a small stack.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -56,51 +57,34 @@ impl Default for Limits {
     }
 }
 
-/// Names one field of [`Limits`], so that every refusal reads alike.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Limit {
-    Memory,
-    Rows,
-    DecodedBytes,
-    Expansion,
-    FooterBytes,
-    PageBytes,
-    LineBytes,
-    Depth,
-    Columns,
-    LogFiles,
-}
-
 impl Limits {
-    /// The allowance, its field and its flag.
-    fn describe(&self, limit: Limit) -> (u64, &'static str, &'static str) {
+    fn allowed(&self, limit: Limit) -> u64 {
         match limit {
-            Limit::Memory => (self.memory, "memory", "--memory-limit"),
-            Limit::Rows => (self.rows, "rows", "--max-rows"),
-            Limit::DecodedBytes => (self.decoded_bytes, "decoded_bytes", "--max-decoded-bytes"),
-            Limit::Expansion => (self.expansion, "expansion", "--max-expansion"),
-            Limit::FooterBytes => (self.footer_bytes, "footer_bytes", "--max-footer-bytes"),
-            Limit::PageBytes => (self.page_bytes, "page_bytes", "--max-page-bytes"),
-            Limit::LineBytes => (self.line_bytes, "line_bytes", "--max-line-bytes"),
-            Limit::Depth => (self.depth.min(MAX_DEPTH as u64), "depth", "--max-depth"),
-            Limit::Columns => (self.columns, "columns", "--max-columns"),
-            Limit::LogFiles => (self.log_files, "log_files", "--max-log-files"),
+            Limit::Memory => self.memory,
+            Limit::Rows => self.rows,
+            Limit::DecodedBytes => self.decoded_bytes,
+            Limit::Expansion => self.expansion,
+            Limit::FooterBytes => self.footer_bytes,
+            Limit::PageBytes => self.page_bytes,
+            Limit::LineBytes => self.line_bytes,
+            Limit::Depth => self.depth.min(MAX_DEPTH as u64),
+            Limit::Columns => self.columns,
+            Limit::LogFiles => self.log_files,
         }
     }
 
     #[inline]
     pub(crate) fn check(&self, limit: Limit, needed: u64) -> Result<(), Error> {
-        if needed <= self.describe(limit).0 { Ok(()) } else { Err(self.exceeded(limit, needed)) }
+        if needed <= self.allowed(limit) { Ok(()) } else { Err(self.exceeded(limit, needed)) }
     }
 
     #[cold]
     fn exceeded(&self, limit: Limit, needed: u64) -> Error {
-        let (allowed, field, flag) = self.describe(limit);
-        let name = field.replace('_', " ");
-        error!(
-            LimitExceeded,
-            "the {name} limit of {allowed} is exceeded (at least {needed} needed); raise it with {flag} or Limits::{field}"
-        )
+        let allowed = self.allowed(limit);
+        let name = limit.field().replace('_', " ");
+        error!(LimitExceeded, "the {name} limit of {allowed} is exceeded (at least {needed} needed)")
+            .with_limit(ExceededLimit { which: limit, allowed, needed })
+            .suggest("raise it with", Remedy::RaiseLimit(limit))
     }
 }
 

@@ -40,8 +40,7 @@ impl Alter {
 fn parse_action<'a>(words: &'a [&'a str], rewrite: bool) -> Outcome<Change<'a>> {
     Ok(match *words {
         ["set-type", name, data_type] => {
-            let data_type =
-                data_type.parse().map_err(|error: Error| Error::new(error.kind(), format!("the type: {error}")))?;
+            let data_type = data_type.parse().map_err(|error: Error| Failure::within("the type", &error))?;
             Box::new(
                 move |txn| {
                     if rewrite { txn.rewrite_column(name, data_type) } else { txn.widen_column(name, data_type) }

@@ -62,9 +62,8 @@ fn read_schema(argument: &str) -> Outcome<Schema> {
     };
     let text = text.trim_start_matches('\u{feff}').trim();
     let parsed = if text.starts_with('{') { Schema::from_json(text) } else { text.parse() };
-    Ok(parsed.map_err(|error| {
-        Error::new(error.kind(), format!("{}: {error}", if is_file { argument } else { "the schema" }))
-    })?)
+    let place = if is_file { argument } else { "the schema" };
+    parsed.map_err(|error| Failure::within(place, &error))
 }
 
 /// Windows shells save text as UTF-16.

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 
 use picodelta::{Error, ErrorKind, Format, Input, Options, Scan, Table};
 
-use super::failure::{Failure, Outcome, tell};
+use super::failure::{Failure, Outcome, tell_notes};
 use super::input::{check_names, ingesting_command, named_input};
 use super::output::Stdout;
 use super::rows::RowFormat;
@@ -46,7 +46,7 @@ impl Stage {
         let txn = Table::open_with(&self.table, options)?.snapshot()?.begin()?;
         let txn = if self.dry_run { txn.dry_run() } else { txn };
         let receipt = txn.on_progress(super::progress::wrote).stage(source)?;
-        receipt.notes().iter().for_each(|note| tell(&format!("note: {note}")));
+        tell_notes(receipt.notes());
         print_lines(&mut [Ok(receipt.to_string())].into_iter())
     }
 }

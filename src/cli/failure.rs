@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use picodelta::{Error, ErrorKind, Printable};
 
+use super::flags;
+
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
@@ -22,8 +24,12 @@ impl Failure {
 
     /// A failure to use a file that the command line names.
     pub fn file(path: &str, error: io::Error) -> Self {
-        let error = Error::from(error);
-        Failure::Library(Error::new(error.kind(), format!("`{path}`: {error}")))
+        Failure::within(&format!("`{path}`"), &error.into())
+    }
+
+    /// An error in something that the command line gave, such as the value of a flag.
+    pub fn within(place: &str, error: &Error) -> Self {
+        Failure::Library(Error::new(error.kind(), format!("{place}: {}", flags::message(error))))
     }
 
     pub fn is_closed_pipe(&self) -> bool {
@@ -34,7 +40,7 @@ impl Failure {
         let (code, message) = match self {
             Failure::CheckSaidNo => return ExitCode::from(1),
             Failure::Library(error) if is_closed_pipe(&error) => return ExitCode::SUCCESS,
-            Failure::Library(error) => (exit_code(error.kind()), error.to_string()),
+            Failure::Library(error) => (exit_code(error.kind()), flags::message(&error)),
             Failure::Usage(message) => (2, message),
         };
         tell(&format!("error: {message}"));
@@ -46,6 +52,13 @@ impl Failure {
 pub fn tell(message: &str) {
     super::progress::erase();
     let _ = io::stderr().write_all(format!("{}\n", Printable(message)).as_bytes());
+}
+
+/// Prints the library's notes on standard error.
+pub fn tell_notes(notes: &[String]) {
+    for note in notes {
+        tell(&format!("note: {}", flags::note(note)));
+    }
 }
 
 /// Only standard output's own failure counts: a store's connection can break too.

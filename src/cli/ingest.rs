@@ -7,6 +7,7 @@ use picodelta::{ErrorKind, Merge as How, NewTable, Options};
 use super::arguments::{parse_pair, split_names};
 use super::create::{check_directory, configure};
 use super::failure::{Failure, Outcome, tell};
+use super::flags;
 use super::input::ingesting_command;
 use super::target::expression;
 
@@ -44,9 +45,10 @@ impl Append {
             Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => self.begin_existing(options)?,
             Some(created) => created?,
             None => writing.begin(options).map_err(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    picodelta::Error::new(error.kind(), format!("{error}; to make one, use --create"))
-                }
+                ErrorKind::NotFound => picodelta::Error::new(
+                    error.kind(),
+                    format!("{}; to make one, use --create", flags::message(&error)),
+                ),
                 _ => error,
             })?,
         };

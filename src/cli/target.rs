@@ -28,7 +28,7 @@ pub fn snapshot(table: &str, at: At, options: Options) -> Outcome<Snapshot> {
 
 /// Parses the value of a flag that takes an expression.
 pub fn expression(flag: &str, text: &str) -> Outcome<Expr> {
-    let expr: Expr = text.parse().map_err(|error: Error| Error::new(error.kind(), format!("{flag}: {error}")))?;
+    let expr: Expr = text.parse().map_err(|error: Error| Failure::within(flag, &error))?;
     if flag != "--set"
         && let Some(test) = expr.test_without_column()
     {

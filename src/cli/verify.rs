@@ -2,9 +2,9 @@ use argh::FromArgs;
 use picodelta::{Finding, Options, Printable, Table, Verification};
 
 use super::failure::{Failure, Outcome};
-use super::output;
 use super::report::{Item, Style, object};
 use super::target::at;
+use super::{flags, output};
 
 /// Decode every row of a version and hold it against the log. The exit code is 1 if anything is wrong.
 #[derive(FromArgs)]
@@ -27,7 +27,13 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, options: Options) -> Outcome {
         let at = at(self.version, self.timestamp)?;
-        let verification = Table::open_with(&self.table, options)?.verify(at)?;
+        let mut verification = Table::open_with(&self.table, options)?.verify(at)?;
+        for note in &mut verification.notes {
+            *note = flags::note(note);
+        }
+        for finding in &mut verification.findings {
+            finding.message = flags::note(&finding.message);
+        }
         let printed = match self.format {
             Style::Text => output::print(&as_text(&verification)),
             Style::Json => self.format.print(&as_json(&verification)),

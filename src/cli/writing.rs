@@ -2,7 +2,7 @@
 
 use picodelta::{Options, Report, Schema, Table, Transaction};
 
-use super::failure::{Failure, Outcome, tell};
+use super::failure::{Failure, Outcome, tell_notes};
 use super::inspect::describe_schema;
 use super::output::report_done;
 use super::report::{Item, Style, object};
@@ -98,7 +98,7 @@ impl Writing<'_> {
     }
 
     fn report(&self, report: &Report, new_schema: Option<Schema>) -> Outcome {
-        report.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+        tell_notes(&report.notes);
         let mut item = object! {
             "version": report.version,
             "commit_id": report.commit_id.as_deref(),
