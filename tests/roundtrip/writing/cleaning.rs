@@ -143,7 +143,11 @@ fn a_stalled_commit_of_receipts_is_told_what_happened() {
         let outcome = stalled(&store, moment, move_on, |txn| txn.append_receipts([receipt.clone()]));
         assert_eq!(outcome.err().map(|error| error.kind()), is_lost.then_some(ErrorKind::Conflict));
         assert_eq!(store.text(), if is_lost { "8, 9" } else { "1, 8, 9" });
-        assert_refused(store.begin().append_receipts([receipt]), ErrorKind::InvalidInput, "too old");
+        if is_lost {
+            assert_refused(store.begin().append_receipts([receipt]), ErrorKind::InvalidInput, "too old");
+        } else {
+            assert!(!store.change(|txn| txn.append_receipts([receipt])).has_changes);
+        }
     }
 }
 
