@@ -56,11 +56,12 @@ impl Snapshot {
     pub(crate) fn of_head(root: &Arc<TableStore>, segment: Segment, head: Head, budget: &Budget) -> Result<Snapshot> {
         let Head { protocol, metadata, version, .. } = &head;
         protocol.check_readable(&root.name)?;
-        let place = || format!("`{}` at version {version}", root.name);
+        let locate =
+            |error: Error| error.at(format_args!("`{}` at version {version}", root.name)).with_version(*version);
         let properties = Properties::new(&metadata.configuration);
-        let mapping = properties.mapping(protocol).at(place)?;
-        let schema = read_schema(metadata, mapping, budget).at(place)?;
-        let partitioning = Partitioning::new(&schema, &metadata.partition_columns).at(place)?;
+        let mapping = properties.mapping(protocol).map_err(locate)?;
+        let schema = read_schema(metadata, mapping, budget).map_err(locate)?;
+        let partitioning = Partitioning::new(&schema, &metadata.partition_columns).map_err(locate)?;
         Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, schema, partitioning, properties, mapping })))
     }
 

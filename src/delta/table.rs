@@ -98,7 +98,7 @@ impl Table {
             match listed {
                 _ if has_log => Ok(()),
                 Ok(()) => Err(no_table(&root)),
-                Err(error) => Err(error.at(root.describe(LOG_DIRECTORY))),
+                Err(error) => Err(error.in_file(root.describe(LOG_DIRECTORY))),
             }
         })?;
         Ok(Table { root: Arc::new(root) })

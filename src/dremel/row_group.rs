@@ -71,7 +71,7 @@ impl RowGroupReader {
         if self.left == 0 {
             return Ok(None);
         }
-        let batch = self.read_batch().at(|| format!("row group {}", self.index));
+        let batch = self.read_batch().map_err(|error| error.in_row_group(self.index));
         self.left = batch.as_ref().map_or(0, |batch| self.left - batch.len as u64);
         batch.map(Some)
     }
@@ -94,7 +94,7 @@ impl RowGroupReader {
         let source = self.announce_chunks();
         for leaf in &self.shape.leaves {
             let chunk = ChunkReader::new(&source, footer, (self.index, leaf.index), will_skip, byte_target, budget);
-            self.leaves.push(LeafReader::new(chunk.at(|| self.file.column_place(leaf.index))?));
+            self.leaves.push(LeafReader::new(chunk.in_column(|| self.file.footer().leaf_name(leaf.index))?));
         }
         Ok(())
     }
@@ -106,7 +106,8 @@ impl RowGroupReader {
         let budget = self.file.budget();
         let mut rows = self.left.min(self.next_rows as u64) as usize;
         for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {
-            rows = rows.min(leaf.chunk.fill(&self.ranges, rows).at(|| self.file.column_place(bound.index))?);
+            rows =
+                rows.min(leaf.chunk.fill(&self.ranges, rows).in_column(|| self.file.footer().leaf_name(bound.index))?);
         }
         self.next_rows = if rows as u64 == self.left { self.batch_rows } else { (2 * rows).min(self.batch_rows) };
         budget.count_rows(rows)?;
@@ -120,11 +121,10 @@ impl RowGroupReader {
                 budget.count_decoded(slots.heap_bytes())?;
                 leaf.convert(slots, bound.conversion.as_ref(), budget)
             });
-            leaves.push(taken.at(|| self.file.column_place(bound.index))?);
+            leaves.push(taken.in_column(|| self.file.footer().leaf_name(bound.index))?);
         }
         let columns = self.shape.columns.iter().zip(self.shape.schema.fields());
-        let columns = columns
-            .map(|(part, field)| assemble(part, rows, &leaves, budget).at(|| format!("column `{}`", field.name)));
+        let columns = columns.map(|(part, field)| assemble(part, rows, &leaves, budget).in_column(|| &field.name));
         let batch = Batch::new(self.shape.schema.clone(), columns.collect::<Result<_>>()?, rows);
         Ok(Batch { expansion: Some(Arc::new(expansion)), ..batch })
     }

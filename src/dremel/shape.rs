@@ -120,7 +120,7 @@ impl Binder {
         let mut finder = Finder { children: &group.children, matching: self.matching, next: 0, index: None };
         let bind = |field: &Field| match constant(field)? {
             Some(column) => Ok(Part::Constant(column)),
-            None => self.part(&field.data_type, finder.find(field)).at(|| format!("column `{}`", field.name)),
+            None => self.part(&field.data_type, finder.find(field)).in_column(|| &field.name),
         };
         schema.fields().iter().map(bind).collect()
     }

@@ -74,13 +74,13 @@ impl ParquetFile {
         let name = location.as_ref().to_string_lossy();
         #[cfg(feature = "s3")]
         if let Some(storage) = crate::S3Storage::at(location.as_ref(), &options)? {
-            return ParquetFile::named(&name, storage.open_itself().at(|| &name)?, options);
+            return ParquetFile::named(&name, storage.open_itself().in_file(|| &name)?, options);
         }
         let path = local_location(location.as_ref())?;
         if path.is_dir() {
             bail!(NotFound, "`{name}` is a directory, not a Parquet file");
         }
-        ParquetFile::named(&name, LocalStorage::open_file(&path).at(|| &name)?, options)
+        ParquetFile::named(&name, LocalStorage::open_file(&path).in_file(|| &name)?, options)
     }
 
     /// Reads a file from anywhere, such as a `Vec<u8>` or what [`Storage::open`](crate::Storage::open) returns.
@@ -102,7 +102,7 @@ impl ParquetFile {
     }
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
-        let reader = FileReader::open_plain(source.clone(), &options.budget()).at(|| name)?;
+        let reader = FileReader::open_plain(source.clone(), &options.budget()).in_file(|| name)?;
         let options = Options { waits_on_requests: crate::base::source::remote(&*source).is_some(), ..options };
         let schema = reader.root().schema();
         let created_by = reader.footer().created_by.as_str().into();
@@ -147,7 +147,7 @@ impl ParquetFile {
                 if annotation == Annotation::Unreadable {
                     continue;
                 }
-                let chunk = footer.chunk(row_group, leaf).at(|| &self.name)?;
+                let chunk = footer.chunk(row_group, leaf).in_file(|| &self.name)?;
                 let physical = chunk.leaf.physical;
                 let conversion = Conversion::natural(physical, annotation, Calendar::of(footer, physical));
                 let judge = |conversion| Judge { footer, chunk: &chunk, conversion, budget: &budget }.chunk_bounds();
@@ -173,7 +173,7 @@ impl ParquetFile {
 
     /// The footer is read again for each operation, since it is charged to that operation's budget.
     pub(crate) fn reader(&self, budget: &Budget) -> Result<FileReader> {
-        let reader = FileReader::open_plain(self.source.clone(), budget).at(|| &self.name)?;
+        let reader = FileReader::open_plain(self.source.clone(), budget).in_file(|| &self.name)?;
         Ok(reader.trusting(self.options.trust()))
     }
 }

@@ -144,7 +144,7 @@ impl Reading {
                 .map(|value| Column::constant(value, &field.data_type, 1, reader.budget()))
                 .transpose()
         };
-        let bind = |schema| reader.bind(schema, self.matching, &constant).at(|| &name);
+        let bind = |schema| reader.bind(schema, self.matching, &constant).in_file(|| &name);
         let shape = bind(&self.schema)?;
         let filter = match &self.filter {
             Some(filter) => Some((filter.test.clone(), bind(&filter.needed)?)),

@@ -97,7 +97,7 @@ impl RowStream {
         }
         let rows = self.read(wants_positions).transpose()?;
         self.has_failed = rows.is_err();
-        Some(rows.at(|| &self.file.name))
+        Some(rows.in_file(|| &self.file.name))
     }
 
     fn first_row(&self) -> u64 {

@@ -31,7 +31,7 @@ impl Batch {
         let columns = schema.fields().iter().enumerate().map(|(index, field)| {
             let mut builder = ColumnBuilder::new(&field.data_type, budget);
             let pushed = rows.iter().try_for_each(|row| builder.push_value(&row[index]));
-            pushed.and_then(|()| builder.finish()).at(|| format!("column `{}`", field.name))
+            pushed.and_then(|()| builder.finish()).in_column(|| &field.name)
         });
         Ok(Batch::new(schema.clone(), columns.collect::<Result<_>>()?, rows.len()))
     }

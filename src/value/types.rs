@@ -228,7 +228,7 @@ impl Schema {
     /// Like `index_of`, with an error that suggests the nearest name.
     pub(crate) fn require(&self, name: &str) -> Result<usize> {
         self.index_of(name).ok_or_else(|| {
-            let missing = error!(InvalidInput, "there is no column `{}`", excerpt(name));
+            let missing = error!(InvalidInput, "there is no column `{}`", excerpt(name)).with_column(name);
             let names = || self.0.iter().map(Field::name);
             match nearest(name, names()) {
                 Some(near) => missing.note(format_args!("did you mean `{}`?", excerpt(near))),
@@ -241,8 +241,7 @@ impl Schema {
 
     /// Fails, naming the column, if any has a type that we lack.
     pub(crate) fn check_supported(&self) -> Result<()> {
-        let check =
-            |field: &Field| field.data_type.check_supported().at(|| format!("column `{}`", excerpt(&field.name)));
+        let check = |field: &Field| field.data_type.check_supported().in_column(|| excerpt(&field.name));
         self.0.iter().try_for_each(check)
     }
 

@@ -133,7 +133,7 @@ fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: 
         {
             return Ok(records.saturating_sub(deleted(own)));
         }
-        let footer = snapshot.open_file(&own.uri).and_then(|file| FileReader::open(file, budget).at(|| &own.uri));
+        let footer = snapshot.open_file(&own.uri).and_then(|file| FileReader::open(file, budget).in_file(|| &own.uri));
         let footer = footer.map_err(|error| explain_missing(error, snapshot.version()))?;
         return Ok(footer.rows().saturating_sub(deleted(own)));
     };

@@ -20,7 +20,7 @@ use crate::delta::snapshot::{Snapshot, read_schema};
 use crate::delta::table::{At, Table};
 use crate::delta::txn::CHANGE_TYPE;
 use crate::delta::widening::is_widening;
-use crate::error::{Context, Result, bail};
+use crate::error::{Error, Remedy, Result, bail, error};
 use crate::expr::Expr;
 use crate::query::output::Streams;
 use crate::query::reading::{DataFile, Reading, flatten};
@@ -72,7 +72,10 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
     let mut era = Era::of(first);
     for version in first.version()..=last.version() {
         let Some(position) = timeline.listing.position(version) else {
-            bail!(NotFound, "`{}` no longer has the commit of version {version}, so its changes are gone", root.name)
+            let name = &root.name;
+            let gone =
+                error!(NotFound, "`{name}` no longer has the commit of version {version}, so its changes are gone");
+            return Err(gone.with_version(version));
         };
         let commit: Commit = timeline.listing.commits[position];
         let outline = Outline::read(last, version, budget)?;
@@ -94,10 +97,9 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
         if !era.properties.get(&CHANGE_DATA_FEED)? {
             let name = &root.name;
             let key = CHANGE_DATA_FEED.key;
-            bail!(
-                InvalidInput,
-                "the change data feed of `{name}` was off at version {version} ({key}); `diff --rows` needs no feed"
-            );
+            let off = error!(InvalidInput, "the change data feed of `{name}` was off at version {version} ({key})");
+            let off = off.note(format_args!("{} needs no feed", Remedy::DiffRows));
+            return Err(off.with_version(version).with_remedies([Remedy::DiffRows]));
         }
         if outline.adds || outline.removes || outline.has_change_files {
             era.check_readable_as(last, version, budget)?;
@@ -158,9 +160,10 @@ impl Era {
             return Ok(());
         }
         self.is_checked = true;
-        let place = || format!("`{}` at version {version}", last.root().name);
-        let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).at(place)?;
-        let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).at(place)?;
+        let name = &last.root().name;
+        let locate = |error: Error| error.at(format_args!("`{name}` at version {version}")).with_version(version);
+        let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).map_err(locate)?;
+        let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).map_err(locate)?;
         let identity = Identity::between(&schema, last.schema());
         let mut obstacle = None;
         compare(&schema, last.schema(), &mut |change, types| match types {
@@ -180,11 +183,13 @@ impl Era {
         let Some(obstacle) = obstacle else { return Ok(()) };
         let name = &last.root().name;
         let last = last.version();
-        bail!(
+        let mixed = error!(
             Unsupported,
-            "the changes of `{name}` have no one schema: between versions {version} and {last}, {obstacle}; \
-             read the versions before and after that apart, or use `diff --rows`"
-        )
+            "the changes of `{name}` have no one schema: between versions {version} and {last}, {obstacle}"
+        );
+        Err(mixed
+            .with_version(version)
+            .suggest("read the versions before and after that apart, or use", Remedy::DiffRows))
     }
 }
 
@@ -287,10 +292,10 @@ impl Feed {
             Ok(())
         })?;
         let Some(uri) = first_lacking(changes) else { return Ok(()) };
-        bail!(
+        let lack = error!(
             Corrupt,
-            "version {version} of `{}` removes `{uri}`, whose partition values are not in the log",
-            root.name
-        )
+            "version {version} of `{}` removes `{uri}`, whose partition values are not in the log", root.name
+        );
+        Err(lack.with_file(uri).with_version(version))
     }
 }

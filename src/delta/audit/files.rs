@@ -62,7 +62,10 @@ impl FileState {
     }
 
     pub fn partition(&self, snapshot: &Snapshot) -> Result<Row> {
-        snapshot.partitioning().parse(self.partition_values.as_ref().unwrap_or(&TextMap::default())).at(|| &self.uri)
+        snapshot
+            .partitioning()
+            .parse(self.partition_values.as_ref().unwrap_or(&TextMap::default()))
+            .in_file(|| &self.uri)
     }
 
     /// Opens the rows that this state has and `other`, a state of the same file, has not.
@@ -81,7 +84,7 @@ impl FileState {
     /// Those of `rows` that this state has not deleted.
     pub fn among(&self, rows: &RowSet, snapshot: &Snapshot, budget: &Budget) -> Result<RowSet> {
         let deleted = self.vector.as_ref().map(|vector| snapshot.load_vector(vector, budget)).transpose();
-        let deleted = deleted.at(|| &self.uri)?;
+        let deleted = deleted.in_file(|| &self.uri)?;
         let mut live = RowSet::new(budget);
         for row in rows.iter_from(0) {
             let is_deleted = deleted.as_ref().is_some_and(|deleted| deleted.contains(row));
@@ -230,5 +233,5 @@ pub(super) fn explain_missing(error: Error, version: u64) -> Error {
     if error.kind() != ErrorKind::NotFound {
         return error;
     }
-    error.note(format_args!("version {version} needs it, and a vacuum may have deleted it"))
+    error.note(format_args!("version {version} needs it, and a vacuum may have deleted it")).with_version(version)
 }

@@ -41,7 +41,8 @@ impl DeletionVector {
             None => self.load_inline(budget).at(|| "inline deletion vector"),
             Some(uri) => {
                 let file = root.open_uri("", &uri)?;
-                self.load_stored(&*file, budget).at(|| format!("deletion vector {uri}"))
+                self.load_stored(&*file, budget)
+                    .map_err(|error| error.at(format_args!("deletion vector {uri}")).with_file(&uri))
             }
         }
     }

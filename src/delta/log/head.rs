@@ -9,7 +9,7 @@ use super::segment::Segment;
 use crate::base::budget::Budget;
 use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Metadata, Protocol};
-use crate::error::{Result, bail};
+use crate::error::{Result, error};
 use crate::storage::table_store::TableStore;
 
 /// A version with its protocol and metadata.
@@ -63,7 +63,9 @@ impl Head {
             (Some(protocol), Some(metadata)) => Ok(Head { version, protocol, metadata, fingerprint }),
             (protocol, _) => {
                 let missing = if protocol.is_none() { "protocol" } else { "metaData" };
-                bail!(Corrupt, "the log of `{}` has no `{missing}` action for version {version}", root.name)
+                let name = &root.name;
+                let lack = error!(Corrupt, "the log of `{name}` has no `{missing}` action for version {version}");
+                return Err(lack.with_version(version));
             }
         }
     }

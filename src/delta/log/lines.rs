@@ -55,7 +55,7 @@ impl JsonFile {
             if end == 0 {
                 return None;
             }
-            let piece = self.piece_before(end).at(|| &self.name);
+            let piece = self.piece_before(end).in_file(|| &self.name);
             end = piece.as_ref().map_or(0, |lines| lines.offset + lines.start as u64);
             Some(piece)
         })
@@ -66,7 +66,7 @@ impl JsonFile {
         let mut offset = 0;
         let mut wants_more = true;
         while offset < self.source.size() {
-            let lines = self.piece_from(offset).at(|| &self.name)?;
+            let lines = self.piece_from(offset).in_file(|| &self.name)?;
             let mut start = 0;
             for end in memchr_iter(b'\n', lines.bytes()).chain([lines.bytes().len()]) {
                 // The sink's own error is kept apart, so that it is not blamed on the line.
@@ -139,8 +139,8 @@ impl JsonFile {
             self.window(start, offset.min(start + PIECE_BYTES)).map(|window| memchr_iter(b'\n', &window).count())
         });
         match breaks.sum::<Result<usize>>() {
-            Ok(breaks) => error.at(format_args!("{} line {}", self.name, breaks + 1)),
-            Err(_) => error.at(&self.name),
+            Ok(breaks) => error.in_line(&self.name, breaks as u64 + 1),
+            Err(_) => error.in_file(&self.name),
         }
     }
 }

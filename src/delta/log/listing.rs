@@ -131,7 +131,7 @@ impl Listing {
             }
             Ok(())
         });
-        listed.at(|| root.describe(LOG_DIRECTORY))?;
+        listed.in_file(|| root.describe(LOG_DIRECTORY))?;
         commits.sort_unstable_by_key(|commit| commit.version);
         Ok(Listing { commits, checkpoints: complete_checkpoints(files), _names: names })
     }

@@ -6,7 +6,7 @@ use super::listing::{Checkpoint, Listing};
 use super::settle::{may_have_vanished, until_settled};
 use super::{LOG_DIRECTORY, commit_path};
 use crate::base::budget::Budget;
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::storage::table_store::TableStore;
 
 /// A checkpoint, if there is one, and every commit after it up to `version`.
@@ -24,16 +24,17 @@ impl Segment {
         let version = wanted.unwrap_or(latest);
         let segment = Segment { version, checkpoint: listing.checkpoint_for(version).cloned() };
         if version > latest {
-            return Err(no_version(root, &format!("version {version} yet"), budget));
+            return Err(no_version(root, &format!("version {version} yet"), budget).with_version(version));
         }
         if segment.checkpoint.is_none() && listing.earliest().is_some_and(|earliest| version < earliest) {
-            return Err(no_version(root, &format!("version {version} any more"), budget));
+            return Err(no_version(root, &format!("version {version} any more"), budget).with_version(version));
         }
         for needed in segment.commits() {
             // A listing that runs beside a writer can miss one new commit and show the next.
             if listing.position(needed).is_none() && !exists(root, &commit_path(needed))? {
                 let path = root.describe(&commit_path(needed));
-                bail!(Corrupt, "the log has a gap: {path} is missing, and version {version} needs it");
+                let gap = error!(Corrupt, "the log has a gap: {path} is missing, and version {version} needs it");
+                return Err(gap.with_file(path).with_version(version));
             }
         }
         Ok(segment)
@@ -64,7 +65,9 @@ impl Segment {
     pub fn outdated(&self, root: &TableStore) -> Error {
         let name = &root.name;
         let version = self.version;
-        error!(NotFound, "the log of `{name}` was cleaned while version {version} was being read").into_outdated()
+        error!(NotFound, "the log of `{name}` was cleaned while version {version} was being read")
+            .with_version(version)
+            .into_outdated()
     }
 
     pub fn commits(&self) -> Range<u64> {
@@ -91,7 +94,7 @@ pub(crate) fn no_table(root: &TableStore) -> Error {
     });
     let name = &root.name;
     match listed {
-        Err(error) => error.at(name),
+        Err(error) => error.in_file(name),
         Ok(()) if has_log => error!(NotFound, "`{name}` is not a Delta table: its {LOG_DIRECTORY} has no commit"),
         Ok(()) if has_files => error!(NotFound, "`{name}` is not a Delta table: it has no {LOG_DIRECTORY} directory"),
         Ok(()) => error!(NotFound, "there is no table at `{name}`: no such directory, or an empty one"),

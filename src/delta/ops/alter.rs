@@ -13,7 +13,7 @@ use crate::delta::properties::{MAPPING_MODE, Mapping};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::{conditions, require_all};
 use crate::delta::write::statistics::named_columns;
-use crate::error::{Result, bail, error, excerpt};
+use crate::error::{Remedy, Result, bail, error, excerpt};
 use crate::expr::{Expr, Predicate, parse_path};
 use crate::query::project::project_positions;
 use crate::value::types::{Field, Schema, nearest, same_name};
@@ -172,11 +172,10 @@ impl Transaction {
         let (parent, name) = split_path(path)?;
         edit_struct(self.schema(), &parent, &mut |fields| Schema::new(fields.clone()).require(&name).map(drop))?;
         if self.definition.mapping()? == Mapping::None {
-            let table = &self.root().name;
-            bail!(
-                InvalidInput,
-                "a column can be {verb} only with column mapping; turn that on with `picodelta alter {table} set-property {MAPPING_MODE}=name`"
-            );
+            let table = self.root().name.clone();
+            let remedy = Remedy::SetProperty { table, key: MAPPING_MODE.to_owned(), value: "name".to_owned() };
+            let unmapped = error!(InvalidInput, "a column can be {verb} only with column mapping");
+            return Err(unmapped.suggest("turn that on with", remedy));
         }
         let whole = [parent.clone(), vec![name.clone()]].concat();
         self.require_unused(&whole, verb)?;

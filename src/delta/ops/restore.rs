@@ -79,7 +79,9 @@ impl Transaction {
         }
         for (file, key) in wanted.files.iter().zip(&wanted_keys).filter(|(_, key)| !is_current.contains(key)) {
             let opened = then.open_added(&file.add, &self.budget).map_err(|error| match error.kind() {
-                ErrorKind::NotFound => error.at(format_args!("version {} cannot be restored", then.version())),
+                ErrorKind::NotFound => {
+                    error.at(format_args!("version {} cannot be restored", then.version())).with_version(then.version())
+                }
                 _ => error,
             })?;
             *gains.entry(&key.0).or_default() += i128::from(opened.rows());

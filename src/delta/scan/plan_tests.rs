@@ -76,7 +76,7 @@ fn a_bad_partition_value_or_path_matters_only_while_its_file_is_live() {
     log.commit(2, &[&file("x", r#""one""#, 0..=0)]);
     assert_fails(planned(&log, None), ErrorKind::Corrupt, "file `x`: the value \"one\" of the partition column `p`");
     log.commit(3, &[&remove("x"), &add("../y")]);
-    assert_fails(planned(&log, None), ErrorKind::LimitExceeded, "--allow-external-paths");
+    assert_fails(planned(&log, None), ErrorKind::LimitExceeded, "Options::allow_external_paths");
     log.commit(4, &[&remove("../y")]);
     assert_eq!(planned(&log, None).unwrap().files_total(), 5);
 }

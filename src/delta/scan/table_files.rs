@@ -24,7 +24,7 @@ impl Snapshot {
 
     /// Opens a file whose rows may be written again, and so does not trust a page index to say which row is which.
     pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
-        let partition = self.partitioning().parse(&add.partition_values).at(|| &add.path)?;
+        let partition = self.partitioning().parse(&add.partition_values).in_file(|| &add.path)?;
         let file = self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)?;
         Ok(DataFile { reader: file.reader.trusting(Trust::Skipping), ..file })
     }
@@ -55,8 +55,8 @@ impl Snapshot {
         } else {
             self.root().describe(place.as_str())
         };
-        let reader = FileReader::open(self.open_file(uri)?, budget).at(|| &name)?.trusting(self.options().trust());
-        let deleted = vector.map(|vector| self.load_vector(vector, budget)).transpose().at(|| &name)?;
+        let reader = FileReader::open(self.open_file(uri)?, budget).in_file(|| &name)?.trusting(self.options().trust());
+        let deleted = vector.map(|vector| self.load_vector(vector, budget)).transpose().in_file(|| &name)?;
         if let Some(last) = deleted.as_ref().and_then(|rows| rows.last()).filter(|last| *last >= reader.rows()) {
             bail!(Corrupt, "{name}: its deletion vector names row {last}, but it has {} rows", reader.rows());
         }
@@ -77,10 +77,12 @@ impl Snapshot {
                 .map(|plan| plan.files().iter().any(|file| file.uri() == uri && file.vector() == vector))
         };
         match self.refresh().and_then(is_live) {
-            Ok(false) => error.note(format_args!(
-                "a later version removed it and it was vacuumed, so version {} can no longer be read",
-                self.version()
-            )),
+            Ok(false) => error
+                .note(format_args!(
+                    "a later version removed it and it was vacuumed, so version {} can no longer be read",
+                    self.version()
+                ))
+                .with_version(self.version()),
             _ => error.note("the table's log needs it"),
         }
     }

@@ -17,7 +17,7 @@ use crate::delta::log::listing::Listing;
 use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, bail, error};
 use crate::storage::now_millis;
 use crate::sys::random::random_bytes;
 
@@ -145,7 +145,7 @@ impl Transaction {
                     }
                     Err(error) => return Err(self.unknown_outcome(version, error)),
                 },
-                Err(error) => return Err(error.at(self.root().describe(&path))),
+                Err(error) => return Err(error.in_file(self.root().describe(&path))),
             }
             let longest = (2000 << attempt.min(16)).min(LONGEST_PAUSE_MICROS);
             std::thread::sleep(Duration::from_micros(u64::from_le_bytes(random_bytes()?) % longest));
@@ -173,10 +173,13 @@ impl Transaction {
     pub(crate) fn unknown_outcome(&self, version: u64, cause: Error) -> Error {
         let name = &self.root().name;
         let id = &self.id;
-        error!(
-            CommitUnknown,
-            "it is unknown whether commit {id} became version {version} of `{name}` ({cause}); `picodelta history {name} --commit-id {id}` tells"
-        )
+        let remedy = Remedy::FindCommit { table: name.clone(), id: id.clone() };
+        error!(CommitUnknown, "it is unknown whether commit {id} became version {version} of `{name}` ({cause})")
+            .note(format_args!("{remedy} tells"))
+            .with_version(version)
+            .with_remedies(cause.remedies().to_vec())
+            .with_remedies([remedy])
+            .with_source(cause)
     }
 
     /// The entry for one attempt. Times and row ids depend on the version before, so each attempt has its own.

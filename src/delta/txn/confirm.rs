@@ -88,7 +88,8 @@ impl Transaction {
                 "it is unknown whether commit {} became version {version} of `{name}`, since the log was cleaned past \
                  that version meanwhile; look for the change in the table before running it again",
                 self.id
-            )),
+            )
+            .with_version(version)),
             Err(error) => Err(self.unknown_outcome(version, error)),
         }
     }
@@ -99,6 +100,7 @@ impl Transaction {
 
     pub(super) fn left_behind(&self, version: u64) -> Error {
         error!(Conflict, "`{}` has moved on so far that version {version} is no longer in its log", self.root().name)
+            .with_version(version)
     }
 
     /// Whether one listing shows that clean-up cannot have freed the version: it follows its predecessor, and no

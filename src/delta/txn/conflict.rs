@@ -104,7 +104,7 @@ impl Transaction {
                 return Ok(Rebased::LandedAt(version));
             }
             let operation = info.operation.map_or(String::new(), |operation| format!(" ({})", excerpt(&operation)));
-            collision = collision.or(found.map(|what| format!("version {version}{operation} {what}")));
+            collision = collision.or(found.map(|what| (version, format!("version {version}{operation} {what}"))));
         }
         // Before the latest checkpoint, an entry counts only if its version can still be rebuilt. Otherwise it may be
         // a stalled writer's, in the place of the one that clean-up deleted.
@@ -122,16 +122,14 @@ impl Transaction {
             self.report.note("another writer has just committed the same receipts");
             outcome = Rebased::DoneByAnother;
         }
-        if let Some(collision) = collision
+        if let Some((winner, collision)) = collision
             && outcome == Rebased::Proceed
         {
             if self.base.is_none() && !is_twin {
                 return Err(self.created_by_another());
             }
-            return Err(error!(
-                Conflict,
-                "a concurrent commit to `{name}` collides with this one: {collision}; run it again"
-            ));
+            let conflict = error!(Conflict, "a concurrent commit to `{name}` collides with this one: {collision}");
+            return Err(conflict.with_version(winner).note("run it again"));
         }
         if latest.version() >= first {
             self.side_state = None;

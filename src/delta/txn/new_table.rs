@@ -8,7 +8,7 @@ use crate::base::options::Options;
 use crate::delta::define::Definition;
 use crate::delta::define::settings::check_property;
 use crate::delta::upkeep::vacuum::walk_while;
-use crate::error::{Printable, Result, bail};
+use crate::error::{Printable, Remedy, Result, bail};
 use crate::storage::Storage;
 use crate::storage::table_store::TableStore;
 use crate::value::types::Schema;
@@ -72,7 +72,7 @@ impl NewTable {
         }
         if let Some(path) = self.file_at_risk(&txn) {
             let note = format!("`{}` holds other files, such as `{path}`", txn.root().name);
-            txn.report.note(format!("{}, which `vacuum --apply` would delete", Printable(&note)));
+            txn.report.note(format!("{}, which {} would delete", Printable(&note), Remedy::ApplyVacuum));
         }
         match &self.schema {
             Some(schema) => txn.set_schema(schema.clone())?,

@@ -48,7 +48,7 @@ impl Snapshot {
             finished => finished.at(place)?,
         }
         // The pointer is only a hint, so one that a racing writer sets back costs readers a longer listing and no more.
-        root.storage.replace(LAST_CHECKPOINT, pointer.as_bytes()).at(|| root.describe(LAST_CHECKPOINT))?;
+        root.storage.replace(LAST_CHECKPOINT, pointer.as_bytes()).in_file(|| root.describe(LAST_CHECKPOINT))?;
         Ok(true)
     }
 

@@ -112,13 +112,13 @@ fn paths_in(
         }
         Ok(())
     });
-    listed.at(|| root.describe(directory))?;
+    listed.in_file(|| root.describe(directory))?;
     Ok((paths, charge))
 }
 
 fn delete_all(root: &TableStore, paths: BTreeSet<String>) -> Result<()> {
     for path in &paths {
-        root.storage.delete(path).at(|| root.describe(path))?;
+        root.storage.delete(path).in_file(|| root.describe(path))?;
     }
     Ok(())
 }

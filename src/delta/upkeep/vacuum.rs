@@ -17,7 +17,7 @@ use crate::delta::properties::DELETED_FILE_RETENTION;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::Table;
 use crate::delta::write::directory::directory_name;
-use crate::error::{Context, Result, bail};
+use crate::error::{Context, Remedy, Result, bail, error};
 use crate::storage::LocalStorage;
 use crate::storage::table_store::{Place, TableStore, local_path};
 use crate::value::types::Field;
@@ -88,10 +88,12 @@ impl Table {
         let retention = how.retention.unwrap_or(own);
         if retention < own && !how.is_forced {
             let hours = own.as_secs_f64() / 3600.0;
-            bail!(
+            let risk = error!(
                 InvalidInput,
-                "the table retains files for {hours} hours, and less can break running readers and writers; use --force to insist"
+                "the table retains files for {hours} hours, and less can break running readers and writers"
             );
+            let risk = risk.note(format_args!("use {} to insist", Remedy::ForceVacuum));
+            return Err(risk.with_remedies([Remedy::ForceVacuum]));
         }
         let cutoff = cutoff(retention).min(started);
         let mut needed = Needed { root, real: RealTable::of(root), paths: HashSet::new(), charge: budget.charge(0)? };
@@ -241,7 +243,7 @@ pub(crate) fn walk_while(
             }
             budget.check_cancelled()
         });
-        listed.at(|| root.describe(&directory))?;
+        listed.in_file(|| root.describe(&directory))?;
         if !is_another_table {
             pending.append(&mut below);
             for (path, details) in &files {

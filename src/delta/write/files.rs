@@ -193,7 +193,7 @@ impl FileWriter {
             let value = batch.row(row).at(partitioning.positions[place]).to_value();
             let text = match kept.iter().find(|spelling| spelling.place == place) {
                 Some(spelling) => Some(spelling.text.clone()),
-                None => serialize_value(&value).at(|| format!("column `{}`", field.name))?,
+                None => serialize_value(&value).in_column(|| &field.name)?,
             };
             if text.is_none() && !field.nullable {
                 bail!(

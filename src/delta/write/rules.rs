@@ -85,7 +85,7 @@ impl Rules {
     pub fn require_usable(&self) -> Result<()> {
         for (fill, field) in self.fills.iter().zip(self.schema.fields()) {
             if let Fill::Default(bound) | Fill::Generated(bound, _) = fill {
-                usable(bound).at(|| format!("column `{}`", field.name))?;
+                usable(bound).in_column(|| &field.name)?;
             }
         }
         usable(&self.checks).map(drop)
@@ -113,9 +113,8 @@ impl Rules {
         let Some(Fill::Default(default)) = self.fills.get(position) else { return Ok(None) };
         let field = &self.schema.fields()[position];
         let one_row = Batch::new(Schema::default(), Vec::new(), 1);
-        let column = usable(default)
-            .and_then(|default| default.evaluate(&one_row, budget))
-            .at(|| format!("column `{}`", field.name))?;
+        let column =
+            usable(default).and_then(|default| default.evaluate(&one_row, budget)).in_column(|| &field.name)?;
         Ok(Some(column.get(0, &field.data_type).to_value()))
     }
 
@@ -143,7 +142,7 @@ impl Rules {
                 }
                 (given, _) => Ok(given.unwrap_or_else(|| Column::nulls(len))),
             };
-            column.at(|| format!("column `{}`", field.name))
+            column.in_column(|| &field.name)
         });
         let batch = Batch::new(self.schema.clone(), columns.collect::<Result<_>>()?, len);
         self.update(batch, budget)
@@ -159,7 +158,7 @@ impl Rules {
                 let computed = usable(expression).and_then(|expression| expression.evaluate(&given, budget));
                 let computed = computed
                     .and_then(|computed| check_generated(&given.columns[position], computed, &field.data_type, text));
-                batch.columns[position] = computed.at(|| format!("column `{}`", field.name))?;
+                batch.columns[position] = computed.in_column(|| &field.name)?;
             }
         }
         self.null_empty_partition_values(&mut batch, budget)?;
@@ -186,7 +185,7 @@ impl Rules {
 
 /// A rule, or a copy of the error that stands for it.
 pub(crate) fn usable<T>(rule: &Result<T>) -> Result<&T> {
-    rule.as_ref().map_err(|error| Error::new(error.kind(), error.to_string()))
+    rule.as_ref().map_err(Error::duplicate)
 }
 
 impl Check {

@@ -18,10 +18,10 @@ impl Input {
             Origin::Reader(reader) => Ok(Source::stream(reader, None, budget)),
         };
         let decoded = opened.and_then(|(_, bytes)| Decoded::new(bytes.decompressed()?, self.hints.encoding));
-        let mut text = decoded.at(|| &self.name)?.text;
+        let mut text = decoded.in_file(|| &self.name)?.text;
         let mut number = 1u64;
         let mut blank_run = 0u64;
-        while !text.fill(1).at(|| &self.name)?.is_empty() {
+        while !text.fill(1).in_file(|| &self.name)?.is_empty() {
             let mut next_line = || {
                 // Blanks are skipped a block at a time. Gigabytes of them compress to nothing, so a run has a limit too.
                 let blanks = text.ahead().len() - text.ahead().trim_ascii_start().len();
@@ -50,7 +50,7 @@ impl Input {
             };
             next_line()
                 .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput))
-                .at(|| format!("{} line {number}", self.name))?;
+                .map_err(|error| error.in_line(&self.name, number))?;
         }
         Ok(())
     }

@@ -151,7 +151,7 @@ impl Input {
     pub(crate) fn open(self, budget: &Budget) -> Result<Opened> {
         self.hints.validate()?;
         let name = self.name.clone();
-        self.detect(budget).at(|| name)
+        self.detect(budget).in_file(|| name)
     }
 
     fn detect(self, budget: &Budget) -> Result<Opened> {

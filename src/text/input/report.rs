@@ -1,6 +1,6 @@
 //! What reading a text found out about it.
 
-use crate::error::excerpt;
+use crate::error::{Remedy, excerpt};
 use crate::text::parse::chunk::Chunk;
 use crate::text::parse::convention::{self, Marks};
 use crate::text::parse::csv::EmptyRows;
@@ -27,16 +27,21 @@ impl Findings {
 
     pub fn notes(&self, plan: &Plan, hints: &Hints) -> Vec<String> {
         let mut notes = Vec::new();
-        for (mark, what) in convention::NOTES.into_iter().filter(|(mark, _)| mark & convention::given(hints) == 0) {
+        for (mark, what, remedy) in
+            convention::NOTES.into_iter().filter(|(mark, ..)| mark & convention::given(hints) == 0)
+        {
             let ids = self.marks.iter().enumerate().filter(|(_, marks)| *marks & mark != 0);
             let columns: Vec<_> = ids.take(40).map(|(id, _)| format!("`{}`", plan.path(id))).collect();
-            notes.extend((!columns.is_empty()).then(|| format!("in {}, {what}", excerpt(&columns.join(", ")))));
+            if !columns.is_empty() {
+                let setting = remedy.map(|remedy| format!(" ({remedy})")).unwrap_or_default();
+                notes.push(format!("in {}, {what}{setting}", excerpt(&columns.join(", "))));
+            }
         }
         let rows = |count: u64| format!("{count} empty row{}", if count == 1 { "" } else { "s" });
         let EmptyRows { skipped, kept } = self.empty_rows;
         if hints.keep_empty_rows.is_none() {
-            notes.extend((skipped > 0).then(|| format!("skipped {} (--empty-rows)", rows(skipped))));
-            notes.extend((kept > 0).then(|| format!("read {} as nulls (--empty-rows)", rows(kept))));
+            notes.extend((skipped > 0).then(|| format!("skipped {} ({})", rows(skipped), Remedy::EmptyRows)));
+            notes.extend((kept > 0).then(|| format!("read {} as nulls ({})", rows(kept), Remedy::EmptyRows)));
         }
         notes.extend(self.ends_with_total.then(|| "the last row looks like a total, and was read as data".to_owned()));
         notes

@@ -10,7 +10,7 @@ use super::report::{Findings, ends_with_total};
 use super::source::Source;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
-use crate::error::{Context, Error, Printable, Result, bail, error};
+use crate::error::{Context, Error, Printable, Remedy, Result, bail, error};
 use crate::sys::parallel::Workers;
 use crate::text::parse::chunk::{Chunk, Chunks, Place};
 use crate::text::parse::convention::{self, COMMA, DOUBTFUL_POINT, Marks, POINT};
@@ -87,8 +87,10 @@ impl Text {
     }
 
     fn locate(&self, error: Error, place: Place, text: &[u8], fault: &Fault) -> Error {
-        let column = fault.column.as_ref().map(|column| format!(", column `{column}`")).unwrap_or_default();
-        error.at(format_args!("{} line {}{column}", self.name, place.after(&text[..fault.offset.min(text.len())]).line))
+        let line = place.after(&text[..fault.offset.min(text.len())]).line;
+        let Some(column) = &fault.column else { return error.in_line(&self.name, line) };
+        let error = error.at(format_args!("{} line {line}, column `{column}`", self.name));
+        error.with_file(&self.name).with_line(line).with_column(column)
     }
 
     /// A text must not be UTF-8 in one place and Windows-1252 in another.
@@ -138,7 +140,10 @@ impl TextInput {
         let budget = bytes.budget().clone();
         let Decoded { text: unread, encoding, has_mark } = Decoded::new(bytes, hints.encoding)?;
         let is_utf16 = hints.encoding.is_none() && encoding.is_some_and(|encoding| encoding != TextEncoding::Utf8);
-        let notes = is_utf16.then(|| "the encoding is UTF-16 (--encoding)".to_owned()).into_iter().collect();
+        let mut notes = Vec::new();
+        if is_utf16 {
+            notes.push(format!("the encoding is UTF-16 ({})", Remedy::Encoding));
+        }
         let text = Text { name, hints, format, encoding, has_mark, budget };
         Ok(TextInput {
             text,
@@ -158,8 +163,8 @@ impl TextInput {
     /// What differs from a clean file, each note naming the input. Most is known only after `read`.
     pub fn notes(&self) -> Vec<String> {
         let is_guess = self.text.encoding.is_none() && self.repertoire == Some(TextEncoding::Windows1252);
-        let notes = is_guess.then_some("the encoding is Windows-1252 (--encoding)").into_iter();
-        let notes = notes.chain(self.notes.iter().map(String::as_str));
+        let guess = is_guess.then(|| format!("the encoding is Windows-1252 ({})", Remedy::Encoding));
+        let notes = guess.iter().chain(&self.notes);
         notes.map(|note| Printable(&format!("{}: {note}", self.text.name)).to_string()).collect()
     }
 
@@ -182,7 +187,7 @@ impl TextInput {
             // Reading refuses the value, and knows its line.
             self.read(Plan::new(&schema), workers, |_| Ok(((), 0)), |()| Ok(true))?;
         }
-        earlier.merge_file(observations, &syntax, &self.text.hints, &plan).at(|| &self.text.name)?;
+        earlier.merge_file(observations, &syntax, &self.text.hints, &plan).in_file(|| &self.text.name)?;
         let mut of_all = Inference::new(earlier, &syntax, &self.text.hints);
         of_all.widens = true;
         Ok(of_all.schema(&plan.schema))
@@ -191,7 +196,7 @@ impl TextInput {
     /// Whether there is nothing at all, not even a header. It must be asked before the first pass.
     pub fn is_blank(&mut self) -> Result<bool> {
         let Some(unread) = &mut self.unread else { return Ok(false) };
-        Ok(unread.fill(64).at(|| &self.text.name)?.trim_ascii().is_empty() && unread.has_ended())
+        Ok(unread.fill(64).in_file(|| &self.text.name)?.trim_ascii().is_empty() && unread.has_ended())
     }
 
     /// For each column of the plan, whether the header names it. JSON has no header to tell.
@@ -218,7 +223,7 @@ impl TextInput {
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
         let syntax = self.syntax(&plan)?;
-        let binding = syntax.bind(&plan).at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
+        let binding = syntax.bind(&plan).map_err(|error| error.in_line(&self.text.name, syntax.header_line))?;
         let job = Job { plan, syntax, binding, workers };
         let mut findings = Findings::default();
         let mut chunks = self.chunks(&job.syntax, job.syntax.body, job.plan.size())?;
@@ -241,12 +246,12 @@ impl TextInput {
         }
         let Text { ref name, ref hints, format, encoding, has_mark, ref budget } = self.text;
         let unread = self.unread.as_mut().ok_or_else(|| error!(InvalidInput, "{name}: it cannot be read twice"))?;
-        syntax::fill_head(unread, hints).at(|| name)?;
+        syntax::fill_head(unread, hints).in_file(|| name)?;
         let head =
             Head { text: unread.ahead(), is_whole: unread.has_ended(), encoding, has_mark, format, hints, budget };
-        let syntax = Syntax::detect(&head, plan, &mut self.notes).at(|| name)?;
+        let syntax = Syntax::detect(&head, plan, &mut self.notes).in_file(|| name)?;
         let body = syntax.body.offset as usize;
-        self.repertoire = match encoding::to_utf8(&head.text[..body], encoding, budget, &mut 0).at(|| name)? {
+        self.repertoire = match encoding::to_utf8(&head.text[..body], encoding, budget, &mut 0).in_file(|| name)? {
             Repertoire::Ascii => None,
             Repertoire::Utf8 => Some(TextEncoding::Utf8),
             Repertoire::Windows1252(_) => Some(TextEncoding::Windows1252),
@@ -258,7 +263,7 @@ impl TextInput {
     /// The chunks from `place` on, for a schema of so many nodes.
     fn chunks(&mut self, syntax: &Syntax, place: Place, nodes: usize) -> Result<Chunks> {
         let Text { name, encoding, budget, hints, .. } = &self.text;
-        let replay = || self.source.replay(place.offset, hints.encoding.or(*encoding)).at(|| name);
+        let replay = || self.source.replay(place.offset, hints.encoding.or(*encoding)).in_file(|| name);
         let text = self.unread.take().map_or_else(replay, Ok)?;
         // A short JSON row becomes a null in every column that it lacks, so wide schemas get smaller chunks.
         let spread = if syntax.delimiter().is_some() { 1 } else { nodes as u64 / 64 + 1 };
@@ -269,7 +274,7 @@ impl TextInput {
     fn observe(&mut self, plan: &Plan, workers: Workers) -> Result<Observations> {
         let syntax = self.syntax(plan)?;
         let header = syntax.check_header(&mut Observer::new(plan, &self.text.hints, &self.text.budget));
-        header.at(|| format!("{} line {}", self.text.name, syntax.header_line))?;
+        header.map_err(|error| error.in_line(&self.text.name, syntax.header_line))?;
         let mut chunks = self.chunks(&syntax, syntax.body, 1)?;
         let must_keep = self.source.is_fleeting();
         let text = &self.text;
@@ -290,7 +295,7 @@ impl TextInput {
             text.check_repertoire(&mut self.repertoire, repertoire, &chunk)?;
             if let Some((seen, len)) = outcome? {
                 rows += len as u64;
-                text.budget.check(Limit::Rows, rows).and_then(|()| all.merge(&seen, plan)).at(|| &text.name)?;
+                text.budget.check(Limit::Rows, rows).and_then(|()| all.merge(&seen, plan)).in_file(|| &text.name)?;
             }
             if must_keep { self.source.keep(&chunk).map(|()| true) } else { Ok(true) }
         })?;
@@ -330,7 +335,7 @@ impl TextInput {
                 deferred.push(chunk);
                 return Ok(true);
             };
-            text.budget.count_rows(rows).at(|| &text.name)?;
+            text.budget.count_rows(rows).in_file(|| &text.name)?;
             findings.add(&found);
             result.map_or(Ok(true), &mut *consume)
         })?;
@@ -356,7 +361,7 @@ impl TextInput {
         job.workers.map(rest, survey, |(chunk, outcome)| {
             if let Some((len, found)) = outcome {
                 rows += len as u64;
-                text.budget.check(Limit::Rows, rows).at(|| &text.name)?;
+                text.budget.check(Limit::Rows, rows).in_file(|| &text.name)?;
                 all.add(&found);
             }
             if must_keep { self.source.keep(&chunk).map(|()| true) } else { Ok(true) }
@@ -373,8 +378,10 @@ impl TextInput {
             .filter(|_| text.hints.decimal_separator.is_none())
         {
             let doubt = error!(InvalidInput, "it has numbers like 1.234, and further down the file has decimal commas");
-            let doubt = doubt.note("say which is meant with --decimal-separator");
-            return Err(doubt.at(format_args!("{}, column `{}`", text.name, job.plan.path(id))));
+            let doubt = doubt.suggest("say which is meant with", Remedy::DecimalSeparator);
+            let column = job.plan.path(id);
+            let doubt = doubt.at(format_args!("{}, column `{column}`", text.name));
+            return Err(doubt.with_file(&text.name).with_column(column));
         }
         Ok(choices)
     }

@@ -70,7 +70,7 @@ impl Chunks {
         loop {
             self.text.fill(wanted).map(drop).map_err(|error| match wanted > self.size {
                 true => self.endless(error, place),
-                false => error.at(&self.name),
+                false => error.in_file(&self.name),
             })?;
             let text = self.text.ahead();
             let whole = match self.framing {
@@ -90,7 +90,7 @@ impl Chunks {
     fn endless(&self, error: Error, place: Place) -> Error {
         let has_lines = self.text.ahead().contains(&place.line_end);
         let cause = if has_lines { ", where a quote or bracket does not close" } else { "" };
-        error.at(format_args!("{} line {}{cause}", self.name, place.line))
+        error.at(format_args!("{} line {}{cause}", self.name, place.line)).with_file(&self.name).with_line(place.line)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the values of a column show about how it is written, and what follows from that.
 
 use super::hints::Hints;
+use crate::error::Remedy;
 
 /// A set of the constants below.
 pub(crate) type Marks = u16;
@@ -26,16 +27,16 @@ pub(crate) const NULL_WORD: Marks = 1 << 11;
 /// An apostrophe that keeps a spreadsheet from running the text.
 pub(crate) const GUARD: Marks = 1 << 12;
 
-/// What is said about the columns that have a mark.
-pub(crate) const NOTES: [(Marks, &str); 8] = [
-    (COMMA, "read decimal commas (--decimal-separator)"),
-    (THOUSANDS, "read thousands separators (--decimal-separator)"),
-    (DAY_FIRST, "read dates with the day first (--date-order)"),
-    (MONTH_FIRST, "read dates with the month first (--date-order)"),
-    (OTHER_DATE, "read dates that are not ISO 8601"),
-    (BOOLEAN_WORD, "read words such as yes and no as booleans"),
-    (NULL_WORD, "read words such as NULL and N/A as null"),
-    (GUARD, "removed the apostrophe before text that looks like a formula"),
+/// What is said about the columns that have a mark, and the setting that decides otherwise.
+pub(crate) const NOTES: [(Marks, &str, Option<Remedy>); 8] = [
+    (COMMA, "read decimal commas", Some(Remedy::DecimalSeparator)),
+    (THOUSANDS, "read thousands separators", Some(Remedy::DecimalSeparator)),
+    (DAY_FIRST, "read dates with the day first", Some(Remedy::DateOrder)),
+    (MONTH_FIRST, "read dates with the month first", Some(Remedy::DateOrder)),
+    (OTHER_DATE, "read dates that are not ISO 8601", None),
+    (BOOLEAN_WORD, "read words such as yes and no as booleans", None),
+    (NULL_WORD, "read words such as NULL and N/A as null", None),
+    (GUARD, "removed the apostrophe before text that looks like a formula", None),
 ];
 
 /// The marks that the caller's hints make no news.

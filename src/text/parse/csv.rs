@@ -8,6 +8,7 @@ use super::plan::{ColumnPlan, Parsing, Plan, ROOT};
 use super::records::{Cell, Records};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
+use crate::error::Remedy::{Delimiter, HeaderLine, MergeSchema, NoHeader};
 use crate::error::{Error, Result, bail, error};
 use crate::json::scanner::{Scanner, shown};
 use crate::value::batch::Batch;
@@ -106,10 +107,9 @@ impl<'a> Rows<'a> {
         let line = shown(self.records.text[start..self.records.at].trim_ascii_end());
         let wanted = self.dialect.fewest_fields;
         let fields = if found == 1 { "field" } else { "fields" };
-        error!(
-            InvalidInput,
-            "`{line}` has {found} {fields}, not {wanted}; check its quotes, --delimiter and --header-line"
-        )
+        error!(InvalidInput, "`{line}` has {found} {fields}, not {wanted}")
+            .note(format_args!("check its quotes, {Delimiter} and {HeaderLine}"))
+            .with_remedies([Delimiter, HeaderLine])
     }
 }
 
@@ -129,8 +129,11 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
             None if !name.trim().is_empty() => {
                 let unknown = plan.unknown(ROOT, name.as_bytes());
                 let known = |name: &String| plan.nodes[ROOT].find(name.as_bytes(), &mut scratch).is_some();
-                let doubt = "no name matches, so check --delimiter, --header-line and --no-header";
-                return Err(if dialect.names.iter().any(known) { unknown } else { unknown.note(doubt) });
+                if dialect.names.iter().any(known) {
+                    return Err(unknown);
+                }
+                let doubt = format!("no name matches, so check {Delimiter}, {HeaderLine} and {NoHeader}");
+                return Err(unknown.note(doubt).with_remedies([Delimiter, HeaderLine, NoHeader]));
             }
             _ => targets.push(target),
         }
@@ -268,7 +271,8 @@ impl Parser<'_> {
         self.fault.offset = cell.start;
         let number = position + 1;
         let value = shown(cell.text(text, &mut Vec::new()));
-        bail!(InvalidInput, "field {number} holds {value:?}, but has no name; name it, or add it with --merge-schema")
+        let nameless = error!(InvalidInput, "field {number} holds {value:?}, but has no name");
+        Err(nameless.suggest("name it, or add it with", MergeSchema))
     }
 
     #[inline(never)]

@@ -12,7 +12,8 @@ use super::plan::Plan;
 use super::records::{NO_DELIMITER, Punctuation};
 use super::syntax::Head;
 use crate::base::limits::Limit;
-use crate::error::{Context, Result, bail};
+use crate::error::Remedy::{Delimiter, HeaderLine, NoHeader};
+use crate::error::{Context, Remedy, Result, bail, error};
 use crate::json::scanner::shown;
 
 /// The later wins a tie: commas turn up in other files' numbers, but not the reverse.
@@ -43,7 +44,10 @@ fn preamble(head: &Head) -> Result<(usize, Option<u8>)> {
     let Some(line @ 2..) = head.hints.header_line else { return Ok((start, named)) };
     match memchr::memchr_iter(Place::start(head.text).line_end, head.text).nth((line - 2) as usize) {
         Some(end) if end + 1 < head.text.len() => Ok((end + 1, named)),
-        _ => bail!(InvalidInput, "--header-line is {line}, but the input has fewer lines"),
+        _ => {
+            Err(error!(InvalidInput, "{HeaderLine} is {line}, but the input has fewer lines")
+                .with_remedies([HeaderLine]))
+        }
     }
 }
 
@@ -91,21 +95,21 @@ impl Dialect {
 
         let line = Place::start(head.text).after(&head.text[..header.start]).line;
         if line > 1 + u64::from(named.is_some()) && hints.header_line.is_none() && !hints.no_header {
-            notes.push(format!("took line {line} as the header and skipped what is above it (--header-line)"));
+            notes.push(format!("took line {line} as the header and skipped what is above it ({HeaderLine})"));
         }
         let is_guessed = plan.schema.fields().is_empty() && hints.header_line.is_none() && !hints.no_header;
         if is_guessed && header.is_one_padded_word() && rows.first().is_some_and(|row| row.filled > 1) {
-            notes.push(format!("took line {line} as the header, though it names only one column (--header-line)"));
+            notes.push(format!("took line {line} as the header, though it names only one column ({HeaderLine})"));
         }
         if sample.has_row_names {
             notes.push("the header has one name fewer than the rows, so their first field has none".to_owned());
         }
         if hints.delimiter.is_none() && !b",\t\n".contains(&delimiter) {
-            notes.push(format!("the delimiter is `{}` (--delimiter)", char::from(delimiter)));
+            notes.push(format!("the delimiter is `{}` ({Delimiter})", char::from(delimiter)));
         }
         let is_split = |row: &&Record| head.text[row.start..row.end].iter().any(|byte| DELIMITERS.contains(byte));
         if is_lone && plan.schema.fields().is_empty() && rows.iter().filter(is_split).count() * 2 > rows.len() {
-            notes.push(format!("read one column, because line {line} has no delimiter (--header-line)"));
+            notes.push(format!("read one column, because line {line} has no delimiter ({HeaderLine})"));
         }
         notes.extend(dialect.punctuation.is_spaced.then(|| "dropped the spaces after each delimiter".to_owned()));
         Ok((dialect, if hints.no_header { start } else { header.end }))
@@ -147,7 +151,9 @@ impl Dialect {
 fn names(head: &Head, header: &Record, plan: &Plan) -> Result<Vec<String>> {
     let cells = &header.cells;
     if cells.iter().flatten().any(|&byte| byte == 0) {
-        bail!(InvalidInput, "it is not text in a supported encoding, nor Parquet; see --input-format and --encoding");
+        let binary = error!(InvalidInput, "it is not text in a supported encoding, nor Parquet");
+        let advice = format!("see {} and {}", Remedy::InputFormat, Remedy::Encoding);
+        return Err(binary.note(advice).with_remedies([Remedy::InputFormat, Remedy::Encoding]));
     }
     // pandas numbers columns from 0 where they have no names.
     let is_numbering = cells.iter().enumerate().all(|(position, cell)| *cell == position.to_string().as_bytes());
@@ -155,7 +161,9 @@ fn names(head: &Head, header: &Record, plan: &Plan) -> Result<Vec<String>> {
         !is_name(&cells[0]) || cells.iter().any(|cell| is_value(cell) && !trim(cell).iter().all(u8::is_ascii_digit));
     if is_data && !is_numbering && plan.schema.fields().is_empty() && head.hints.header_line.is_none() {
         let line = shown(head.text[header.start..header.end].trim_ascii_end());
-        bail!(InvalidInput, "`{line}` looks like data, not a header; give --no-header, or --header-line if it is one");
+        let doubt = error!(InvalidInput, "`{line}` looks like data, not a header");
+        let advice = format!("give {NoHeader}, or {HeaderLine} if it is one");
+        return Err(doubt.note(advice).with_remedies([NoHeader, HeaderLine]));
     }
     let place = || format!("line {}", Place::start(head.text).after(&head.text[..header.start]).line);
     let decoded = cells.iter().map(|cell| {
@@ -172,7 +180,9 @@ fn positional(first: &Record, plan: &Plan) -> Result<Vec<String>> {
     let fields = plan.schema.fields();
     let width = first.cells.len();
     if width < fields.len() {
-        bail!(InvalidInput, "with --no-header a row needs all {} columns, but the first has {width}", fields.len());
+        let wanted = fields.len();
+        let short = error!(InvalidInput, "with {NoHeader} a row needs all {wanted} columns, but the first has {width}");
+        return Err(short.with_remedies([NoHeader]));
     }
     let name =
         |position: usize| fields.get(position).map_or(format!("column_{}", position + 1), |field| field.name.clone());

@@ -9,7 +9,7 @@ use encoding_rs::{Decoder, DecoderResult, WINDOWS_1252};
 use super::charset::TextEncoding;
 use super::stream::{BLOCK, Lookahead, Stream};
 use crate::base::budget::{Budget, Buffer};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Remedy, Result, bail, error};
 
 /// Stands in converted text for malformed bytes. No UTF-8 holds it, so [`to_utf8`] refuses it where the line is known.
 const MALFORMED: u8 = 0xff;
@@ -120,7 +120,8 @@ pub(crate) enum Repertoire {
 }
 
 pub(crate) fn not_one_encoding() -> Error {
-    error!(InvalidInput, "the text is neither UTF-8 nor clearly Windows-1252; convert it or name it with --encoding")
+    error!(InvalidInput, "the text is neither UTF-8 nor clearly Windows-1252")
+        .suggest("convert it or name it with", Remedy::Encoding)
 }
 
 /// Checks a piece of [`Decoded`] text, and converts it if its encoding is unknown and it looks like Windows-1252.
@@ -139,7 +140,8 @@ pub(crate) fn to_utf8(
     *fault = invalid.valid_up_to();
     if let Some(encoding) = encoding {
         let name = encoding.codec().name();
-        bail!(InvalidInput, "the text is not valid {name}; name its encoding with --encoding");
+        let invalid = error!(InvalidInput, "the text is not valid {name}");
+        return Err(invalid.suggest("name its encoding with", Remedy::Encoding));
     }
     if !looks_western(text) {
         return Err(not_one_encoding());

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 pub use super::charset::TextEncoding;
-use crate::error::{Error, Result, error, excerpt};
+use crate::error::{Error, Remedy, Result, error, excerpt};
 
 /// The kind of an [`Input`](crate::Input). It parses from `csv`, `tsv`, `jsonl`, `json`, `parquet` or `delta`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,18 +83,22 @@ pub(crate) struct Hints {
 
 impl Hints {
     pub fn validate(&self) -> Result<()> {
-        let fault = match self {
-            Hints { delimiter: Some(c), .. } if !c.is_ascii() || matches!(c, '"' | '\r' | '\n') => {
-                "--delimiter must be one ASCII character other than a quote or a line end"
-            }
-            Hints { decimal_separator: Some(c), .. } if !matches!(c, '.' | ',') => {
-                "--decimal-separator must be `.` or `,`"
-            }
-            Hints { header_line: Some(0), .. } => "--header-line counts from 1",
-            Hints { header_line: Some(_), no_header: true, .. } => "--header-line and --no-header exclude each other",
-            _ => return Ok(()),
-        };
-        Err(error!(InvalidInput, "{fault}"))
+        let refuse =
+            |setting: Remedy, rule: &str| Err(error!(InvalidInput, "{setting} {rule}").with_remedies([setting]));
+        if self.delimiter.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
+            return refuse(Remedy::Delimiter, "must be one ASCII character other than a quote or a line end");
+        }
+        if self.decimal_separator.is_some_and(|c| !matches!(c, '.' | ',')) {
+            return refuse(Remedy::DecimalSeparator, "must be `.` or `,`");
+        }
+        if self.header_line == Some(0) {
+            return refuse(Remedy::HeaderLine, "counts from 1");
+        }
+        if self.header_line.is_some() && self.no_header {
+            let clash = error!(InvalidInput, "{} and {} exclude each other", Remedy::HeaderLine, Remedy::NoHeader);
+            return Err(clash.with_remedies([Remedy::HeaderLine, Remedy::NoHeader]));
+        }
+        Ok(())
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! The type that holds every value of a column without loss.
 
+use crate::error::Remedy;
 use std::collections::HashMap;
 
 use super::convention::{self, *};
@@ -369,7 +370,8 @@ impl<'a> Inference<'a> {
             node.evidence.first_text.as_ref().filter(|_| node.evidence.texts * 2 <= node.evidence.values)
         {
             let may_be_null = self.syntax.delimiter().is_some() && !text.contains(|c: char| c.is_ascii_digit());
-            let remedy = if may_be_null { " (--null reads a text as null)" } else { "" };
+            let remedy =
+                if may_be_null { format!(" ({} reads a text as null)", Remedy::NullText) } else { String::new() };
             self.note(node, &format!("is a string, because it holds {text:?}{remedy}"));
         }
         match kinds {
@@ -383,7 +385,8 @@ impl<'a> Inference<'a> {
         let Evidence { kinds, marks, extents, .. } = node.evidence;
         let extent = extents[usize::from(choices & COMMA != 0)];
         if self.may_be_list(node) || (kinds & ODD_NUMBER != 0 && !extent.has_fraction) {
-            self.note(node, "is a string, though it may hold numbers (--decimal-separator reads them as such)");
+            let remedy = Remedy::DecimalSeparator;
+            self.note(node, &format!("is a string, though it may hold numbers ({remedy} reads them as such)"));
             return DataType::String;
         } else if kinds & BARE_EXPONENT != 0 && !extent.has_fraction {
             let code = node.evidence.first_text.clone().unwrap_or_default();

@@ -6,7 +6,7 @@ use super::hints::{DateOrder, Hints};
 use super::number::{self, POWERS, Plain};
 use super::plan::{ColumnPlan, Omission, Parsing, Plan, ROOT};
 use crate::base::budget::{Budget, Buffer};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Remedy, Result, bail, error};
 use crate::json::scanner::shown;
 use crate::value::builder::ColumnBuilder;
 use crate::value::calendar::SECONDS_PER_DAY;
@@ -199,7 +199,9 @@ impl<'a> Parser<'a> {
             (DataType::Binary, _) => "binary values are written as padded base64",
             (DataType::TimestampNtz, Some(moment)) if moment.has_zone => "it has a time zone",
             (_, Some(moment)) if is_moment && !moment.nanos.is_multiple_of(1000) => "it is finer than a microsecond",
-            (_, None) if is_moment && orders.into_iter().any(fits_order) => "see --date-order",
+            (_, None) if is_moment && orders.into_iter().any(fits_order) => {
+                return misfit.suggest("see", Remedy::DateOrder);
+            }
             _ => return misfit,
         };
         misfit.note(remark)
@@ -240,7 +242,7 @@ impl<'a> Parser<'a> {
                 let point = shown(point);
                 let comma = shown(comma);
                 let doubt = error!(InvalidInput, "{text:?} is ambiguous: it may be {point} or {comma}");
-                return Some(Err(doubt.note("say which with --decimal-separator . or --decimal-separator ,")));
+                return Some(Err(doubt.suggest("say which with", Remedy::DecimalSeparator)));
             }
         };
         push_spelled(kind, spelled, out)
@@ -257,8 +259,8 @@ impl<'a> Parser<'a> {
             }
             (Readings::Two(_), _) => {
                 let doubt = "is ambiguous, and the column does not show whether the day or the month comes first";
-                let remedy = "say which with --date-order dmy or --date-order mdy";
-                return Some(Err(error!(InvalidInput, "{:?} {doubt}; {remedy}", shown(text))));
+                let doubt = error!(InvalidInput, "{:?} {doubt}", shown(text));
+                return Some(Err(doubt.suggest("say which with", Remedy::DateOrder)));
             }
         };
         Some(out.push_i64(ticks(moment, out.data_type())?))

@@ -11,7 +11,7 @@ use super::plan::{Plan, ROOT};
 use super::stream::{BLOCK, Lookahead};
 use crate::base::budget::Budget;
 use crate::base::limits::Limit;
-use crate::error::{Result, bail};
+use crate::error::{Remedy, Result, bail, error};
 use crate::json::scanner::Scanner;
 use crate::value::batch::Batch;
 
@@ -62,7 +62,8 @@ pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<
             bail!(Unsupported, "it is compressed, and not with gzip; decompress it into standard input")
         }
         _ if [&b"<!doctype "[..], b"<html", b"<?xml "].iter().any(starts_with) => {
-            bail!(Unsupported, "it is a web page or XML, not rows; if it is CSV after all, say so with --input-format")
+            let markup = error!(Unsupported, "it is a web page or XML, not rows");
+            return Err(markup.suggest("if it is CSV after all, say so with", Remedy::InputFormat));
         }
         _ => {
             Ok(extension == Some(InputFormat::Parquet)

@@ -246,7 +246,7 @@ fn widening_changes_only_metadata_and_old_files_still_filter() {
     assert_eq!(metadata(&store, 0, "delta.typeChanges"), changes);
     assert_eq!(metadata(&store, 5, "delta.typeChanges")[0]["fieldPath"], "element");
     assert_eq!(protocol(&store), (3, 7, "typeWidening timestampNtz".to_owned()));
-    store.refuse(InvalidInput, "--rewrite", |txn| txn.widen_column("f", DataType::Float));
+    store.refuse(InvalidInput, "Transaction::rewrite_column", |txn| txn.widen_column("f", DataType::Float));
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn names_ignore_case_and_order_and_values_must_fit() {
     assert_eq!(store.text(), "1 x null");
     store.refuse(InvalidInput, "column `id`", |txn| txn.append(rows("id long", "128")));
     store.refuse(InvalidInput, "`id`", |txn| txn.append(rows("name string", "y")));
-    store.refuse(InvalidInput, "--merge-schema", |txn| txn.append(rows("id long, extra long", "1 1")));
+    store.refuse(InvalidInput, "Transaction::merge_schema", |txn| txn.append(rows("id long, extra long", "1 1")));
     store.refuse(InvalidInput, "`id`", |txn| txn.update([("id", sql("null"))], lit(true)));
     store.refuse(InvalidInput, "`id`", |txn| txn.update([("id", sql("id + 200"))], lit(true)));
     store.refuse(InvalidInput, "`s.a`", |txn| txn.update([("s.a", sql("null"))], lit(true)));

@@ -114,7 +114,7 @@ fn vacuum_keeps_an_old_file_that_was_removed_lately_and_needs_force_for_less() {
     store.snapshot().checkpoint().unwrap();
     assert_eq!(store.table().vacuum(Vacuum::new().apply()).unwrap().files, [""; 0]);
     assert_eq!(store.text_at(1).unwrap(), "1");
-    assert_refused(store.table().vacuum(Vacuum::new().retain(DAY)), InvalidInput, "--force");
+    assert_refused(store.table().vacuum(Vacuum::new().retain(DAY)), InvalidInput, "Vacuum::force");
 }
 
 #[test]

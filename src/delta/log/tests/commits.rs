@@ -103,10 +103,10 @@ fn the_limits_on_lines_log_files_and_memory_hold() {
     assert_fails(
         summary(Limits { line_bytes: 100, ..Limits::default() }),
         ErrorKind::LimitExceeded,
-        "--max-line-bytes",
+        "Limits::line_bytes",
     );
-    assert_fails(summary(Limits { log_files: 3, ..Limits::default() }), ErrorKind::LimitExceeded, "--max-log-files");
-    assert_fails(summary(Limits { memory: 1 << 20, ..Limits::default() }), ErrorKind::LimitExceeded, "--memory-limit");
+    assert_fails(summary(Limits { log_files: 3, ..Limits::default() }), ErrorKind::LimitExceeded, "Limits::log_files");
+    assert_fails(summary(Limits { memory: 1 << 20, ..Limits::default() }), ErrorKind::LimitExceeded, "Limits::memory");
 }
 
 #[test]

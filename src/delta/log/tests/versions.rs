@@ -116,7 +116,7 @@ fn a_file_outside_a_local_table_is_opened_only_with_leave() {
         snapshot.open_file(uri).map(|file| file.size())
     };
     for uri in ["../outside", &format!("file:{}/outside", directory.0.display())] {
-        assert_fails(size(false, uri), ErrorKind::LimitExceeded, "--allow-external-paths");
+        assert_fails(size(false, uri), ErrorKind::LimitExceeded, "Options::allow_external_paths");
         assert_eq!(size(true, uri).unwrap(), 3);
     }
     assert!(size(false, &format!("file://{}/{}", table.display(), commit_path(0))).is_ok());

@@ -6,7 +6,7 @@ use crate::base::budget::{Budget, Buffer};
 use crate::base::row_set::RowSet;
 use crate::delta::ops::rewrite::{Output, Targets};
 use crate::delta::partition::{Origin, Spelling};
-use crate::error::{Result, bail, excerpt};
+use crate::error::{Remedy, Result, bail, excerpt};
 use crate::query::join::{Joined, TargetRow};
 use crate::value::batch::Batch;
 use crate::value::packed::Unpacker;
@@ -176,8 +176,9 @@ impl<'a, 't> Changes<'a, 't> {
         if how.matched == Matched::Delete && self.inserted > 0 {
             let rows = if self.inserted == 1 { "row" } else { "rows" };
             report.note(format!(
-                "inserted {} {rows} whose key the table lacked; to delete only, add --unmatched skip",
-                self.inserted
+                "inserted {} {rows} whose key the table lacked; to delete only, add {}",
+                self.inserted,
+                Remedy::SkipUnmatched
             ));
         }
         Ok((self.output, self.marks))

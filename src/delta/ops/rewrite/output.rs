@@ -139,7 +139,7 @@ impl<'a> Output<'a> {
             let file = targets.snapshot.open_added(add, &targets.budget)?;
             if marked.len() < file.rows() && has_vectors {
                 let hidden = targets.hidden(&file.visible, marked)?;
-                let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).at(|| &add.path)?;
+                let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).in_file(|| &add.path)?;
                 let old_stats = add.stats.as_ref().map(StatsText::json);
                 let stats = Some(StatsText::new(loosened(old_stats.as_deref(), file.reader.rows())));
                 self.txn.stage_add(Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() })?;

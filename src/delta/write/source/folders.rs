@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use crate::base::budget::Budget;
-use crate::error::{Context, Result, excerpt};
+use crate::error::{Context, Remedy, Result, excerpt};
 use crate::expr::{CastMode, cast_column};
 use crate::storage::table_store::decode;
 use crate::value::column::Column;
@@ -93,8 +93,9 @@ impl<'a> Constants<'a> {
                 Some(position) => known.push((position, folder)),
                 None => notes.push(format!(
                     "`{}` is only in the name of an input's folder, and was left out; a column of that name, or \
-                     --partition-by with --create, would take it",
-                    excerpt(&folder.name)
+                     {}, would take it",
+                    excerpt(&folder.name),
+                    Remedy::PartitionBy
                 )),
             }
         }

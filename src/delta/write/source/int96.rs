@@ -27,7 +27,7 @@ pub(crate) fn leaves_with_nanos(file: &ParquetFile, wanted: &Schema, budget: &Bu
         let mut leaves = Vec::new();
         list_leaves(column, &column.name, &mut leaves);
         for (leaf, path) in leaves {
-            if wanted.index_of(&column.name).is_some() && has_nanos(&reader, leaf).at(|| &file.name)? {
+            if wanted.index_of(&column.name).is_some() && has_nanos(&reader, leaf).in_file(|| &file.name)? {
                 paths.push(path);
             }
         }

@@ -18,7 +18,7 @@ use crate::base::options::Options;
 use crate::delta::define::evolve::merge_schemas;
 use crate::delta::scan::builder::Scan;
 use crate::delta::table::Table;
-use crate::error::{Context, Printable, Result, bail};
+use crate::error::{Context, Printable, Remedy, Result, bail, error};
 use crate::expr::{CastMode, cast_column};
 use crate::query::parquet_file::ParquetFile;
 use crate::storage::LocalStorage;
@@ -194,7 +194,8 @@ impl Source<'_> {
             }
         }
         if !self.0.is_empty() {
-            bail!(InvalidInput, "the input is empty, and would remove every row; if that is meant, use `delete --all`");
+            let empty = error!(InvalidInput, "the input is empty, and would remove every row");
+            return Err(empty.suggest("if that is meant, use", Remedy::DeleteAll));
         }
         Ok(())
     }
@@ -218,7 +219,7 @@ impl Source<'_> {
                     let schema = scan.schema()?;
                     let is_present =
                         |position: usize| schema.index_of(demand.table.fields()[position].name()).is_some();
-                    constants.fill_absent(&is_present, budget, &mut notes).at(|| scan.name())?;
+                    constants.fill_absent(&is_present, budget, &mut notes).in_file(|| scan.name())?;
                     read_scan(&scan, demand.table, budget, &mut |columns, len, omissions| {
                         consume(constants.complete(columns, len), len, omissions)
                     })?;
@@ -261,7 +262,7 @@ fn read_text(
     } else {
         text.header_columns(&plan)?.unwrap_or_else(|| vec![true; demand.table.fields().len()])
     };
-    constants.fill_absent(&|position| present[position], workers.budget, notes).at(|| text.name())?;
+    constants.fill_absent(&|position| present[position], workers.budget, notes).in_file(|| text.name())?;
     plan.fallbacks = constants.fallbacks(demand.defaults, workers.budget);
     if demand.needs_absence {
         plan.watched.clone_from(&present);
@@ -315,9 +316,9 @@ fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Cons
 fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
     let schema = scan.schema()?;
     let name = scan.name();
-    let places = places(&schema, table).at(|| name)?;
+    let places = places(&schema, table).in_file(|| name)?;
     let transform = |batch: &Batch| {
-        let columns = conform(batch, &places, table, budget).at(|| name)?;
+        let columns = conform(batch, &places, table, budget).in_file(|| name)?;
         Ok(((columns, batch.len, batch.expansion.clone()), batch.heap_bytes()))
     };
     scan.source(schema, budget)?.for_each(transform, |(columns, len, _expansion)| consume(columns, len, &[])).map(drop)
@@ -331,7 +332,7 @@ fn places(input: &Schema, table: &Schema) -> Result<Vec<usize>> {
         Some(place) => Ok(place),
         None => match table.require(name) {
             Ok(_) => bail!(InvalidInput, "the input has two columns named `{name}`"),
-            Err(unknown) => Err(unknown.note("to add it to the table, use --merge-schema")),
+            Err(unknown) => Err(unknown.suggest("to add it to the table, use", Remedy::MergeSchema)),
         },
     };
     input.fields().iter().map(|field| field.name()).map(place).collect()
@@ -341,7 +342,7 @@ fn conform(batch: &Batch, places: &[usize], table: &Schema, budget: &Budget) -> 
     let mut columns = vec![None; table.fields().len()];
     for ((column, from), &place) in batch.columns.iter().zip(batch.schema.fields()).zip(places) {
         let cast = cast_column(column, &from.data_type, &table.fields()[place].data_type, CastMode::Lossless, budget);
-        columns[place] = Some(cast.at(|| format!("column `{}`", from.name))?);
+        columns[place] = Some(cast.in_column(|| &from.name)?);
     }
     Ok(columns)
 }

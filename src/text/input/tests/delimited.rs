@@ -43,7 +43,11 @@ fn names_match_ignoring_case_order_and_spaces() {
     assert_eq!(rows("a b,a_b\n1,2\n", "a_b long, `a b` long"), "[2,1]");
     assert_refused("id,ID\n1,2\n", TABLE, "both name the column `id`");
     assert_refused("id,ID\n1,2\n", "", "names the column `ID` twice");
-    assert_refused("id,prise\n1,2\n", TABLE, "no column `prise` (did you mean `price`?); add it with --merge-schema");
+    assert_refused(
+        "id,prise\n1,2\n",
+        TABLE,
+        "no column `prise` (did you mean `price`?); add it with Transaction::merge_schema",
+    );
     assert_refused("id,\n1,2\n", TABLE, "line 2: field 2 holds \"2\", but has no name");
 }
 
@@ -92,20 +96,20 @@ fn a_fault_names_its_line_column_and_value() {
 
 #[test]
 fn hints_replace_the_guesses_about_the_header() {
-    assert_refused("1,a,2.5\n2,b,3\n", "", "--no-header");
-    assert_refused("1,a,2.5\n2,b,3\n", TABLE, "--no-header");
+    assert_refused("1,a,2.5\n2,b,3\n", "", "Input::no_header");
+    assert_refused("1,a,2.5\n2,b,3\n", TABLE, "Input::no_header");
     assert_eq!(load(input("1,a,2.5\n").no_header(), TABLE).rows, [r#"[1,"a",2.5]"#]);
     assert_eq!(load(input("1,a\n").no_header(), "").schema, "column_1 long, column_2 string");
     assert_eq!(load(input("x,y\n\"\na~b\n1~2\n").header_line(3).delimiter('~'), "").schema, "a long, b long");
     assert_fails(input("a\n").header_line(9), "", ErrorKind::InvalidInput, "fewer lines");
-    assert_fails(input("a\n").delimiter('"'), "", ErrorKind::InvalidInput, "--delimiter");
+    assert_fails(input("a\n").delimiter('"'), "", ErrorKind::InvalidInput, "Input::delimiter");
 }
 
 #[test]
 fn text_in_a_mixed_or_unknown_encoding_is_refused() {
     let far_apart = ["a\né\n".as_bytes(), &b"x\n".repeat(100_000), b"\xe9\n"].concat();
     assert_refused(far_apart, "a string", "line 100003: the text is neither UTF-8 nor clearly Windows-1252");
-    assert_refused(b"a\n\xcf\xf0\xe8\xe2\xe5\xf2\n", "a string", "--encoding");
+    assert_refused(b"a\n\xcf\xf0\xe8\xe2\xe5\xf2\n", "a string", "Input::encoding");
     assert_refused(b"\xef\xbb\xbfa\n\xe9\n", "a string", "line 2: the text is not valid UTF-8");
     assert_refused(b"\xff\xfea\0\n\0\x00\xd8a\0", "a string", "not valid UTF-16");
     assert_eq!(load(input("a\né\n").encoding(TextEncoding::Windows1252), "").rows, [r#"["Ã©"]"#]);
@@ -175,7 +179,7 @@ fn rows_are_not_skipped_as_titles() {
     ] {
         for ddl in ["id string, name string, price double", ""] {
             let text = input(format!("{above}id,name,price\n1,a,2.5\n2,b,3\n")).format(InputFormat::Csv);
-            assert_fails(text, ddl, ErrorKind::InvalidInput, "--header-line");
+            assert_fails(text, ddl, ErrorKind::InvalidInput, "Input::header_line");
         }
     }
     assert_fails(input("who\nann\nbob,x\neve,y\n").format(InputFormat::Csv), "", ErrorKind::InvalidInput, "line 3");

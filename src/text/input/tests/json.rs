@@ -31,7 +31,10 @@ fn keys_match_in_any_order_and_case_and_missing_ones_are_null() {
 #[test]
 fn a_fault_names_its_line_and_nested_column() {
     let faults = [
-        (r#"{"user": {"born": 1}}"#, ", column `user`: the table has no field `born`; add it with --merge-schema"),
+        (
+            r#"{"user": {"born": 1}}"#,
+            ", column `user`: the table has no field `born`; add it with Transaction::merge_schema",
+        ),
         (r#"{"user": {"tags": [{}]}}"#, ", column `user.tags.element`: the value at `{}]}}` is not a string"),
         (r#"{"id": 1.5}"#, ", column `id`: \"1.5\" is not a long"),
         (r#"{"id": true}"#, ", column `id`: true is not a long"),

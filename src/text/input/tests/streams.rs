@@ -75,14 +75,14 @@ fn endless_and_expanding_input_stops_at_a_limit() {
     let endless = |start: &'static str, byte| Input::reader("in", start.as_bytes().chain(repeat(byte)));
     let keys: String = (0..2000).map(|key| format!("{{\"k{key}\":1}}\n")).collect();
     let cases = [
-        (endless("", b'a'), "--max-line-bytes"),
+        (endless("", b'a'), "Limits::line_bytes"),
         (endless("a\n1\n", b'a'), "line 3: the line bytes limit"),
         (endless("a,b\n1,2\n1,\"", b'\n'), "line 3, where a quote or bracket does not close"),
-        (endless("{}\n{\"a\":\"", b'a'), "--max-line-bytes"),
-        (endless("[{\"a\":", b'['), "--max-line-bytes"),
-        (endless("a\n", b'\n'), "--max-rows"),
-        (input(format!("{{\"a\":{}", "[".repeat(10_000))), "--max-depth"),
-        (input(keys), "--max-columns"),
+        (endless("{}\n{\"a\":\"", b'a'), "Limits::line_bytes"),
+        (endless("[{\"a\":", b'['), "Limits::line_bytes"),
+        (endless("a\n", b'\n'), "Limits::rows"),
+        (input(format!("{{\"a\":{}", "[".repeat(10_000))), "Limits::depth"),
+        (input(keys), "Limits::columns"),
     ];
     for (input, part) in cases {
         let error = load_within(limits.clone(), input, "").unwrap_err();

@@ -57,7 +57,7 @@ fn the_rest_of_the_column_settles_a_doubtful_number() {
     assert_eq!(column(',', &["1,234"], "long").unwrap(), "1234");
     assert_eq!(rows("a;b\n1.234;0,5\n", ""), "[1234,0.5]");
     for (delimiter, values) in [(',', &["1,234"][..]), (';', &["1.234"]), (';', &["1,234", "0.5", "0,5"])] {
-        assert!(column(delimiter, values, "double").unwrap_err().to_string().contains("--decimal-separator"));
+        assert!(column(delimiter, values, "double").unwrap_err().to_string().contains("Input::decimal_separator"));
     }
     assert_refused("a,b\n\"1,234\",x\n", "", "line 2, column `a`: \"1,234\" is ambiguous: it may be 1234 or 1.234");
     assert_eq!(load(input("a;b\n1.234;x\n").decimal_separator(','), "").rows, [r#"[1234,"x"]"#]);
@@ -66,7 +66,7 @@ fn the_rest_of_the_column_settles_a_doubtful_number() {
 #[test]
 fn a_late_decimal_comma_cannot_leave_earlier_numbers_misread() {
     let text = format!("a\tb\r\n{}0,5\tx\n", "1.234\tx\n".repeat(30_000));
-    assert_refused(&text, "a double, b string", "--decimal-separator");
+    assert_refused(&text, "a double, b string", "Input::decimal_separator");
     assert_eq!(load(input(&text), "").rows[0], r#"[1234.0,"x"]"#);
 }
 
@@ -93,8 +93,8 @@ fn the_order_of_a_date_is_settled_however_far_down_or_else_refused() {
         }
     }
     assert_refused(&text, "", "line 20002, column `day`: \"03/04/2024\" is ambiguous");
-    assert_refused("day\n03/04/2024\n13/04/2024\n04/13/2024\n", "day date", "--date-order");
-    assert_refused("day\n31/01/24\n", "day date", "--date-order");
+    assert_refused("day\n03/04/2024\n13/04/2024\n04/13/2024\n", "day date", "Input::date_order");
+    assert_refused("day\n31/01/24\n", "day date", "Input::date_order");
     assert_eq!(load(input("day\n03/04/24\n").date_order(DateOrder::MonthFirst), "").rows, [r#"["2024-03-04"]"#]);
 }
 
