@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use picodelta::Printable;
+use serde_core::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::failure::Outcome;
 use super::{grid, output};
@@ -164,28 +166,25 @@ fn columns_of(rows: &[Item]) -> Vec<grid::Column> {
     rows.first().map_or(&[][..], Item::entries).iter().map(column).collect()
 }
 
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Item::Null => out.serialize_unit(),
+            Item::Json(json) => match serde_json::from_str::<&RawValue>(json) {
+                Ok(raw) => raw.serialize(out),
+                // The log's own JSON can have a bad escape, which must not spoil the report.
+                Err(_) => out.serialize_str(json),
+            },
+            Item::Text(text) => out.serialize_str(text),
+            Item::List(items) => out.collect_seq(items),
+            Item::Object(entries) => out.collect_map(entries.iter().map(|(key, item)| (key, item))),
+        }
+    }
+}
+
 impl Display for Item {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = |text: &str| serde_json::to_string(text).map_err(|_| fmt::Error);
-        let comma = |index: usize| if index > 0 { "," } else { "" };
-        match self {
-            Item::Null => out.write_str("null"),
-            Item::Json(json) => out.write_str(json),
-            Item::Text(text) => out.write_str(&quoted(text)?),
-            Item::List(items) => {
-                out.write_str("[")?;
-                items.iter().enumerate().try_for_each(|(index, item)| write!(out, "{}{item}", comma(index)))?;
-                out.write_str("]")
-            }
-            Item::Object(entries) => {
-                out.write_str("{")?;
-                entries
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(index, (key, item))| write!(out, "{}{}:{item}", comma(index), quoted(key)?))?;
-                out.write_str("}")
-            }
-        }
+        out.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }
 

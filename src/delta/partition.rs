@@ -7,6 +7,7 @@ use crate::error::{Result, bail, error, excerpt};
 use crate::value::calendar::MICROS_PER_SECOND;
 use crate::value::decimal::Decimal;
 use crate::value::owned::{Row, Value};
+use crate::value::text::java::java_float;
 use crate::value::text::parse::{Moment, parse_date};
 use crate::value::types::{DataType, Schema};
 
@@ -152,8 +153,7 @@ pub(crate) fn serialize_value(value: &Value) -> Result<Option<String>> {
             Ok(text) if text.is_empty() || unescape_bytes(bytes).is_none() => text.to_owned(),
             _ => bail!(InvalidInput, "a binary partition value must be plain UTF-8, or engines read it differently"),
         },
-        Value::Float(number) if number.is_finite() => java_number(format!("{number:E}")),
-        Value::Double(number) if number.is_finite() => java_number(format!("{number:E}")),
+        Value::Float(_) | Value::Double(_) => java_float(value),
         Value::Timestamp(micros) => format!("{}Z", to_the_microsecond(*micros)),
         Value::TimestampNtz(micros) => to_the_microsecond(*micros).replace('T', " "),
         Value::Variant(_) | Value::Struct(_) | Value::Array(_) | Value::Map(_) => {
@@ -167,22 +167,6 @@ pub(crate) fn serialize_value(value: &Value) -> Result<Option<String>> {
 fn to_the_microsecond(micros: i64) -> String {
     let text = Value::TimestampNtz(micros).to_string();
     format!("{}.{:06}", text.split('.').next().unwrap_or_default(), micros.rem_euclid(MICROS_PER_SECOND))
-}
-
-/// Respells `1.5E3` as Java would: always with a fraction, and without the exponent from 0.001 up to 10 million.
-fn java_number(scientific: String) -> String {
-    let Some((mantissa, exponent)) = scientific.split_once('E') else { return scientific };
-    let sign = if mantissa.starts_with('-') { "-" } else { "" };
-    let digits = mantissa.replace(['-', '.'], "");
-    let with_point_after = |whole: usize| {
-        let padded = format!("{digits:0<width$}", width = whole + 1);
-        format!("{sign}{}.{}", &padded[..whole], &padded[whole..])
-    };
-    match exponent.parse::<isize>() {
-        Ok(exponent @ 0..7) => with_point_after(exponent.unsigned_abs() + 1),
-        Ok(exponent @ -3..0) => format!("{sign}0.{}{digits}", "0".repeat(exponent.unsigned_abs() - 1)),
-        _ => format!("{}E{exponent}", with_point_after(1)),
-    }
 }
 
 #[cfg(test)]

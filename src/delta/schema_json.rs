@@ -7,7 +7,8 @@ use super::widening::{is_widening, was_widening_in_preview};
 use crate::base::limits::{Limit, Limits};
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
 use crate::json::walker::{Walker, unquote};
-use crate::value::text::scalar::{to_text, write_boolean, write_json_string};
+use crate::json::writer::{write_array, write_object, write_string};
+use crate::value::text::scalar::{to_text, write_boolean};
 use crate::value::types::{DataType, Field, MAX_PRECISION, Schema};
 
 pub(crate) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
@@ -263,48 +264,45 @@ pub(crate) fn to_json(schema: &Schema) -> String {
 }
 
 fn write_struct(out: &mut Vec<u8>, schema: &Schema) {
-    out.extend_from_slice(br#"{"type":"struct","fields":["#);
-    for (index, field) in schema.fields().iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        out.extend_from_slice(br#"{"name":"#);
-        write_json_string(out, field.name.as_bytes());
-        write_member(out, r#","type":"#, &field.data_type);
-        out.extend_from_slice(br#","nullable":"#);
-        write_boolean(out, field.nullable);
-        out.extend_from_slice(br#","metadata":{"#);
-        for (index, (key, json)) in field.metadata().enumerate() {
-            if index > 0 {
-                out.push(b',');
+    write_object(out, |object| {
+        write_string(object.member("type"), b"struct");
+        write_array(object.member("fields"), |fields| {
+            for field in schema.fields() {
+                write_field(fields.item(), field);
             }
-            write_json_string(out, key.as_bytes());
-            out.push(b':');
-            out.extend_from_slice(json.as_bytes());
-        }
-        out.extend_from_slice(b"}}");
-    }
-    out.extend_from_slice(b"]}");
+        });
+    });
 }
 
-fn write_member(out: &mut Vec<u8>, lead: &str, data_type: &DataType) {
-    out.extend_from_slice(lead.as_bytes());
-    let (flag, has_nulls) = match data_type {
-        DataType::Struct(schema) => return write_struct(out, schema),
-        DataType::Array { element, contains_null } => {
-            write_member(out, r#"{"type":"array","elementType":"#, element);
-            (r#","containsNull":"#, contains_null)
-        }
-        DataType::Map { key, value, value_contains_null } => {
-            write_member(out, r#"{"type":"map","keyType":"#, key);
-            write_member(out, r#","valueType":"#, value);
-            (r#","valueContainsNull":"#, value_contains_null)
-        }
-        _ => return write_json_string(out, data_type.to_string().as_bytes()),
-    };
-    out.extend_from_slice(flag.as_bytes());
-    write_boolean(out, *has_nulls);
-    out.push(b'}');
+fn write_field(out: &mut Vec<u8>, field: &Field) {
+    write_object(out, |object| {
+        write_string(object.member("name"), field.name.as_bytes());
+        write_type(object.member("type"), &field.data_type);
+        write_boolean(object.member("nullable"), field.nullable);
+        write_object(object.member("metadata"), |metadata| {
+            for (key, json) in field.metadata() {
+                metadata.raw_member(key, json);
+            }
+        });
+    });
+}
+
+fn write_type(out: &mut Vec<u8>, data_type: &DataType) {
+    match data_type {
+        DataType::Struct(schema) => write_struct(out, schema),
+        DataType::Array { element, contains_null } => write_object(out, |object| {
+            write_string(object.member("type"), b"array");
+            write_type(object.member("elementType"), element);
+            write_boolean(object.member("containsNull"), *contains_null);
+        }),
+        DataType::Map { key, value, value_contains_null } => write_object(out, |object| {
+            write_string(object.member("type"), b"map");
+            write_type(object.member("keyType"), key);
+            write_type(object.member("valueType"), value);
+            write_boolean(object.member("valueContainsNull"), *value_contains_null);
+        }),
+        _ => write_string(out, data_type.to_string().as_bytes()),
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::coerce::{
     adapt_literal, are_comparable, common_type, decimal_digits, is_floating, is_integer, is_number, literal_type,
 };
 use super::compare::{Comparison, sort, to_decimal};
-use super::eval::{Operation, ROOM, Scope, TypedExpr, heap_bytes, out_of_room};
+use super::eval::{Operation, ROOM, Scope, TypedExpr, out_of_room};
 use super::lexer::at_character;
 use super::like::Pattern;
 use super::spark::Dialect;
@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
         }
         match node.eval(Scope::new(&())).map(|value| value.into_owned()) {
             Ok(value) => {
-                self.room = self.room.checked_sub(heap_bytes(&value)).ok_or_else(out_of_room)?;
+                self.room = self.room.checked_sub(value.content_bytes()).ok_or_else(out_of_room)?;
                 Ok(constant(value, node.data_type))
             }
             Err(_) if self.is_conditional => Ok(node),
@@ -232,7 +232,7 @@ impl<'a> Binder<'a> {
         body: impl FnOnce(&mut Self, &TypedExpr) -> Result<TypedExpr>,
     ) -> Result<TypedExpr> {
         if matches!(subject.kind, Operation::Input(_))
-            || subject.literal().is_some_and(|value| heap_bytes(value) <= 256)
+            || subject.literal().is_some_and(|value| value.content_bytes() <= 256)
         {
             return body(self, &subject);
         }

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::json::scanner::Scanner;
 use crate::value::decimal::{Decimal, power_of_ten};
 use crate::value::owned::Value;
+use crate::value::text::java::java_float;
 use crate::value::text::parse::{Moment, parse_time};
 use crate::value::types::DataType;
 use crate::value::variant::encode::VariantEncoder;
@@ -159,26 +160,4 @@ fn has_other_digits(number: f64, shortest: &str, mantissa_bits: u32) -> bool {
     let spare_bits = exact.ilog2().saturating_sub(mantissa_bits + 1);
     let unit = 10u128.pow((1u128 << spare_bits).ilog10());
     (exact + unit / 2) / unit * unit != shortest
-}
-
-/// Java writes numbers outside 10^-3 to 10^7 as `1.0E7`.
-fn java_float(value: &Value) -> String {
-    let text = value.to_string();
-    if value.as_f64().is_none_or(|n| n == 0.0 || !n.is_finite() || (1e-3..1e7).contains(&n.abs())) {
-        return text;
-    }
-    // Java picks the nearest number of two digits, which for the smallest values is not the shortest with a zero.
-    let text = match *value {
-        Value::Float(number) if number.abs() < 1e-43 => format!("{number:.1e}"),
-        Value::Double(number) if number.abs() < 1e-322 => format!("{number:.1e}"),
-        _ => text,
-    };
-    let (sign, unsigned) = text.split_at(text.starts_with('-').into());
-    let (mantissa, exponent) = unsigned.split_once('e').unwrap_or((unsigned, "0"));
-    let digits = mantissa.replace('.', "");
-    let leading_zeros = digits.len() - digits.trim_start_matches('0').len();
-    let point = mantissa.find('.').unwrap_or(mantissa.len());
-    let exponent = exponent.parse().unwrap_or(0) + point as i64 - leading_zeros as i64 - 1;
-    let (first, rest) = digits.trim_matches('0').split_at(1);
-    format!("{sign}{first}.{rest:0<1}E{exponent}")
 }

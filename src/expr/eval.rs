@@ -89,21 +89,7 @@ impl<'a> Scope<'a> {
     }
 
     fn holding(self, value: &Value) -> Self {
-        Scope { room: self.room.saturating_sub(heap_bytes(value)), ..self }
-    }
-}
-
-/// The bytes that a value holds outside itself.
-pub(super) fn heap_bytes(value: &Value) -> usize {
-    let part = |part: &Value| size_of::<Value>() + heap_bytes(part);
-    match value {
-        Value::String(text) => text.len(),
-        Value::Binary(bytes) => bytes.len(),
-        Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
-        Value::Array(items) => items.iter().map(part).sum(),
-        Value::Struct(row) => row.values.iter().map(part).sum(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| part(key) + part(value)).sum(),
-        _ => 0,
+        Scope { room: self.room.saturating_sub(value.content_bytes()), ..self }
     }
 }
 
@@ -250,12 +236,12 @@ impl TypedExpr {
                 return Ok(Value::Null);
             }
             scope = scope.holding(&value);
-            constant_bytes += arg.literal().map_or(0, heap_bytes);
+            constant_bytes += arg.literal().map_or(0, Value::content_bytes);
             args.push(value);
         }
         let call = Call { args: &args, result: &self.data_type, room };
         let result = (function.run)(&call).map_err(|error| error.at(function.name))?;
-        let added = heap_bytes(&result).saturating_sub(room - scope.room) + constant_bytes;
+        let added = result.content_bytes().saturating_sub(room - scope.room) + constant_bytes;
         if added > UNCOUNTED_WORK {
             scope.input.count_work(added)?;
         }

@@ -1,4 +1,4 @@
-//! The tokens of JSON, from text that is known to be UTF-8.
+//! The tokens of JSON, from text that is known to be UTF-8. Strings are searched eight bytes at a time.
 
 use crate::error::{Error, Result, error, excerpt};
 
@@ -24,7 +24,7 @@ pub(crate) fn every(word: u64, byte: u8) -> u64 {
     !(((differences & low_bits) + low_bits) | differences | low_bits)
 }
 
-/// The first position from `at` that `marks` marks, or the end. On short runs this beats a call to `memchr`.
+/// Finds the first position from `at` that `marks` marks, or the end. On short runs this beats a call to `memchr`.
 #[inline(always)]
 pub(crate) fn find(text: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> usize {
     while let Some(&[a, b, c, d, e, f, g, h]) = text.get(at..at + 8) {
@@ -56,7 +56,7 @@ impl<'a> Scanner<'a> {
         Scanner { text, at: 0 }
     }
 
-    /// The next byte after white space, or 0 at the end.
+    /// Returns the next byte after white space, or 0 at the end.
     #[inline(always)]
     pub fn peek(&mut self) -> u8 {
         loop {
@@ -74,7 +74,10 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn end(&mut self) -> Result<()> {
-        if self.is_done() { Ok(()) } else { Err(self.expected("the end of the value")) }
+        if !self.is_done() {
+            return Err(self.expected("the end of the value"));
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -103,7 +106,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// A key and its colon.
+    /// Takes a key and its colon.
     #[inline]
     pub fn key<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8]>
     where
@@ -113,51 +116,114 @@ impl<'a> Scanner<'a> {
             return Err(self.expected("a key in double quotes"));
         }
         let key = self.string(scratch)?;
-        if self.eat(b':') { Ok(key) } else { Err(self.expected("`:`")) }
+        if !self.eat(b':') {
+            return Err(self.expected("`:`"));
+        }
+        Ok(key)
     }
 
-    /// The string whose quote was peeked. It is copied to `scratch` only if it has escapes.
+    /// Takes the string whose quote was peeked. It is copied to `scratch` only if it has escapes.
     #[inline(always)]
     pub fn string<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8]>
     where
         'a: 's,
     {
+        let (run, is_whole) = self.string_start();
+        if is_whole {
+            return Ok(run);
+        }
+        scratch.clear();
+        self.finish_string(run, scratch)?;
+        Ok(scratch)
+    }
+
+    /// Takes the string whose quote was peeked as far as its first escape, and says whether that was all of it.
+    #[inline(always)]
+    pub(super) fn string_start(&mut self) -> (&'a [u8], bool) {
         self.at += 1;
         let run = self.plain_run();
         if self.text.get(self.at) != Some(&b'"') {
-            return self.escaped_string(run, scratch);
+            return (run, false);
         }
         self.at += 1;
-        Ok(run)
+        (run, true)
     }
 
     #[inline(always)]
     fn plain_run(&mut self) -> &'a [u8] {
-        let end = find(self.text, self.at, |word| equal(word, b'"') | equal(word, b'\\') | below(word, b' '));
-        &self.text[std::mem::replace(&mut self.at, end)..end]
+        let start = self.at;
+        self.at = find(self.text, start, |word| equal(word, b'"') | equal(word, b'\\') | below(word, b' '));
+        &self.text[start..self.at]
     }
 
-    fn escaped_string<'s>(&mut self, start: &[u8], scratch: &'s mut Vec<u8>) -> Result<&'s [u8]> {
-        scratch.clear();
-        scratch.extend_from_slice(start);
+    /// Takes the rest of a string after `string_start`, and appends all of it to `out` with its escapes undone.
+    pub(super) fn finish_string(&mut self, start: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(start);
         loop {
             match self.text.get(self.at) {
                 Some(b'"') => {
                     self.at += 1;
-                    return Ok(scratch);
+                    return Ok(());
                 }
                 Some(b'\\') => {
                     let (c, len) = unescape(&self.text[self.at..]).ok_or_else(|| self.expected("a valid escape"))?;
-                    scratch.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                    if c.is_ascii() {
+                        out.push(c as u8);
+                    } else {
+                        out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                    }
                     self.at += len;
                 }
                 _ => return Err(self.expected("the quote that closes the string")),
             }
-            scratch.extend_from_slice(self.plain_run());
+            out.extend_from_slice(self.plain_run());
         }
     }
 
-    /// The value that was peeked, if it starts with neither a quote nor a bracket.
+    /// Measures the string whose quote was peeked, quotes included. Its escapes are not checked.
+    ///
+    /// It does not halt at a quote after a single backslash, since a file's statistics are a string full of those. A
+    /// control character ends the search: a block of zeros from a failed disk could otherwise join two lines into one.
+    #[inline]
+    pub(super) fn string_len(&self) -> Option<usize> {
+        let text = &self.text[self.at..];
+        let mut start = 1;
+        let mut earlier = 0;
+        loop {
+            let word = u64::from_le_bytes(text[start..].first_chunk().copied().unwrap_or_else(|| {
+                // The padding reads as control characters, which ends the loop.
+                std::array::from_fn(|index| text.get(start + index).copied().unwrap_or(0))
+            }));
+            let backslashes = every(word, b'\\');
+            let after_exactly_one = (backslashes << 8 | earlier >> 56) & !(backslashes << 16 | earlier >> 48);
+            let controls = every(word & (ONES * 0xe0), 0);
+            let mut stops = (every(word, b'"') & !after_exactly_one) | controls;
+            while stops != 0 {
+                let at = start + stops.trailing_zeros() as usize / 8;
+                if text.get(at) != Some(&b'"') {
+                    return None;
+                }
+                let backslashes_before = text[..at].iter().rev().take_while(|byte| **byte == b'\\').count();
+                if backslashes_before % 2 == 0 {
+                    return Some(at + 1);
+                }
+                stops &= stops - 1;
+            }
+            start += 8;
+            earlier = backslashes;
+        }
+    }
+
+    /// Measures the value that was peeked, if it is an unsigned integer that ends a member.
+    #[inline]
+    pub(super) fn integer_len(&self) -> Option<usize> {
+        let text = &self.text[self.at..];
+        let len = text.iter().position(|byte| !byte.is_ascii_digit())?;
+        let is_integer = len == 1 || (len > 1 && text[0] != b'0');
+        if is_integer && matches!(text[len], b',' | b'}') { Some(len) } else { None }
+    }
+
+    /// Takes the value that was peeked, if it starts with neither a quote nor a bracket.
     #[inline(always)]
     pub fn word(&mut self) -> Result<Word<'a>> {
         let rest = &self.text[self.at..];
@@ -195,7 +261,7 @@ pub(crate) fn shown(text: &[u8]) -> String {
 fn number_len(text: &[u8]) -> Option<usize> {
     let digits_from = |start: usize| {
         let len = text.get(start..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (len > 0).then_some(start + len)
+        if len > 0 { Some(start + len) } else { None }
     };
     let start = usize::from(text.first() == Some(&b'-'));
     let mut end = match text.get(start)? {
@@ -208,12 +274,14 @@ fn number_len(text: &[u8]) -> Option<usize> {
         end = digits_from(end + 1)?;
     }
     if matches!(text.get(end), Some(b'e' | b'E')) {
-        end = digits_from(end + 1 + usize::from(matches!(text.get(end + 1), Some(b'+' | b'-'))))?;
+        let has_sign = matches!(text.get(end + 1), Some(b'+' | b'-'));
+        end = digits_from(end + 1 + usize::from(has_sign))?;
     }
     Some(end)
 }
 
 /// The character of the escape that starts `text`, and the escape's length.
+#[inline]
 fn unescape(text: &[u8]) -> Option<(char, usize)> {
     let unit = |at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;

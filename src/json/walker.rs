@@ -1,4 +1,4 @@
-//! Walks JSON of any depth in one pass, and writes values as the log spells them.
+//! Drives the scanner through stored JSON, such as the log's, calling back for each member and element.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -7,72 +7,82 @@ use std::str::FromStr;
 use serde_core::Deserialize;
 use serde_json::value::RawValue;
 
+use super::scanner::Scanner;
 use crate::error::{Error, Result, error, excerpt};
-use crate::value::owned::Value;
-use crate::value::text::{plain, scalar};
 
-/// Follows the objects and arrays that the caller asks for. serde_json skips the others, and undoes escapes.
+/// Follows the objects and arrays that the caller asks for, and leaves it to serde_json to skip the others.
 ///
+/// It lends out `str`s where the scanner has bytes, and takes bad JSON for damage rather than for bad input.
 /// serde_json's own descent stops at 127 levels, passes numbers through `f64`, and halts at every escape of a string
 /// that it skips, which was a quarter of the time to replay a commit.
 pub(crate) struct Walker<'a> {
-    rest: &'a str,
+    /// The scanner's text. Slicing it needs no second check of the UTF-8.
+    text: &'a str,
+    scanner: Scanner<'a>,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(text: &'a str) -> Self {
-        Walker { rest: text }
+        Walker { text, scanner: Scanner::new(text.as_bytes()) }
     }
 
-    /// The first byte of the next value.
+    /// Returns the first byte of the next value.
     #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
-        self.rest.bytes().next().filter(|byte| *byte > b' ').or_else(|| self.skip_spaces())
-    }
-
-    fn skip_spaces(&mut self) -> Option<u8> {
-        loop {
-            match self.rest.bytes().next() {
-                Some(b' ' | b'\t' | b'\r' | b'\n') => self.rest = &self.rest[1..],
-                next => return next,
-            }
+        match self.scanner.peek() {
+            0 => None,
+            byte => Some(byte),
         }
     }
 
     /// Takes the next value if it is null.
     #[inline]
     pub fn null(&mut self) -> bool {
-        self.peek() == Some(b'n') && self.rest.strip_prefix("null").inspect(|rest| self.rest = rest).is_some()
+        let is_null = self.scanner.peek() == b'n' && self.rest().starts_with("null");
+        if is_null {
+            self.scanner.at += "null".len();
+        }
+        is_null
     }
 
-    /// The text of the next value.
+    /// Takes the next value, and returns its text.
     pub fn raw(&mut self) -> Result<&'a str> {
-        let len = match self.peek() {
-            Some(b'"') => string_len(self.rest.as_bytes()).map(|(len, _)| len),
-            _ => integer_len(self.rest.as_bytes()).or_else(|| {
-                let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.rest));
-                raw.ok().map(|raw| raw.get().len())
-            }),
+        let len = match self.scanner.peek() {
+            b'"' => self.scanner.string_len(),
+            _ => self.scanner.integer_len().or_else(|| value_len(self.rest())),
         };
-        let split = len.and_then(|len| self.rest.split_at_checked(len));
-        let (raw, rest) = split.ok_or_else(|| self.expected("a whole value"))?;
-        self.rest = rest;
+        let start = self.scanner.at;
+        let Some(raw) = len.and_then(|len| self.text.get(start..start + len)) else {
+            return Err(self.expected("a whole value"));
+        };
+        self.scanner.at += raw.len();
         Ok(raw)
     }
 
-    /// An integer or a boolean, which `what` describes.
+    /// Takes an integer or a boolean, which `what` describes.
     pub fn scalar<T: FromStr>(&mut self, what: &str) -> Result<T> {
-        let before = Walker { rest: self.rest };
-        self.raw()?.parse().map_err(|_| before.expected(what))
+        let start = self.scanner.at;
+        self.raw()?.parse().map_err(|_| expected(what, &self.text[start..]))
     }
 
+    /// Takes a string. It is copied only if it has escapes.
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
-        let found = if self.peek() == Some(b'"') { string_len(self.rest.as_bytes()) } else { None };
-        let (len, may_have_escapes) = found.ok_or_else(|| self.expected("a whole string"))?;
-        let (raw, rest) = self.rest.split_at(len);
-        let text = if may_have_escapes { unquote(raw) } else { Some(Cow::Borrowed(&raw[1..len - 1])) };
-        let text = text.ok_or_else(|| self.expected("a string with valid escapes"))?;
-        self.rest = rest;
+        if self.scanner.peek() != b'"' {
+            return Err(self.expected("a whole string"));
+        }
+        let quote = self.scanner.at;
+        let (run, is_whole) = self.scanner.string_start();
+        if is_whole {
+            return Ok(Cow::Borrowed(&self.text[quote + 1..][..run.len()]));
+        }
+        self.scanner.at = quote;
+        self.escaped_string().map(Cow::Owned)
+    }
+
+    fn escaped_string(&mut self) -> Result<String> {
+        let len = self.scanner.string_len().ok_or_else(|| self.expected("a whole string"))?;
+        let text = unescaped(&self.rest()[..len]).ok_or_else(|| self.expected("a string with valid escapes"))?;
+        self.scanner.at += len;
         Ok(text)
     }
 
@@ -84,132 +94,118 @@ impl<'a> Walker<'a> {
     /// Like `object`, for a caller that keeps the keys.
     #[inline]
     pub fn members(&mut self, member: &mut impl FnMut(Cow<'a, str>, &mut Self) -> Result<()>) -> Result<()> {
-        let mut has_more = self.open(*b"{}")?;
+        self.expect(b'{')?;
+        let mut has_more = !self.scanner.eat(b'}');
         while has_more {
             let key = self.string()?;
             self.expect(b':')?;
             member(key, self)?;
-            has_more = self.comma_or(b'}')?;
+            has_more = self.more(b'}')?;
         }
         Ok(())
     }
 
     /// Calls `element` before each element of an array. It must take the element.
     pub fn array(&mut self, element: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        let mut has_more = self.open(*b"[]")?;
+        self.expect(b'[')?;
+        let mut has_more = !self.scanner.eat(b']');
         while has_more {
             element(self)?;
-            has_more = self.comma_or(b']')?;
+            has_more = self.more(b']')?;
         }
         Ok(())
     }
 
+    /// Fails unless only white space is left.
     pub fn end(mut self) -> Result<()> {
-        self.peek().map_or(Ok(()), |_| Err(self.expected("the end")))
-    }
-
-    /// Returns whether anything lies between the brackets.
-    fn open(&mut self, [open, close]: [u8; 2]) -> Result<bool> {
-        self.expect(open).map(|()| !self.eat(close))
-    }
-
-    #[inline]
-    fn comma_or(&mut self, close: u8) -> Result<bool> {
-        if self.eat(b',') { Ok(true) } else { self.expect(close).map(|()| false) }
-    }
-
-    #[inline]
-    fn eat(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == Some(byte);
-        if is_next {
-            self.rest = &self.rest[1..];
+        if !self.scanner.is_done() {
+            return Err(self.expected("the end"));
         }
-        is_next
+        Ok(())
+    }
+
+    /// After an item, says whether another follows.
+    #[inline]
+    fn more(&mut self, close: u8) -> Result<bool> {
+        if self.scanner.eat(b',') {
+            return Ok(true);
+        }
+        self.expect(close)?;
+        Ok(false)
     }
 
     #[inline]
     fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(format_args!("`{}`", char::from(byte)))) }
+        if !self.scanner.eat(byte) {
+            return Err(self.expected(format_args!("`{}`", char::from(byte))));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn rest(&self) -> &'a str {
+        &self.text[self.scanner.at..]
     }
 
     #[cold]
     fn expected(&self, what: impl Display) -> Error {
-        match self.rest.trim_start() {
-            "" => error!(Corrupt, "the JSON is cut short"),
-            rest => error!(Corrupt, "expected {what} in JSON at `{}`", excerpt(rest)),
-        }
+        expected(what, self.rest())
     }
 }
 
-/// The length of a leading run of digits, if that is a whole number and a delimiter follows.
-#[inline]
-fn integer_len(text: &[u8]) -> Option<usize> {
-    let len = text.iter().position(|byte| !byte.is_ascii_digit())?;
-    (matches!(text[len], b',' | b'}') && (len == 1 || (len > 1 && text[0] != b'0'))).then_some(len)
-}
-
-/// The length of the string that `text` starts with, quotes included, and whether it may have escapes.
-///
-/// A control character ends the search: a block of zeros from a failed disk could otherwise join two lines into one.
-#[inline]
-fn string_len(text: &[u8]) -> Option<(usize, bool)> {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    // Each mask has the top bit of every byte that it picks.
-    let zeros = |word: u64| !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
-    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let mut start = 1;
-    let mut earlier = 0;
-    let mut any_backslash = 0;
-    loop {
-        let word = u64::from_le_bytes(text[start..].first_chunk().copied().unwrap_or_else(|| {
-            // The padding reads as control characters, which ends the loop.
-            std::array::from_fn(|index| text.get(start + index).copied().unwrap_or(0))
-        }));
-        let backslashes = zeros(word ^ each(b'\\'));
-        let after_exactly_one = (backslashes << 8 | earlier >> 56) & !(backslashes << 16 | earlier >> 48);
-        let mut stops = zeros(word ^ each(b'"')) & !after_exactly_one | zeros(word & each(0xe0));
-        any_backslash |= backslashes;
-        while stops != 0 {
-            let at = start + stops.trailing_zeros() as usize / 8;
-            text.get(at).filter(|byte| **byte == b'"')?;
-            if any_backslash == 0 || text[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 {
-                return Some((at + 1, any_backslash != 0));
-            }
-            stops &= stops - 1;
-        }
-        start = start + 8;
-        earlier = backslashes;
+#[cold]
+fn expected(what: impl Display, rest: &str) -> Error {
+    match rest.trim_start() {
+        "" => error!(Corrupt, "the JSON is cut short"),
+        rest => error!(Corrupt, "expected {what} in JSON at `{}`", excerpt(rest)),
     }
 }
 
-/// The text of one member of an object, without building a tree of the rest.
+/// Measures the value that `text` starts with. serde_json skips one of any depth without recursion.
+fn value_len(text: &str) -> Option<usize> {
+    let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()?;
+    Some(raw.get().len())
+}
+
+/// Returns the text of one member of an object, without building a tree of the rest.
 pub(crate) fn member<'a>(object: &'a str, wanted: &str) -> Option<&'a str> {
     let mut walker = Walker::new(object);
     let mut found = None;
     let mut visit = |key: &str, walker: &mut Walker<'a>| {
-        walker.raw().map(|raw| found = if key == wanted { Some(raw) } else { found })
+        let raw = walker.raw()?;
+        if key == wanted {
+            found = Some(raw);
+        }
+        Ok(())
     };
-    walker.object(&mut visit).and_then(|()| walker.end()).ok().and(found)
+    walker.object(&mut visit).ok()?;
+    walker.end().ok()?;
+    found
 }
 
-/// The content of a raw JSON value, if it is a string.
+/// Returns the content of a raw JSON value, if it is a string.
 pub(crate) fn unquote(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(raw).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+    if !inner.contains('\\') {
+        return Some(Cow::Borrowed(inner));
+    }
+    unescaped(raw).map(Cow::Owned)
 }
 
-/// Writes JSON in which a struct leaves out its null fields. A map keeps its null values.
-pub(crate) fn write_sparse(out: &mut Vec<u8>, value: &Value) {
-    let Value::Struct(row) = value else { return plain::write_json(out, value, None) };
-    out.push(b'{');
-    let present = row.schema().fields().iter().zip(row.values()).filter(|(_, value)| !value.is_null());
-    for (index, (field, value)) in present.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        scalar::write_json_string(out, field.name().as_bytes());
-        out.push(b':');
-        write_sparse(out, value);
+/// Undoes the escapes of `raw`, which starts with a quote and must be one whole string.
+fn unescaped(raw: &str) -> Option<String> {
+    let mut scanner = Scanner::new(raw.as_bytes());
+    let mut text = Vec::with_capacity(raw.len());
+    let (run, is_whole) = scanner.string_start();
+    if is_whole {
+        text.extend_from_slice(run);
+    } else {
+        scanner.finish_string(run, &mut text).ok()?;
     }
-    out.push(b'}');
+    if !scanner.is_done() {
+        return None;
+    }
+    String::from_utf8(text).ok()
 }
 
 #[cfg(test)]
@@ -228,6 +224,13 @@ mod tests {
             let json = || serde_json::Deserializer::from_str(&text);
             prop_assert_eq!(Walker::new(&text).raw().ok(), <&RawValue>::deserialize(&mut json()).ok().map(RawValue::get));
             prop_assert_eq!(Walker::new(&text).string().ok().map(String::from), String::deserialize(&mut json()).ok());
+        }
+
+        #[test]
+        fn escapes_are_undone_as_serde_json_undoes_them(
+            text in r#""(\\[bfnrtq/"\\]|\\u(00e9|D83D|de00|0000|12|\+123)|[aé"]){0,5}\\t""#,
+        ) {
+            prop_assert_eq!(unquote(&text).map(String::from), serde_json::from_str::<String>(&text).ok());
         }
     }
 }

@@ -2,20 +2,22 @@
 
 use std::hint::black_box;
 
-use super::rendered::{Short, Texts};
+use super::rendered::{Rendered, Short, Texts};
 use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::values::{ByteView, Values, append_short};
 use crate::error::Result;
+use crate::json::writer;
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Entries, Keys, Leaf, NULL, item_range};
-use crate::value::text::{plain, scalar};
+use crate::value::text::plain::{self, AnyValue, WHOLE};
+use crate::value::text::scalar;
 use crate::value::types::{DataType, Schema};
 use crate::value::view::{self, ValueRef};
 
-/// So many entries stay in the nearest cache.
+/// A dictionary of up to this many entries stays in the nearest cache, so its texts are not gathered.
 const FEW_ENTRIES: usize = 512;
-/// More entries than this would leave the cache again before they are written.
+/// The most entries to fetch ahead. More would leave the cache again before they are written.
 const MOST_FETCHED: usize = 1 << 16;
 
 /// A way to write rows as lines.
@@ -63,15 +65,19 @@ impl Text {
     pub fn write_header(&mut self, schema: &Schema, style: Style) {
         if style == Style::Json {
             return;
-        } else if style == Style::Excel {
+        }
+        if style == Style::Excel {
             self.bytes.extend_from_slice("\u{feff}".as_bytes());
         }
         for (index, field) in schema.fields().iter().enumerate() {
-            self.bytes.extend((index > 0).then_some(style.delimiter()));
+            if index > 0 {
+                self.bytes.push(style.delimiter());
+            }
             let name = field.name.as_bytes();
-            match index == 0 && could_mislead(&field.name) {
-                true => style.write_field(&mut self.bytes, name, true),
-                false => style.write_text(&mut self.bytes, name),
+            if index == 0 && could_mislead(&field.name) {
+                style.write_field(&mut self.bytes, name, true);
+            } else {
+                style.write_text(&mut self.bytes, name);
             }
         }
         self.bytes.extend_from_slice(style.line_end());
@@ -87,16 +93,16 @@ impl Text {
             _ => style.line_end(),
         });
         for row in 0..batch.len {
-            for (before, node) in &fields {
+            for (before, printer) in &fields {
                 before.write(out);
-                match node.key(row) {
+                match printer.key(row) {
                     NULL if style == Style::Json => out.extend_from_slice(b"null"),
                     NULL => {}
-                    key if node.write_scalar(out, row, key as usize) => {}
-                    key if style == Style::Json => node.write_nested(out, key as usize, charge)?,
+                    key if printer.write_scalar(out, row, key as usize) => {}
+                    key if style == Style::Json => printer.write_nested(out, key as usize, charge)?,
                     key => {
                         nested.clear();
-                        node.write_nested(nested, key as usize, charge)?;
+                        printer.write_nested(nested, key as usize, charge)?;
                         style.write_text(out, nested);
                     }
                 }
@@ -108,7 +114,7 @@ impl Text {
     }
 }
 
-/// The batch's own charge covers one row's values; this covers their sum, and names repeated in long lists.
+/// Charges what `out` has grown to. The batch's charge covers one row's values, but not their sum or repeated names.
 #[inline]
 fn cover(charge: &mut Charge, out: &Vec<u8>) -> Result<()> {
     if out.capacity() > charge.bytes() { charge.set(out.capacity()) } else { Ok(()) }
@@ -128,34 +134,40 @@ impl Style {
         let delimiter = self.delimiter();
         let is_special = |byte| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
         match self {
-            Style::Json => blocks::fold(bytes, 0, |found, byte| found | u8::from(scalar::needs_json_escape(byte))) != 0,
+            Style::Json => blocks::fold(bytes, 0, |found, byte| found | u8::from(writer::needs_escape(byte))) != 0,
             _ => blocks::fold(bytes, 0, |found, byte| found | u8::from(is_special(byte))) != 0,
         }
     }
 
     fn write_text(self, out: &mut Vec<u8>, text: &[u8]) {
         if self == Style::Json {
-            return scalar::write_json_string(out, text);
+            return writer::write_string(out, text);
         }
         self.write_field(out, text, is_blank(text) || self.has_special(text));
     }
 
     fn write_field(self, out: &mut Vec<u8>, text: &[u8], is_quoted: bool) {
-        let is_formula = self == Style::Excel && needs_guard(text);
-        let quote = is_quoted.then_some(b'"');
-        out.extend(quote);
-        out.extend(is_formula.then_some(b'\''));
+        if is_quoted {
+            out.push(b'"');
+        }
+        if self == Style::Excel && needs_guard(text) {
+            out.push(b'\'');
+        }
         for part in text.split_inclusive(|&byte| byte == b'"') {
             out.extend_from_slice(part);
-            out.extend(part.last().filter(|&&last| last == b'"'));
+            if part.ends_with(b"\"") {
+                out.push(b'"');
+            }
         }
-        out.extend(quote);
+        if is_quoted {
+            out.push(b'"');
+        }
     }
 
     /// Writes the JSON or the field of something that needs quotes in JSON and no escapes anywhere.
     #[inline(always)]
     fn write_word(self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-        if self == Style::Json { scalar::quoted(out, write) } else { write(out) }
+        if self == Style::Json { writer::quoted(out, write) } else { write(out) }
     }
 }
 
@@ -169,7 +181,7 @@ fn could_mislead(start: &str) -> bool {
         || start == "PARE"
 }
 
-/// Without quotes, such a field could pass for a null, or its line for an empty one.
+/// Whether the text is all white space. Without quotes, it could pass for a null, or its line for an empty one.
 #[inline(always)]
 fn is_blank(text: &[u8]) -> bool {
     text.trim_ascii_start().is_empty()
@@ -234,7 +246,7 @@ fn members<'a>(
         before.clear();
         if style == Style::Json {
             before.push(if index == 0 { b'{' } else { b',' });
-            scalar::write_json_string(&mut before, field.name.as_bytes());
+            writer::write_string(&mut before, field.name.as_bytes());
             before.push(b':');
         } else if index > 0 {
             before.push(style.delimiter());
@@ -327,11 +339,13 @@ impl<'a> ColumnPrinter<'a> {
             ValueRef::Binary([]) => out.extend_from_slice(b"\"\""),
             ValueRef::Binary(bytes) => {
                 // Base64 starts with a plus sign when the first six bits are 62.
-                out.extend((self.style == Style::Excel && bytes[0] >> 2 == 62).then_some(b'\''));
+                if self.style == Style::Excel && bytes[0] >> 2 == 62 {
+                    out.push(b'\'');
+                }
                 self.style.write_word(out, |out| scalar::write_base64(out, bytes));
             }
-            _ if self.style == Style::Json => plain::write_json(out, &value.to_value(), None),
-            _ => plain::write_bare(out, &value.to_value(), None),
+            _ if self.style == Style::Json => AnyValue::Borrowed(value).write_json(out, WHOLE),
+            _ => AnyValue::Borrowed(value).write_bare(out, WHOLE),
         }
     }
 
@@ -348,9 +362,9 @@ impl<'a> ColumnPrinter<'a> {
     fn write_nested(&self, out: &mut Vec<u8>, key: usize, charge: &mut Charge) -> Result<()> {
         match &self.form {
             Form::Struct(fields) => {
-                for (before, node) in fields {
+                for (before, printer) in fields {
                     before.write(out);
-                    node.write_json(out, key, charge)?;
+                    printer.write_json(out, key, charge)?;
                 }
                 if fields.is_empty() { out.extend_from_slice(b"{}") } else { out.push(b'}') }
             }
@@ -385,28 +399,28 @@ impl<'a> ColumnPrinter<'a> {
 #[inline(always)]
 fn write_items(
     out: &mut Vec<u8>,
-    [open, close]: [u8; 2],
+    brackets: [u8; 2],
     rows: std::ops::Range<usize>,
     charge: &mut Charge,
     write: impl Fn(&mut Vec<u8>, usize, &mut Charge) -> Result<()>,
 ) -> Result<()> {
-    out.push(open);
-    let last_comma = usize::from(!rows.is_empty());
-    for row in rows {
-        write(out, row, charge)?;
-        out.push(b',');
-        cover(charge, out)?;
-    }
-    out.truncate(out.len() - last_comma);
-    out.push(close);
-    Ok(())
+    writer::write_between(out, brackets, |items| {
+        for row in rows {
+            let out = items.item();
+            write(out, row, charge)?;
+            cover(charge, out)?;
+        }
+        Ok(())
+    })
 }
 
 impl<'a> Form<'a> {
     /// Brings the keys and their entries into the cache. Here many misses overlap; row by row, each would stall.
     fn fetch(&self, keys: &[u32]) {
         fn touch<T: Copy>(keys: &[u32], entry: impl Fn(usize) -> Option<T>) {
-            keys.iter().for_each(|&key| _ = black_box(entry(key as usize)));
+            for &key in keys {
+                black_box(entry(key as usize));
+            }
         }
         match self {
             Form::Rendered(texts) | Form::Text(texts, _) => {
@@ -458,9 +472,9 @@ fn rendered<'a>(
     if !is_shared || leaf.values.heap_bytes() as u64 > budget.limits().memory / 64 {
         return None;
     }
-    leaf.rendered.get(uses, entries, style, &|| {
+    leaf.memo::<Rendered>()?.get(uses, entries, style, &|| {
         let form = Form::of_scalars(&leaf.values, data_type, style, entries);
-        let node = ColumnPrinter { keys: &Keys::Identity(entries), style, data_type, form };
-        Texts::new(entries, &|out, key| _ = node.write_scalar(out, key, key), budget).ok()
+        let printer = ColumnPrinter { keys: &Keys::Identity(entries), style, data_type, form };
+        Texts::new(entries, &|out, key| _ = printer.write_scalar(out, key, key), budget).ok()
     })
 }

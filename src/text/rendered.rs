@@ -7,6 +7,7 @@ use super::render::Style;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::ByteArrays;
 use crate::error::Result;
+use crate::value::column::Memo;
 use crate::value::text::scalar::write_prefix;
 
 /// Text of up to 15 bytes, with its length in the last.
@@ -21,12 +22,16 @@ impl Short {
         Some(Short(bytes))
     }
 
+    fn text(&self) -> &[u8] {
+        &self.0[..self.0[15].into()]
+    }
+
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
         write_prefix(out, &self.0, self.0[15].into());
     }
 
-    /// The entry of each key. Here many cache misses overlap; row by row, each would stall.
+    /// Copies out the entry of each key. Here many cache misses overlap; row by row, each would stall.
     pub fn gather(entries: &[Short], keys: &[u32], budget: &Budget) -> Result<Buffer<Short>> {
         Buffer::collect(budget, keys.iter().map(|&key| entries.get(key as usize).copied().unwrap_or_default()))
     }
@@ -40,40 +45,50 @@ pub(super) enum Texts {
 }
 
 impl Texts {
+    /// Writes each entry once. They are kept in the short form until one does not fit it.
     pub fn new(entries: usize, write: &dyn Fn(&mut Vec<u8>, usize), budget: &Budget) -> Result<Texts> {
-        let mut short = Buffer::with_capacity(budget, entries)?;
+        let mut texts = Texts::Short(Buffer::with_capacity(budget, entries)?);
         let mut text = Vec::new();
         for key in 0..entries {
             text.clear();
             write(&mut text, key);
-            match Short::new(&text) {
-                Some(entry) => short.push(entry)?,
-                None => return Texts::long(entries, write, budget),
-            }
+            texts.push(&text, budget)?;
         }
-        Ok(Texts::Short(short))
+        if let Texts::Long(long) = &mut texts {
+            long.push(&[0; 32])?;
+        }
+        Ok(texts)
     }
 
-    fn long(entries: usize, write: &dyn Fn(&mut Vec<u8>, usize), budget: &Budget) -> Result<Texts> {
-        let mut texts = ByteArrays::new(budget);
-        let mut text = Vec::new();
-        for key in 0..entries {
-            text.clear();
-            write(&mut text, key);
-            texts.push(&text)?;
+    fn push(&mut self, text: &[u8], budget: &Budget) -> Result<()> {
+        let short = match self {
+            Texts::Long(long) => return long.push(text),
+            Texts::Short(short) => short,
+        };
+        if let Some(entry) = Short::new(text) {
+            return short.push(entry);
         }
-        texts.push(&[0; 32]).map(|()| Texts::Long(texts))
+        let mut long = ByteArrays::new(budget);
+        for entry in short.iter() {
+            long.push(entry.text())?;
+        }
+        long.push(text)?;
+        *self = Texts::Long(long);
+        Ok(())
     }
 }
 
+/// What the printer keeps with a dictionary: how many rows have used it, and its texts in one style.
 #[derive(Debug, Default)]
-pub(crate) struct Rendered {
+pub(super) struct Rendered {
     rows: AtomicUsize,
     texts: OnceLock<(Style, Option<Texts>)>,
 }
 
+impl Memo for Rendered {}
+
 impl Rendered {
-    /// The texts, once enough rows have used the entries for rendering each one once to be the cheaper way.
+    /// Returns the texts, once enough rows have used the entries for rendering each one once to be the cheaper way.
     pub(super) fn get(
         &self,
         rows: usize,
@@ -85,6 +100,9 @@ impl Rendered {
             return None;
         }
         let (made_for, texts) = self.texts.get_or_init(|| (style, make()));
-        texts.as_ref().filter(|_| *made_for == style)
+        if *made_for != style {
+            return None;
+        }
+        texts.as_ref()
     }
 }

@@ -3,8 +3,11 @@
 //! Every node is a list of keys into a set of dense entries. That one indirection expresses nulls, dictionaries,
 //! constants and filtered rows, so none of them copies a value.
 
+use std::any::Any;
+use std::fmt::Debug;
 use std::ops::Range;
-use std::sync::Arc;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::{Arc, OnceLock};
 
 use super::builder::ColumnBuilder;
 use super::owned::Value;
@@ -12,7 +15,6 @@ use super::types::DataType;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
 use crate::error::Result;
-use crate::text::rendered::Rendered;
 
 /// The key of a null.
 pub(crate) const NULL: u32 = u32::MAX;
@@ -63,12 +65,23 @@ pub(crate) struct Leaf {
     pub values: Values,
     /// A dictionary outlives one batch, so work on its entries is worth keeping.
     pub is_dictionary: bool,
-    pub rendered: Rendered,
+    memo: OnceLock<Box<dyn Memo>>,
+}
+
+/// What a user of a leaf has worked out from its entries and keeps with them. The bounds are those that a batch has.
+pub(crate) trait Memo: Any + Debug + Send + Sync + UnwindSafe + RefUnwindSafe {}
+
+impl Leaf {
+    /// Returns the leaf's memo, which starts as the default. There is room for one, so any second type gets `None`.
+    pub fn memo<T: Memo + Default>(&self) -> Option<&T> {
+        let memo: &dyn Any = &**self.memo.get_or_init(|| Box::new(T::default()));
+        memo.downcast_ref()
+    }
 }
 
 impl Entries {
     pub fn leaf(values: Values, is_dictionary: bool) -> Arc<Entries> {
-        Arc::new(Entries::Leaf(Leaf { values, is_dictionary, rendered: Rendered::default() }))
+        Arc::new(Entries::Leaf(Leaf { values, is_dictionary, memo: OnceLock::new() }))
     }
 
     /// A list if `parts` is its items, a map if it is its keys and values.

@@ -1,10 +1,9 @@
 //! The owned value tree.
 
-use std::fmt::{self, Display};
+use std::fmt;
 use std::ops::Index;
 
 use super::decimal::Decimal;
-use super::text::{plain, scalar};
 use super::types::Schema;
 use super::variant::Variant;
 use crate::error::{Result, bail};
@@ -63,16 +62,20 @@ impl Value {
 
     /// About the bytes that it takes.
     pub(crate) fn heap_bytes(&self) -> usize {
-        size_of::<Value>()
-            + match self {
-                Value::String(text) => text.len(),
-                Value::Binary(bytes) => bytes.len(),
-                Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
-                Value::Struct(row) => row.values.iter().map(Value::heap_bytes).sum(),
-                Value::Array(items) => items.iter().map(Value::heap_bytes).sum(),
-                Value::Map(entries) => entries.iter().map(|(key, value)| key.heap_bytes() + value.heap_bytes()).sum(),
-                _ => 0,
-            }
+        size_of::<Value>() + self.content_bytes()
+    }
+
+    /// `heap_bytes` without the value itself, so 0 for a number.
+    pub(crate) fn content_bytes(&self) -> usize {
+        match self {
+            Value::String(text) => text.len(),
+            Value::Binary(bytes) => bytes.len(),
+            Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
+            Value::Struct(row) => row.values.iter().map(Value::heap_bytes).sum(),
+            Value::Array(items) => items.iter().map(Value::heap_bytes).sum(),
+            Value::Map(entries) => entries.iter().map(|(key, value)| key.heap_bytes() + value.heap_bytes()).sum(),
+            _ => 0,
+        }
     }
 
     /// The value of a `boolean`.
@@ -162,12 +165,6 @@ impl<T: Into<Value>> From<Option<T>> for Value {
     }
 }
 
-impl Display for Value {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&scalar::to_text(|text| plain::write_bare(text, self, None)))
-    }
-}
-
 /// One owned row, or the value of a struct. It displays as a JSON object.
 ///
 /// Indexing by a name or a position that the row lacks gives null; use [`Row::get`] to tell the two apart.
@@ -245,12 +242,6 @@ impl Index<usize> for Row {
 
     fn index(&self, position: usize) -> &Value {
         self.values.get(position).unwrap_or(&NULL)
-    }
-}
-
-impl Display for Row {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&scalar::to_text(|text| plain::write_object(text, self)))
     }
 }
 

@@ -12,9 +12,10 @@ pub(crate) use part::{Part, StatsText, TextMap};
 pub(crate) use records::*;
 
 use crate::error::{Result, bail, excerpt};
-use crate::json::walker::{Walker, write_sparse};
+use crate::json::walker::Walker;
+use crate::json::writer::write_object;
 use crate::value::owned::{Row, Value};
-use crate::value::text::scalar::write_json_string;
+use crate::value::text::plain::write_sparse;
 use crate::value::types::{DataType, Field, Schema};
 use crate::value::view::ValueRef;
 
@@ -152,14 +153,21 @@ impl<'a> Action<'a> {
 
     /// Appends the action as a line of a commit.
     pub fn write_line(&self, out: &mut Vec<u8>) {
-        out.push(b'{');
-        write_json_string(out, self.key().as_bytes());
-        out.push(b':');
+        self.write_json(out);
+        out.push(b'\n');
+    }
+
+    /// Appends an object whose one member is the action.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        write_object(out, |object| self.write_body(object.member(self.key())));
+    }
+
+    /// Appends what goes under the action's key.
+    pub fn write_body(&self, out: &mut Vec<u8>) {
         match self {
             Action::CommitInfo(json) => out.extend_from_slice(json.as_bytes()),
             _ => write_sparse(out, &self.to_row(&Action::schema(&[self.key()]))[0]),
         }
-        out.extend_from_slice(b"}\n");
     }
 }
 

@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::lines::{Line, parse_line};
+use super::lines::{add_action, finish_line, parse_line, start_line};
 use crate::base::budget::{Budget, Charge};
 use crate::base::options::Options;
 use crate::delta::action::{Action, Add, Metadata, Part, Protocol, TextMap};
-use crate::delta::define::columns::json_string;
 use crate::delta::log::head::Head;
 use crate::delta::log::segment::Segment;
 use crate::delta::partition::serialize_value;
@@ -63,21 +62,24 @@ impl Scan {
         let plan = self.plan()?;
         let location = snapshot.root().storage.location();
         let url = location.strip_prefix("file://").map(|path| format!("file://{}", encode(path)));
-        let mut shared = Line::new(KIND);
-        shared.text("table", url.as_deref().unwrap_or(location));
-        shared.json("version", &snapshot.version().to_string());
-        shared.action(&Action::Protocol(snapshot.protocol().clone()));
-        shared.action(&Action::Metadata(snapshot.metadata().clone().essentials(|key| key == MAPPING_MODE)));
+        let metadata = snapshot.metadata().clone().essentials(|key| key == MAPPING_MODE);
+        let mut shared = start_line(KIND);
+        shared.add("table", url.as_deref().unwrap_or(location));
+        shared.add("version", snapshot.version());
+        add_action(&mut shared, &Action::Protocol(snapshot.protocol().clone()))?;
+        add_action(&mut shared, &Action::Metadata(metadata))?;
         if let Some(columns) = &self.columns {
-            let names: Vec<String> = columns.iter().map(|name| json_string(name)).collect();
-            shared.json("columns", &format!("[{}]", names.join(",")));
+            shared.add("columns", columns.clone());
         }
-        plan.residual().iter().for_each(|filter| shared.text("filter", &filter.to_string()));
+        if let Some(filter) = plan.residual() {
+            shared.add("filter", filter.to_string());
+        }
         let budget = snapshot.options().budget();
         Ok((0..plan.files().len()).map(move |at| {
             let mut line = shared.clone();
-            line.action(&Action::Add(describe(&plan.files()[at], snapshot.partition_columns())?));
-            line.finish(&budget)
+            let add = describe(&plan.files()[at], snapshot.partition_columns())?;
+            add_action(&mut line, &Action::Add(add))?;
+            finish_line(&line, &budget)
         }))
     }
 
@@ -110,10 +112,9 @@ impl Scan {
             files.push(ScanFile::new(snapshot.root(), &add, Arc::new(partition))?);
             Ok(())
         })?;
-        let narrow = |(_, scan): (Shared, Scan)| {
-            Ok(Scan { origin: Origin::Files(scan.snapshot()?.clone(), files.into()), ..scan })
-        };
-        first.map(narrow).transpose()
+        let Some((_, scan)) = first else { return Ok(None) };
+        let origin = Origin::Files(scan.snapshot()?.clone(), files.into());
+        Ok(Some(Scan { origin, ..scan }))
     }
 }
 
@@ -127,6 +128,7 @@ impl Shared {
     }
 }
 
+/// Makes the `add` of a task, which has only what a reader needs.
 fn describe<'a>(file: &'a ScanFile, partition_columns: &'a [Field]) -> Result<Add<'a>> {
     let entry = |(field, value): (&'a Field, &Value)| {
         let text = match value {

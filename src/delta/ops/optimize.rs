@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::rewrite::{Output, Side, Targets};
 use super::zorder;
 use crate::delta::action::Add;
-use crate::delta::define::columns::json_string;
 use crate::delta::partition::Partitioning;
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::{Result, bail, error};
@@ -52,7 +51,7 @@ impl Optimize {
 impl Transaction {
     /// Rewrites files for faster reading. No row changes, so it can run beside appends.
     pub fn optimize(&mut self, how: Optimize) -> Result<()> {
-        let zorder = format!("[{}]", how.zorder.iter().map(|name| json_string(name)).collect::<Vec<_>>().join(","));
+        let zorder = serde_json::Value::from(&how.zorder[..]).to_string();
         let mut parameters = Vec::new();
         if let Some(filter) = &how.filter {
             parameters.push(("predicate", filter.to_string()));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::alter::split_path;
 use super::rewrite::{Output, Side, Targets, live_rows};
 use crate::delta::action::{Add, TextMap};
-use crate::delta::define::columns::{IDENTITY_START, edit_struct, json_string};
+use crate::delta::define::columns::{IDENTITY_START, edit_struct};
 use crate::delta::define::settings::TYPE_WIDENING;
 use crate::delta::define::{collations, lengths};
 use crate::delta::partition::{parse_value, serialize_value};
@@ -14,7 +14,10 @@ use crate::delta::txn::{Operation, Transaction};
 use crate::delta::widening::is_widening;
 use crate::error::{Context, Result, bail};
 use crate::expr::{CastMode, cast_column};
+use crate::json::document::Document;
+use crate::json::writer::write_array;
 use crate::value::batch::Batch;
+use crate::value::text::scalar::to_text;
 use crate::value::types::{DataType, Field, Schema, same_name};
 
 impl Transaction {
@@ -165,8 +168,8 @@ fn describe(path: &str, data_type: &DataType) -> Operation {
     Operation { name: "CHANGE COLUMN", parameters: vec![("column", path.to_owned()), ("type", data_type.to_string())] }
 }
 
-/// Widens `own` to `wanted`, and lists the changes as JSON members. `None` if the protocol does not allow it.
-fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<String>) -> Option<()> {
+/// Widens `own` to `wanted`, and lists the changes. `None` if the protocol does not allow it.
+fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<Document>) -> Option<()> {
     let below = |part: &str| if path.is_empty() { part.to_owned() } else { format!("{path}.{part}") };
     match (own, wanted) {
         (DataType::Array { element, .. }, DataType::Array { element: wanted, .. }) => {
@@ -182,8 +185,11 @@ fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<St
             Some(())
         }
         (own, wanted) if !wanted.is_nested() && is_widening(own, wanted) => {
-            let place = if path.is_empty() { String::new() } else { format!(",\"fieldPath\":{}", json_string(path)) };
-            changes.push(format!("\"fromType\":\"{own}\",\"toType\":\"{wanted}\"{place}"));
+            let mut change = Document::from_iter([("fromType", own.to_string()), ("toType", wanted.to_string())]);
+            if !path.is_empty() {
+                change.add("fieldPath", path);
+            }
+            changes.push(change);
             *own = wanted.clone();
             Some(())
         }
@@ -191,13 +197,25 @@ fn widen(own: &mut DataType, wanted: &DataType, path: &str, changes: &mut Vec<St
     }
 }
 
-fn record_changes(field: &mut Field, changes: Vec<String>, version: Option<u64>) {
-    let version = version.map_or(String::new(), |version| format!(",\"tableVersion\":{version}"));
-    let changes = changes.iter().map(|members| format!("{{{members}{version}}}"));
+fn record_changes(field: &mut Field, changes: Vec<Document>, version: Option<u64>) {
+    // Earlier changes are copied as text, since another writer may have given them members of its own.
     let earlier = field.metadata.get(TYPE_CHANGES).and_then(|json| json.trim().strip_prefix('[')?.strip_suffix(']'));
-    let all: Vec<String> =
-        earlier.filter(|json| !json.trim().is_empty()).map(str::to_owned).into_iter().chain(changes).collect();
-    if !all.is_empty() {
-        field.metadata.insert(TYPE_CHANGES.to_owned(), format!("[{}]", all.join(",")));
+    let earlier = earlier.filter(|json| !json.trim().is_empty());
+    if earlier.is_none() && changes.is_empty() {
+        return;
     }
+    let all = to_text(|out| {
+        write_array(out, |all| {
+            if let Some(earlier) = earlier {
+                all.item().extend_from_slice(earlier.as_bytes());
+            }
+            for mut change in changes {
+                if let Some(version) = version {
+                    change.add("tableVersion", version);
+                }
+                all.item().extend_from_slice(change.to_string().as_bytes());
+            }
+        });
+    });
+    field.metadata.insert(TYPE_CHANGES.to_owned(), all);
 }

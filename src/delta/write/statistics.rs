@@ -9,11 +9,12 @@ use crate::delta::define::settings::{INDEXED_COLUMN_COUNT, INDEXED_COLUMNS};
 use crate::delta::stats::count_records;
 use crate::expr::parse_path;
 use crate::json::walker::Walker;
+use crate::json::writer::{Items, write_object};
 use crate::query::parquet_writer::{ColumnSummary, WrittenFile};
 use crate::value::calendar::{MICROS_PER_DAY, days_from_civil};
 use crate::value::owned::Value;
-use crate::value::text::plain;
-use crate::value::text::scalar::{to_text, write_json_string};
+use crate::value::text::plain::{AnyValue, WHOLE};
+use crate::value::text::scalar::to_text;
 use crate::value::types::{DataType, Field, Schema, same_name};
 
 /// The JSON of one statistic of a column, if it has that one.
@@ -58,17 +59,24 @@ impl IndexedColumns {
             ("maxValues", |column| bound(column, column.max.as_ref()?, true)),
             ("nullCount", |column| Some(column.nulls.to_string())),
         ];
-        to_text(|out| {
-            out.extend_from_slice(format!("{{\"numRecords\":{}", file.rows).as_bytes());
+        stats_json(file.rows, |stats| {
             for (name, json) in sections {
-                out.extend_from_slice(format!(",\"{name}\":").as_bytes());
                 let entries: Vec<_> =
                     columns.iter().filter_map(|column| Some((&column.path[..], json(column)?))).collect();
-                write_tree(out, schema, &entries, 0);
+                write_tree(stats.member(name), schema, &entries, 0);
             }
-            out.push(b'}');
         })
     }
+}
+
+/// Spells statistics. The count of rows comes first, where `count_records` finds it without parsing.
+fn stats_json(rows: u64, add_members: impl FnOnce(&mut Items)) -> String {
+    to_text(|out| {
+        write_object(out, |stats| {
+            stats.raw_member("numRecords", &rows.to_string());
+            add_members(stats);
+        });
+    })
 }
 
 /// The paths in a comma-separated list of columns.
@@ -92,20 +100,16 @@ fn for_each_leaf<'a>(fields: &'a [Field], path: &mut LeafPath<'a>, visit: &mut d
 
 /// The entries are in schema order, and agree on their first `depth` positions.
 fn write_tree(out: &mut Vec<u8>, schema: &Schema, entries: &[(&[usize], String)], depth: usize) {
-    out.push(b'{');
-    for (index, group) in entries.chunk_by(|a, b| a.0[depth] == b.0[depth]).enumerate() {
-        let field = &schema.fields()[group[0].0[depth]];
-        if index > 0 {
-            out.push(b',');
+    write_object(out, |object| {
+        for group in entries.chunk_by(|a, b| a.0[depth] == b.0[depth]) {
+            let (path, json) = &group[0];
+            let field = &schema.fields()[path[depth]];
+            match &field.data_type {
+                DataType::Struct(inner) => write_tree(object.member(field.stored_name()), inner, group, depth + 1),
+                _ => object.raw_member(field.stored_name(), json),
+            }
         }
-        write_json_string(out, field.stored_name().as_bytes());
-        out.push(b':');
-        match &field.data_type {
-            DataType::Struct(inner) => write_tree(out, inner, group, depth + 1),
-            _ => out.extend_from_slice(group[0].1.as_bytes()),
-        }
-    }
-    out.push(b'}');
+    });
 }
 
 /// The JSON of a bound, unless engines would read it differently. A missing bound only costs a skip.
@@ -126,20 +130,28 @@ fn bound(column: &ColumnSummary, value: &Value, is_max: bool) -> Option<String> 
         Value::TimestampNtz(micros) => Value::TimestampNtz(to_millis(micros)?),
         _ => value.clone(),
     };
-    Some(to_text(|out| plain::write_json(out, &value, None)))
+    Some(to_text(|out| AnyValue::from(&value).write_json(out, WHOLE)))
 }
 
 /// The statistics of a file that has gained a deletion vector: its bounds still hold, but may no longer be reached.
 pub(crate) fn loosened(stats: Option<&str>, records: u64) -> String {
-    let mut kept = String::new();
+    let mut kept = Vec::new();
     let read = Walker::new(stats.unwrap_or("{}")).object(&mut |key, walker| {
         let raw = walker.raw()?;
         if matches!(key, "minValues" | "maxValues" | "nullCount") {
-            kept += &format!(",\"{key}\":{raw}");
+            kept.push((key.to_owned(), raw));
         }
         Ok(())
     });
-    format!("{{\"numRecords\":{records}{},\"tightBounds\":false}}", if read.is_ok() { &kept } else { "" })
+    if read.is_err() {
+        kept.clear();
+    }
+    stats_json(records, |stats| {
+        for (key, json) in &kept {
+            stats.raw_member(key, json);
+        }
+        stats.raw_member("tightBounds", "false");
+    })
 }
 
 impl Add<'static> {
@@ -148,6 +160,6 @@ impl Add<'static> {
     /// Statistics with another count are not those of this file, so none of them is kept.
     pub fn with_row_count(self, rows: u64) -> Self {
         let stats = self.stats.filter(|stats| count_records(stats) == Some(rows));
-        Add { stats: Some(stats.unwrap_or_else(|| StatsText::new(format!("{{\"numRecords\":{rows}}}")))), ..self }
+        Add { stats: Some(stats.unwrap_or_else(|| StatsText::new(stats_json(rows, |_| {})))), ..self }
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::error::{Error, error};
 use crate::json::scanner::shown;
+use crate::json::writer::write_string;
 use crate::value::owned::Value;
-use crate::value::text::scalar::write_json_string;
 use crate::value::types::{DataType, Field, Schema, nearest};
 
 /// The node of the row itself.
@@ -111,7 +111,7 @@ fn parts(data_type: &DataType) -> Vec<Field> {
 impl ColumnPlan {
     fn new(field: Field, parent: usize, is_map_key: bool) -> Self {
         let mut key = Vec::new();
-        write_json_string(&mut key, field.name.as_bytes());
+        write_string(&mut key, field.name.as_bytes());
         ColumnPlan { kind: Parsing::of(&field.data_type), field, key, is_map_key, children: 0..0, parent, names: None }
     }
 

@@ -99,15 +99,16 @@ pub(crate) fn write_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8) {
 }
 
 fn write_wide_decimal(out: &mut Vec<u8>, magnitude: u128, scale: u32) {
-    let whole = power_of_ten(scale as u8).map_or(0, |unit| magnitude / unit.unsigned_abs());
+    let unit = power_of_ten(scale as u8).map_or(0, i128::unsigned_abs);
+    let whole = magnitude.checked_div(unit).unwrap_or(0);
     write_wide(out, whole, 1);
     if scale > 0 {
         out.push(b'.');
-        write_wide(out, magnitude - whole * power_of_ten(scale as u8).unwrap_or(0).unsigned_abs(), scale);
+        write_wide(out, magnitude - whole * unit, scale);
     }
 }
 
-/// The shortest text that reads back as the same value of that type.
+/// Writes the shortest text that reads back as the same value of that type.
 #[inline]
 pub(crate) fn write_float<F: zmij::Float + Into<f64> + Copy>(out: &mut Vec<u8>, value: F) {
     let wide: f64 = value.into();
@@ -146,7 +147,7 @@ pub(crate) fn write_timestamp<const PER_SECOND: i64>(out: &mut Vec<u8>, ticks: i
     }
 }
 
-/// The fraction has 0, 3, 6 or 9 digits.
+/// Writes a time of day, whose fraction has 0, 3, 6 or 9 digits.
 #[inline]
 pub(crate) fn write_time(out: &mut Vec<u8>, nanos: i64) {
     if nanos < 0 {
@@ -179,43 +180,11 @@ pub(crate) fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// The hyphenated, lower-case form.
+/// Spells a UUID in lower case, with hyphens.
 pub(crate) fn uuid_text(bytes: [u8; 16]) -> [u8; 36] {
     let mut text = [0; 36];
     uuid::Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut text);
     text
-}
-
-#[inline(always)]
-pub(crate) fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.push(b'"');
-    write(out);
-    out.push(b'"');
-}
-
-#[inline(always)]
-pub(crate) fn needs_json_escape(byte: u8) -> bool {
-    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
-}
-
-pub(crate) fn write_json_string(out: &mut Vec<u8>, mut text: &[u8]) {
-    out.push(b'"');
-    while let Some(at) = text.iter().position(|&byte| needs_json_escape(byte)) {
-        out.extend_from_slice(&text[..at]);
-        match text[at] {
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
-            byte => {
-                let low = b"0123456789abcdef"[usize::from(byte & 15)];
-                out.extend_from_slice(&[b'\\', b'u', b'0', b'0', b'0' + (byte >> 4), low]);
-            }
-        }
-        text = &text[at + 1..];
-    }
-    out.extend_from_slice(text);
-    out.push(b'"');
 }
 
 #[cfg(test)]
@@ -239,12 +208,6 @@ mod tests {
             }
             let sign = if value < 0 { "-" } else { "" };
             prop_assert_eq!(to_text(|out| write_decimal(out, value, scale as u8)), format!("{sign}{expected}"));
-        }
-
-        #[test]
-        fn strings_read_back_through_serde_json(text in "[\\x00-\\x7fé€]*") {
-            let json = to_text(|out| write_json_string(out, text.as_bytes()));
-            prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
         }
     }
 

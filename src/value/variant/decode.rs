@@ -3,6 +3,7 @@
 use super::layout::{Dictionary, Encoded, Items, MAX_NESTING, id, malformed};
 use crate::base::sort::sort;
 use crate::error::{Result, bail, error};
+use crate::json::writer::{quoted, write_between, write_string};
 use crate::value::text::scalar;
 use crate::value::types::MAX_PRECISION;
 
@@ -86,7 +87,7 @@ pub(crate) fn write_json(metadata: &[u8], value: &[u8], out: &mut Vec<u8>, most:
 }
 
 fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: usize) -> Result<()> {
-    let (items, [open, close]) = match Encoded::parse(value)?.0 {
+    let (items, brackets) = match Encoded::parse(value)?.0 {
         Encoded::Primitive(id, payload) => {
             write_primitive(id, &payload[..payload.len().min(most)], out);
             return Ok(());
@@ -94,23 +95,21 @@ fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: u
         Encoded::Object(fields) => (fields, *b"{}"),
         Encoded::Array(items) => (items, *b"[]"),
     };
-    out.push(open);
-    for index in 0..items.len {
-        if index > 0 {
-            out.push(b',');
+    write_between(out, brackets, |json| {
+        for index in 0..items.len {
+            if json.is_past(most) {
+                break;
+            }
+            let out = if brackets == *b"{}" {
+                let name = dictionary.name(items.id(index))?;
+                json.member(&name[..name.len().min(most)])
+            } else {
+                json.item()
+            };
+            write_value(dictionary, items.item(index), out, most)?;
         }
-        if out.len() > most {
-            return Ok(());
-        }
-        if open == b'{' {
-            let name = dictionary.name(items.id(index))?;
-            scalar::write_json_string(out, &name[..name.len().min(most)]);
-            out.push(b':');
-        }
-        write_value(dictionary, items.item(index), out, most)?;
-    }
-    out.push(close);
-    Ok(())
+        Ok(())
+    })
 }
 
 fn signed(bytes: &[u8]) -> i128 {
@@ -129,8 +128,8 @@ fn write_primitive(id: u8, payload: &[u8], out: &mut Vec<u8>) {
         id::DECIMAL4..=id::DECIMAL16 => scalar::write_decimal(out, signed(&payload[1..]), payload[0]),
         id::FLOAT if float().is_finite() => scalar::write_float(out, float()),
         id::DOUBLE if double().is_finite() => scalar::write_float(out, double()),
-        id::STRING => scalar::write_json_string(out, payload),
-        _ => scalar::quoted(out, |out| match id {
+        id::STRING => write_string(out, payload),
+        _ => quoted(out, |out| match id {
             id::FLOAT => scalar::write_float(out, float()),
             id::DOUBLE => scalar::write_float(out, double()),
             id::DATE => scalar::write_date(out, number()),

@@ -52,10 +52,6 @@ impl Variant {
     pub fn value(&self) -> &[u8] {
         &self.bytes[self.metadata_len as usize..]
     }
-
-    pub(crate) fn write_json(&self, out: &mut Vec<u8>) {
-        VariantRef::from_valid(self.metadata(), self.value()).write_json(out);
-    }
 }
 
 /// Numbers keep their exact digits where a decimal can hold them.
