@@ -230,3 +230,58 @@ impl<'a> Merger<'a> {
         out.primitive(id, &number.to_le_bytes()[..len])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ErrorKind, Field, Row, Value};
+
+    /// Metadata with the names `a` and `b`.
+    const A_AND_B: &[u8] = &[1, 2, 0, 1, 2, b'a', b'b'];
+
+    /// A struct of the named values.
+    fn record(fields: Vec<(&str, DataType, Value)>) -> (DataType, Value) {
+        let schema = Schema::new(fields.iter().map(|(name, data_type, _)| Field::new(*name, data_type.clone())));
+        let row = Row::new(&schema, fields.into_iter().map(|(.., value)| value)).unwrap();
+        (DataType::Struct(schema), row.into())
+    }
+
+    fn group(value: Option<&[u8]>, (data_type, typed): (DataType, Value)) -> (DataType, Value) {
+        let metadata = ("metadata", DataType::Binary, A_AND_B.into());
+        record(vec![("typed_value", data_type, typed), ("value", DataType::Binary, value.into()), metadata])
+    }
+
+    fn merged((data_type, value): (DataType, Value)) -> Result<String> {
+        let (budget, DataType::Struct(schema)) = (Budget::default(), &data_type) else { panic!() };
+        let column = assemble(&Column::constant(&value, &data_type, 1, &budget)?, schema, &budget)?;
+        Ok(column.get(0, &DataType::Variant).to_value().to_string())
+    }
+
+    #[test]
+    fn shredded_parts_are_merged_as_the_specification_says() {
+        let long = |n: Option<i64>| (DataType::Long, Value::from(n));
+        let object = |name, (data_type, value)| record(vec![(name, data_type, value)]);
+        let a_is_true: &[u8] = &[2, 1, 0, 0, 1, 4];
+        assert_eq!(merged(group(None, long(Some(34)))).unwrap(), "34");
+        assert_eq!(merged(group(None, long(None))).unwrap(), "null");
+        assert_eq!(merged(group(Some(&[4]), long(None))).unwrap(), "true");
+        assert_eq!(merged(group(None, object("b", group(None, long(None))))).unwrap(), "{}");
+        assert_eq!(
+            merged(group(Some(a_is_true), object("b", group(None, long(Some(1)))))).unwrap(),
+            r#"{"a":true,"b":1}"#
+        );
+        let (element, seven) = group(None, long(Some(7)));
+        let items = (DataType::array(element), vec![seven, group(None, long(None)).1].into());
+        assert_eq!(merged(group(None, items)).unwrap(), "[7,null]");
+        for invalid in [
+            group(Some(&[4]), long(Some(1))),
+            group(Some(&[4]), object("b", group(None, long(Some(1))))),
+            group(Some(a_is_true), object("a", group(None, long(Some(1))))),
+            group(Some(a_is_true), object("a", group(None, long(None)))),
+            group(None, object("c", group(None, long(Some(1))))),
+            group(Some(&[12]), long(None)),
+        ] {
+            assert_eq!(merged(invalid).unwrap_err().kind(), ErrorKind::Corrupt);
+        }
+    }
+}

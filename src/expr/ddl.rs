@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::str::FromStr;
 
 use super::lexer::{Token, Tokens, at_character};
-use crate::delta::define::columns::{
-    DEFAULT, GENERATION, IDENTITY_EXPLICIT, IDENTITY_START, IDENTITY_STEP, json_string,
-};
 use crate::error::{Error, Result, error, excerpt};
+use crate::json::document::json_string;
+use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_EXPLICIT, IDENTITY_START, IDENTITY_STEP};
 use crate::value::types::{DataType, Field, MAX_PRECISION, Schema, nearest};
 
 /// Each type without parameters, under Delta's name and Spark's others.

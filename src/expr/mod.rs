@@ -9,6 +9,7 @@ mod cast;
 mod cast_column;
 mod cast_text;
 mod coerce;
+pub(crate) mod collation;
 mod compare;
 mod ddl;
 mod display;

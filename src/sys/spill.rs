@@ -133,16 +133,23 @@ fn read_at(file: &Mutex<File>, offset: u64, bytes: &mut [u8]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::value::packed::{pack_integer, unpack_integer};
     use crate::{Cancel, Limits};
 
     #[test]
     fn buckets_keep_their_order_in_less_memory_than_they_hold() {
         let budget = Budget::new(Limits { memory: 100_000, ..Limits::default() }, Cancel::new());
         let mut spill = Spill::new(40_000, &budget);
-        (0..200_000).for_each(|n| spill.push(n % 7, |out| pack_integer(out, n as i64)).unwrap());
+        for n in 0..200_000usize {
+            spill.push(n % 7, |out| out.extend_from_slice(&(n as u32).to_le_bytes())).unwrap();
+        }
         let mut found = Vec::new();
-        spill.read(3, &mut |records| unpack_integer(records).map(|n| found.push(n))).unwrap();
+        let mut take = |records: &mut &[u8]| {
+            let (record, rest) = records.split_first_chunk().unwrap();
+            found.push(u32::from_le_bytes(*record));
+            *records = rest;
+            Ok(())
+        };
+        spill.read(3, &mut take).unwrap();
         assert_eq!(found, (3..200_000).step_by(7).collect::<Vec<_>>());
     }
 }

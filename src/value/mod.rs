@@ -7,6 +7,7 @@ pub(crate) mod calendar;
 pub(crate) mod column;
 pub(crate) mod decimal;
 pub(crate) mod display;
+pub(crate) mod fields;
 pub(crate) mod owned;
 pub(crate) mod packed;
 pub(crate) mod text;

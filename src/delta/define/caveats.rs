@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Definition;
-use super::columns::{GENERATION, IDENTITY_START, any_field, for_each_field, metadata_text, split_list, unwraps_to};
+use super::columns::{any_field, metadata_text, split_list, unwraps_to};
 use super::settings::{INDEXED_COLUMNS, SYMLINK_MANIFESTS};
 use crate::base::budget::Budget;
 use crate::delta::properties::Mapping;
@@ -12,6 +12,7 @@ use crate::error::{Printable, Result, excerpt};
 use crate::expr::{Expr, parse_path};
 use crate::value::batch::Batch;
 use crate::value::column::NULL;
+use crate::value::fields::{GENERATION, IDENTITY_START, for_each_field};
 use crate::value::types::{DataType, Field, Schema};
 
 /// Gives the names of the columns that a caveat is about.

@@ -1,24 +1,14 @@
 //! Finding, changing and reading the metadata of the fields of a schema.
 
 use crate::error::{Result, bail};
+pub(crate) use crate::json::document::json_string;
 use crate::json::walker::unquote;
+use crate::value::fields::for_each_field;
 use crate::value::types::{DataType, Field, Schema, same_name};
-
-pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
-pub(crate) const GENERATION: &str = "delta.generationExpression";
-pub(crate) const INVARIANTS: &str = "delta.invariants";
-pub(crate) const IDENTITY_START: &str = "delta.identity.start";
-pub(crate) const IDENTITY_STEP: &str = "delta.identity.step";
-pub(crate) const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
-pub(crate) const IDENTITY_EXPLICIT: &str = "delta.identity.allowExplicitInsert";
 
 /// The metadata under a key, without its quotes if it is a string.
 pub(crate) fn metadata_text(field: &Field, key: &str) -> Option<String> {
     field.metadata.get(key).map(|json| unquote(json).map_or_else(|| json.clone(), Into::into))
-}
-
-pub(crate) fn json_string(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }
 
 /// Whether a type, or one that its arrays and maps hold, passes the test. Struct fields are not entered.
@@ -37,35 +27,6 @@ pub(crate) fn parts_of(data_type: &DataType) -> Vec<(&str, &DataType)> {
         DataType::Array { element, .. } => vec![("element", element)],
         DataType::Map { key, value, .. } => vec![("key", key), ("value", value)],
         _ => Vec::new(),
-    }
-}
-
-type Visit<'a, 'v> = &'v mut dyn FnMut(&[&'a str], &'a Field) -> Result<()>;
-
-/// Visits every field at any depth, parents first, with the names that lead to it.
-pub(crate) fn for_each_field<'a>(schema: &'a Schema, visit: Visit<'a, '_>) -> Result<()> {
-    walk_fields(schema, &mut Vec::new(), visit)
-}
-
-fn walk_fields<'a>(schema: &'a Schema, path: &mut Vec<&'a str>, visit: Visit<'a, '_>) -> Result<()> {
-    for field in schema.fields() {
-        path.push(&field.name);
-        visit(path, field)?;
-        walk_type(&field.data_type, path, visit)?;
-        path.pop();
-    }
-    Ok(())
-}
-
-fn walk_type<'a>(data_type: &'a DataType, path: &mut Vec<&'a str>, visit: Visit<'a, '_>) -> Result<()> {
-    match data_type {
-        DataType::Struct(schema) => walk_fields(schema, path, visit),
-        DataType::Array { element, .. } => walk_type(element, path, visit),
-        DataType::Map { key, value, .. } => {
-            walk_type(key, path, visit)?;
-            walk_type(value, path, visit)
-        }
-        _ => Ok(()),
     }
 }
 

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use super::columns::{json_string, metadata_text, parts_of};
+use super::columns::{metadata_text, parts_of};
+use crate::json::document::json_string;
 use crate::value::types::{DataType, Field, QuotedName, Schema};
 
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";

@@ -1,12 +1,13 @@
 //! Gives columns their physical names and ids.
 
 use super::Definition;
-use super::columns::{for_each_field, json_string};
 use super::settings::{MAX_COLUMN_ID, ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::properties::{MAPPING_MODE, Mapping};
 use crate::delta::schema_json::{COLUMN_ID, PHYSICAL_NAME};
 use crate::error::{Result, bail};
+use crate::json::document::json_string;
 use crate::sys::random::new_uuid;
+use crate::value::fields::for_each_field;
 
 impl Definition {
     /// Gives each field without a physical name a name and an id, in place of any mapping metadata it came with.

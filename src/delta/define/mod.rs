@@ -23,6 +23,7 @@ use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::expr::parse_path;
 use crate::storage::now_millis;
 use crate::sys::random::new_uuid;
+use crate::value::fields::for_each_field;
 use crate::value::types::{DataType, Field, Schema, same_name};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,7 +131,7 @@ impl Definition {
         if self.schema.fields().is_empty() {
             bail!(InvalidInput, "a table needs at least one column");
         }
-        columns::for_each_field(&self.schema, &mut |path, field| {
+        for_each_field(&self.schema, &mut |path, field| {
             let unfit = |part: &DataType| match part {
                 DataType::Struct(fields) => fields.fields().is_empty(),
                 part => matches!(part, DataType::Time | DataType::TimestampNanos | DataType::TimestampNtzNanos),

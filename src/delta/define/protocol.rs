@@ -1,7 +1,7 @@
 //! Raises the protocol as far as the types and properties in use need, and no further.
 
 use super::Definition;
-use super::columns::{DEFAULT, GENERATION, IDENTITY_START, INVARIANTS, any_field, unwraps_to};
+use super::columns::{any_field, unwraps_to};
 use super::settings::{
     CHECKPOINT_POLICY, CONSTRAINT_PREFIX, FEATURE_PREFIX, MATERIALIZE_PARTITIONS, ROW_TRACKING, TYPE_WIDENING,
     VARIANT_SHREDDING,
@@ -10,6 +10,7 @@ use crate::delta::action::Protocol;
 use crate::delta::features::{Feature, LISTING_READER, LISTING_WRITER};
 use crate::delta::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, IN_COMMIT_TIMESTAMPS, MAPPING_MODE};
 use crate::error::{Result, bail, excerpt};
+use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_START, INVARIANTS};
 use crate::value::types::DataType;
 
 impl Definition {

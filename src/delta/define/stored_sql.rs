@@ -1,11 +1,13 @@
 //! Puts the expressions that a change brings into a table in Spark's spelling.
 
 use super::Definition;
-use super::columns::{DEFAULT, GENERATION, json_string, metadata_text};
+use super::columns::metadata_text;
 use super::settings::CONSTRAINT_PREFIX;
 use crate::base::budget::{Budget, Charge};
 use crate::error::{ErrorKind, Result};
 use crate::expr::spell::{Role, spell};
+use crate::json::document::json_string;
+use crate::value::fields::{DEFAULT, GENERATION};
 use crate::value::types::{Field, Schema};
 
 impl Definition {

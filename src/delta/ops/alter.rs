@@ -5,7 +5,7 @@ use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::define::collations;
-use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_START, edit_struct, metadata_text};
+use crate::delta::define::columns::{edit_struct, metadata_text};
 use crate::delta::define::settings::{
     CONSTRAINT_PREFIX, INDEXED_COLUMNS, INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED, canonical_key, check_property,
 };
@@ -14,8 +14,10 @@ use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::{conditions, require_all};
 use crate::delta::write::statistics::named_columns;
 use crate::error::{Remedy, Result, bail, error, excerpt};
+use crate::expr::collation::require_bytewise;
 use crate::expr::{Expr, Predicate, parse_path};
 use crate::query::project::project_positions;
+use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_START};
 use crate::value::types::{Field, Schema, nearest, same_name};
 
 /// A column or nested field, as its parent's path and its own name.
@@ -213,7 +215,7 @@ impl Transaction {
         } else if constraint_key(&self.definition, name).is_some() {
             bail!(AlreadyExists, "there is a constraint `{name}` already");
         }
-        collations::require_bytewise(condition, self.schema())?;
+        require_bytewise(condition, self.schema())?;
         let needed = project_positions(self.schema(), Predicate::new(condition, self.schema())?.paths())?;
         if let Some(snapshot) = self.rows_to_change()? {
             let predicate = Predicate::new(condition, &needed)?;

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::rewrite::{Targets, live_rows};
 use crate::delta::action::{Add, Domain};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::{IDENTITY_MARK, IDENTITY_START};
 use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::deletion::file_uris;
 use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
@@ -14,6 +13,7 @@ use crate::delta::table::{At, Table};
 use crate::delta::txn::state::{CLUSTERING_DOMAIN, SideState};
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::{ErrorKind, Result, bail};
+use crate::value::fields::{IDENTITY_MARK, IDENTITY_START};
 use crate::value::types::Schema;
 
 impl Transaction {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::alter::split_path;
 use super::rewrite::{Output, Side, Targets, live_rows};
 use crate::delta::action::{Add, TextMap};
-use crate::delta::define::columns::{IDENTITY_START, edit_struct};
+use crate::delta::define::columns::edit_struct;
 use crate::delta::define::settings::TYPE_WIDENING;
 use crate::delta::define::{collations, lengths};
 use crate::delta::partition::{parse_value, serialize_value};
@@ -17,6 +17,7 @@ use crate::expr::{CastMode, cast_column};
 use crate::json::document::Document;
 use crate::json::writer::write_array;
 use crate::value::batch::Batch;
+use crate::value::fields::IDENTITY_START;
 use crate::value::text::scalar::to_text;
 use crate::value::types::{DataType, Field, Schema, same_name};
 

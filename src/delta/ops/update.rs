@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::rewrite::{Output, Targets};
 use crate::base::budget::Budget;
-use crate::delta::define::collations::require_bytewise;
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::Rules;
 use crate::error::{Context, Result, bail};
+use crate::expr::collation::require_bytewise;
 use crate::expr::{Bound, Expr, parse_path};
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Entries, Keys};

@@ -1,10 +1,11 @@
 //! Hands out the values of an identity column.
 
 use crate::base::budget::Budget;
-use crate::delta::define::columns::{IDENTITY_EXPLICIT, IDENTITY_MARK, IDENTITY_START, IDENTITY_STEP, metadata_text};
+use crate::delta::define::columns::metadata_text;
 use crate::error::{Result, bail, error};
 use crate::value::builder::ColumnBuilder;
 use crate::value::column::Column;
+use crate::value::fields::{IDENTITY_EXPLICIT, IDENTITY_MARK, IDENTITY_START, IDENTITY_STEP};
 use crate::value::types::{DataType, Field};
 
 #[derive(Clone)]

@@ -3,15 +3,16 @@
 use super::identity::Identity;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::delta::define::Definition;
-use crate::delta::define::collations::require_bytewise;
-use crate::delta::define::columns::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, metadata_text};
+use crate::delta::define::columns::metadata_text;
 use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
 use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
+use crate::expr::collation::require_bytewise;
 use crate::expr::{Bound, Expr, Predicate, compare};
 use crate::json::walker::{member, unquote};
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Keys, NULL};
+use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 

@@ -10,10 +10,9 @@ use std::io::Cursor;
 
 use super::{Input, Opened, Parsed, TextInput};
 use crate::base::budget::Budget;
-use crate::delta::define::evolve::merge_schemas;
 use crate::sys::parallel::Workers;
 use crate::text::parse::plan::Plan;
-use crate::{Cancel, ErrorKind, Limits, Result, Schema};
+use crate::{Cancel, DataType, ErrorKind, Field, Limits, Result, Schema};
 
 fn input(bytes: impl AsRef<[u8]>) -> Input {
     Input::reader("in", Cursor::new(bytes.as_ref().to_vec()))
@@ -37,6 +36,19 @@ struct Loaded {
     notes: String,
 }
 
+/// The schema with `string` wherever it has `void`.
+fn without_voids(schema: &Schema) -> Schema {
+    fn replace(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::Void => DataType::String,
+            DataType::Struct(fields) => DataType::Struct(without_voids(fields)),
+            DataType::Array { element, .. } => DataType::array(replace(element)),
+            other => other.clone(),
+        }
+    }
+    Schema::new(schema.fields().iter().map(|field| Field::new(field.name(), replace(field.data_type()))))
+}
+
 /// Reads as the schema `ddl`. One that is empty or starts with `+` is extended by inference.
 fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
     let budget = Budget::new(limits, Cancel::new());
@@ -49,7 +61,7 @@ fn load_within(limits: Limits, input: Input, ddl: &str) -> Result<Loaded> {
         None => ddl.parse()?,
     };
     // As in a table, what has only nulls becomes a string.
-    let schema = if ddl.is_empty() { merge_schemas(&Schema::default(), &schema) } else { schema };
+    let schema = if ddl.is_empty() { without_voids(&schema) } else { schema };
     let print = |parsed: Parsed| {
         let rows = parsed.batch.rows().map(|row| crate::Value::Array(row.to_row().into_values()).to_string());
         Ok((rows.collect::<Vec<_>>(), 0))

@@ -1,0 +1,57 @@
+//! Strings that another engine compares by a collation, such as one that ignores case.
+//!
+//! picodelta compares bytes, which would pick other rows than the table's owner expects. So whatever depends on a
+//! collation is refused.
+
+use std::collections::BTreeMap;
+
+use super::Expr;
+use crate::error::{Result, bail, excerpt};
+use crate::value::fields::for_each_field;
+use crate::value::types::{DataType, Field, Schema};
+
+/// Maps a field's name, followed by `.element`, `.key` or `.value` for each array and map, to a collation.
+pub(crate) const COLLATIONS: &str = "__COLLATIONS";
+const BYTEWISE: &str = "spark.UTF8_BINARY";
+
+/// Fails if the value of the expression depends on how a collated string compares.
+pub(crate) fn require_bytewise(expr: &Expr, schema: &Schema) -> Result<()> {
+    for (path, is_compared) in expr.column_uses() {
+        let Some((field, rest)) = field_at(schema, &path) else { continue };
+        // The rest of a path may be the key of a map.
+        if is_compared || !rest.is_empty() {
+            require_uncollated(field)?;
+        }
+    }
+    Ok(())
+}
+
+/// Fails if the field, or one inside it, has a collation.
+pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
+    for_each_field(&Schema::new([column.clone()]), &mut |path, field| {
+        let collation = collations_of(field).into_values().find(|name| !name.eq_ignore_ascii_case(BYTEWISE));
+        let Some(name) = collation else { return Ok(()) };
+        bail!(
+            Unsupported,
+            "`{}` has the collation `{}`, and picodelta compares only bytes; cast it to binary if that is meant",
+            excerpt(&path.join(".")),
+            excerpt(&name)
+        )
+    })
+}
+
+/// Metadata that cannot be read counts as a collation, since nothing shows that bytes decide.
+pub(crate) fn collations_of(field: &Field) -> BTreeMap<String, String> {
+    let Some(json) = field.metadata.get(COLLATIONS) else { return BTreeMap::new() };
+    serde_json::from_str(json).unwrap_or_else(|_| [(field.name.clone(), json.clone())].into())
+}
+
+/// The last field on the way through structs, and what is left of the path.
+fn field_at<'a>(schema: &'a Schema, path: &'a [String]) -> Option<(&'a Field, &'a [String])> {
+    let (name, rest) = path.split_first()?;
+    let field = &schema.fields()[schema.index_of(name)?];
+    match &field.data_type {
+        DataType::Struct(inner) if !rest.is_empty() => field_at(inner, rest),
+        _ => Some((field, rest)),
+    }
+}
