@@ -16,7 +16,7 @@ pub(crate) const BLOCK: usize = 4096;
 
 pub(crate) struct DataPage {
     leaf: LeafColumn,
-    /// The page, and whatever a longer one left after it.
+    /// The decompressed page. The buffer is reused, so bytes of an earlier page may follow.
     bytes: Buffer<u8>,
     /// Slots whose definition level has not been read.
     pub left: usize,
@@ -116,7 +116,9 @@ impl DataPage {
     pub fn read<'a>(&mut self, count: usize, out: &'a mut Slots) -> Result<&'a [u32]> {
         let max_def = self.leaf.max_def;
         let present = if self.skip_if_all_present(count)? {
-            out.def.extend_filled(max_def, if out.def.is_empty() { 0 } else { count })?;
+            if !out.def.is_empty() {
+                out.def.extend_filled(max_def, count)?;
+            }
             count
         } else {
             out.def.extend_filled(max_def, out.len - out.def.len())?;
@@ -129,20 +131,24 @@ impl DataPage {
         match &mut self.values {
             _ if present == 0 => {}
             ValueDecoder::Keys(runs) => {
-                out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { out.values.len() } else { 0 })?;
+                if out.keys.is_empty() {
+                    out.keys.extend_filled(IN_PLACE, out.values.len())?;
+                }
                 let keys = out.keys.extend_zeroed(present)?;
                 runs.read(&self.bytes, keys)?;
                 return Ok(keys);
             }
             values => {
                 values.read(&self.bytes, self.leaf.physical, present, &mut out.values)?;
-                out.keys.extend_filled(IN_PLACE, if out.keys.is_empty() { 0 } else { present })?;
+                if !out.keys.is_empty() {
+                    out.keys.extend_filled(IN_PLACE, present)?;
+                }
             }
         }
-        // A checksum does not cover the header, where one flipped bit turns keys into plain values. Writers that pad
-        // their pages write no checksums.
-        if self.left == 0 && self.has_checksum && matches!(&self.values, ValueDecoder::Plain(rest) if !rest.is_empty())
-        {
+        // Refuses bytes left over, since a checksum does not cover the header, where one flipped bit turns keys into plain
+        // values. Pages without a checksum are spared: some of their writers pad them.
+        let has_leftovers = self.left == 0 && matches!(&self.values, ValueDecoder::Plain(rest) if !rest.is_empty());
+        if has_leftovers && self.has_checksum {
             bail!(Corrupt, "a page has more bytes than its header accounts for");
         }
         Ok(&[])

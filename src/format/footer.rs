@@ -9,6 +9,7 @@ use super::encoding::Encoding;
 use super::known_faults::KnownFaults;
 use super::schema::{LeafColumn, SchemaNode};
 use super::thrift::{Reader, required};
+use super::wire::{column_chunk, column_meta, column_order, file_meta, key_value, row_group, statistics};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::limits::Limit;
 use crate::base::source::{ReadAt, read_range};
@@ -24,7 +25,7 @@ pub(crate) struct Footer {
     pub row_groups: Buffer<RowGroup>,
     pub created_by: String,
     pub known_faults: KnownFaults,
-    /// Where pages must end.
+    /// Where the footer starts. No page may reach past it.
     pub data_end: u64,
     bytes: Buffer<u8>,
     /// Where each column chunk starts in `bytes`, row group by row group.
@@ -46,14 +47,14 @@ pub(crate) struct RowGroup {
 #[derive(Clone, Debug)]
 pub(crate) struct Chunk<'a> {
     pub leaf: LeafColumn,
-    /// Whether new bounds are in the type's order, or in IEEE 754's, which agrees wherever there is no NaN.
+    /// Whether `min_value` and `max_value` are in the type's order, or in IEEE 754's, which differs only for NaN.
     pub has_known_order: bool,
     pub codec: Codec,
     /// A bit for each encoding that the chunk lists.
     encodings: u32,
-    /// Values and nulls.
+    /// The number of slots, which counts nulls and empty lists as well as values.
     pub slots: u64,
-    /// Old writers understate the end.
+    /// Where the pages lie in the file. Old writers understate the end: see `Footer::chunk_slack`.
     pub bytes: Range<u64>,
     pub uncompressed_bytes: u64,
     pub statistics: Statistics<'a>,
@@ -96,9 +97,9 @@ impl Footer {
             _ => bail!(Corrupt, "this is not a Parquet file"),
         }
         let len = u64::from(LittleEndian::read_u32(&tail));
-        let data_end = (size - 8).checked_sub(len).filter(|end| *end >= 4);
-        let data_end =
-            data_end.ok_or_else(|| error!(Corrupt, "a footer of {len} bytes cannot fit in a file of {size}"))?;
+        let Some(data_end) = (size - 8).checked_sub(len).filter(|end| *end >= 4) else {
+            bail!(Corrupt, "a footer of {len} bytes cannot fit in a file of {size}");
+        };
         budget.check(Limit::FooterBytes, len)?;
         Footer::parse(read_range(source, data_end, len, budget)?, data_end).at(|| "footer")
     }
@@ -114,11 +115,18 @@ impl Footer {
         let mut column_orders = Buffer::new(budget);
         Reader::new(&bytes).fields(|reader, field| {
             match field {
-                2 => schema = Some(SchemaNode::read_tree(reader, &mut schema_charge)?),
-                4 => row_groups = Some(read_row_groups(reader, &mut chunk_starts)?),
-                5 => drop(reader.optional(|reader| reader.items(|reader| properties.push(read_property(reader)?)))?),
-                6 => created_by = String::from_utf8_lossy(reader.optional(Reader::binary)?.unwrap_or_default()).into(),
-                7 => drop(reader.optional(|reader| reader.items(|reader| column_orders.push(reader.tag()?)))?),
+                file_meta::SCHEMA => schema = Some(SchemaNode::read_tree(reader, &mut schema_charge)?),
+                file_meta::ROW_GROUPS => row_groups = Some(read_row_groups(reader, &mut chunk_starts)?),
+                file_meta::KEY_VALUE_METADATA => {
+                    reader.optional(|reader| reader.items(|reader| properties.push(read_property(reader)?)))?;
+                }
+                file_meta::CREATED_BY => {
+                    let name = reader.optional(Reader::binary)?.unwrap_or_default();
+                    created_by = String::from_utf8_lossy(name).into();
+                }
+                file_meta::COLUMN_ORDERS => {
+                    reader.optional(|reader| reader.items(|reader| column_orders.push(reader.tag()?)))?;
+                }
                 _ => {}
             }
             Ok(())
@@ -145,7 +153,7 @@ impl Footer {
         })
     }
 
-    /// The row groups' total. The footer's own can be wrong.
+    /// The sum of the row groups' rows. The footer's `num_rows` is ignored, since it can be wrong.
     pub fn rows(&self) -> u64 {
         self.row_groups.last().map_or(0, |last| last.first_row + last.rows)
     }
@@ -167,7 +175,8 @@ impl Footer {
     }
 
     fn has_known_order(&self, leaf: usize) -> bool {
-        self.column_orders.len() == self.leaves.len() && matches!(self.column_orders[leaf], 1 | 2)
+        self.column_orders.len() == self.leaves.len()
+            && matches!(self.column_orders[leaf], column_order::TYPE_ORDER | column_order::IEEE_754_TOTAL_ORDER)
     }
 
     /// The dotted path of a leaf, for a message.
@@ -186,25 +195,34 @@ impl Footer {
     pub fn chunk(&self, row_group: usize, leaf: usize) -> Result<Chunk<'_>> {
         let start = self.chunk_starts[row_group * self.leaves.len() + leaf];
         let mut chunk = None;
-        let mut indexes = [None; 4];
+        let mut offset_index_start = None;
+        let mut offset_index_len = None;
+        let mut column_index_start = None;
+        let mut column_index_len = None;
         let encrypted = || error!(Unsupported, "the column is encrypted, which is not supported");
         Reader::new(&self.bytes[start as usize..]).fields(|reader, field| {
             match field {
-                1 if reader.optional(Reader::binary)?.is_some_and(|path| !path.is_empty()) => {
+                column_chunk::FILE_PATH if reader.optional(Reader::binary)?.is_some_and(|path| !path.is_empty()) => {
                     bail!(Unsupported, "columns kept in another file are not supported")
                 }
-                3 => chunk = Some(self.read_chunk_metadata(reader, leaf)?),
-                4..=7 => indexes[field as usize - 4] = reader.known_size()?,
-                8 if reader.optional(Reader::tag)?.is_some() => return Err(encrypted()),
-                9 if reader.optional(Reader::binary)?.is_some() => return Err(encrypted()),
+                column_chunk::META_DATA => chunk = Some(self.read_chunk_metadata(reader, leaf)?),
+                column_chunk::OFFSET_INDEX_OFFSET => offset_index_start = reader.known_size()?,
+                column_chunk::OFFSET_INDEX_LENGTH => offset_index_len = reader.known_size()?,
+                column_chunk::COLUMN_INDEX_OFFSET => column_index_start = reader.known_size()?,
+                column_chunk::COLUMN_INDEX_LENGTH => column_index_len = reader.known_size()?,
+                column_chunk::CRYPTO_METADATA if reader.optional(Reader::tag)?.is_some() => return Err(encrypted()),
+                column_chunk::ENCRYPTED_COLUMN_METADATA if reader.optional(Reader::binary)?.is_some() => {
+                    return Err(encrypted());
+                }
                 _ => {}
             }
             Ok(())
         })?;
-        let range = |at: usize| {
-            indexes[at].zip(indexes[at + 1]).filter(|(_, len)| *len > 0).map(|(start, len)| start..start + len)
-        };
-        Ok(Chunk { offset_index: range(0), column_index: range(2), ..required(chunk, "meta_data")? })
+        Ok(Chunk {
+            offset_index: index_range(offset_index_start, offset_index_len),
+            column_index: index_range(column_index_start, column_index_len),
+            ..required(chunk, "meta_data")?
+        })
     }
 
     fn read_chunk_metadata<'a>(&self, reader: &mut Reader<'a>, leaf: usize) -> Result<Chunk<'a>> {
@@ -219,17 +237,17 @@ impl Footer {
         let has_known_order = self.has_known_order(leaf);
         reader.fields(|reader, field| {
             match field {
-                1 if reader.integer()? != self.leaves[leaf].physical.code() => {
+                column_meta::TYPE if reader.integer()? != self.leaves[leaf].physical.code() => {
                     bail!(Corrupt, "the chunk's type is not the schema's")
                 }
-                2 => encodings = reader.optional(read_encodings)?.unwrap_or(0),
-                4 => codec = Some(Codec(reader.integer()?)),
-                5 => slots = Some(reader.size()?),
-                6 => uncompressed_bytes = reader.known_size()?.unwrap_or(0),
-                7 => len = Some(reader.size()?),
-                9 => data_start = reader.known_size()?,
-                11 => dictionary_start = reader.known_size()?,
-                12 => {
+                column_meta::ENCODINGS => encodings = reader.optional(read_encodings)?.unwrap_or(0),
+                column_meta::CODEC => codec = Some(Codec(reader.integer()?)),
+                column_meta::NUM_VALUES => slots = Some(reader.size()?),
+                column_meta::TOTAL_UNCOMPRESSED_SIZE => uncompressed_bytes = reader.known_size()?.unwrap_or(0),
+                column_meta::TOTAL_COMPRESSED_SIZE => len = Some(reader.size()?),
+                column_meta::DATA_PAGE_OFFSET => data_start = reader.known_size()?,
+                column_meta::DICTIONARY_PAGE_OFFSET => dictionary_start = reader.known_size()?,
+                column_meta::STATISTICS => {
                     statistics = reader.optional(|reader| read_statistics(reader, has_known_order))?.unwrap_or_default()
                 }
                 _ => {}
@@ -265,9 +283,20 @@ impl Chunk<'_> {
     }
 }
 
+/// Where an index lies, if the chunk gives both its start and a length above zero.
+fn index_range(start: Option<u64>, len: Option<u64>) -> Option<Range<u64>> {
+    match (start, len) {
+        (Some(start), Some(len)) if len > 0 => Some(start..start + len),
+        _ => None,
+    }
+}
+
 fn read_encodings(reader: &mut Reader) -> Result<u32> {
     let mut encodings = 0;
-    reader.items(|reader| reader.size().map(|code| encodings |= 1 << code.min(31)))?;
+    reader.items(|reader| {
+        encodings |= 1 << reader.size()?.min(31);
+        Ok(())
+    })?;
     Ok(encodings)
 }
 
@@ -279,12 +308,16 @@ fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Resul
     reader.items(|reader| {
         let mut rows = None;
         let before = chunk_starts.len();
-        reader.fields(|reader, field| match field {
-            1 => reader.items(|reader| chunk_starts.push(reader.position() as u32)),
-            3 => reader.size().map(|count| rows = Some(count)),
-            _ => Ok(()),
+        reader.fields(|reader, field| {
+            match field {
+                row_group::COLUMNS => reader.items(|reader| chunk_starts.push(reader.position() as u32))?,
+                row_group::NUM_ROWS => rows = Some(reader.size()?),
+                _ => {}
+            }
+            Ok(())
         })?;
-        if *width.get_or_insert(chunk_starts.len() - before) != chunk_starts.len() - before {
+        let columns = chunk_starts.len() - before;
+        if *width.get_or_insert(columns) != columns {
             bail!(Corrupt, "the row groups differ in their number of columns");
         }
         let rows = required(rows, "num_rows")?;
@@ -299,16 +332,20 @@ fn read_row_groups(reader: &mut Reader, chunk_starts: &mut Buffer<u32>) -> Resul
 }
 
 fn read_property(reader: &mut Reader) -> Result<[Range<usize>; 2]> {
-    let mut parts = [0..0, 0..0];
+    let mut key = 0..0;
+    let mut value = 0..0;
     reader.fields(|reader, field| {
-        if let 1 | 2 = field
-            && let Some(text) = reader.optional(Reader::binary)?
-        {
-            parts[field as usize - 1] = reader.position() - text.len()..reader.position();
+        let part = match field {
+            key_value::KEY => &mut key,
+            key_value::VALUE => &mut value,
+            _ => return Ok(()),
+        };
+        if let Some(text) = reader.optional(Reader::binary)? {
+            *part = reader.position() - text.len()..reader.position();
         }
         Ok(())
     })?;
-    Ok(parts)
+    Ok([key, value])
 }
 
 fn read_statistics<'a>(reader: &mut Reader<'a>, has_known_order: bool) -> Result<Statistics<'a>> {
@@ -316,12 +353,12 @@ fn read_statistics<'a>(reader: &mut Reader<'a>, has_known_order: bool) -> Result
     let mut new = Statistics::default();
     reader.fields(|reader, field| {
         match field {
-            1 => old.max = reader.optional(Reader::binary)?,
-            2 => old.min = reader.optional(Reader::binary)?,
-            3 => old.nulls = reader.known_size()?,
-            5 => new.max = reader.optional(Reader::binary)?,
-            6 => new.min = reader.optional(Reader::binary)?,
-            9 => old.nans = reader.known_size()?,
+            statistics::MAX => old.max = reader.optional(Reader::binary)?,
+            statistics::MIN => old.min = reader.optional(Reader::binary)?,
+            statistics::NULL_COUNT => old.nulls = reader.known_size()?,
+            statistics::MAX_VALUE => new.max = reader.optional(Reader::binary)?,
+            statistics::MIN_VALUE => new.min = reader.optional(Reader::binary)?,
+            statistics::NAN_COUNT => old.nans = reader.known_size()?,
             _ => {}
         }
         Ok(())

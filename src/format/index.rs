@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::footer::{Chunk, Footer, Statistics};
 use super::page::{PageKind, PageReader};
 use super::thrift::{Reader, required};
+use super::wire::{column_index, offset_index, page_location};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::base::source::{ReadAt, check_range, read_range};
@@ -29,7 +30,7 @@ pub(crate) struct PageStatistics<'a> {
     pub statistics: Statistics<'a>,
 }
 
-/// Nothing, in place of a part that is damaged. A limit or a failing store is still an error.
+/// Turns the error of a damaged part into `None`. A limit or a failing store is still an error.
 pub(crate) fn usable<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::Corrupt => Ok(None),
@@ -57,10 +58,13 @@ pub(crate) fn read_locations(
     let mut add_page = |reader: &mut Reader| {
         let mut offset = None;
         let mut first_row = None;
-        reader.fields(|reader, field| match field {
-            1 => reader.size().map(|found| offset = Some(found)),
-            3 => reader.size().map(|found| first_row = Some(found)),
-            _ => Ok(()),
+        reader.fields(|reader, field| {
+            match field {
+                page_location::OFFSET => offset = Some(reader.size()?),
+                page_location::FIRST_ROW_INDEX => first_row = Some(reader.size()?),
+                _ => {}
+            }
+            Ok(())
         })?;
         let offset = required(offset, "offset")?;
         let first_row = required(first_row, "first_row_index")?;
@@ -77,11 +81,14 @@ pub(crate) fn read_locations(
         pages.push(PageLocation { offset, rows: first_row..rows })
     };
     let bytes = read_index(source, range, budget)?;
-    Reader::new(&bytes).fields(|reader, field| if field == 1 { reader.items(&mut add_page) } else { Ok(()) })?;
+    Reader::new(&bytes).fields(|reader, field| match field {
+        offset_index::PAGE_LOCATIONS => reader.items(&mut add_page),
+        _ => Ok(()),
+    })?;
     Ok(pages)
 }
 
-/// Holds the locations against the pages' headers. In a list these count slots, and so only limit the rows.
+/// Checks the locations against the page headers. A header counts slots, so in a list it gives only the most rows possible.
 pub(crate) fn check_locations(
     source: &Arc<dyn ReadAt>,
     footer: &Footer,
@@ -115,14 +122,19 @@ pub(crate) fn for_each_page_statistics(
     budget: &Budget,
     visit: &mut dyn FnMut(Range<u64>, PageStatistics) -> Result<()>,
 ) -> Result<()> {
-    let Some(range) = chunk.column_index.as_ref().filter(|_| !locations.is_empty()) else { return Ok(()) };
+    let Some(range) = chunk.column_index.as_ref() else { return Ok(()) };
+    if locations.is_empty() {
+        return Ok(());
+    }
     let bytes = read_index(source, range, budget)?;
     let statistics = Statistics { in_type_order: true, ..Statistics::default() };
     let unknown = PageStatistics { is_marked_null: false, statistics };
     let mut pages = Buffer::collect(budget, locations.iter().map(|_| unknown))?;
     Reader::new(&bytes).fields(|reader, field| match field {
-        1..=3 => read_list(reader, field, &mut pages),
-        5 | 8 => {
+        column_index::NULL_PAGES | column_index::MIN_VALUES | column_index::MAX_VALUES => {
+            read_list(reader, field, &mut pages)
+        }
+        column_index::NULL_COUNTS | column_index::NAN_COUNTS => {
             if reader.optional(|reader| read_list(reader, field, &mut pages))?.is_none() {
                 for page in pages.iter_mut() {
                     page.statistics.nulls = None;
@@ -149,11 +161,12 @@ fn read_list<'a>(reader: &mut Reader<'a>, field: i16, pages: &mut [PageStatistic
     reader.items(|reader| {
         let Some(page) = pages.next() else { bail!(Corrupt, "it has statistics for more pages than there are") };
         match field {
-            1 => page.is_marked_null = reader.bool()?,
-            2 => page.statistics.min = Some(reader.binary()?),
-            3 => page.statistics.max = Some(reader.binary()?),
-            5 => page.statistics.nulls = reader.known_size()?,
-            _ => page.statistics.nans = reader.known_size()?,
+            column_index::NULL_PAGES => page.is_marked_null = reader.bool()?,
+            column_index::MIN_VALUES => page.statistics.min = Some(reader.binary()?),
+            column_index::MAX_VALUES => page.statistics.max = Some(reader.binary()?),
+            column_index::NULL_COUNTS => page.statistics.nulls = reader.known_size()?,
+            column_index::NAN_COUNTS => page.statistics.nans = reader.known_size()?,
+            _ => {}
         }
         Ok(())
     })?;

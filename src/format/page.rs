@@ -7,6 +7,7 @@ use super::codec::Codec;
 use super::encoding::Encoding;
 use super::footer::{Chunk, Footer};
 use super::thrift::{Reader, required};
+use super::wire::{data_page_header, data_page_header_v2, dictionary_page_header, page_header, page_type};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::base::source::ReadAt;
@@ -37,7 +38,7 @@ pub(crate) enum PageKind {
 #[derive(Clone, Debug)]
 pub(crate) struct PageHeader {
     pub kind: PageKind,
-    /// Values and nulls.
+    /// The number of slots, which counts nulls and empty lists as well as values.
     pub slots: u64,
     pub encoding: Encoding,
     /// Where the header starts in the file.
@@ -143,48 +144,99 @@ impl PageReader {
     }
 }
 
+/// The fields that we use of the header of a data page, in either version, or of a dictionary page.
+#[derive(Default)]
+struct TypedHeader {
+    slots: Option<u64>,
+    encoding: Option<u64>,
+    def_encoding: Option<u64>,
+    rep_encoding: Option<u64>,
+    def_len: Option<u64>,
+    rep_len: Option<u64>,
+    is_compressed: Option<bool>,
+}
+
+impl TypedHeader {
+    fn read_v1(&mut self, reader: &mut Reader) -> Result<()> {
+        reader.fields(|reader, field| {
+            match field {
+                data_page_header::NUM_VALUES => self.slots = Some(page_size(reader)?),
+                data_page_header::ENCODING => self.encoding = Some(page_size(reader)?),
+                data_page_header::DEFINITION_LEVEL_ENCODING => self.def_encoding = Some(page_size(reader)?),
+                data_page_header::REPETITION_LEVEL_ENCODING => self.rep_encoding = Some(page_size(reader)?),
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    fn read_v2(&mut self, reader: &mut Reader) -> Result<()> {
+        reader.fields(|reader, field| {
+            match field {
+                data_page_header_v2::NUM_VALUES => self.slots = Some(page_size(reader)?),
+                data_page_header_v2::ENCODING => self.encoding = Some(page_size(reader)?),
+                data_page_header_v2::DEFINITION_LEVELS_BYTE_LENGTH => self.def_len = Some(page_size(reader)?),
+                data_page_header_v2::REPETITION_LEVELS_BYTE_LENGTH => self.rep_len = Some(page_size(reader)?),
+                data_page_header_v2::IS_COMPRESSED => self.is_compressed = reader.optional(Reader::bool)?,
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    fn read_dictionary(&mut self, reader: &mut Reader) -> Result<()> {
+        reader.fields(|reader, field| {
+            match field {
+                dictionary_page_header::NUM_VALUES => self.slots = Some(page_size(reader)?),
+                dictionary_page_header::ENCODING => self.encoding = Some(page_size(reader)?),
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+}
+
+fn required_encoding(code: Option<u64>) -> Result<Encoding> {
+    Ok(Encoding(required(code, "encoding")? as i64))
+}
+
 fn parse_header(reader: &mut Reader, offset: u64) -> Result<PageHeader> {
-    let mut page_type = None;
+    let mut type_code = None;
     let mut uncompressed_len = None;
     let mut stored_len = None;
     let mut crc = None;
-    // The numbers in the header of each type of page, by field id.
-    let mut details = [[None; 7]; 4];
-    let mut is_compressed = true;
+    let mut v1 = TypedHeader::default();
+    let mut v2 = TypedHeader::default();
+    let mut dictionary = TypedHeader::default();
     reader.fields(|reader, field| {
         match field {
-            1 => page_type = Some(reader.integer()?),
-            2 => uncompressed_len = Some(page_size(reader)?),
-            3 => stored_len = Some(page_size(reader)?),
-            4 => crc = reader.optional(Reader::integer)?.map(|crc| crc as u32),
-            5 | 7 | 8 => reader.fields(|reader, detail| {
-                match (field, detail) {
-                    (5, 1..=4) | (7, 1..=2) | (8, 1 | 4..=6) => {
-                        details[field as usize - 5][detail as usize] = Some(page_size(reader)?)
-                    }
-                    (8, 7) => is_compressed = reader.optional(Reader::bool)?.unwrap_or(true),
-                    _ => {}
-                }
-                Ok(())
-            })?,
+            page_header::TYPE => type_code = Some(reader.integer()?),
+            page_header::UNCOMPRESSED_PAGE_SIZE => uncompressed_len = Some(page_size(reader)?),
+            page_header::COMPRESSED_PAGE_SIZE => stored_len = Some(page_size(reader)?),
+            page_header::CRC => crc = reader.optional(Reader::integer)?.map(|crc| crc as u32),
+            page_header::DATA_PAGE_HEADER => v1.read_v1(reader)?,
+            page_header::DICTIONARY_PAGE_HEADER => dictionary.read_dictionary(reader)?,
+            page_header::DATA_PAGE_HEADER_V2 => v2.read_v2(reader)?,
             _ => {}
         }
         Ok(())
     })?;
-    let page_type = required(page_type, "type")?;
-    let detail = |id: usize, name: &str| required(details[page_type as usize][id], name);
-    let encoding = |id: usize| detail(id, "encoding").map(|code| Encoding(code as i64));
-    let (kind, encoding) = match page_type {
-        0 => (PageKind::DataV1 { def_encoding: encoding(3)?, rep_encoding: encoding(4)? }, encoding(2)?),
-        2 => (PageKind::Dictionary, encoding(2)?),
-        3 => {
-            let def_len = detail(5, "definition_levels_byte_length")?;
-            let rep_len = detail(6, "repetition_levels_byte_length")?;
-            (PageKind::DataV2 { rep_len, def_len, is_compressed }, encoding(4)?)
+    let (kind, encoding, slots) = match required(type_code, "type")? {
+        page_type::DATA_PAGE => {
+            let def_encoding = required_encoding(v1.def_encoding)?;
+            let rep_encoding = required_encoding(v1.rep_encoding)?;
+            (PageKind::DataV1 { def_encoding, rep_encoding }, required_encoding(v1.encoding)?, v1.slots)
         }
-        _ => (PageKind::Other, Encoding::PLAIN),
+        page_type::DICTIONARY_PAGE => (PageKind::Dictionary, required_encoding(dictionary.encoding)?, dictionary.slots),
+        page_type::DATA_PAGE_V2 => {
+            let def_len = required(v2.def_len, "definition_levels_byte_length")?;
+            let rep_len = required(v2.rep_len, "repetition_levels_byte_length")?;
+            let is_compressed = v2.is_compressed.unwrap_or(true);
+            (PageKind::DataV2 { rep_len, def_len, is_compressed }, required_encoding(v2.encoding)?, v2.slots)
+        }
+        _ => (PageKind::Other, Encoding::PLAIN, Some(0)),
     };
-    let slots = if matches!(kind, PageKind::Other) { 0 } else { detail(1, "num_values")? };
+    let slots = required(slots, "num_values")?;
     let start = offset + reader.position() as u64;
     let body = start..start + required(stored_len, "compressed_page_size")?;
     Ok(PageHeader {
@@ -199,8 +251,9 @@ fn parse_header(reader: &mut Reader, offset: u64) -> Result<PageHeader> {
 }
 
 fn page_size(reader: &mut Reader) -> Result<u64> {
-    match reader.size()? {
-        size @ ..=0x7fff_ffff => Ok(size),
-        size => bail!(Corrupt, "the size {size} is too large for a page"),
+    let size = reader.size()?;
+    if size > i32::MAX as u64 {
+        bail!(Corrupt, "the size {size} is too large for a page");
     }
+    Ok(size)
 }

@@ -34,7 +34,7 @@ pub(crate) struct ChunkReader {
     rep_used: usize,
     /// Known only for a column in a list, where nothing else tells how many rows a page has.
     locations: Buffer<PageLocation>,
-    /// The first of the pages that were passed on the index's word since one was last decoded.
+    /// The first page that was skipped by the page index alone, since the last page that was decoded.
     passed: Option<Passed>,
     /// Read when a page first needs it.
     dictionary_page: Option<PageHeader>,
@@ -62,7 +62,8 @@ struct EntrySizes {
 }
 
 impl EntrySizes {
-    fn weigh(&self, keys: &[u32]) -> usize {
+    /// About the bytes of the entries that the keys stand for.
+    fn bytes_of(&self, keys: &[u32]) -> usize {
         if self.lengths.is_empty() {
             return keys.len() * self.longest;
         }
@@ -113,12 +114,12 @@ impl ChunkReader {
         })
     }
 
-    /// Decodes further rows of `ranges`, which ascend, until `wanted` are pending or they weigh enough.
+    /// Decodes further rows of `ranges`, which ascend, until `wanted` are pending or they exceed the byte target.
     /// Returns how many are pending.
     pub fn fill(&mut self, ranges: &[Range<u64>], wanted: usize) -> Result<usize> {
         let first = ranges.partition_point(|range| range.end <= self.position);
         for range in &ranges[first..] {
-            if self.pending_rows >= wanted || self.is_heavy() {
+            if self.pending_rows >= wanted || self.is_full() {
                 break;
             }
             self.advance(range.start.saturating_sub(self.position), false)?;
@@ -135,26 +136,25 @@ impl ChunkReader {
         if self.pending_rows == 0 {
             return Ok(std::mem::replace(&mut self.pending, Slots::new(self.leaf, &self.budget)));
         }
-        self.pending.take_front(rows, self.leaf.max_def, |keys| self.entries.weigh(keys))
+        self.pending.take_front(rows, self.leaf.max_def, |keys| self.entries.bytes_of(keys))
     }
 
-    /// The dictionary, once: it is there before the first slots that have keys.
+    /// Hands over the dictionary, only once. It is ready before the first slots that have keys.
     pub fn take_dictionary(&mut self) -> Option<Values> {
         self.dictionary.take()
     }
 
-    fn is_heavy(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.pending.heap_bytes() > self.byte_target
     }
 
-    /// Keeps or skips up to `rows` rows; fewer only if those kept are heavy.
+    /// Keeps or skips up to `rows` rows; fewer only if those kept exceed the byte target.
     fn advance(&mut self, rows: u64, keep: bool) -> Result<()> {
         let end = self.position + rows;
-        match rows {
-            0 => Ok(()),
-            _ if self.leaf.max_rep == 0 => self.advance_flat(end, keep),
-            _ => self.advance_repeated(end, keep),
+        if rows == 0 {
+            return Ok(());
         }
+        if self.leaf.max_rep == 0 { self.advance_flat(end, keep) } else { self.advance_repeated(end, keep) }
     }
 
     fn advance_flat(&mut self, end: u64, keep: bool) -> Result<()> {
@@ -166,7 +166,7 @@ impl ChunkReader {
             let count = (end - self.position).min(self.page.left.min(self.step(keep)) as u64);
             self.consume(count as usize, keep)?;
             self.position += count;
-            if keep && self.is_heavy() {
+            if keep && self.is_full() {
                 break;
             }
         }
@@ -200,7 +200,7 @@ impl ChunkReader {
             self.rep_used += count;
             self.consume(count, keep)?;
             self.position += started;
-            if keep && self.is_heavy() {
+            if keep && self.is_full() {
                 end = self.position;
             }
         }
@@ -218,26 +218,28 @@ impl ChunkReader {
 
     /// How many slots can be taken before their size is looked at again.
     fn step(&self, keep: bool) -> usize {
-        match keep {
-            true if self.page.has_keys() => (self.byte_target / self.entries.longest.max(1)).clamp(1, BLOCK),
-            true if self.page.repeats_prefixes() => 32,
-            _ => BLOCK,
+        if keep && self.page.has_keys() {
+            (self.byte_target / self.entries.longest.max(1)).clamp(1, BLOCK)
+        } else if keep && self.page.repeats_prefixes() {
+            32
+        } else {
+            BLOCK
         }
     }
 
     fn consume(&mut self, count: usize, keep: bool) -> Result<()> {
         if !keep {
-            // Skipping is work too, and a few bytes can hold two billion levels.
+            // Skipped slots count as decoded, since a few bytes can hold two billion levels.
             self.budget.count_decoded(count)?;
             return self.page.skip(count);
         }
         let keys = self.page.read(count, &mut self.pending)?;
-        // Signed comparisons vectorise on every processor.
+        // Looks for a key past the dictionary. The sign bits are flipped, since only signed comparisons vectorise everywhere.
         let limit = (self.entries.count as i32) ^ i32::MIN;
         if blocks::fold(keys, 0, |found, key| found | -i32::from((key as i32) ^ i32::MIN >= limit)) != 0 {
             bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
         }
-        let bytes = self.entries.weigh(keys);
+        let bytes = self.entries.bytes_of(keys);
         self.pending.keyed_bytes = self.pending.keyed_bytes.saturating_add(bytes);
         Ok(())
     }
@@ -258,10 +260,12 @@ impl ChunkReader {
             _ => {
                 self.slots_ahead =
                     self.slots_ahead.checked_sub(header.slots).ok_or_else(|| too_many_values(&header))?;
-                match self.leaf.max_rep {
-                    0 if self.position + header.slots <= skip_to => self.position += header.slots,
-                    _ if self.locations.is_empty() => self.load(&header)?,
-                    _ => self.enter_indexed(&header, skip_to)?,
+                if self.leaf.max_rep == 0 && self.position + header.slots <= skip_to {
+                    self.position += header.slots;
+                } else if self.locations.is_empty() {
+                    self.load(&header)?;
+                } else {
+                    self.enter_indexed(&header, skip_to)?;
                 }
             }
         }
@@ -314,12 +318,8 @@ impl ChunkReader {
         let mut values = physical.empty_values(&self.budget);
         let len = self.pages.read_body(header, &mut bytes)?;
         if count > 0 {
-            ValueDecoder::new(&bytes, 0..len, Encoding::PLAIN, physical, &self.budget)?.read(
-                &bytes,
-                physical,
-                count,
-                &mut values,
-            )?;
+            let mut decoder = ValueDecoder::new(&bytes, 0..len, Encoding::PLAIN, physical, &self.budget)?;
+            decoder.read(&bytes, physical, count, &mut values)?;
         }
         self.entries.count = count;
         if let Some(entries) = values.byte_view() {
@@ -348,8 +348,8 @@ fn take_rows(rep: &[u8], rows: u64) -> (usize, u64) {
             let mut starts = block.iter().enumerate().filter(|(_, level)| **level == 0);
             return (taken + starts.nth((rows - started) as usize).map_or(0, |(at, _)| at), rows);
         }
-        taken = taken + block.len();
-        started = started + starts;
+        taken += block.len();
+        started += starts;
     }
     (taken, started)
 }

@@ -3,6 +3,10 @@
 use std::fmt::{self, Display};
 
 use super::thrift::{Reader, required};
+use super::wire::{
+    converted_type, decimal_type, int_type, logical_type, physical_type, repetition_type, schema_element, time_type,
+    time_unit,
+};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::limits::{Limit, MAX_DEPTH};
 use crate::base::values::{ByteArrays, Values};
@@ -33,7 +37,7 @@ impl Physical {
         }
     }
 
-    /// No values, of the kind that this type decodes to.
+    /// An empty buffer of the kind that this type decodes to.
     pub fn empty_values(self, budget: &Budget) -> Values {
         match self {
             Physical::Boolean => Values::Boolean(Buffer::new(budget)),
@@ -48,14 +52,14 @@ impl Physical {
     /// The type's number in the format.
     pub fn code(self) -> i64 {
         match self {
-            Physical::Boolean => 0,
-            Physical::Int32 => 1,
-            Physical::Int64 => 2,
-            Physical::Int96 => 3,
-            Physical::Float => 4,
-            Physical::Double => 5,
-            Physical::ByteArray => 6,
-            Physical::Fixed(_) => 7,
+            Physical::Boolean => physical_type::BOOLEAN,
+            Physical::Int32 => physical_type::INT32,
+            Physical::Int64 => physical_type::INT64,
+            Physical::Int96 => physical_type::INT96,
+            Physical::Float => physical_type::FLOAT,
+            Physical::Double => physical_type::DOUBLE,
+            Physical::ByteArray => physical_type::BYTE_ARRAY,
+            Physical::Fixed(_) => physical_type::FIXED_LEN_BYTE_ARRAY,
         }
     }
 
@@ -117,7 +121,7 @@ pub(crate) enum Annotation {
     Uuid,
     Float16,
     Variant,
-    /// One that is read as its physical type, and whose sort order is unknown: BSON, intervals, geometry, and the new.
+    /// Read as its physical type, with no known sort order: BSON, intervals, geometry, and types newer than this reader.
     Other,
     /// The physical type or the unit of time is unknown, so the values cannot be read at all.
     Unreadable,
@@ -151,7 +155,7 @@ impl SchemaNode {
         let mut leaves = 0;
         reader.items(|reader| {
             let (mut node, children) = read_element(reader)?;
-            // The tree is held again as types and as shapes.
+            // Charges several times the node's size, since the tree is later copied as types and as shapes.
             charge.grow(4 * (size_of::<SchemaNode>() + node.name.len()))?;
             if root.is_some() {
                 bail!(Corrupt, "the schema has elements outside its root");
@@ -162,7 +166,7 @@ impl SchemaNode {
                 leaves += 1;
                 charge.budget().check(Limit::Columns, leaves)?;
             }
-            // A list takes two levels here for one in a type.
+            // Allows twice the depth, since a list takes two levels here for one in a type.
             if open.len() > 2 * MAX_DEPTH + 1 {
                 charge.budget().check(Limit::Depth, open.len() as u64 / 2)?;
             }
@@ -208,59 +212,68 @@ fn read_element(reader: &mut Reader) -> Result<(SchemaNode, u64)> {
     let mut id = None;
     let mut logical = None;
     let mut width = 0;
-    let mut repetition = 0;
+    let mut repetition = repetition_type::REQUIRED;
     let mut children = 0;
     let mut scale = 0;
     let mut precision = 0;
     reader.fields(|reader, field| {
         match field {
-            1 => physical = Some(reader.integer()?),
-            2 => width = reader.optional(Reader::integer)?.unwrap_or(0),
-            3 => repetition = reader.integer()?,
-            4 => name = Some(reader.binary()?),
-            5 => children = reader.known_size()?.unwrap_or(0),
-            6 => converted = reader.optional(Reader::integer)?,
-            // No decimal has this scale, so one that needs the field is refused.
-            7 => scale = reader.optional(Reader::integer)?.unwrap_or(-1),
-            8 => precision = reader.optional(Reader::integer)?.unwrap_or(0),
-            9 => id = reader.optional(Reader::integer)?.and_then(|id| i32::try_from(id).ok()),
-            10 => logical = reader.optional(read_logical_type)?.flatten(),
+            schema_element::TYPE => physical = Some(reader.integer()?),
+            schema_element::TYPE_LENGTH => width = reader.optional(Reader::integer)?.unwrap_or(0),
+            schema_element::REPETITION_TYPE => repetition = reader.integer()?,
+            schema_element::NAME => name = Some(reader.binary()?),
+            schema_element::NUM_CHILDREN => children = reader.known_size()?.unwrap_or(0),
+            schema_element::CONVERTED_TYPE => converted = reader.optional(Reader::integer)?,
+            // A damaged scale becomes -1, which no decimal has, so a column that needs it is refused.
+            schema_element::SCALE => scale = reader.optional(Reader::integer)?.unwrap_or(-1),
+            schema_element::PRECISION => precision = reader.optional(Reader::integer)?.unwrap_or(0),
+            schema_element::FIELD_ID => id = reader.optional(Reader::integer)?.and_then(|id| i32::try_from(id).ok()),
+            schema_element::LOGICAL_TYPE => logical = reader.optional(read_logical_type)?.flatten(),
             _ => {}
         }
         Ok(())
     })?;
     let name = str::from_utf8(required(name, "name")?).map_err(|_| error!(Corrupt, "a column's name is not UTF-8"))?;
     let repetition = match repetition {
-        0 => Repetition::Required,
-        1 => Repetition::Optional,
-        2 => Repetition::Repeated,
+        repetition_type::REQUIRED => Repetition::Required,
+        repetition_type::OPTIONAL => Repetition::Optional,
+        repetition_type::REPEATED => Repetition::Repeated,
         other => bail!(Corrupt, "column `{name}` has the unknown repetition {other}"),
     };
-    let converted = converted.map(|code| converted_type(code, precision, scale));
-    // A type too new for this reader may have an older equivalent.
-    let mut annotation =
-        logical.filter(|known| *known != Annotation::Other).or(converted).or(logical).unwrap_or(Annotation::None);
-    let physical = physical.filter(|_| children == 0).map(|code| Physical::from_code(code, width));
-    if physical == Some(None) {
-        annotation = Annotation::Unreadable;
-    }
-    let physical = physical.map(|known| known.unwrap_or(Physical::ByteArray));
+    let converted = converted.map(|code| converted_annotation(code, precision, scale));
+    let mut annotation = match logical {
+        // A logical type too new for this reader may have an older equivalent.
+        Some(Annotation::Other) => converted.unwrap_or(Annotation::Other),
+        Some(known) => known,
+        None => converted.unwrap_or(Annotation::None),
+    };
+    let physical = match physical {
+        Some(code) if children == 0 => {
+            let known = Physical::from_code(code, width);
+            if known.is_none() {
+                annotation = Annotation::Unreadable;
+            }
+            Some(known.unwrap_or(Physical::ByteArray))
+        }
+        _ => None,
+    };
     Ok((SchemaNode { name: name.to_owned(), id, repetition, annotation, physical, children: Vec::new() }, children))
 }
 
-fn converted_type(code: i64, precision: i64, scale: i64) -> Annotation {
+fn converted_annotation(code: i64, precision: i64, scale: i64) -> Annotation {
+    use converted_type::*;
     match code {
-        0 | 4 | 19 => Annotation::String,
-        1 | 2 => Annotation::Map,
-        3 => Annotation::List,
-        5 => Annotation::Decimal { precision, scale },
-        6 => Annotation::Date,
-        7 => Annotation::Time(TimeUnit::Millis),
-        8 => Annotation::Time(TimeUnit::Micros),
-        9 => Annotation::Timestamp { unit: TimeUnit::Millis, is_utc: true },
-        10 => Annotation::Timestamp { unit: TimeUnit::Micros, is_utc: true },
-        11..=14 => Annotation::Integer { bits: 8 << (code - 11), is_signed: false },
-        15..=18 => Annotation::Integer { bits: 8 << (code - 15), is_signed: true },
+        UTF8 | ENUM | JSON => Annotation::String,
+        MAP | MAP_KEY_VALUE => Annotation::Map,
+        LIST => Annotation::List,
+        DECIMAL => Annotation::Decimal { precision, scale },
+        DATE => Annotation::Date,
+        TIME_MILLIS => Annotation::Time(TimeUnit::Millis),
+        TIME_MICROS => Annotation::Time(TimeUnit::Micros),
+        TIMESTAMP_MILLIS => Annotation::Timestamp { unit: TimeUnit::Millis, is_utc: true },
+        TIMESTAMP_MICROS => Annotation::Timestamp { unit: TimeUnit::Micros, is_utc: true },
+        UINT_8 | UINT_16 | UINT_32 | UINT_64 => Annotation::Integer { bits: 8 << (code - UINT_8), is_signed: false },
+        INT_8 | INT_16 | INT_32 | INT_64 => Annotation::Integer { bits: 8 << (code - INT_8), is_signed: true },
         _ => Annotation::Other,
     }
 }
@@ -269,33 +282,25 @@ fn read_logical_type(reader: &mut Reader) -> Result<Option<Annotation>> {
     let mut annotation = None;
     reader.fields(|reader, tag| {
         annotation = Some(match tag {
-            1 | 4 | 12 => Annotation::String,
-            2 => Annotation::Map,
-            3 => Annotation::List,
-            5 => {
-                let (scale, precision) = read_pair(reader, Reader::integer, Reader::integer)?;
+            logical_type::STRING | logical_type::ENUM | logical_type::JSON => Annotation::String,
+            logical_type::MAP => Annotation::Map,
+            logical_type::LIST => Annotation::List,
+            logical_type::DECIMAL => {
+                let ids = [decimal_type::SCALE, decimal_type::PRECISION];
+                let (scale, precision) = read_pair(reader, ids, Reader::integer, Reader::integer)?;
                 Annotation::Decimal { precision, scale }
             }
-            6 => Annotation::Date,
-            7 | 8 => {
-                let (is_utc, unit) = read_pair(reader, Reader::bool, Reader::tag)?;
-                let of_unit =
-                    |unit| if tag == 7 { Annotation::Time(unit) } else { Annotation::Timestamp { unit, is_utc } };
-                match unit {
-                    1 => of_unit(TimeUnit::Millis),
-                    2 => of_unit(TimeUnit::Micros),
-                    3 => of_unit(TimeUnit::Nanos),
-                    _ => Annotation::Unreadable,
-                }
-            }
-            10 => {
-                let (bits, is_signed) = read_pair(reader, Reader::integer, Reader::bool)?;
+            logical_type::DATE => Annotation::Date,
+            logical_type::TIME | logical_type::TIMESTAMP => read_time_type(reader, tag)?,
+            logical_type::INTEGER => {
+                let ids = [int_type::BIT_WIDTH, int_type::IS_SIGNED];
+                let (bits, is_signed) = read_pair(reader, ids, Reader::integer, Reader::bool)?;
                 Annotation::Integer { bits, is_signed }
             }
-            11 => Annotation::AlwaysNull,
-            14 => Annotation::Uuid,
-            15 => Annotation::Float16,
-            16 => Annotation::Variant,
+            logical_type::UNKNOWN => Annotation::AlwaysNull,
+            logical_type::UUID => Annotation::Uuid,
+            logical_type::FLOAT16 => Annotation::Float16,
+            logical_type::VARIANT => Annotation::Variant,
             _ => Annotation::Other,
         });
         Ok(())
@@ -303,19 +308,33 @@ fn read_logical_type(reader: &mut Reader) -> Result<Option<Annotation>> {
     Ok(annotation)
 }
 
-/// A struct of two required fields.
+/// Reads a `TimeType` or a `TimestampType`, as `tag` says.
+fn read_time_type(reader: &mut Reader, tag: i16) -> Result<Annotation> {
+    let ids = [time_type::IS_ADJUSTED_TO_UTC, time_type::UNIT];
+    let (is_utc, unit) = read_pair(reader, ids, Reader::bool, Reader::tag)?;
+    let unit = match unit {
+        time_unit::MILLIS => TimeUnit::Millis,
+        time_unit::MICROS => TimeUnit::Micros,
+        time_unit::NANOS => TimeUnit::Nanos,
+        _ => return Ok(Annotation::Unreadable),
+    };
+    Ok(if tag == logical_type::TIME { Annotation::Time(unit) } else { Annotation::Timestamp { unit, is_utc } })
+}
+
+/// Reads a struct of two required fields.
 fn read_pair<'a, A, B>(
     reader: &mut Reader<'a>,
+    [first_id, second_id]: [i16; 2],
     read_first: fn(&mut Reader<'a>) -> Result<A>,
     read_second: fn(&mut Reader<'a>) -> Result<B>,
 ) -> Result<(A, B)> {
     let mut first = None;
     let mut second = None;
     reader.fields(|reader, field| {
-        match field {
-            1 => first = Some(read_first(reader)?),
-            2 => second = Some(read_second(reader)?),
-            _ => {}
+        if field == first_id {
+            first = Some(read_first(reader)?);
+        } else if field == second_id {
+            second = Some(read_second(reader)?);
         }
         Ok(())
     })?;

@@ -1,3 +1,5 @@
+//! The levels and values of a leaf column, as the reader hands them on.
+
 use super::schema::LeafColumn;
 use crate::base::blocks::count_pairs;
 use crate::base::budget::{Budget, Buffer};
@@ -37,7 +39,7 @@ impl Slots {
             .saturating_add(self.keyed_bytes)
     }
 
-    /// Removes and returns the first `rows` rows, which are not all. `weigh` gives the bytes that keys stand for.
+    /// Removes and returns the first `rows` rows, which must be fewer than all. `weigh` gives the bytes that keys stand for.
     pub fn take_front(&mut self, rows: usize, max_def: u8, weigh: impl Fn(&[u32]) -> usize) -> Result<Slots> {
         let mut row_starts = self.rep.iter().enumerate().filter(|(_, rep)| **rep == 0);
         let len = row_starts.nth(rows).map_or(rows, |(slot, _)| slot);

@@ -1,6 +1,6 @@
 //! Thrift's compact protocol over a slice.
 //!
-//! The crate's stock reader allocates whatever length the input declares. This one holds every length against the
+//! The crate's stock reader allocates whatever length the input declares. This one checks every length against the
 //! bytes left, borrows strings, and skips without building values.
 
 use byteorder::{ByteOrder, LittleEndian};
@@ -77,11 +77,12 @@ impl<'a> Reader<'a> {
     pub fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         self.expect(TType::List)?;
         let list = self.read_list_begin()?;
-        (0..list.size).try_for_each(|_| {
+        for _ in 0..list.size {
             self.next_type = list.element_type;
             item(self)?;
-            self.skip_unread()
-        })
+            self.skip_unread()?;
+        }
+        Ok(())
     }
 
     /// Reads a value that the file can do without. One of another type or shape is left unread, as if it were absent.
@@ -191,7 +192,7 @@ impl<'a> Reader<'a> {
         self.take(len)
     }
 
-    /// Every element takes at least a byte.
+    /// Refuses a count above the bytes left, since every element takes at least one.
     fn element_count(&mut self, count: u64) -> thrift::Result<i32> {
         match i32::try_from(count) {
             Ok(count) if count as usize <= self.bytes.len() - self.position => Ok(count),
@@ -204,7 +205,10 @@ impl<'a> Reader<'a> {
 fn wire_type(code: u8) -> thrift::Result<TType> {
     use TType::*;
     let types = [Stop, Bool, Bool, I08, I16, I32, I64, Double, String, List, Set, Map, Struct, Uuid];
-    types.get(usize::from(code)).map_or_else(|| invalid("an unknown wire type"), |found| Ok(*found))
+    match types.get(usize::from(code)) {
+        Some(found) => Ok(*found),
+        None => invalid("an unknown wire type"),
+    }
 }
 
 impl TInputProtocol for Reader<'_> {
@@ -253,7 +257,10 @@ impl TInputProtocol for Reader<'_> {
     }
 
     fn read_bool(&mut self) -> thrift::Result<bool> {
-        self.pending_bool.take().map_or_else(|| Ok(self.read_byte()? == 1), Ok)
+        match self.pending_bool.take() {
+            Some(value) => Ok(value),
+            None => Ok(self.read_byte()? == 1),
+        }
     }
 
     fn read_bytes(&mut self) -> thrift::Result<Vec<u8>> {
@@ -335,12 +342,18 @@ impl TInputProtocol for Reader<'_> {
             TType::String => self.borrow_bytes().map(drop),
             TType::List | TType::Set => {
                 let list = self.read_list_begin()?;
-                (0..list.size).try_for_each(|_| self.skip_till_depth(list.element_type, depth - 1))
+                for _ in 0..list.size {
+                    self.skip_till_depth(list.element_type, depth - 1)?;
+                }
+                Ok(())
             }
             TType::Map => {
                 let map = self.read_map_begin()?;
-                let types = [map.key_type, map.value_type].map(|found| found.unwrap_or(TType::Stop));
-                (0..map.size).flat_map(|_| types).try_for_each(|part| self.skip_till_depth(part, depth - 1))
+                for _ in 0..map.size {
+                    self.skip_till_depth(map.key_type.unwrap_or(TType::Stop), depth - 1)?;
+                    self.skip_till_depth(map.value_type.unwrap_or(TType::Stop), depth - 1)?;
+                }
+                Ok(())
             }
             TType::Struct => {
                 self.read_struct_begin()?;

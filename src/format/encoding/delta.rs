@@ -77,7 +77,7 @@ impl DeltaIntegers {
         Ok(())
     }
 
-    /// Sums wrap, so the low half is right for 32-bit columns too.
+    /// The next integer. Sums wrap, so the low half is right for 32-bit columns too.
     #[inline]
     pub fn next(&mut self, page: &[u8]) -> Result<i64> {
         if self.left == 0 {
@@ -127,7 +127,7 @@ impl DeltaByteArrays {
             bytes = integers.clone().following(page)?;
             Ok::<_, crate::Error>(integers)
         };
-        let prefixes = has_prefixes.then(&mut integers).transpose()?;
+        let prefixes = if has_prefixes { Some(integers()?) } else { None };
         let lengths = integers()?;
         Ok(DeltaByteArrays { prefixes, lengths, data: bytes, previous: Buffer::new(budget) })
     }
@@ -151,10 +151,14 @@ impl DeltaByteArrays {
     }
 
     pub fn read(&mut self, page: &[u8], width: Option<usize>, count: usize, out: &mut ByteArrays) -> Result<()> {
-        (0..count).try_for_each(|_| match self.next(page)? {
-            value if width.is_none_or(|width| width == value.len()) => out.push(value),
-            value => bail!(Corrupt, "a fixed-length value has the wrong length {}", value.len()),
-        })
+        for _ in 0..count {
+            let value = self.next(page)?;
+            if width.is_some_and(|width| width != value.len()) {
+                bail!(Corrupt, "a fixed-length value has the wrong length {}", value.len());
+            }
+            out.push(value)?;
+        }
+        Ok(())
     }
 }
 

@@ -31,22 +31,23 @@ impl Encoding {
     pub const DELTA_BYTE_ARRAY: Self = Encoding(7);
     pub const RLE_DICTIONARY: Self = Encoding(8);
     pub const BYTE_STREAM_SPLIT: Self = Encoding(9);
+    const ALP: Self = Encoding(10);
 }
 
 impl Display for Encoding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self.0 {
-            0 => "PLAIN",
-            2 => "PLAIN_DICTIONARY",
-            3 => "RLE",
-            4 => "BIT_PACKED",
-            5 => "DELTA_BINARY_PACKED",
-            6 => "DELTA_LENGTH_BYTE_ARRAY",
-            7 => "DELTA_BYTE_ARRAY",
-            8 => "RLE_DICTIONARY",
-            9 => "BYTE_STREAM_SPLIT",
-            10 => "ALP",
-            other => return write!(out, "number {other}"),
+        out.write_str(match *self {
+            Encoding::PLAIN => "PLAIN",
+            Encoding::PLAIN_DICTIONARY => "PLAIN_DICTIONARY",
+            Encoding::RLE => "RLE",
+            Encoding::BIT_PACKED => "BIT_PACKED",
+            Encoding::DELTA_BINARY_PACKED => "DELTA_BINARY_PACKED",
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => "DELTA_LENGTH_BYTE_ARRAY",
+            Encoding::DELTA_BYTE_ARRAY => "DELTA_BYTE_ARRAY",
+            Encoding::RLE_DICTIONARY => "RLE_DICTIONARY",
+            Encoding::BYTE_STREAM_SPLIT => "BYTE_STREAM_SPLIT",
+            Encoding::ALP => "ALP",
+            Encoding(other) => return write!(out, "number {other}"),
         })
     }
 }
@@ -99,7 +100,9 @@ impl ValueDecoder {
             (Encoding::BYTE_STREAM_SPLIT, Int32 | Int64 | Float | Double | Fixed(_)) => {
                 ValueDecoder::Split(SplitDecoder::new(bytes, physical.width().unwrap_or(0), budget)?)
             }
-            (Encoding(..=9), _) => bail!(Corrupt, "{physical} values cannot have the encoding {encoding}"),
+            _ if encoding.0 <= Encoding::BYTE_STREAM_SPLIT.0 => {
+                bail!(Corrupt, "{physical} values cannot have the encoding {encoding}")
+            }
             _ => bail!(Unsupported, "the encoding {encoding} is not supported"),
         })
     }

@@ -9,7 +9,7 @@ use crate::format::schema::Physical;
 /// Longer bounds of byte arrays are cut.
 const LONGEST_BOUND: usize = 64;
 
-/// Of a page, a chunk or a file. Fixed-length values are decimals, and so signed.
+/// The statistics of a page, a chunk or a file. Fixed-length values are decimals, and so signed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extremes {
     /// Plain-encoded without a length, and never NaN. `None` if there is no such value.
@@ -23,7 +23,7 @@ pub(crate) struct Extremes {
 }
 
 impl Extremes {
-    /// Of plain-encoded values, with booleans a byte each.
+    /// The bounds and the NaN count of plain-encoded values, with booleans a byte each.
     pub(super) fn of(plain: &[u8], physical: Physical, is_text: bool) -> Extremes {
         match physical {
             Physical::Boolean => of_numbers(plain.iter().copied(), u8::to_le_bytes),
@@ -42,8 +42,8 @@ impl Extremes {
             }
             Physical::Fixed(width) => {
                 let values = || plain.chunks_exact(width as usize);
-                let [min, max] =
-                    [values().min_by(|a, b| compare(a, b, physical)), values().max_by(|a, b| compare(a, b, physical))];
+                let min = values().min_by(|a, b| compare(a, b, physical));
+                let max = values().max_by(|a, b| compare(a, b, physical));
                 Extremes { min: min.map(<[u8]>::to_vec), max: max.map(<[u8]>::to_vec), ..Extremes::default() }
             }
             Physical::ByteArray => of_byte_arrays(plain, is_text),
@@ -52,8 +52,9 @@ impl Extremes {
     }
 
     pub(super) fn merge(&mut self, other: &Extremes, physical: Physical) {
-        (self.nulls, self.nans, self.is_cut) =
-            (self.nulls + other.nulls, self.nans + other.nans, self.is_cut | other.is_cut);
+        self.nulls += other.nulls;
+        self.nans += other.nans;
+        self.is_cut |= other.is_cut;
         let Some(other_min) = &other.min else { return };
         let Some(min) = &mut self.min else {
             self.min = other.min.clone();
@@ -63,10 +64,9 @@ impl Extremes {
         if compare(other_min, min, physical).is_lt() {
             min.clone_from(other_min);
         }
-        if self
-            .max
-            .as_ref()
-            .is_some_and(|max| other.max.as_ref().is_none_or(|other| compare(other, max, physical).is_gt()))
+        // A missing maximum is above every other.
+        if let Some(max) = &self.max
+            && other.max.as_ref().is_none_or(|other_max| compare(other_max, max, physical).is_gt())
         {
             self.max.clone_from(&other.max);
         }
@@ -128,6 +128,7 @@ fn of_byte_arrays(mut plain: &[u8], is_text: bool) -> Extremes {
     }
 }
 
+/// The first `LONGEST_BOUND` bytes at most. Text is cut between characters.
 fn prefix(value: &[u8], is_text: bool) -> &[u8] {
     let is_boundary = |end: &usize| !is_text || value.get(*end).is_none_or(|byte| byte & 0xc0 != 0x80);
     &value[..(0..=value.len().min(LONGEST_BOUND)).rfind(is_boundary).unwrap_or(0)]

@@ -15,6 +15,10 @@ use crate::format::codec::Codec;
 use crate::format::encoding::Encoding;
 use crate::format::footer::MAGIC;
 use crate::format::schema::{Annotation, Physical, SchemaNode};
+use crate::format::wire::{
+    boundary_order, column_chunk, column_index, column_meta, column_order, file_meta, key_value, offset_index,
+    page_location, row_group, statistics,
+};
 
 /// Parquet's Java reader discards statistics unless the writer is named in this shape.
 const CREATED_BY: &str = concat!("picodelta version ", env!("CARGO_PKG_VERSION"), " (build picodelta)");
@@ -29,7 +33,7 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 pub(crate) struct FileLayout {
     schema: SchemaNode,
     physicals: Vec<Physical>,
-    /// The footer repeats the whole path of every leaf in every row group.
+    /// The size of all the leaves' paths, which the footer repeats in every row group.
     path_bytes: usize,
     len: u64,
     row_groups: Vec<(u64, Vec<ChunkRecord>)>,
@@ -91,9 +95,10 @@ impl FileLayout {
     pub fn write_row_group(&mut self, rows: u64, chunks: Vec<EncodedChunk>, sink: Sink) -> Result<()> {
         self.start(sink)?;
         self.records.grow(chunks.len() * (size_of::<ChunkRecord>() + 256))?;
-        let records =
-            chunks.into_iter().enumerate().map(|(leaf, chunk)| self.write_chunk(chunk, self.physicals[leaf], sink));
-        let records = records.collect::<Result<_>>()?;
+        let mut records = Vec::with_capacity(chunks.len());
+        for (leaf, chunk) in chunks.into_iter().enumerate() {
+            records.push(self.write_chunk(chunk, self.physicals[leaf], sink)?);
+        }
         self.row_groups.push((rows, records));
         Ok(())
     }
@@ -108,8 +113,11 @@ impl FileLayout {
             uncompressed_len += page.uncompressed_len as u64;
         }
         let mut extremes = Extremes::default();
-        pages.iter().for_each(|page| extremes.merge(&page.extremes, physical));
-        let starts = (self.column_indexes.len(), self.offset_indexes.len());
+        for page in &pages {
+            extremes.merge(&page.extremes, physical);
+        }
+        let column_index_start = self.column_indexes.len();
+        let offset_index_start = self.offset_indexes.len();
         write_column_index(self.column_indexes.room(64 + 192 * pages.len())?, &pages, physical)?;
         write_offset_index(self.offset_indexes.room(64 + 32 * pages.len())?, &pages, data_start)?;
         Ok(ChunkRecord {
@@ -118,8 +126,8 @@ impl FileLayout {
             uncompressed_len,
             slots: pages.iter().map(|page| page.slots as u64).sum(),
             extremes,
-            column_index: starts.0..self.column_indexes.len(),
-            offset_index: starts.1..self.offset_indexes.len(),
+            column_index: column_index_start..self.column_indexes.len(),
+            offset_index: offset_index_start..self.offset_indexes.len(),
         })
     }
 
@@ -130,7 +138,7 @@ impl FileLayout {
         for index in [self.column_indexes.take(), self.offset_indexes.take()] {
             self.put(&index, sink)?;
         }
-        // Twice, for the vector as it grows.
+        // Charges the paths twice for each row group, since the footer's vector doubles as it grows.
         self.records.grow(self.path_bytes.saturating_mul(2 * self.row_groups.len() + 1))?;
         let mut footer = Vec::new();
         write_struct(&mut footer, |out| self.write_footer(out, index_starts))?;
@@ -140,11 +148,9 @@ impl FileLayout {
 
         let mut totals = vec![Extremes::default(); self.physicals.len()];
         for (_, chunks) in &self.row_groups {
-            totals
-                .iter_mut()
-                .zip(chunks)
-                .zip(&self.physicals)
-                .for_each(|((total, chunk), physical)| total.merge(&chunk.extremes, *physical));
+            for (leaf, chunk) in chunks.iter().enumerate() {
+                totals[leaf].merge(&chunk.extremes, self.physicals[leaf]);
+            }
         }
         Ok((self.len, totals))
     }
@@ -152,26 +158,27 @@ impl FileLayout {
     fn write_footer(&self, out: &mut Writer, index_starts: [u64; 2]) -> Result<()> {
         let mut paths = Vec::new();
         self.schema.for_each_leaf(&mut |path, leaf| paths.push((path.to_vec(), leaf.physical)));
-        out.i32(1, 1)?;
-        write_tree(out, 2, &self.schema)?;
-        out.i64(3, self.row_groups.iter().map(|(rows, _)| rows).sum())?;
-        out.structs(4, self.row_groups.iter(), |out, (rows, chunks)| {
-            out.structs(1, chunks.iter().zip(&paths), |out, (chunk, (path, physical))| {
+        out.i32(file_meta::VERSION, 1)?;
+        write_tree(out, file_meta::SCHEMA, &self.schema)?;
+        out.i64(file_meta::NUM_ROWS, self.row_groups.iter().map(|(rows, _)| rows).sum())?;
+        out.structs(file_meta::ROW_GROUPS, self.row_groups.iter(), |out, (rows, chunks)| {
+            out.structs(row_group::COLUMNS, chunks.iter().zip(&paths), |out, (chunk, (path, physical))| {
                 chunk.write(out, path, *physical, index_starts)
             })?;
-            out.i64(2, chunks.iter().map(|chunk| chunk.uncompressed_len).sum())?;
-            out.i64(3, *rows)?;
-            out.i64(5, chunks.first().map_or(0, |chunk| chunk.bytes.start))?;
-            out.i64(6, chunks.iter().map(|chunk| chunk.bytes.end - chunk.bytes.start).sum())
+            out.i64(row_group::TOTAL_BYTE_SIZE, chunks.iter().map(|chunk| chunk.uncompressed_len).sum())?;
+            out.i64(row_group::NUM_ROWS, *rows)?;
+            out.i64(row_group::FILE_OFFSET, chunks.first().map_or(0, |chunk| chunk.bytes.start))?;
+            let compressed_len = chunks.iter().map(|chunk| chunk.bytes.end - chunk.bytes.start).sum();
+            out.i64(row_group::TOTAL_COMPRESSED_SIZE, compressed_len)
         })?;
         if has_dates(&self.schema) {
-            out.structs(5, [CALENDAR_MARK].into_iter(), |out, (key, value)| {
-                out.binary(1, key.as_bytes())?;
-                out.binary(2, value.as_bytes())
+            out.structs(file_meta::KEY_VALUE_METADATA, [CALENDAR_MARK].into_iter(), |out, (key, value)| {
+                out.binary(key_value::KEY, key.as_bytes())?;
+                out.binary(key_value::VALUE, value.as_bytes())
             })?;
         }
-        out.binary(6, CREATED_BY.as_bytes())?;
-        out.structs(7, paths.iter(), |out, _| out.tag(1))
+        out.binary(file_meta::CREATED_BY, CREATED_BY.as_bytes())?;
+        out.structs(file_meta::COLUMN_ORDERS, paths.iter(), |out, _| out.tag(column_order::TYPE_ORDER))
     }
 }
 
@@ -192,42 +199,56 @@ impl ChunkRecord {
         [column_indexes, offset_indexes]: [u64; 2],
     ) -> Result<()> {
         let has_dictionary = self.data_start > self.bytes.start;
-        let encodings = &[Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY][..2 + usize::from(has_dictionary)];
-        out.i64(2, 0)?;
-        out.structure(3, |out| {
-            out.i32(1, physical.code())?;
-            out.list(2, TType::I32, encodings.iter(), |out, encoding| out.i32_item(encoding.0))?;
-            out.list(3, TType::String, path.iter(), |out, name| out.binary_item(name.as_bytes()))?;
-            out.i32(4, Codec::SNAPPY.0)?;
-            out.i64(5, self.slots)?;
-            out.i64(6, self.uncompressed_len)?;
-            out.i64(7, self.bytes.end - self.bytes.start)?;
-            out.i64(9, self.data_start)?;
+        let encodings: &[Encoding] = if has_dictionary {
+            &[Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY]
+        } else {
+            &[Encoding::PLAIN, Encoding::RLE]
+        };
+        out.i64(column_chunk::FILE_OFFSET, 0)?;
+        out.structure(column_chunk::META_DATA, |out| {
+            out.i32(column_meta::TYPE, physical.code())?;
+            out.list(column_meta::ENCODINGS, TType::I32, encodings.iter(), |out, encoding| out.i32_item(encoding.0))?;
+            out.list(column_meta::PATH_IN_SCHEMA, TType::String, path.iter(), |out, name| {
+                out.binary_item(name.as_bytes())
+            })?;
+            out.i32(column_meta::CODEC, Codec::SNAPPY.0)?;
+            out.i64(column_meta::NUM_VALUES, self.slots)?;
+            out.i64(column_meta::TOTAL_UNCOMPRESSED_SIZE, self.uncompressed_len)?;
+            out.i64(column_meta::TOTAL_COMPRESSED_SIZE, self.bytes.end - self.bytes.start)?;
+            out.i64(column_meta::DATA_PAGE_OFFSET, self.data_start)?;
             if has_dictionary {
-                out.i64(11, self.bytes.start)?;
+                out.i64(column_meta::DICTIONARY_PAGE_OFFSET, self.bytes.start)?;
             }
-            out.structure(12, |out| write_statistics(out, &self.extremes, physical))
+            out.structure(column_meta::STATISTICS, |out| write_statistics(out, &self.extremes, physical))
         })?;
-        for (id, start, index) in [(4, offset_indexes, &self.offset_index), (6, column_indexes, &self.column_index)] {
-            if !index.is_empty() {
-                out.i64(id, start + index.start as u64)?;
-                out.i32(id + 1, index.len() as i64)?;
-            }
+        if !self.offset_index.is_empty() {
+            out.i64(column_chunk::OFFSET_INDEX_OFFSET, offset_indexes + self.offset_index.start as u64)?;
+            out.i32(column_chunk::OFFSET_INDEX_LENGTH, self.offset_index.len() as i64)?;
+        }
+        if !self.column_index.is_empty() {
+            out.i64(column_chunk::COLUMN_INDEX_OFFSET, column_indexes + self.column_index.start as u64)?;
+            out.i32(column_chunk::COLUMN_INDEX_LENGTH, self.column_index.len() as i64)?;
         }
         Ok(())
     }
 }
 
 fn write_statistics(out: &mut Writer, extremes: &Extremes, physical: Physical) -> Result<()> {
-    out.i64(3, extremes.nulls)?;
-    // Engines that rank NaN highest and do not know the NaN count would skip such a chunk wrongly.
-    if let (Some(min), Some(max), 0) = (&extremes.min, &extremes.max, extremes.nans) {
-        out.binary(5, max)?;
-        out.binary(6, min)?;
-        out.bool(7, !extremes.is_cut)?;
-        out.bool(8, !extremes.is_cut)?;
+    out.i64(statistics::NULL_COUNT, extremes.nulls)?;
+    // A chunk with NaN gets no bounds: engines that rank NaN highest and do not know the NaN count would skip it wrongly.
+    if extremes.nans == 0
+        && let Some(min) = &extremes.min
+        && let Some(max) = &extremes.max
+    {
+        out.binary(statistics::MAX_VALUE, max)?;
+        out.binary(statistics::MIN_VALUE, min)?;
+        out.bool(statistics::IS_MAX_VALUE_EXACT, !extremes.is_cut)?;
+        out.bool(statistics::IS_MIN_VALUE_EXACT, !extremes.is_cut)?;
     }
-    if is_float(physical) { out.i64(9, extremes.nans) } else { Ok(()) }
+    if is_float(physical) {
+        out.i64(statistics::NAN_COUNT, extremes.nans)?;
+    }
+    Ok(())
 }
 
 /// Writes nothing if a page has values that its bounds do not cover.
@@ -237,28 +258,31 @@ fn write_column_index(out: &mut Vec<u8>, pages: &[DataPage], physical: Physical)
         return Ok(());
     }
     write_struct(out, |out| {
-        out.list(1, TType::Bool, extremes(), |out, page| out.bool_item(page.min.is_none()))?;
-        out.list(2, TType::String, extremes(), |out, page| out.binary_item(page.min.as_deref().unwrap_or_default()))?;
-        out.list(3, TType::String, extremes(), |out, page| out.binary_item(page.max.as_deref().unwrap_or_default()))?;
-        out.i32(4, 0)?;
-        out.list(5, TType::I64, extremes(), |out, page| out.i64_item(page.nulls))?;
+        out.list(column_index::NULL_PAGES, TType::Bool, extremes(), |out, page| out.bool_item(page.min.is_none()))?;
+        out.list(column_index::MIN_VALUES, TType::String, extremes(), |out, page| {
+            out.binary_item(page.min.as_deref().unwrap_or_default())
+        })?;
+        out.list(column_index::MAX_VALUES, TType::String, extremes(), |out, page| {
+            out.binary_item(page.max.as_deref().unwrap_or_default())
+        })?;
+        out.i32(column_index::BOUNDARY_ORDER, boundary_order::UNORDERED)?;
+        out.list(column_index::NULL_COUNTS, TType::I64, extremes(), |out, page| out.i64_item(page.nulls))?;
         if is_float(physical) {
-            out.list(8, TType::I64, extremes(), |out, page| out.i64_item(page.nans))
-        } else {
-            Ok(())
+            out.list(column_index::NAN_COUNTS, TType::I64, extremes(), |out, page| out.i64_item(page.nans))?;
         }
+        Ok(())
     })
 }
 
 fn write_offset_index(out: &mut Vec<u8>, pages: &[DataPage], mut offset: u64) -> Result<()> {
     let mut first_row = 0;
     write_struct(out, |out| {
-        out.structs(1, pages.iter(), |out, DataPage { page, rows, .. }| {
-            out.i64(1, offset)?;
-            out.i32(2, page.bytes.len() as i64)?;
-            out.i64(3, first_row)?;
-            offset = offset + page.bytes.len() as u64;
-            first_row = first_row + *rows as u64;
+        out.structs(offset_index::PAGE_LOCATIONS, pages.iter(), |out, DataPage { page, rows, .. }| {
+            out.i64(page_location::OFFSET, offset)?;
+            out.i32(page_location::COMPRESSED_PAGE_SIZE, page.bytes.len() as i64)?;
+            out.i64(page_location::FIRST_ROW_INDEX, first_row)?;
+            offset += page.bytes.len() as u64;
+            first_row += *rows as u64;
             Ok(())
         })
     })

@@ -5,6 +5,7 @@ use crate::base::budget::Buffer;
 use crate::base::limits::Limit;
 use crate::error::{Result, error};
 use crate::format::encoding::Encoding;
+use crate::format::wire::{data_page_header, dictionary_page_header, page_header, page_type};
 
 /// A page as it is stored.
 pub(super) struct Page {
@@ -13,7 +14,7 @@ pub(super) struct Page {
     pub uncompressed_len: usize,
 }
 
-/// Makes a data page of that encoding, or with none, a dictionary page. `scratch` is for the compressed bytes.
+/// Makes a data page of that encoding, or a dictionary page if there is none. `scratch` takes the compressed bytes.
 pub(super) fn compress(
     body: &[u8],
     slots: usize,
@@ -29,19 +30,23 @@ pub(super) fn compress(
 
     let mut bytes = Buffer::new(&budget);
     write_struct(bytes.room(len + 64)?, |out| {
-        out.i32(1, if encoding.is_some() { 0 } else { 2 })?;
-        out.i32(2, body.len() as i64)?;
-        out.i32(3, len as i64)?;
-        out.i32(4, (crc32fast::hash(compressed) as i32).into())?;
-        out.structure(if encoding.is_some() { 5 } else { 7 }, |out| {
-            out.i32(1, slots as i64)?;
-            out.i32(2, encoding.unwrap_or(Encoding::PLAIN).0)?;
-            if encoding.is_some() {
-                out.i32(3, Encoding::RLE.0)?;
-                out.i32(4, Encoding::RLE.0)?;
-            }
-            Ok(())
-        })
+        let type_code = if encoding.is_some() { page_type::DATA_PAGE } else { page_type::DICTIONARY_PAGE };
+        out.i32(page_header::TYPE, type_code)?;
+        out.i32(page_header::UNCOMPRESSED_PAGE_SIZE, body.len() as i64)?;
+        out.i32(page_header::COMPRESSED_PAGE_SIZE, len as i64)?;
+        out.i32(page_header::CRC, (crc32fast::hash(compressed) as i32).into())?;
+        match encoding {
+            Some(encoding) => out.structure(page_header::DATA_PAGE_HEADER, |out| {
+                out.i32(data_page_header::NUM_VALUES, slots as i64)?;
+                out.i32(data_page_header::ENCODING, encoding.0)?;
+                out.i32(data_page_header::DEFINITION_LEVEL_ENCODING, Encoding::RLE.0)?;
+                out.i32(data_page_header::REPETITION_LEVEL_ENCODING, Encoding::RLE.0)
+            }),
+            None => out.structure(page_header::DICTIONARY_PAGE_HEADER, |out| {
+                out.i32(dictionary_page_header::NUM_VALUES, slots as i64)?;
+                out.i32(dictionary_page_header::ENCODING, Encoding::PLAIN.0)
+            }),
+        }
     })?;
     let uncompressed_len = bytes.len() + body.len();
     bytes.extend_from_slice(compressed)?;

@@ -46,7 +46,8 @@ pub(super) fn write_packed<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T],
     out.truncate(start + len);
 }
 
-/// `N` values fill at most 56 bits. Each step stores the whole word and moves on by its full bytes, without a branch.
+/// Packs `N` values a step, which must fill at most 56 bits.
+/// Each step stores the whole word and moves on by its full bytes, without a branch.
 fn pack<const N: usize, T: Copy + Into<u32>>(out: &mut [u8], values: &[T], width: u32) {
     let join = |group: &[T]| group.iter().rfold(0, |bits, &value| bits << width | u64::from(value.into()));
     let (groups, rest) = values.as_chunks::<N>();
@@ -57,9 +58,9 @@ fn pack<const N: usize, T: Copy + Into<u32>>(out: &mut [u8], values: &[T], width
         word |= join(group) << filled;
         filled += N as u32 * width;
         out[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        word = word >> (filled & !7);
-        at = at + filled as usize / 8;
-        filled = filled & 7;
+        word >>= filled & !7;
+        at += filled as usize / 8;
+        filled &= 7;
     }
     out[at..at + 8].copy_from_slice(&(word | join(rest) << filled).to_le_bytes());
 }
