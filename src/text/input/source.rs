@@ -34,7 +34,9 @@ impl Stream for Reader {
         };
         self.read += len as u64;
         self.budget.count_stored(len);
-        self.progress.iter().for_each(|report| report(self.read, self.size));
+        if let Some(report) = &self.progress {
+            report(self.read, self.size);
+        }
         Ok(len)
     }
 }

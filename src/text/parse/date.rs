@@ -53,7 +53,7 @@ pub(super) fn readings(text: &[u8], order: Option<DateOrder>, marks: &mut Marks)
             (2, year) if order.is_some() => year + if year < 69 { 2000 } else { 1900 },
             _ => return None,
         };
-        let small = |part: &[u8]| number(part).filter(|_| part.len() <= 2);
+        let small = |part: &[u8]| if part.len() <= 2 { number(part) } else { None };
         let days = days(year.into(), small(month).or_else(|| month_named(month))?, small(day)?)?;
         Some(Moment { seconds: days * SECONDS_PER_DAY + time.seconds, ..time })
     };
@@ -69,7 +69,9 @@ pub(super) fn readings(text: &[u8], order: Option<DateOrder>, marks: &mut Marks)
             let day_first = on(third, second, first);
             let month_first = on(third, first, second);
             let readings = Readings::of(day_first, month_first, [DAY_FIRST, MONTH_FIRST], marks)?;
-            *marks |= if matches!(readings, Readings::Two(_)) { DOUBTFUL_DATE } else { 0 };
+            if matches!(readings, Readings::Two(_)) {
+                *marks |= DOUBTFUL_DATE;
+            }
             return Some(readings);
         }
     }?;
@@ -78,14 +80,20 @@ pub(super) fn readings(text: &[u8], order: Option<DateOrder>, marks: &mut Marks)
 }
 
 fn number(digits: &[u8]) -> Option<u32> {
-    let is_number = (1..=4).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
-    is_number.then(|| digits.iter().fold(0, |n, digit| n * 10 + u32::from(digit - b'0')))
+    if !(1..=4).contains(&digits.len()) || !digits.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
+    Some(digits.iter().fold(0, |n, digit| n * 10 + u32::from(digit - b'0')))
 }
 
+/// The month whose English name starts with these letters, of which there must be at least three.
 fn month_named(name: &[u8]) -> Option<u32> {
+    if name.len() < 3 {
+        return None;
+    }
     let starts =
         |month: &&str| month.as_bytes().get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
-    MONTHS.iter().position(starts).filter(|_| name.len() >= 3).map(|index| index as u32 + 1)
+    MONTHS.iter().position(starts).map(|index| index as u32 + 1)
 }
 
 /// The three parts of the date, and what follows them.
@@ -103,7 +111,11 @@ fn split(mut text: &[u8]) -> Option<([&[u8]; 3], &[u8])> {
     let is_named = parts.iter().any(|part| month_named(part).is_some());
     let is_even = gaps[0] == gaps[1] && matches!(gaps[0], b"/" | b"-" | b"." | b". ");
     let ends_well = matches!((gaps[2], text), ([], [] | [b'T', _, ..]) | (b" " | b", " | b"  ", [_, ..]));
-    ((is_named || is_even) && ends_well).then(|| (parts, text.strip_prefix(b"T").unwrap_or(text)))
+    let is_date = (is_named || is_even) && ends_well;
+    if !is_date {
+        return None;
+    }
+    Some((parts, text.strip_prefix(b"T").unwrap_or(text)))
 }
 
 /// A time, with a zone or with AM or PM, as a moment of 1970-01-01.
@@ -121,10 +133,14 @@ fn time_of_day(text: &[u8]) -> Option<Moment> {
     let mut buffer = [0; 48];
     let iso = buffer.get_mut(..EPOCH.len() + clock.len())?;
     // ISO 8601 also allows a comma before the fraction.
-    iso.iter_mut().zip(EPOCH.iter().chain(clock)).for_each(|(to, &byte)| *to = if byte == b',' { b'.' } else { byte });
+    for (to, &byte) in iso.iter_mut().zip(EPOCH.iter().chain(clock)) {
+        *to = if byte == b',' { b'.' } else { byte };
+    }
     let time = Moment::parse(iso)?;
     let Some(is_afternoon) = is_afternoon else { return Some(time) };
     let half_day = SECONDS_PER_DAY / 2;
-    let is_valid = !time.has_zone && (3600..half_day + 3600).contains(&time.seconds);
-    is_valid.then_some(Moment { seconds: time.seconds % half_day + i64::from(is_afternoon) * half_day, ..time })
+    if time.has_zone || !(3600..half_day + 3600).contains(&time.seconds) {
+        return None;
+    }
+    Some(Moment { seconds: time.seconds % half_day + i64::from(is_afternoon) * half_day, ..time })
 }

@@ -1,4 +1,4 @@
-//! Numbers as programs write them, quickly, and as people do.
+//! Parses numbers: the plain form that programs write on a fast path, and the many forms that people write on a slow one.
 
 use super::convention::{COMMA, DOUBTFUL_COMMA, DOUBTFUL_POINT, Marks, POINT, Readings, THOUSANDS};
 use crate::json::scanner::{ONES, every};
@@ -75,17 +75,23 @@ impl Plain {
         if self.is_negative { -self.magnitude } else { self.magnitude }
     }
 
-    /// One division is correctly rounded when both its operands are exact.
+    /// The nearest double, if one division gives it. A division is correctly rounded only when both operands are exact.
     #[inline(always)]
     pub fn to_f64(self) -> Option<f64> {
+        if self.magnitude >= 1 << 53 {
+            return None;
+        }
         let value = self.magnitude as f64 / POWERS[usize::from(self.scale)] as f64;
-        (self.magnitude < 1 << 53).then_some(if self.is_negative { -value } else { value })
+        Some(if self.is_negative { -value } else { value })
     }
 
     #[inline(always)]
     pub fn to_f32(self) -> Option<f32> {
+        if self.magnitude >= 1 << 24 || self.scale > 10 {
+            return None;
+        }
         let value = self.magnitude as f32 / POWERS[usize::from(self.scale)] as f32;
-        (self.magnitude < 1 << 24 && self.scale <= 10).then_some(if self.is_negative { -value } else { value })
+        Some(if self.is_negative { -value } else { value })
     }
 }
 
@@ -126,7 +132,7 @@ pub(super) fn readings<'s>(
     Some(readings)
 }
 
-/// Returns whether the digits were in groups.
+/// Writes the plain form of a number with this decimal separator to `out`. Returns whether its digits were in groups.
 fn respell(text: &str, separator: char, out: &mut Vec<u8>) -> Option<bool> {
     let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
     let negative = text.strip_prefix(['-', '\u{2212}']).or_else(bracketed).or(text.strip_suffix('-'));
@@ -140,9 +146,13 @@ fn respell(text: &str, separator: char, out: &mut Vec<u8>) -> Option<bool> {
         return None;
     }
     out.clear();
-    out.extend(negative.map(|_| b'-'));
+    if negative.is_some() {
+        out.push(b'-');
+    }
     out.extend(whole.bytes().filter(u8::is_ascii_digit));
-    out.extend((!fraction.is_empty()).then_some(b'.'));
+    if !fraction.is_empty() {
+        out.push(b'.');
+    }
     out.extend(fraction.bytes().chain(exponent.bytes()));
     Some(is_grouped)
 }
@@ -151,7 +161,7 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Threes, or with commas also India's twos before the last three.
+/// Whether the digits are in groups of three, or, between commas, in India's groups of two before the last three.
 fn is_in_groups(whole: &str) -> bool {
     let Some(mark) = whole.chars().find(|c| ",. '\u{2019}\u{a0}\u{202f}\u{2009}".contains(*c)) else { return false };
     let mut groups = whole.split(mark);

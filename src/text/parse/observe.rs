@@ -178,7 +178,7 @@ impl<'a> Observer<'a> {
     }
 
     fn cell(&mut self, id: usize, known: Option<Parsing>, cell: &[u8], has_guards: bool) -> Result<()> {
-        let text = unguarded(cell).filter(|_| has_guards).unwrap_or(cell);
+        let text = if has_guards { unguarded(cell).unwrap_or(cell) } else { cell };
         match known {
             _ if self.spellings.hints.is_null(cell) => {}
             Some(Parsing::Struct | Parsing::Array | Parsing::Map) if matches!(text.trim_ascii(), [b'{' | b'[', ..]) => {

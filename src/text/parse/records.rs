@@ -83,13 +83,17 @@ impl<'a> Records<'a> {
     #[inline(always)]
     pub fn plain_cells(&mut self, cells: &mut [Cell]) -> (usize, bool) {
         let Records { text, at: mut start, punctuation: Punctuation { delimiter, is_spaced } } = *self;
+        if is_spaced {
+            return (0, false);
+        }
         let mut at = start;
         let mut count = 0;
-        'blocks: while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk).filter(|_| !is_spaced) {
+        'blocks: while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk) {
             let mut marks = marks_of(block, delimiter);
             while marks != 0 {
                 let offset = marks.trailing_zeros() as usize % block.len();
-                let (byte, Some(cell)) = (block[offset], cells.get_mut(count)) else { break 'blocks };
+                let byte = block[offset];
+                let Some(cell) = cells.get_mut(count) else { break 'blocks };
                 *cell = Cell { start, end: at + offset };
                 if byte == b'"' {
                     break 'blocks;
@@ -98,8 +102,8 @@ impl<'a> Records<'a> {
                     return (count + 1, self.end_cell());
                 }
                 start = cell.end + 1;
-                count = count + 1;
-                marks = marks & (marks - 1);
+                count += 1;
+                marks &= marks - 1;
             }
             at += block.len();
         }

@@ -39,7 +39,9 @@ impl Lookahead {
 
     /// At least `len` bytes, unless the stream ends first.
     pub fn fill(&mut self, len: usize) -> Result<&[u8]> {
-        if let Some(stream) = self.stream.as_mut().filter(|_| self.buffer.len() - self.consumed < len) {
+        if self.ahead().len() < len
+            && let Some(stream) = &mut self.stream
+        {
             self.buffer.room(0)?.drain(..std::mem::take(&mut self.consumed));
             let mut filled = self.buffer.len();
             let mut outcome = Ok(1);
