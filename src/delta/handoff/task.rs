@@ -124,7 +124,11 @@ impl Shared {
         let head = Head::given(self.version, self.protocol.clone(), self.metadata.clone());
         let snapshot = Snapshot::of_head(&root, Segment { version: self.version, checkpoint: None }, head, budget)?;
         let filter = self.filter.as_deref().map(str::parse).transpose().at(|| "its filter")?;
-        Ok(Scan { columns: self.columns.clone(), filter, ..snapshot.scan() })
+        let scan = Scan { columns: self.columns.clone(), ..snapshot.scan() };
+        Ok(match filter {
+            Some(filter) => scan.filter(filter),
+            None => scan,
+        })
     }
 }
 

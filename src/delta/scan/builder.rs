@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
+use super::filter::ScanFilter;
 use super::plan::{Plan, ScanFile, plan};
 use crate::base::budget::Budget;
 use crate::base::options::Options;
@@ -44,7 +45,7 @@ const FEW_ROWS: u64 = 10_000;
 pub struct Scan {
     pub(crate) origin: Origin,
     pub(crate) columns: Option<Vec<String>>,
-    pub(crate) filter: Option<Expr>,
+    pub(crate) filter: Option<Arc<dyn ScanFilter>>,
     pub(crate) limit: Option<u64>,
 }
 
@@ -97,7 +98,11 @@ impl Scan {
 
     /// Reads only the rows for which `filter` is true, and any earlier filter too. It may name any column.
     pub fn filter(self, filter: Expr) -> Scan {
-        Scan { filter: Expr::all(self.filter.into_iter().chain([filter])), ..self }
+        let both = match self.filter {
+            Some(earlier) => earlier.into_expr().and(filter),
+            None => filter,
+        };
+        Scan { filter: Some(Arc::new(both)), ..self }
     }
 
     /// Stops after this many rows.
@@ -134,7 +139,7 @@ impl Scan {
 
     /// The files that may hold matching rows, from the log alone. Only the scan of a snapshot has a plan.
     pub fn plan(&self) -> Result<Plan> {
-        plan(self.snapshot()?, self.filter.as_ref(), false, &self.options().budget())
+        plan(self.snapshot()?, self.filter.as_deref(), false, &self.options().budget())
     }
 
     /// The number of rows. A file is not opened if the log counts its rows, and its partition values show that all match.
@@ -147,7 +152,7 @@ impl Scan {
             Origin::Table(snapshot) => {
                 let mut settled = 0u64;
                 let mut rest = Vec::new();
-                for file in plan(snapshot, self.filter.as_ref(), true, &budget)?.files() {
+                for file in plan(snapshot, self.filter.as_deref(), true, &budget)?.files() {
                     if !file.all_rows_match {
                         rest.push(file.clone());
                         continue;
@@ -189,28 +194,29 @@ impl Scan {
     pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {
         let wants_few = self.filter.is_none() && self.limit.is_some_and(|limit| limit <= FEW_ROWS);
         let threads = if wants_few { 1 } else { self.options().thread_count() };
-        let read = |filter: Option<&Expr>, matching, count: usize, open: Opener<'static, DataFile>| {
+        let read = |filter: Option<&dyn ScanFilter>, matching, count: usize, open: Opener<'static, DataFile>| {
             let open = match &self.origin {
                 Origin::Table(snapshot) | Origin::Files(snapshot, _) if !wants_few => {
                     snapshot.root().open_ahead(count, open, budget)
                 }
                 _ => open,
             };
-            let mut reading = Reading::new(self.whole_schema(), schema.clone(), filter, matching)?;
+            let filter = filter.map(|filter| filter.for_rows(self.whole_schema())).transpose()?;
+            let mut reading = Reading::with_filter(schema.clone(), filter, matching)?;
             reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
             reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
             Ok::<_, crate::Error>(reading.streams(Sequence::new((0..count).map(open))))
         };
-        let filter = self.filter.as_ref();
+        let filter = self.filter.as_deref();
         let shared = budget.clone();
         let streams = match self.origin.clone() {
             Origin::Table(snapshot) => {
                 let plan = plan(&snapshot, filter, false, budget)?;
-                let residual = plan.residual().cloned();
+                let residual = plan.residual.clone();
                 let matching = snapshot.matching();
                 let count = plan.files().len();
                 let open = move |at| snapshot.open_planned(&plan.files()[at], &shared);
-                read(residual.as_ref(), matching, count, Box::new(open))
+                read(residual.as_deref(), matching, count, Box::new(open))
             }
             Origin::Files(snapshot, files) => {
                 let matching = snapshot.matching();
@@ -222,7 +228,7 @@ impl Scan {
                 let open = move |_| Ok(DataFile::standalone(file.reader(&shared)?, &file.name));
                 read(filter, Matching::ByName, 1, Box::new(open))
             }
-            Origin::Derived(rows) => rows.streams(&schema, filter, budget),
+            Origin::Derived(rows) => rows.streams(&schema, filter.map(ScanFilter::expr), budget),
         };
         let waits_on_requests = self.options().waits_on_requests;
         Ok(RowSource {

@@ -1,6 +1,8 @@
 //! From a snapshot to its files and rows.
 
 pub(crate) mod builder;
+mod file_test;
+pub(crate) mod filter;
 pub(crate) mod plan;
 #[cfg(test)]
 mod plan_tests;

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
+use super::file_test::SplitFilter;
+use super::filter::ScanFilter;
 use super::planner::{Choice, PartitionCache, Planner};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::meter::Meter;
@@ -23,7 +25,7 @@ pub struct Plan {
     skipped_by_partition: u64,
     skipped_by_stats: u64,
     pushed: Option<Expr>,
-    residual: Option<Expr>,
+    pub(super) residual: Option<Arc<dyn ScanFilter>>,
     _paths: Meter,
     _partitions: Charge,
 }
@@ -86,7 +88,7 @@ impl Plan {
 
     /// The conditions that rows must still be tested on: all but those on partition columns alone.
     pub fn residual(&self) -> Option<&Expr> {
-        self.residual.as_ref()
+        self.residual.as_deref().map(ScanFilter::expr)
     }
 }
 
@@ -153,12 +155,22 @@ impl ScanFile {
     }
 }
 
-pub(crate) fn plan(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
+pub(crate) fn plan(
+    snapshot: &Snapshot,
+    filter: Option<&dyn ScanFilter>,
+    with_row_counts: bool,
+    budget: &Budget,
+) -> Result<Plan> {
     until_settled(|| plan_once(snapshot, filter, with_row_counts, budget))
 }
 
-fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, budget: &Budget) -> Result<Plan> {
-    let planner = Planner::new(snapshot, filter, with_row_counts, budget)?;
+fn plan_once(
+    snapshot: &Snapshot,
+    filter: Option<&dyn ScanFilter>,
+    with_row_counts: bool,
+    budget: &Budget,
+) -> Result<Plan> {
+    let planner = Planner::of_scan(snapshot, filter, with_row_counts, budget)?;
     let mut files = Buffer::<ScanFile>::new(budget);
     let mut paths = Meter::new(budget);
     let mut skipped_by_partition = 0;
@@ -182,8 +194,6 @@ fn plan_once(snapshot: &Snapshot, filter: Option<&Expr>, with_row_counts: bool, 
         Ok(())
     })?;
     files.sort_by_key(|file| (file.modified, Reverse(file.met_as)));
-    let pushed = planner.pushed.clone();
-    let residual = planner.residual.clone();
-    let _partitions = planner.into_charge();
+    let (SplitFilter { pushed, residual, .. }, _partitions) = planner.finish();
     Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })
 }

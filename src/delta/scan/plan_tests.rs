@@ -8,7 +8,7 @@ use crate::{At, ErrorKind, Options, Result, Value};
 
 fn planned(log: &Log, filter: Option<&str>) -> Result<Plan> {
     let filter: Option<Expr> = filter.map(|text| text.parse().unwrap());
-    plan(&log.at(At::Latest)?, filter.as_ref(), true, &Budget::default())
+    plan(&log.at(At::Latest)?, filter.as_ref().map(|filter| filter as _), true, &Budget::default())
 }
 
 fn paths(plan: &Plan) -> String {

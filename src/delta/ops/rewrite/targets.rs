@@ -86,7 +86,7 @@ impl Targets {
             let Choice::Selected(_) = planner.choose(cache, &add)? else { return Ok(None) };
             let heap_bytes = add.heap_bytes();
             let spellings = snapshot.partitioning().spellings(&add.partition_values);
-            let all_rows_match = planner.residual.is_none();
+            let all_rows_match = planner.filter.residual.is_none();
             let target = Target { add: add.into_owned(), all_rows_match, marks: Marks::None, spellings };
             Ok(Some((target, heap_bytes)))
         };
