@@ -106,13 +106,16 @@ impl Version {
 }
 
 pub fn main() -> ExitCode {
-    run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
 }
 
 fn run() -> Outcome {
     let (words, options) = arguments::normalize(std::env::args_os().skip(1))?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    // Log clean-up can take away the version that a command is reading. Until it has printed, it can start over.
+    // Starts over if log clean-up took away the version being read, which is safe until something is printed.
     for _ in 1..MOST_RUNS {
         match run_once(&words, options.clone()) {
             Err(Failure::Library(error)) if error.is_outdated() && !output::has_begun() => {}

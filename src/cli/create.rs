@@ -66,7 +66,7 @@ fn read_schema(argument: &str) -> Outcome<Schema> {
     parsed.map_err(|error| Failure::within(place, &error))
 }
 
-/// Windows shells save text as UTF-16.
+/// Reads UTF-8, Latin-1 or, since Windows shells save text that way, UTF-16.
 fn decode(bytes: &[u8]) -> String {
     let units = |read: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|pair| read(*pair)).collect::<Vec<_>>())

@@ -83,9 +83,15 @@ impl Diff {
         }
         let (printed, denials) =
             if self.rows { self.print_rows(&rules, options)? } else { self.print_report(&rules, options)? };
-        denials.iter().for_each(|denial| tell(&format!("denied by {}: {}", denial.rule, denial.message)));
-        // The verdict stands even if nobody read the output.
-        printed.or_else(|failure| if failure.is_closed_pipe() { Ok(()) } else { Err(failure) })?;
+        for denial in &denials {
+            tell(&format!("denied by {}: {}", denial.rule, denial.message));
+        }
+        // Ignores a closed pipe, since the verdict stands even if nobody read the output.
+        if let Err(failure) = printed
+            && !failure.is_closed_pipe()
+        {
+            return Err(failure);
+        }
         if denials.is_empty() { Ok(()) } else { Err(Failure::CheckSaidNo) }
     }
 
@@ -136,11 +142,17 @@ fn parse_rules(lists: &[String]) -> Outcome<Vec<&str>> {
 
 impl Versions {
     fn diff(&self) -> Outcome<picodelta::Diff> {
-        Ok(self.from.as_ref().map_or_else(|| self.to.commit_diff(), |from| from.diff(&self.to))?)
+        match &self.from {
+            Some(from) => Ok(from.diff(&self.to)?),
+            None => Ok(self.to.commit_diff()?),
+        }
     }
 
     fn rows(&self) -> Outcome<Scan> {
-        Ok(self.from.as_ref().map_or_else(|| self.to.commit_diff_rows(), |from| from.diff_rows(&self.to))?)
+        match &self.from {
+            Some(from) => Ok(from.diff_rows(&self.to)?),
+            None => Ok(self.to.commit_diff_rows()?),
+        }
     }
 
     fn denials(&self, diff: &picodelta::Diff, rules: &[&str]) -> Outcome<Vec<Denial>> {
@@ -153,25 +165,30 @@ impl Versions {
         Ok(denials)
     }
 
-    /// Rows are read only if the counts leave it open whether those of the removed files are still there.
+    /// Says how many rows were deleted or changed, if any. It reads rows only where the counts cannot tell.
     fn lost_rows(&self, diff: &picodelta::Diff) -> Outcome<Option<String>> {
         let (lost, qualifier) = match diff.rows_removed.saturating_sub(diff.rows_added) {
             0 if diff.rows_removed > 0 => {
-                let rows = self.rows()?;
-                let change_type = rows.schema()?.fields().last().map(|field| col(field.name()).eq("delete"));
-                (change_type.into_iter().fold(rows, Scan::filter).count()?, "")
+                let mut rows = self.rows()?;
+                if let Some(change_type) = rows.schema()?.fields().last() {
+                    rows = rows.filter(col(change_type.name()).eq("delete"));
+                }
+                (rows.count()?, "")
             }
             fewer => (fewer, if diff.rows_added > 0 { "at least " } else { "" }),
         };
-        Ok((lost > 0).then(|| {
-            format!("{qualifier}{lost} {} deleted or changed", if lost == 1 { "row was" } else { "rows were" })
-        }))
+        if lost == 0 {
+            return Ok(None);
+        }
+        let rows_were = if lost == 1 { "row was" } else { "rows were" };
+        Ok(Some(format!("{qualifier}{lost} {rows_were} deleted or changed")))
     }
 }
 
 fn sentence(change: &DefinitionChange) -> String {
     let name = &change.name;
-    let [before, after] = [&change.from, &change.to].map(|own| own.as_deref().unwrap_or("none"));
+    let before = change.from.as_deref().unwrap_or("none");
+    let after = change.to.as_deref().unwrap_or("none");
     match change.kind {
         DefinitionChangeKind::AddColumn => format!("the column `{name}` ({after}) was added"),
         DefinitionChangeKind::DropColumn => format!("the column `{name}` ({before}) was dropped"),
@@ -197,7 +214,7 @@ fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
         .iter()
         .filter(|change| !matches!(change.kind, DefinitionChangeKind::Protocol | DefinitionChangeKind::Property));
     let of_schema = of_schema.map(|change| {
-        let column = (change.kind != DefinitionChangeKind::Partitioning).then_some(&change.name);
+        let column = if change.kind == DefinitionChangeKind::Partitioning { None } else { Some(&change.name) };
         object! { "change": Item::text(change.kind), "column": column, "from": change.from.clone(), "to": change.to.clone() }
     });
     let shown = diff.partitions.iter().take(if style == Style::Text { SHOWN } else { usize::MAX });

@@ -83,7 +83,7 @@ pub fn print_tasks(scan: &Scan) -> Outcome {
     print_lines(&mut scan.tasks()?)
 }
 
-/// A scan that selects no file has no task, and so no columns: that is no text, but it cannot be a file.
+/// Handles an empty list of tasks, which has no columns: it prints as no text, but it cannot be a file.
 pub fn print_no_tasks(format: Option<RowFormat>, file: Option<&str>) -> Outcome {
     if file.is_none_or(|file| file == "-") && format != Some(RowFormat::Data(Format::Parquet)) {
         return Ok(());

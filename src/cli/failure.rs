@@ -61,7 +61,7 @@ pub fn tell_notes(notes: &[String]) {
     }
 }
 
-/// Only standard output's own failure counts: a store's connection can break too.
+/// Whether standard output was closed. Other broken pipes do not count, since a store's connection can break too.
 fn is_closed_pipe(error: &Error) -> bool {
     let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
     cause.and_then(io::Error::get_ref).is_some_and(|inner| inner.is::<ReaderLeft>())

@@ -7,13 +7,13 @@ use picodelta::Printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GAP: &str = "  ";
-/// A column is left out before it is made narrower than this.
+/// The least width of a column. One that does not get this much is left out.
 const NARROWEST: usize = 12;
-/// No cell keeps more characters than this, however wide the screen.
+/// The most characters that a cell keeps, however wide the screen.
 pub const LONGEST_CELL: usize = 400;
 
 pub struct Column {
-    /// The headings first.
+    /// The cells from top to bottom, starting with the headings.
     cells: Vec<String>,
     is_numeric: bool,
 }
@@ -31,7 +31,7 @@ impl Column {
         self.cells.iter().map(|cell| cell.width()).max().unwrap_or(0)
     }
 
-    /// A number is never cut, since the rest would read as another number.
+    /// The narrowest that the column can be. A number is never cut, since the rest would read as another number.
     fn least_width(&self) -> usize {
         if self.is_numeric { self.width() } else { self.width().min(NARROWEST) }
     }
@@ -39,7 +39,10 @@ impl Column {
 
 /// As much of a text as a cell keeps.
 pub fn cut(text: &str) -> String {
-    text.char_indices().nth(LONGEST_CELL).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    match text.char_indices().nth(LONGEST_CELL) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 /// The width of the terminal that standard output is, if it is one.

@@ -68,7 +68,8 @@ fn print_json(entries: Take<picodelta::History>) -> Outcome {
         item.extend(object! { "commit_id": entry.commit_id() });
         write!(out, "{}{item}", if index > 0 { "," } else { "" })?;
     }
-    Ok(out.write_all(b"]}\n").and_then(|()| out.flush())?)
+    out.write_all(b"]}\n")?;
+    Ok(out.flush()?)
 }
 
 fn describe(entry: &HistoryEntry, text: fn(&str) -> Item, details: fn(&str) -> Item) -> Item {
@@ -87,11 +88,17 @@ fn cut_text(text: &str) -> Item {
 
 /// An object as `key=value` pairs.
 fn cut_details(json: &str) -> Item {
-    /// Parsed JSON can take a hundred times the memory of its text, so longer text is shown as it is.
+    /// Longer text is shown as it is, since parsed JSON can take a hundred times the memory of its text.
     const LONGEST_PARSED: usize = 64 << 10;
-    let Some(Ok(Value::Object(members))) = (json.len() <= LONGEST_PARSED).then(|| serde_json::from_str(json)) else {
+    if json.len() > LONGEST_PARSED {
+        return cut_text(json);
+    }
+    let Ok(Value::Object(members)) = serde_json::from_str(json) else {
         return cut_text(json);
     };
-    let pair = |(key, value): (String, Value)| (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let pair = |(key, value): (String, Value)| match value {
+        Value::String(text) => (key, text),
+        other => (key, other.to_string()),
+    };
     cut_text(&Item::map(members.into_iter().map(pair)).inline())
 }

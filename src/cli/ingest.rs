@@ -32,6 +32,15 @@ ingesting_command! {
     }
 }
 
+/// Points to `--create` where the table is missing.
+fn suggest_create(error: picodelta::Error) -> picodelta::Error {
+    if error.kind() != ErrorKind::NotFound {
+        return error;
+    }
+    let message = format!("{}; to make one, use --create", flags::message(&error));
+    picodelta::Error::new(error.kind(), message)
+}
+
 impl Append {
     pub fn run(self, options: Options) -> Outcome {
         if !self.create && (self.partition_by.is_some() || !self.property.is_empty()) {
@@ -40,22 +49,21 @@ impl Append {
         check_directory(&self.table)?;
         let writing = self.writing();
         let source = self.source()?;
-        let new_table = configure(NewTable::inferred(), &self.partition_by, &self.property).options(options.clone());
-        let txn = match self.create.then(|| new_table.begin(&self.table)) {
-            Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => self.begin_existing(options)?,
-            Some(created) => created?,
-            None => writing.begin(options).map_err(|error| match error.kind() {
-                ErrorKind::NotFound => picodelta::Error::new(
-                    error.kind(),
-                    format!("{}; to make one, use --create", flags::message(&error)),
-                ),
-                _ => error,
-            })?,
-        };
+        let txn =
+            if self.create { self.begin_creating(options)? } else { writing.begin(options).map_err(suggest_create)? };
         writing.run(if self.merge_schema { txn.merge_schema() } else { txn }, |txn| Ok(txn.append(source)?))
     }
 
-    /// `--create` on a table that exists must not pretend to have partitioned it.
+    /// Begins a new table, or a change to the one that is there.
+    fn begin_creating(&self, options: Options) -> Outcome<picodelta::Transaction> {
+        let new_table = configure(NewTable::inferred(), &self.partition_by, &self.property).options(options.clone());
+        match new_table.begin(&self.table) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => self.begin_existing(options),
+            created => Ok(created?),
+        }
+    }
+
+    /// Refuses a table that is partitioned otherwise than asked, since `--create` must not pretend to have done it.
     fn begin_existing(&self, options: Options) -> Outcome<picodelta::Transaction> {
         let snapshot = picodelta::Table::open_with(&self.table, options)?.snapshot()?;
         let own: Vec<String> = snapshot.partition_columns().iter().map(|field| field.name().to_lowercase()).collect();

@@ -39,11 +39,19 @@ impl Checkpoint {
     pub fn run(self, options: Options) -> Outcome {
         let snapshot = snapshot(&self.table, At::Latest, options)?;
         let version = snapshot.version();
-        let is_written = if self.dry_run { snapshot.begin().map(|_| false)? } else { snapshot.checkpoint()? };
-        let line = match is_written {
-            true => format!("wrote a checkpoint of version {version}"),
-            false if self.dry_run => format!("dry run: no checkpoint of version {version} was written"),
-            false => format!("version {version} has a checkpoint already"),
+        let is_written = if self.dry_run {
+            // Beginning a transaction checks that the table can be written.
+            let _ = snapshot.begin()?;
+            false
+        } else {
+            snapshot.checkpoint()?
+        };
+        let line = if is_written {
+            format!("wrote a checkpoint of version {version}")
+        } else if self.dry_run {
+            format!("dry run: no checkpoint of version {version} was written")
+        } else {
+            format!("version {version} has a checkpoint already")
         };
         let mut report = without_commit(version, 0, self.dry_run);
         report.extend(object! { "checkpoint_written": is_written });

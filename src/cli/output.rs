@@ -46,7 +46,8 @@ impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         HAS_BEGUN.store(true, Relaxed);
         let written = if self.is_terminal { self.write_escaped(bytes) } else { self.inner.write_all(bytes) };
-        written.map(|()| bytes.len()).map_err(mark_closed_pipe)
+        written.map_err(mark_closed_pipe)?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -57,10 +58,11 @@ impl Write for Stdout {
 pub fn print(text: &str) -> Outcome {
     super::progress::erase();
     let mut out = Stdout::new();
-    Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+    out.write_all(text.as_bytes())?;
+    Ok(out.flush()?)
 }
 
-/// Work that is done stays a success when its report cannot be printed, since a failure would have it done again.
+/// Turns a failure to print the report of finished work into a note, since a failure would have the work done again.
 pub fn report_done(what: &str, printed: Outcome) -> Outcome {
     match printed {
         Err(failure) if failure.is_closed_pipe() => {}
@@ -73,7 +75,7 @@ pub fn report_done(what: &str, printed: Outcome) -> Outcome {
 /// Lets `write` fill the file, and tells it whether that is a terminal. If it fails, what was at the path is still there.
 pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write, bool) -> Outcome) -> Outcome {
     let failure = |error| Failure::file(path, error);
-    // Renaming would replace a device, a pipe or a link, where the user means to write through it.
+    // Writes straight through a device, a pipe or a link, since renaming would replace it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         let file = File::create(path).map_err(failure)?;
         if file.is_terminal() {
@@ -83,10 +85,19 @@ pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write, bool) -> Outcom
     }
     let draft = draft_beside(Path::new(path));
     let mut file = File::create_new(&draft).map_err(failure)?;
-    let keep_permissions = fs::metadata(path).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
-    let outcome = keep_permissions.map_err(failure).and_then(|()| write(&mut file, false));
-    drop(file);
-    outcome.and_then(|()| fs::rename(&draft, path).map_err(failure)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    let fill_and_rename = || {
+        if let Ok(old) = fs::metadata(path) {
+            file.set_permissions(old.permissions()).map_err(failure)?;
+        }
+        write(&mut file, false)?;
+        drop(file);
+        fs::rename(&draft, path).map_err(failure)
+    };
+    let outcome = fill_and_rename();
+    if outcome.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    outcome
 }
 
 /// A pipe or a device, where what is written stays written.

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Inputs report from any thread, and there is one terminal.
+/// What the line shows. It is shared, since inputs report from any thread and there is one terminal.
 static LINE: Mutex<Line> = Mutex::new(Line { bytes_read: 0, rows_written: 0, due: None, is_shown: false });
 
 struct Line {
@@ -26,7 +26,7 @@ fn update(change: impl FnOnce(&mut Line)) {
     let mut line = LINE.lock().unwrap_or_else(PoisonError::into_inner);
     let now = Instant::now();
     change(&mut line);
-    // Short work shows nothing.
+    // Waits half a second before the first line, so that short work shows nothing.
     if now < *line.due.get_or_insert(now + Duration::from_millis(500)) {
         return;
     }
@@ -38,7 +38,7 @@ fn update(change: impl FnOnce(&mut Line)) {
     }
 }
 
-/// Makes room for a report or a message.
+/// Clears the line, to make room for a report or a message.
 pub fn erase() {
     if std::mem::take(&mut LINE.lock().unwrap_or_else(PoisonError::into_inner).is_shown) {
         let _ = write!(std::io::stderr(), "\r\x1b[K");

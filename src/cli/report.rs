@@ -38,7 +38,7 @@ impl Style {
         output::print(&text)
     }
 
-    /// For a report whose text is a sentence.
+    /// Prints `line` in the text style, and the report in JSON.
     pub fn print_or(self, report: &Item, line: &str) -> Outcome {
         if self == Style::Text { output::print(&format!("{}\n", Printable(line))) } else { self.print(report) }
     }
@@ -57,19 +57,12 @@ pub enum Item {
 
 /// `object! { "version": 3, "name": name }`
 macro_rules! object {
-    ($($key:literal: $value:expr),* $(,)?) => {{
-        let mut entries = Vec::new();
-        $($crate::cli::report::add_entry(&mut entries, $key, $value);)*
-        $crate::cli::report::Item::Object(entries)
-    }};
+    ($($key:literal: $value:expr),* $(,)?) => {
+        $crate::cli::report::Item::Object(vec![$(($key.to_owned(), $value.into())),*])
+    };
 }
 
 pub(crate) use object;
-
-#[inline(never)]
-pub fn add_entry(entries: &mut Vec<(String, Item)>, key: &str, value: impl Into<Item>) {
-    entries.push((key.to_owned(), value.into()));
-}
 
 impl Item {
     pub fn list<T: Into<Item>>(items: impl IntoIterator<Item = T>) -> Item {
@@ -103,8 +96,8 @@ impl Item {
                 let width =
                     entries.iter().filter(|(_, item)| !item.is_block()).map(|(key, _)| key.chars().count()).max();
                 for (key, item) in entries {
-                    let label =
-                        Printable(&if indent.is_empty() { key.replace('_', " ") } else { key.clone() }).to_string();
+                    let label = if indent.is_empty() { key.replace('_', " ") } else { key.clone() };
+                    let label = Printable(&label).to_string();
                     if item.is_block() {
                         *out += &format!("{indent}{label}\n");
                         item.write_text(out, &format!("{indent}  "));
@@ -119,10 +112,10 @@ impl Item {
             }
             Item::List(rows) if self.is_block() => {
                 let screen = grid::screen_width().map(|width| width.saturating_sub(indent.len()));
-                grid::lay_out(&columns_of(rows), 1, screen)
-                    .0
-                    .lines()
-                    .for_each(|line| *out += &format!("{indent}{line}\n"));
+                let (table, _) = grid::lay_out(&columns_of(rows), 1, screen);
+                for line in table.lines() {
+                    *out += &format!("{indent}{line}\n");
+                }
             }
             _ => *out += &format!("{indent}{}\n", Printable(&self.inline())),
         }
@@ -151,7 +144,7 @@ impl Item {
     }
 }
 
-/// The columns are the first row's keys.
+/// Makes a table of objects, with the first one's keys as its columns.
 fn columns_of(rows: &[Item]) -> Vec<grid::Column> {
     let column = |(key, first): &(String, Item)| {
         let mut column = grid::Column::new(matches!(first, Item::Json(json) if json.parse::<f64>().is_ok()));

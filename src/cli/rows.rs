@@ -41,17 +41,25 @@ impl FromStr for RowFormat {
 }
 
 pub fn print(scan: Scan, limit: Option<u64>, format: Option<RowFormat>, file: Option<&str>) -> Outcome {
-    let write = |out: &mut dyn Write, is_terminal: bool, format: RowFormat, screen: Option<usize>| match (format, limit)
-    {
-        (RowFormat::Table, _) => write_table(scan, limit, screen, out),
-        (RowFormat::Data(Format::Parquet), _) if is_terminal => {
+    let write = |out: &mut dyn Write, is_terminal: bool, format: RowFormat, screen: Option<usize>| match format {
+        RowFormat::Table => write_table(scan, limit, screen, out),
+        RowFormat::Data(Format::Parquet) if is_terminal => {
             Err(Failure::usage("Parquet is not for a terminal; use --output with a file"))
         }
-        (RowFormat::Data(format), Some(limit)) => Ok(scan.limit(limit).write_to(out, format).map(drop)?),
-        (RowFormat::Data(format), None) => Ok(scan.write_to(out, format).map(drop)?),
+        RowFormat::Data(format) => {
+            let scan = match limit {
+                Some(limit) => scan.limit(limit),
+                None => scan,
+            };
+            scan.write_to(out, format)?;
+            Ok(())
+        }
     };
     if let Some(file) = file.filter(|file| *file != "-") {
-        let format = format.map_or_else(|| format_of(file), Ok)?;
+        let format = match format {
+            Some(format) => format,
+            None => format_of(file)?,
+        };
         return output::write_file(file, |out, is_terminal| write(out, is_terminal, format, None));
     }
     let mut out = Stdout::new();
@@ -79,7 +87,7 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
     };
     let mut columns: Vec<Column> = schema.fields().iter().map(heading).collect();
     let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.len().max(1) as u64));
-    // One more row tells whether there are more.
+    // Reads one row more than is shown, to learn whether there are more.
     let batches = scan.limit(if limit == Some(most) { most } else { most + 1 }).batches()?;
     let mut shown = 0;
     let mut bytes = 0;
@@ -91,7 +99,7 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
                 break 'rows;
             }
             for (column, value) in columns.iter_mut().zip(row.values()) {
-                // The precision stops the formatting, where a whole value could be gigabytes of text.
+                // Formats only the start of the value, since the whole could be gigabytes of text.
                 let cell = format!("{value:.0$}", grid::LONGEST_CELL + 1);
                 bytes += cell.len();
                 column.push(&cell);
@@ -100,12 +108,15 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
         }
     }
     let (mut text, fitted) = grid::lay_out(&columns, 1, screen);
-    text += &match has_more {
-        true => format!("first {shown} rows; use --limit or --format jsonl for more"),
-        false => format!("{shown} {}", if shown == 1 { "row" } else { "rows" }),
+    text += &if has_more {
+        format!("first {shown} rows; use --limit or --format jsonl for more")
+    } else {
+        format!("{shown} {}", if shown == 1 { "row" } else { "rows" })
     };
     if fitted < columns.len() {
         text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns.len());
     }
-    Ok(out.write_all((text + "\n").as_bytes()).and_then(|()| out.flush())?)
+    text.push('\n');
+    out.write_all(text.as_bytes())?;
+    Ok(out.flush()?)
 }

@@ -108,24 +108,30 @@ fn describe(plan: &Plan) -> Item {
     }
 }
 
-/// Each path starts as the table's did, so that it can be opened from here.
+/// Prints one path a line. Each starts as the table's did, so that it can be opened from here.
 fn print_paths(table: &str, plan: &Plan) -> Outcome {
     let mut out = BufWriter::with_capacity(64 << 10, Stdout::new());
     let prefix = format!("{}/", table.trim_end_matches('/'));
     for path in plan.files().iter().map(|file| file.path()) {
         let is_outside = path.bytes().find(|byte| matches!(byte, b':' | b'/')) == Some(b':') && path.contains("://");
-        // A line break in a name must not pass for a second file.
-        let escaped =
-            path.bytes().fold(false, |found, byte| found | (byte < b' ')).then(|| Printable(path).to_string());
-        let line = [if is_outside { "" } else { &prefix }, escaped.as_deref().unwrap_or(path), "\n"];
-        line.iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
+        if !is_outside {
+            out.write_all(prefix.as_bytes())?;
+        }
+        // Escapes control characters, so that a line break in a name cannot pass for a second file.
+        let has_control = path.bytes().fold(false, |found, byte| found | (byte < b' '));
+        if has_control {
+            write!(out, "{}", Printable(path))?;
+        } else {
+            out.write_all(path.as_bytes())?;
+        }
+        out.write_all(b"\n")?;
     }
     out.flush()?;
     note_hidden_rows(plan);
     Ok(())
 }
 
-/// Whoever opens the listed files as plain Parquet would get deleted rows back.
+/// Warns of deletion vectors, since whoever opens the listed files as plain Parquet would get deleted rows back.
 fn note_hidden_rows(plan: &Plan) {
     let hidden = || plan.files().iter().map(|file| file.hidden_rows()).filter(|rows| *rows > 0);
     let files = hidden().count();

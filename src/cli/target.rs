@@ -42,7 +42,7 @@ pub fn expression(flag: &str, text: &str) -> Outcome<Expr> {
 }
 
 impl Target {
-    /// A file is known by its content, whatever its name.
+    /// Opens a table or else a Parquet file, which is known by its content whatever its name.
     pub fn open(location: &str, at: At, options: Options) -> Outcome<Target> {
         let no_table = match Table::open_with(location, options.clone()) {
             Err(error) if error.kind() == ErrorKind::NotFound => error,

@@ -6,7 +6,7 @@ use super::arguments::COMMON_HELP;
 use super::failure::Failure;
 use super::{Command, Picodelta};
 
-/// `words` is the command line as the parser got it.
+/// Rewords a complaint. `words` is the command line as the parser got it.
 pub fn misuse(words: &[&str], complaint: &str) -> Failure {
     let commands: Vec<&str> = Command::COMMANDS.iter().map(|command| command.name).collect();
     let problem = match words.first() {

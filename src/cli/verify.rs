@@ -38,7 +38,7 @@ impl Verify {
             Style::Text => output::print(&as_text(&verification)),
             Style::Json => self.format.print(&as_json(&verification)),
         };
-        // The verdict stands even if nobody read it.
+        // Findings outrank a failure to print, since the verdict stands even if nobody read it.
         if verification.findings.is_empty() { printed } else { Err(Failure::CheckSaidNo) }
     }
 }

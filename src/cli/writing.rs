@@ -90,8 +90,10 @@ impl Writing<'_> {
         let schema = Some(txn.schema().clone()).filter(|schema| schema.to_string() != before);
         let report = txn.commit()?;
         let printed = self.report(&report, schema);
+        if self.dry_run {
+            return printed;
+        }
         match report.commit_id {
-            _ if self.dry_run => printed,
             Some(_) => report_done(&format!("version {} is committed", report.version), printed),
             None => report_done("nothing changed", printed),
         }
@@ -107,10 +109,12 @@ impl Writing<'_> {
             "files_added": report.files_added,
             "files_removed": report.files_removed,
         };
-        let outcome = match report {
-            _ if !report.has_changes => "nothing changed, so no commit was made",
-            _ if self.dry_run => "dry run: nothing was written",
-            _ => "committed",
+        let outcome = if !report.has_changes {
+            "nothing changed, so no commit was made"
+        } else if self.dry_run {
+            "dry run: nothing was written"
+        } else {
+            "committed"
         };
         if self.format == Style::Json {
             item.extend(object! { "committed": report.commit_id.is_some(), "dry_run": self.dry_run });
