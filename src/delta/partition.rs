@@ -87,6 +87,7 @@ impl Partitioning {
                 let text = excerpt(text);
                 let name = excerpt(&field.name);
                 error!(Corrupt, "the value \"{text}\" of the partition column `{name}` is no {}", field.data_type)
+                    .with_column(&field.name)
             })?;
         }
         Row::new(&self.schema, values)

@@ -156,7 +156,7 @@ impl Parser<'_> {
                     // Only a leaf adds its name to an error, or a deep schema would give a message as long.
                     let is_leaf = walker.peek() == Some(b'"');
                     data_type = Some(self.data_type(walker, depth).map_err(|error| match &name {
-                        Some(name) if is_leaf => error.at(format_args!("column `{}`", excerpt(name))),
+                        Some(name) if is_leaf => error.in_column(excerpt(name)),
                         _ => error,
                     })?);
                 }
@@ -339,7 +339,7 @@ mod tests {
         }
         let two_leaves = one_field(r#"{"type":"map","keyType":"long","valueType":"long"}"#, "{}");
         let refusal = parse(&two_leaves, Mapping::None, &Limits { columns: 1, ..Limits::default() }).unwrap_err();
-        assert!(refusal.to_string().contains("--max-columns"));
+        assert!(refusal.to_string().contains("Limits::columns"));
     }
 
     #[test]

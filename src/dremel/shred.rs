@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::layout::{LeafPath, Step, path_name};
 use crate::base::budget::{Budget, Buffer};
-use crate::error::{Result, bail};
+use crate::error::{Result, error};
 use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Entries, Keys, NULL, item_range};
@@ -109,7 +109,8 @@ impl Shredder {
                 def += 1;
             }
             if column.is_some_and(|column| self.follow(&column.keys, def)) && !step.is_nullable {
-                bail!(InvalidInput, "column `{}` must not be null", path_name(&steps[..=depth]));
+                let refusal = error!(InvalidInput, "column `{}` must not be null", path_name(&steps[..=depth]));
+                return Err(refusal.with_column(path_name(&steps[..=depth])));
             }
             def += u8::from(step.is_nullable);
             entries = column.map(|column| &column.entries);

@@ -94,13 +94,13 @@ impl Transaction {
                 bail!(InvalidInput, "{name} has {} bytes, but its receipt says {}", file.size(), add.size);
             }
             // Counts are answered from the log, and row ids are handed out by it.
-            let reader = FileReader::open(file, budget).at(|| &name)?;
+            let reader = FileReader::open(file, budget).in_file(|| &name)?;
             let rows = reader.rows();
             if add.stats.as_ref().and_then(count_records) != Some(rows) {
                 bail!(InvalidInput, "{name} has {rows} rows, which is not what its receipt says");
             }
             check_columns(&reader, &stored, base.matching())
-                .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput).at(&name))
+                .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput).in_file(&name))
         })
     }
 }

@@ -122,9 +122,9 @@ fn open_parquet(
     wanted: Wanted<'_>,
     budget: &Budget,
 ) -> Result<Pieces<'static>> {
-    let file = FileReader::open(source, budget).at(|| &name)?;
-    let batches = file.batches(&wanted.columns_of(&file)).at(|| &name)?;
-    Ok(Sequence::new(batches.map(move |batch| Ok(Piece::Rows(batch.at(|| &name)?, name.clone())))))
+    let file = FileReader::open(source, budget).in_file(|| &name)?;
+    let batches = file.batches(&wanted.columns_of(&file)).in_file(|| &name)?;
+    Ok(Sequence::new(batches.map(move |batch| Ok(Piece::Rows(batch.in_file(|| &name)?, name.clone())))))
 }
 
 impl Wanted<'_> {
@@ -200,7 +200,7 @@ impl Piece {
                 }
                 Ok(())
             }
-            Piece::Rows(batch, name) => visit_rows(batch, sink).at(|| name),
+            Piece::Rows(batch, name) => visit_rows(batch, sink).in_file(|| name),
         }
     }
 }

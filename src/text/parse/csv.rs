@@ -9,7 +9,7 @@ use super::records::{Cell, Records};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::error::Remedy::{Delimiter, HeaderLine, MergeSchema, NoHeader};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, error};
 use crate::json::scanner::{Scanner, shown};
 use crate::value::batch::Batch;
 use crate::value::builder::ColumnBuilder;
@@ -124,7 +124,9 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
         match target.map(|target| (target, givers[target].replace(name))) {
             Some((target, Some(other))) => {
                 let [other, name] = [other, name].map(|name| shown(name.as_bytes()));
-                bail!(InvalidInput, "`{other}` and `{name}` both name the column `{}`", fields[target].name)
+                let refusal =
+                    error!(InvalidInput, "`{other}` and `{name}` both name the column `{}`", fields[target].name);
+                return Err(refusal.with_column(&fields[target].name));
             }
             None if !name.trim().is_empty() => {
                 let unknown = plan.unknown(ROOT, name.as_bytes());
@@ -139,7 +141,10 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
         }
     }
     match fields.iter().zip(givers).find(|(field, giver)| !field.nullable && giver.is_none()) {
-        Some((field, _)) => bail!(InvalidInput, "the column `{}` is NOT NULL, but the input lacks it", field.name),
+        Some((field, _)) => {
+            let refusal = error!(InvalidInput, "the column `{}` is NOT NULL, but the input lacks it", field.name);
+            return Err(refusal.with_column(&field.name));
+        }
         None => Ok(targets),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::error::{Error, error};
+use crate::error::{Error, Remedy, error};
 use crate::json::scanner::shown;
 use crate::json::writer::write_string;
 use crate::value::owned::Value;
@@ -180,7 +180,7 @@ impl Plan {
         let what = if parent == ROOT { "column" } else { "field" };
         let near = nearest(&name, self.nodes[node.children.clone()].iter().map(|child| child.field.name()));
         let hint = near.map(|near| format!(" (did you mean `{near}`?)")).unwrap_or_default();
-        error!(InvalidInput, "the table has no {what} `{name}`{hint}; add it with --merge-schema")
+        error!(InvalidInput, "the table has no {what} `{name}`{hint}").suggest("add it with", Remedy::MergeSchema)
     }
 }
 

@@ -52,6 +52,10 @@ pub fn text_of(scan: Scan) -> Result<String> {
 pub fn assert_refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, words: &str) {
     let error = outcome.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
+    // A setting that the message names, such as `Limits::memory`, must be among the remedies too.
+    if words.contains("::") {
+        assert!(error.remedies().iter().any(|remedy| words.contains(&remedy.to_string())), "{error:?}");
+    }
 }
 
 /// `properties` are `key=value`.

@@ -141,4 +141,8 @@ pub(crate) fn parquet_of(schema: &Schema, rows: &[Row]) -> Vec<u8> {
 pub(crate) fn assert_fails<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
+    // A setting that the message names, such as `Limits::memory`, must be among the remedies too.
+    if words.contains("::") {
+        assert!(error.remedies().iter().any(|remedy| words.contains(&remedy.to_string())), "{error:?}");
+    }
 }
