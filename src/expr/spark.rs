@@ -213,7 +213,8 @@ impl Binder<'_> {
                 return Err(differs(&format!("`{name}` of a binary")));
             }
             ("to_date" | "to_timestamp", 2) if is_instant(&first) => {
-                return Err(differs(&format!("`{name}` of a {first} by a pattern")));
+                // Spark applies the pattern only to a string.
+                args.truncate(1);
             }
             ("date_add" | "dateadd" | "date_sub", 2) if args[1].data_type == DataType::Long => {
                 return Err(refused("a long as a number of days"));

@@ -46,6 +46,9 @@ fn stored_text_has_the_value_that_spark_gives_it() {
         TRY_CAST('2024-01-31t12:00' AS timestamp) => null
         TRY_CAST('2024-01-31 12:30:00 GMT+2' AS timestamp) => 2024-01-31 10:30:00
         trunc(d, 'years') => null
+        to_date(d, 'yyyy-dd-MM') => 2024-01-31
+        to_date(t, 'yyyy-MM-dd') => 2024-01-31
+        to_timestamp(t, 'yyyy-MM-dd') => 2024-01-31 12:00:00
         timestampadd(MONTH, 1, d) => 2024-02-29 00:00:00";
     for (text, expected) in cases(table) {
         assert_eq!(stored_value(text).unwrap(), expected, "{text}");
