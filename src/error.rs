@@ -190,9 +190,8 @@ impl Error {
     }
 
     /// Puts a page, or the `part` of one, in front of the message, and records where it starts.
-    pub(crate) fn in_page(mut self, part: &str, offset: u64) -> Self {
-        self.0.facts.page_offset.get_or_insert(offset);
-        self.at(format_args!("{part} at byte {offset}"))
+    pub(crate) fn in_page(self, part: &str, offset: u64) -> Self {
+        self.at(format_args!("{part} at byte {offset}")).with_page_offset(offset)
     }
 
     /// Records a file that the message names in its own words. The other `with_` methods do likewise.
@@ -208,6 +207,11 @@ impl Error {
 
     pub(crate) fn with_column(mut self, column: impl Display) -> Self {
         self.0.facts.column.get_or_insert_with(|| column.to_string());
+        self
+    }
+
+    pub(crate) fn with_page_offset(mut self, offset: u64) -> Self {
+        self.0.facts.page_offset.get_or_insert(offset);
         self
     }
 

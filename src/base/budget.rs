@@ -297,7 +297,7 @@ mod tests {
         let first = Buffer::<u64>::with_capacity(&budget, 100).unwrap();
         let refusal = Buffer::<u64>::with_capacity(&budget, 100).unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::LimitExceeded);
-        assert!(refusal.to_string().contains("Limits::memory"));
+        assert_eq!(refusal.remedies(), [crate::Remedy::RaiseLimit(Limit::Memory)]);
         assert!(Buffer::<u64>::with_capacity(&budget, usize::MAX).is_err());
         drop(first);
         assert_eq!(budget.held(), 0);

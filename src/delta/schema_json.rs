@@ -339,7 +339,7 @@ mod tests {
         }
         let two_leaves = one_field(r#"{"type":"map","keyType":"long","valueType":"long"}"#, "{}");
         let refusal = parse(&two_leaves, Mapping::None, &Limits { columns: 1, ..Limits::default() }).unwrap_err();
-        assert!(refusal.to_string().contains("Limits::columns"));
+        assert_eq!(refusal.remedies(), [crate::Remedy::RaiseLimit(Limit::Columns)]);
     }
 
     #[test]

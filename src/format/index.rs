@@ -12,7 +12,7 @@ use super::wire::{column_index, offset_index, page_location};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::base::source::{ReadAt, check_range, read_range};
-use crate::error::{ErrorKind, Result, bail};
+use crate::error::{ErrorKind, Result, bail, error};
 
 /// One data page. A chunk that has an index starts every page at a row.
 #[derive(Clone, Debug)]
@@ -69,7 +69,8 @@ pub(crate) fn read_locations(
         let offset = required(offset, "offset")?;
         let first_row = required(first_row, "first_row_index")?;
         if !chunk.bytes.contains(&offset) {
-            bail!(Corrupt, "it has a page at byte {offset}, outside its column chunk");
+            let damage = error!(Corrupt, "it has a page at byte {offset}, outside its column chunk");
+            return Err(damage.with_page_offset(offset));
         }
         match pages.last_mut() {
             Some(last) if last.offset < offset && (last.rows.start..=rows).contains(&first_row) => {
@@ -108,7 +109,8 @@ pub(crate) fn check_locations(
         let rows = location.rows.end - location.rows.start;
         let has_its_rows = if chunk.leaf.max_rep == 0 { header.slots == rows } else { header.slots >= rows };
         if header.offset != location.offset || !has_its_rows {
-            bail!(Corrupt, "it disagrees with the page at byte {}", header.offset);
+            let damage = error!(Corrupt, "it disagrees with the page at byte {}", header.offset);
+            return Err(damage.with_page_offset(header.offset));
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use super::wire::{data_page_header, data_page_header_v2, dictionary_page_header,
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::base::source::ReadAt;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 
 /// Enough for most headers, so that one read brings a page and the next header.
 const HEADER_BYTES: u64 = 512;
@@ -94,7 +94,8 @@ impl PageReader {
         let offset = self.next_header;
         let data_end = self.data_end;
         if !(4..self.chunk_end).contains(&offset) {
-            bail!(Corrupt, "a page is expected at byte {offset}, outside its column chunk");
+            let damage = error!(Corrupt, "a page is expected at byte {offset}, outside its column chunk");
+            return Err(damage.with_page_offset(offset));
         }
         let mut needed = 1;
         let header = loop {
@@ -105,11 +106,12 @@ impl PageReader {
                 Err(_) if reader.ran_out() && offset + (bytes.len() as u64) < data_end => {
                     needed = 4 * bytes.len() as u64
                 }
-                outcome => break outcome.map_err(|error| error.at(format_args!("page header at byte {offset}")))?,
+                outcome => break outcome.map_err(|error| error.in_page("page header", offset))?,
             }
         };
         if header.body.end > data_end {
-            bail!(Corrupt, "the page at byte {offset} runs past the end of the file's data");
+            let damage = error!(Corrupt, "the page at byte {offset} runs past the end of the file's data");
+            return Err(damage.with_page_offset(offset));
         }
         self.next_header = header.body.end;
         Ok(header)
@@ -131,15 +133,17 @@ impl PageReader {
         let read_ahead_to = (header.body.end + HEADER_BYTES).max(header.body.start + SMALLEST_READ);
         let stored = &self.fetch(header.body.clone(), read_ahead_to)?[..stored_len as usize];
         if header.crc.is_some_and(|crc| crc != crc32fast::hash(stored)) {
-            bail!(Corrupt, "the page at byte {} fails its checksum", header.offset);
+            let damage = error!(Corrupt, "the page at byte {} fails its checksum", header.offset);
+            return Err(damage.with_page_offset(header.offset));
         }
         if levels_len > stored_len.min(header.uncompressed_len) {
-            bail!(Corrupt, "the page at byte {} is shorter than its levels", header.offset);
+            let damage = error!(Corrupt, "the page at byte {} is shorter than its levels", header.offset);
+            return Err(damage.with_page_offset(header.offset));
         }
         let (levels, values) = out.scratch(header.uncompressed_len as usize)?.split_at_mut(levels_len as usize);
         levels.copy_from_slice(&stored[..levels.len()]);
         let decompressed = codec.decompress(&stored[levels.len()..], values, &budget);
-        decompressed.map_err(|error| error.at(format_args!("page at byte {}", header.offset)))?;
+        decompressed.map_err(|error| error.in_page("page", header.offset))?;
         Ok(header.uncompressed_len as usize)
     }
 }

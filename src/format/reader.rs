@@ -253,7 +253,8 @@ impl ChunkReader {
         let header = self.pages.next_header()?;
         match header.kind {
             PageKind::Dictionary if self.dictionary_page.is_some() || self.entries.count > 0 => {
-                bail!(Corrupt, "the column has a second dictionary at byte {}", header.offset)
+                let damage = error!(Corrupt, "the column has a second dictionary at byte {}", header.offset);
+                return Err(damage.with_page_offset(header.offset));
             }
             PageKind::Dictionary => self.dictionary_page = Some(header),
             _ if header.slots == 0 => {}
@@ -336,6 +337,7 @@ impl ChunkReader {
 #[cold]
 fn too_many_values(header: &PageHeader) -> Error {
     error!(Corrupt, "the page at byte {} has more values than its column", header.offset)
+        .with_page_offset(header.offset)
 }
 
 /// How many of the levels finish the current row and make up to `rows` more, and how many rows they start.

@@ -140,6 +140,7 @@ fn check_columns(reader: &FileReader, stored: &Schema, matching: Matching) -> Re
 
 fn null_in(field: &Field) -> Error {
     error!(InvalidInput, "the column `{}` is NOT NULL, but the file has nulls in it", excerpt(&field.name))
+        .with_column(&field.name)
 }
 
 fn check_terms(theirs: &Metadata<'_>, ours: &Metadata<'_>) -> Result<()> {

@@ -256,7 +256,10 @@ impl Transaction {
 
 fn require_free(fields: &[Field], name: &str) -> Result<()> {
     match fields.iter().find(|field| same_name(&field.name, name)) {
-        Some(taken) => bail!(InvalidInput, "there is a column `{}` already", taken.name),
+        Some(taken) => {
+            let refusal = error!(InvalidInput, "there is a column `{}` already", taken.name);
+            return Err(refusal.with_column(&taken.name));
+        }
         None => Ok(()),
     }
 }

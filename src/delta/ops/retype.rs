@@ -12,7 +12,7 @@ use crate::delta::partition::{parse_value, serialize_value};
 use crate::delta::schema_json::TYPE_CHANGES;
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::widening::is_widening;
-use crate::error::{Context, Result, bail};
+use crate::error::{Context, Remedy, Result, bail, error};
 use crate::expr::{CastMode, cast_column};
 use crate::json::document::Document;
 use crate::json::writer::write_array;
@@ -39,7 +39,8 @@ impl Transaction {
                 let reads_alike = !(is_partition && field.data_type == DataType::Float);
                 let old = field.data_type.to_string();
                 if !reads_alike || widen(&mut field.data_type, &data_type, "", &mut changes).is_none() {
-                    bail!(InvalidInput, "`{path}` cannot go from {old} to {data_type} in place; use --rewrite");
+                    let refusal = error!(InvalidInput, "`{path}` cannot go from {old} to {data_type} in place");
+                    return Err(refusal.with_column(path).suggest("use", Remedy::RewriteColumn));
                 }
                 is_changed = !changes.is_empty();
                 record_changes(field, changes, version);
@@ -110,7 +111,7 @@ impl Transaction {
                 let mut columns = Vec::new();
                 for ((column, from), to) in piece.batch.columns.iter().zip(targets.schema.fields()).zip(new.fields()) {
                     let cast = cast_column(column, &from.data_type, &to.data_type, CastMode::Lossless, &budget);
-                    columns.push(cast.at(|| format!("column `{}`", to.name))?);
+                    columns.push(cast.in_column(|| &to.name)?);
                 }
                 let rows = Batch::new(new.clone(), columns, piece.batch.len);
                 output.update(rows, targets.origin(piece.file))

@@ -11,7 +11,7 @@ use super::syntax::Syntax;
 use super::{csv, json};
 use crate::base::budget::{Budget, Charge};
 use crate::base::limits::Limit;
-use crate::error::{Result, bail};
+use crate::error::{Result, error};
 use crate::json::scanner::{Scanner, Word, shown};
 use crate::value::variant::encode::VariantEncoder;
 
@@ -159,7 +159,9 @@ impl<'a> Observer<'a> {
         for (position, name) in dialect.names.iter().enumerate() {
             let id = self.observations.field(ROOT, &dialect.name(position), self.plan)?;
             if id <= position {
-                bail!(InvalidInput, "the header names the column `{}` twice", shown(name.trim().as_bytes()));
+                let refusal =
+                    error!(InvalidInput, "the header names the column `{}` twice", shown(name.trim().as_bytes()));
+                return Err(refusal.with_column(name.trim()));
             }
             self.observations.nodes[id].is_unnamed = name.trim().is_empty();
             ids.push((id, self.known_kind(id)));

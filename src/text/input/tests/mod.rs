@@ -85,6 +85,10 @@ fn rows(text: impl AsRef<[u8]>, ddl: &str) -> String {
 fn assert_fails(input: Input, ddl: &str, kind: ErrorKind, part: &str) {
     let error = load_within(small(), input, ddl).unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(part), "{:?}: {error}", error.kind());
+    // A setting that the message names, such as `Limits::memory`, must be among the remedies too.
+    if part.contains("::") {
+        assert!(error.remedies().iter().any(|remedy| part.contains(&remedy.to_string())), "{error:?}");
+    }
 }
 
 #[track_caller]
