@@ -19,7 +19,9 @@ pub(super) struct Findings {
 impl Findings {
     pub fn add(&mut self, later: &Findings) {
         self.marks.resize(later.marks.len().max(self.marks.len()), 0);
-        self.marks.iter_mut().zip(&later.marks).for_each(|(own, other)| *own |= other);
+        for (own, other) in self.marks.iter_mut().zip(&later.marks) {
+            *own |= other;
+        }
         self.empty_rows.skipped += later.empty_rows.skipped;
         self.empty_rows.kept += later.empty_rows.kept;
         self.ends_with_total |= later.ends_with_total;
@@ -40,10 +42,16 @@ impl Findings {
         let rows = |count: u64| format!("{count} empty row{}", if count == 1 { "" } else { "s" });
         let EmptyRows { skipped, kept } = self.empty_rows;
         if hints.keep_empty_rows.is_none() {
-            notes.extend((skipped > 0).then(|| format!("skipped {} ({})", rows(skipped), Remedy::EmptyRows)));
-            notes.extend((kept > 0).then(|| format!("read {} as nulls ({})", rows(kept), Remedy::EmptyRows)));
+            if skipped > 0 {
+                notes.push(format!("skipped {} ({})", rows(skipped), Remedy::EmptyRows));
+            }
+            if kept > 0 {
+                notes.push(format!("read {} as nulls ({})", rows(kept), Remedy::EmptyRows));
+            }
         }
-        notes.extend(self.ends_with_total.then(|| "the last row looks like a total, and was read as data".to_owned()));
+        if self.ends_with_total {
+            notes.push("the last row looks like a total, and was read as data".to_owned());
+        }
         notes
     }
 }

@@ -163,9 +163,11 @@ impl TextInput {
     /// What differs from a clean file, each note naming the input. Most is known only after `read`.
     pub fn notes(&self) -> Vec<String> {
         let is_guess = self.text.encoding.is_none() && self.repertoire == Some(TextEncoding::Windows1252);
-        let guess = is_guess.then(|| format!("the encoding is Windows-1252 ({})", Remedy::Encoding));
-        let notes = guess.iter().chain(&self.notes);
-        notes.map(|note| Printable(&format!("{}: {note}", self.text.name)).to_string()).collect()
+        let mut notes = self.notes.clone();
+        if is_guess {
+            notes.insert(0, format!("the encoding is Windows-1252 ({})", Remedy::Encoding));
+        }
+        notes.iter().map(|note| Printable(&format!("{}: {note}", self.text.name)).to_string()).collect()
     }
 
     /// The columns of `known` with their types, then the input's other columns and nested fields. Takes a whole pass.
@@ -322,7 +324,7 @@ impl TextInput {
             let mut heap_bytes = chunk.text.len();
             let finish = |(parsed, found): (Parsed, Findings)| {
                 let rows = parsed.batch.len();
-                let result = (rows > 0).then(|| transform(parsed)).transpose()?;
+                let result = if rows > 0 { Some(transform(parsed)?) } else { None };
                 heap_bytes += result.as_ref().map_or(0, |(_, bytes)| *bytes);
                 Ok((result.map(|(result, _)| result), rows, found))
             };
@@ -370,12 +372,8 @@ impl TextInput {
         let settle = |&marks: &Marks| convention::settle(marks, file, job.syntax.point_is_usual());
         let choices: Vec<Marks> = all.marks.iter().map(settle).collect();
         let was_misread = |(marks, choice): (&Marks, &Marks)| marks & DOUBTFUL_POINT != 0 && choice & POINT == 0;
-        if let Some(id) = delivered
-            .marks
-            .iter()
-            .zip(&choices)
-            .position(was_misread)
-            .filter(|_| text.hints.decimal_separator.is_none())
+        if text.hints.decimal_separator.is_none()
+            && let Some(id) = delivered.marks.iter().zip(&choices).position(was_misread)
         {
             let doubt = error!(InvalidInput, "it has numbers like 1.234, and further down the file has decimal commas");
             let doubt = doubt.suggest("say which is meant with", Remedy::DecimalSeparator);

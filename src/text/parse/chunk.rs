@@ -68,10 +68,9 @@ impl Chunks {
         let budget = self.text.budget().clone();
         let mut wanted = self.size;
         loop {
-            self.text.fill(wanted).map(drop).map_err(|error| match wanted > self.size {
-                true => self.endless(error, place),
-                false => error.in_file(&self.name),
-            })?;
+            if let Err(error) = self.text.fill(wanted) {
+                return Err(if wanted > self.size { self.endless(error, place) } else { error.in_file(&self.name) });
+            }
             let text = self.text.ahead();
             let whole = match self.framing {
                 _ if self.text.has_ended() => return Ok(text.len()),
@@ -103,7 +102,9 @@ impl Iterator for Chunks {
             self.text.budget().count_decoded(len)?;
             let text = self.text.take(len)?;
             let is_last = self.text.has_ended();
-            self.place = (!is_last).then(|| place.after(&text));
+            if !is_last {
+                self.place = Some(place.after(&text));
+            }
             Ok(Chunk { text, place, is_last })
         }))
     }

@@ -292,7 +292,9 @@ impl Parser<'_> {
     ) -> Result<()> {
         if self.hints.is_null(text) {
             return self.push_null(node, out);
-        } else if let Some(rest) = unguarded(text).filter(|_| dialect.has_guards) {
+        } else if dialect.has_guards
+            && let Some(rest) = unguarded(text)
+        {
             self.slots[id].marks |= GUARD;
             text = rest;
         }

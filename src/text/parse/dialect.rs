@@ -80,7 +80,7 @@ impl Dialect {
     pub(super) fn detect(head: &Head, plan: &Plan, notes: &mut Vec<String>) -> Result<(Dialect, usize)> {
         let hints = head.hints;
         let (start, named) = preamble(head)?;
-        let tab = (hints.format == Some(InputFormat::Tsv)).then_some(b'\t');
+        let tab = if hints.format == Some(InputFormat::Tsv) { Some(b'\t') } else { None };
         let given = hints.delimiter.map(|delimiter| delimiter as u8).or(named).or(tab);
         let delimiters = if given.is_some() { given.as_slice() } else { &DELIMITERS };
         let samples = delimiters.iter().map(|&delimiter| Sample::new(head, start, delimiter)).collect::<Result<_>>()?;
@@ -111,7 +111,9 @@ impl Dialect {
         if is_lone && plan.schema.fields().is_empty() && rows.iter().filter(is_split).count() * 2 > rows.len() {
             notes.push(format!("read one column, because line {line} has no delimiter ({HeaderLine})"));
         }
-        notes.extend(dialect.punctuation.is_spaced.then(|| "dropped the spaces after each delimiter".to_owned()));
+        if dialect.punctuation.is_spaced {
+            notes.push("dropped the spaces after each delimiter".to_owned());
+        }
         Ok((dialect, if hints.no_header { start } else { header.end }))
     }
 
@@ -121,7 +123,9 @@ impl Dialect {
         let are_padded = header.cells[1..].iter().all(|cell| matches!(cell[..], [] | [b' ', ..]));
         let is_spaced = header.filled > 1 && are_padded && !is_known(&header.cells[1]);
         if is_spaced && !head.hints.no_header {
-            names.iter_mut().for_each(|name| *name = name.trim().trim_matches('"').to_owned());
+            for name in &mut names {
+                *name = name.trim().trim_matches('"').to_owned();
+            }
         }
         let fewest_fields = names.iter().rposition(|name| !name.trim().is_empty()).map_or(1, |last| last + 1);
         // Some programs end every row but the header with a delimiter.

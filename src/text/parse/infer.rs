@@ -128,7 +128,9 @@ impl Evidence {
     pub fn merge(&mut self, later: &Evidence) {
         self.kinds |= later.kinds;
         self.marks |= later.marks;
-        self.extents.iter_mut().zip(later.extents).for_each(|(own, other)| own.widen(other));
+        for (own, other) in self.extents.iter_mut().zip(later.extents) {
+            own.widen(other);
+        }
         self.values += later.values;
         self.texts += later.texts;
         self.first_text = self.first_text.take().or_else(|| later.first_text.clone());
@@ -193,7 +195,9 @@ impl Evidence {
             Some(Readings::Two(both)) => both,
             None => return false,
         };
-        self.extents.iter_mut().zip(both).for_each(|(own, spelled)| own.widen(Extent::of(spelled, &mut Vec::new())));
+        for (own, spelled) in self.extents.iter_mut().zip(both) {
+            own.widen(Extent::of(spelled, &mut Vec::new()));
+        }
         let is_odd = text.contains(&b' ') || matches!(text.last(), Some(b')' | b'-'));
         self.add(if is_odd && separator.is_none() { NUMBER | ODD_NUMBER } else { NUMBER });
         true
@@ -248,7 +252,7 @@ impl Evidence {
     /// The type for these numbers, if a double would not give them all back.
     pub fn type_beyond_double(&self) -> Option<DataType> {
         let extent = self.extents[0];
-        extent.exceeds_double.then(|| extent.data_type(self.kinds & NON_FINITE != 0))
+        if extent.exceeds_double { Some(extent.data_type(self.kinds & NON_FINITE != 0)) } else { None }
     }
 
     fn is_numeric(&self) -> bool {
@@ -335,7 +339,9 @@ impl<'a> Inference<'a> {
             (DataType::Array { element, .. }, Some(seen)) => self.extend_type(seen, element),
             (DataType::Map { value, .. }, Some(entry)) => {
                 let seen = entry.fields.iter().map(|&id| &nodes[id]).find(|part| part.name == "value");
-                seen.into_iter().for_each(|seen| self.extend_type(seen, value));
+                if let Some(seen) = seen {
+                    self.extend_type(seen, value);
+                }
             }
             (known @ DataType::Void, _) => *known = self.data_type(node),
             (known, _) if self.widens => *known = node.evidence.type_beside(known),
@@ -366,8 +372,8 @@ impl<'a> Inference<'a> {
             self.has_doubts |= marks & DOUBTFUL_DATE != 0 && choices & (DAY_FIRST | MONTH_FIRST) == 0;
             return if kinds == DATE { DataType::Date } else { DataType::Timestamp };
         }
-        if let Some(text) =
-            node.evidence.first_text.as_ref().filter(|_| node.evidence.texts * 2 <= node.evidence.values)
+        if let Some(text) = &node.evidence.first_text
+            && node.evidence.texts * 2 <= node.evidence.values
         {
             let may_be_null = self.syntax.delimiter().is_some() && !text.contains(|c: char| c.is_ascii_digit());
             let remedy =

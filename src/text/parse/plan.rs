@@ -129,7 +129,7 @@ impl Plan {
             let fields = parts(&nodes[id].field.data_type);
             let is_map = nodes[id].kind == Parsing::Map;
             nodes[id].children = nodes.len()..nodes.len() + fields.len();
-            nodes[id].names = (!fields.is_empty()).then(|| Box::new(Names::new(&fields)));
+            nodes[id].names = if fields.is_empty() { None } else { Some(Box::new(Names::new(&fields))) };
             nodes.extend(
                 fields.into_iter().enumerate().map(|(at, field)| ColumnPlan::new(field, id, is_map && at == 0)),
             );

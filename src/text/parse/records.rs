@@ -201,10 +201,10 @@ pub(super) fn whole_records(text: &[u8], punctuation: Punctuation) -> usize {
         let mut before = text[..quote].iter().rev();
         let opens = before.clone().next().is_none_or(|byte| is_line_end(byte) || *byte == punctuation.delimiter)
             || (punctuation.is_spaced && before.find(|&&byte| byte != b' ') == Some(&punctuation.delimiter));
-        at = match opens.then(|| closing_quote(text, quote + 1)) {
-            None => quote + 1,
-            Some(Some(end)) => end + 1,
-            Some(None) => return whole,
-        };
+        at = quote + 1;
+        if opens {
+            let Some(end) = closing_quote(text, at) else { return whole };
+            at = end + 1;
+        }
     }
 }

@@ -147,7 +147,9 @@ impl Syntax {
         let dialect = self.dialect.as_ref()?;
         let mut present = vec![false; plan.schema.fields().len()];
         let find = |position| plan.nodes[ROOT].find(dialect.name(position).as_bytes(), &mut String::new());
-        (0..dialect.names.len()).filter_map(find).for_each(|column| present[column] = true);
+        for column in (0..dialect.names.len()).filter_map(find) {
+            present[column] = true;
+        }
         Some(present)
     }
 
@@ -177,7 +179,10 @@ impl Syntax {
 
     /// Fails as `observe` would for a fault of the header itself.
     pub fn check_header(&self, observer: &mut Observer) -> Result<()> {
-        self.dialect.iter().try_for_each(|dialect| observer.observe_csv(csv::Rows::new(&[], dialect)).map(drop))
+        if let Some(dialect) = &self.dialect {
+            observer.observe_csv(csv::Rows::new(&[], dialect))?;
+        }
+        Ok(())
     }
 
     /// Like `parse`, but only looks at the values. Returns the number of rows.
