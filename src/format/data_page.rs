@@ -7,7 +7,6 @@ use super::encoding::{Encoding, ValueDecoder, bits, cut_short};
 use super::page::{PageHeader, PageKind, PageReader};
 use super::schema::LeafColumn;
 use super::slots::{IN_PLACE, Slots, count_level};
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer};
 use crate::error::{Result, bail};
 
@@ -174,7 +173,7 @@ impl DataPage {
 
 #[inline]
 fn check_levels(levels: &[u8], max: u8) -> Result<()> {
-    match blocks::fold(levels, 0, u8::max) {
+    match levels.iter().copied().fold(0, u8::max) {
         highest if highest > max => bail!(Corrupt, "a level is {highest} where the schema allows {max}"),
         _ => Ok(()),
     }

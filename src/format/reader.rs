@@ -10,7 +10,6 @@ use super::index::{PageLocation, read_locations, usable};
 use super::page::{PageHeader, PageKind, PageReader};
 use super::schema::LeafColumn;
 use super::slots::{Slots, count_level};
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::source::ReadAt;
 use crate::base::values::Values;
@@ -236,7 +235,7 @@ impl ChunkReader {
         let keys = self.page.read(count, &mut self.pending)?;
         // Looks for a key past the dictionary. The sign bits are flipped, since only signed comparisons vectorise everywhere.
         let limit = (self.entries.count as i32) ^ i32::MIN;
-        if blocks::fold(keys, 0, |found, key| found | -i32::from((key as i32) ^ i32::MIN >= limit)) != 0 {
+        if keys.iter().fold(0, |found, &key| found | -i32::from((key as i32) ^ i32::MIN >= limit)) != 0 {
             bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
         }
         let bytes = self.entries.bytes_of(keys);

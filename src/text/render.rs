@@ -3,7 +3,6 @@
 use std::hint::black_box;
 
 use super::rendered::{Rendered, Short, Texts};
-use crate::base::blocks;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::values::{ByteView, Values, append_short};
 use crate::error::Result;
@@ -134,8 +133,8 @@ impl Style {
         let delimiter = self.delimiter();
         let is_special = |byte| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
         match self {
-            Style::Json => blocks::fold(bytes, 0, |found, byte| found | u8::from(writer::needs_escape(byte))) != 0,
-            _ => blocks::fold(bytes, 0, |found, byte| found | u8::from(is_special(byte))) != 0,
+            Style::Json => bytes.iter().fold(false, |found, &byte| found | writer::needs_escape(byte)),
+            _ => bytes.iter().fold(false, |found, &byte| found | is_special(byte)),
         }
     }
 
