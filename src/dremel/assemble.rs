@@ -28,14 +28,15 @@ fn inconsistent() -> Error {
     error!(Corrupt, "the levels of a nested column contradict each other")
 }
 
-/// `len` is how many rows the parent has for this part.
+/// Builds the column of one part. `len` is how many rows the parent has for this part.
 pub(crate) fn assemble(part: &Part, len: usize, leaves: &[LeafSlots], budget: &Budget) -> Result<Column> {
     let assemble_all =
         |parts: &[Part], len| parts.iter().map(|part| assemble(part, len, leaves, budget)).collect::<Result<_>>();
     let column = match part {
         Part::Constant(column) => column.repeat_first(len),
         Part::Leaf { leaf, levels } => {
-            leaves[*leaf].values.select(&presence(&leaves[*leaf], *levels, budget)?.0, budget)?
+            let (keys, _) = presence(&leaves[*leaf], *levels, budget)?;
+            leaves[*leaf].values.select(&keys, budget)?
         }
         Part::Struct { guide, levels, fields } => {
             let (keys, present) = presence(&leaves[*guide], *levels, budget)?;
@@ -67,7 +68,7 @@ fn presence(slots: &LeafSlots, levels: Levels, budget: &Budget) -> Result<(Keys,
     } else if present == 0 {
         return Ok((Keys::Repeated { key: NULL, len }, 0));
     }
-    // Every slot writes, and only those that count move on: no branch depends on the data.
+    // Every slot writes a key, but only one that starts a row keeps it, so that no branch depends on the data.
     let mut keys = Buffer::new(budget);
     let out = keys.extend_zeroed(len + 1)?;
     let mut row = 0;
@@ -114,7 +115,7 @@ fn offsets(slots: &LeafSlots, levels: Levels, lists: usize, budget: &Budget) -> 
     if is_sound { Ok(offsets) } else { Err(inconsistent()) }
 }
 
-/// Of the pairs in one map that have the same scalar key, the last counts.
+/// Keeps only the last of the pairs in one map that have the same scalar key.
 fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> {
     let Entries::Map { offsets, keys, values } = &entries else { return Ok(entries) };
     if (0..keys.len()).any(|pair| keys.keys.get(pair) == NULL) {
@@ -126,11 +127,17 @@ fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> 
     for pairs in (1..offsets.len()).map(|next| item_range(offsets, next - 1)).filter(|pairs| pairs.len() > 1) {
         if pairs.len() <= 12 {
             let is_shadowed = |pair: &usize| (pair + 1..pairs.end).any(|later| key(later) == key(*pair));
-            pairs.clone().filter(is_shadowed).try_for_each(|pair| shadowed.push(pair as u32))?;
+            for pair in pairs.clone().filter(is_shadowed) {
+                shadowed.push(pair as u32)?;
+            }
         } else {
             let _set = budget.charge(pairs.len() * 3 * size_of::<MapKey>())?;
             let mut seen = HashSet::with_capacity(pairs.len());
-            pairs.rev().filter(|pair| !seen.insert(key(*pair))).try_for_each(|pair| shadowed.push(pair as u32))?;
+            for pair in pairs.rev() {
+                if !seen.insert(key(pair)) {
+                    shadowed.push(pair as u32)?;
+                }
+            }
         }
     }
     if shadowed.is_empty() {
@@ -138,7 +145,11 @@ fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> 
     }
     shadowed.sort_unstable();
     let mut kept = Buffer::new(budget);
-    (0..keys.len() as u32).filter(|pair| shadowed.binary_search(pair).is_err()).try_for_each(|pair| kept.push(pair))?;
+    for pair in 0..keys.len() as u32 {
+        if shadowed.binary_search(&pair).is_err() {
+            kept.push(pair)?;
+        }
+    }
     let kept = Keys::listed(kept);
     let closed_up = offsets.iter().map(|&offset| offset - shadowed.partition_point(|&pair| pair < offset) as u32);
     Ok(Entries::Map {

@@ -1,8 +1,9 @@
-//! Holds what a footer and a page index say of one column chunk against its pages.
+//! Checks what a footer and a page index say of one column chunk against its pages.
 
 use std::ops::Range;
 
-use super::convert::{Calendar, Conversion};
+use super::calendar::Calendar;
+use super::convert::Conversion;
 use super::file::FileReader;
 use super::row_group::LeafReader;
 use super::statistics::Claims;
@@ -148,7 +149,10 @@ impl Contents {
         if order_of(&self.max, &claims.max).is_some_and(|side| side.is_gt()) {
             return Some(format!("gives the maximum {}, but there is {}", show(&claims.max), show(&self.max)));
         }
-        if let Some(nulls) = claims.nulls.filter(|nulls| counts_nulls && *nulls != self.nulls) {
+        if counts_nulls
+            && let Some(nulls) = claims.nulls
+            && nulls != self.nulls
+        {
             return Some(format!("gives the null count {nulls}, but it is {}", self.nulls));
         }
         let nans = claims.nans.filter(|nans| *nans != self.nans)?;

@@ -2,12 +2,13 @@
 
 use byteorder::{ByteOrder, LittleEndian};
 
+pub(crate) use super::calendar::Calendar;
+use super::calendar::rebase;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::{ByteArrays, Values};
 use crate::error::{Error, Result, bail, error};
-use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical, TimeUnit};
-use crate::value::calendar::{MICROS_PER_DAY, days_from_civil, rebase_julian_days};
+use crate::value::calendar::MICROS_PER_DAY;
 use crate::value::decimal::{Decimal, power_of_ten};
 use crate::value::text::scalar::uuid_text;
 use crate::value::types::{DataType, MAX_PRECISION};
@@ -49,35 +50,6 @@ pub(crate) fn natural_type(physical: Physical, annotation: Annotation) -> DataTy
         (Int96, _) => DataType::Timestamp,
         (Double, _) => DataType::Double,
         (ByteArray | Fixed(_), _) => DataType::Binary,
-    }
-}
-
-/// How a column counts the days before October 1582.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Calendar {
-    Proleptic,
-    /// Julian until then, as in Spark 2. Times before 1900 also carry the writer's local mean time, unless it used UTC.
-    Hybrid {
-        is_utc: bool,
-    },
-}
-
-impl Calendar {
-    /// Spark marks such files, and wrote nothing else before 3.0 (before 3.1 for INT96).
-    pub fn of(footer: &Footer, physical: Physical) -> Calendar {
-        let spark = |key: &str| footer.property(&format!("org.apache.spark.{key}"));
-        let (mark, first_proleptic) =
-            if physical == Physical::Int96 { ("legacyINT96", [3, 1]) } else { ("legacyDateTime", [3, 0]) };
-        let is_old = spark("version").is_some_and(|version| {
-            let numbers =
-                version.split(|byte| *byte == b'.').map_while(|part| str::from_utf8(part).ok()?.parse::<u32>().ok());
-            numbers.take(2).lt(first_proleptic)
-        });
-        if !is_old && spark(mark).is_none() {
-            return Calendar::Proleptic;
-        }
-        let is_utc = matches!(spark("timeZone"), Some(b"UTC" | b"Etc/UTC" | b"GMT" | b"Etc/GMT" | b"Z" | b"+00:00"));
-        Calendar::Hybrid { is_utc }
     }
 }
 
@@ -223,7 +195,8 @@ impl Conversion {
                 .map(Decimal::unscaled)
                 .ok_or_else(|| self.out_of_range())
         };
-        Ok(match (values, precision <= 18) {
+        let fits_long = precision <= 18;
+        Ok(match (values, fits_long) {
             (Values::Int32(values), _) => {
                 self.widen_decimal(Values::Int64(map(&values, i64::from)?), precision, scale)?
             }
@@ -261,26 +234,6 @@ fn try_map<T: Copy, U>(values: &Buffer<T>, convert: impl Fn(T) -> Result<U>) -> 
     let mut converted = Buffer::with_capacity(values.budget(), values.len())?;
     values.iter().try_for_each(|&value| converted.push(convert(value)?))?;
     Ok(converted)
-}
-
-fn rebase(values: &mut Values, is_utc: bool) -> Result<()> {
-    match values {
-        Values::Int32(dates) => dates.iter_mut().for_each(|days| *days = rebase_julian_days((*days).into()) as i32),
-        Values::Int64(times) => {
-            for micros in times.iter_mut().filter(|micros| **micros < days_from_civil(1900, 1, 1) * MICROS_PER_DAY) {
-                if !is_utc {
-                    bail!(
-                        Unsupported,
-                        "a timestamp before 1900 is in Spark's legacy calendar and a time zone other than UTC"
-                    );
-                }
-                let days = micros.div_euclid(MICROS_PER_DAY);
-                *micros = micros.saturating_add((rebase_julian_days(days) - days) * MICROS_PER_DAY);
-            }
-        }
-        _ => {}
-    }
-    Ok(())
 }
 
 /// Spark lets both parts overflow for far dates, and the same wrapping undoes that.
@@ -334,16 +287,5 @@ mod tests {
         let read = |bits| conversion.apply(Values::Int64(Buffer::collect(&budget, [bits].into_iter())?), &budget);
         assert!(matches!(read(i64::MAX), Ok(Values::Int64(values)) if values[0] == i64::MAX));
         assert_eq!(read(i64::MIN).unwrap_err().kind(), crate::ErrorKind::Corrupt);
-    }
-
-    #[test]
-    fn a_legacy_timestamp_is_rebased_in_utc_and_refused_elsewhere() {
-        let budget = Budget::default();
-        let julian_new_year =
-            || Values::Int64(Buffer::collect(&budget, [-719_164 * MICROS_PER_DAY + 5].into_iter()).unwrap());
-        let mut values = julian_new_year();
-        rebase(&mut values, true).unwrap();
-        assert!(matches!(values, Values::Int64(micros) if micros[0] == -719_162 * MICROS_PER_DAY + 5));
-        assert_eq!(rebase(&mut julian_new_year(), false).unwrap_err().kind(), crate::ErrorKind::Unsupported);
     }
 }

@@ -87,15 +87,16 @@ impl Walk<'_> {
             ),
             _ => {}
         }
-        let omitted = (self.voids == Voids::Omit).then_some(&DataType::Void);
-        let stored = fields.iter().enumerate().filter(|(_, field)| Some(&field.data_type) != omitted);
-        let nodes = stored.map(|(child, field)| {
+        let mut nodes = Vec::new();
+        for (child, field) in fields.iter().enumerate() {
+            if self.voids == Voids::Omit && field.data_type == DataType::Void {
+                continue;
+            }
             self.steps.push(Step { child, is_repeated, is_nullable: field.nullable, name: field.name.clone() });
-            let node = self.node(field);
+            nodes.push(self.node(field)?);
             self.steps.pop();
-            node
-        });
-        nodes.collect()
+        }
+        Ok(nodes)
     }
 
     fn node(&mut self, field: &Field) -> Result<SchemaNode> {

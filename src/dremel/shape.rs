@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::convert::{Calendar, Conversion};
+use super::calendar::Calendar;
+use super::convert::Conversion;
 use super::stored::{Levels, Stored, StoredKind};
 use crate::error::{Context, Result, bail};
 use crate::format::footer::Footer;
@@ -104,7 +105,7 @@ impl Shape {
 }
 
 struct Binder {
-    /// Of other columns, and of INT96 ones.
+    /// The calendar of ordinary columns, then that of INT96 columns.
     calendars: [Calendar; 2],
     matching: Matching,
     leaves: Vec<BoundLeaf>,
@@ -159,7 +160,7 @@ impl Binder {
             _ => bail!(Corrupt, "the file has {} values where the table has {wanted}", stored.data_type()),
         };
         if self.leaves.len() == guide {
-            // None of the wanted leaves is in the file, but it still tells nulls and lengths.
+            // None of the wanted leaves is in the file, so another is read for its levels, which give the nulls and lengths.
             self.leaves.push(BoundLeaf { index: first_leaf, conversion: None });
         }
         Ok(part)
@@ -184,7 +185,7 @@ enum Key {
 
 impl<'a> Finder<'a> {
     fn find(&mut self, field: &Field) -> Option<&'a Stored> {
-        let id = field.stored_id.filter(|_| self.matching == Matching::ById);
+        let id = if self.matching == Matching::ById { field.stored_id } else { None };
         let name = field.stored_name();
         let is_next = self
             .children
@@ -218,7 +219,7 @@ fn shredded_schema(group: &Stored) -> Result<Schema> {
         let mut field = Field::new(&child.name, DataType::Binary);
         match (child.kind, &child.children[..]) {
             (StoredKind::Leaf(Physical::Fixed(16), Annotation::Uuid), _) => {
-                drop(field.metadata.insert("uuid".into(), "true".into()))
+                field.metadata.insert("uuid".into(), "true".into());
             }
             (
                 StoredKind::Leaf(_, Annotation::Integer { is_signed: false, .. })

@@ -71,7 +71,7 @@ impl Shredder {
         Shredder { keys: Buffer::new(budget), def: Buffer::new(budget), rep: Buffer::new(budget) }
     }
 
-    /// Leaves the levels of every slot, and the keys of those that hold a value. Returns what the keys are into.
+    /// Computes the levels of every slot, and the keys of those that hold a value. Returns the entries that the keys index.
     fn shred<'a>(
         &mut self,
         steps: &[Step],
@@ -88,7 +88,8 @@ impl Shredder {
             && let Some(Column { keys: Keys::Listed(keys), entries }) = columns.get(step.child)
             && !keys[rows.clone()].contains(&NULL)
         {
-            return self.keys.extend_from_slice(&keys[rows]).map(|()| Some(entries));
+            self.keys.extend_from_slice(&keys[rows])?;
+return Ok(Some(entries));
         }
         self.keys.extend(rows.start as u32..rows.end as u32)?;
 
@@ -108,7 +109,8 @@ impl Shredder {
                 self.expand(offsets, def, rep)?;
                 def += 1;
             }
-            if column.is_some_and(|column| self.follow(&column.keys, def)) && !step.is_nullable {
+            let saw_null = match column { Some(column) => self.follow(&column.keys, def), None => false };
+if saw_null && !step.is_nullable {
                 let refusal = error!(InvalidInput, "column `{}` must not be null", path_name(&steps[..=depth]));
                 return Err(refusal.with_column(path_name(&steps[..=depth])));
             }
@@ -169,4 +171,44 @@ impl Shredder {
         }
         self.keys.truncate(kept);
     }
+}
+
+#[cfg(test)]
+mod tests {
+use super::*;
+use crate::base::limits::Limits;
+use crate::dremel::layout::{Layout, Voids};
+use crate::value::owned::{Row, Value};
+use crate::value::types::{Field, Schema};
+
+/// The repetition and the definition levels of each leaf of one array column.
+fn levels<const N: usize>(element: DataType, rows: [Value; N]) -> Vec<[Vec<u8>; 2]> {
+let budget = Budget::default();
+let schema = Schema::new([Field::new("column", DataType::array(element))]);
+let rows = rows.map(|value| Row::new(&schema, [value]).unwrap());
+let batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
+let mut found = Vec::new();
+for leaf in Layout::new(&schema, Voids::Store, &Limits::default()).unwrap().leaves {
+let mut slots = Shredder::new(&budget);
+slots.shred(&leaf.steps, &batch.columns, 0..N).unwrap();
+found.push([slots.rep.to_vec(), slots.def.to_vec()]);
+}
+found
+}
+
+#[test]
+fn the_example_at_the_head_of_format_has_its_levels() {
+let first = Value::Array(vec!["a".into(), Value::Null, "b".into()]);
+let rows = [first, Value::Array(vec![]), Value::Null, Value::Array(vec!["a".into()])];
+assert_eq!(levels(DataType::String, rows), [[[0, 1, 1, 0, 0, 0], [3, 2, 3, 1, 0, 3]]]);
+}
+
+#[test]
+fn the_example_at_the_head_of_dremel_has_its_levels() {
+let fields = Schema::new([Field::new("id", DataType::Long).not_null(), Field::new("note", DataType::String)]);
+let order = |id: i64, note: Option<&str>| Value::Struct(Row::new(&fields, [id.into(), note.into()]).unwrap());
+let first = Value::Array(vec![order(1, Some("a")), order(2, None), Value::Null]);
+let found = levels(DataType::Struct(fields), [first, Value::Array(vec![]), Value::Null]);
+assert_eq!(found, [[[0, 1, 1, 0, 0], [3, 3, 2, 1, 0]], [[0, 1, 1, 0, 0], [4, 3, 2, 1, 0]]]);
+}
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::convert::{Calendar, Conversion};
+use super::calendar::Calendar;
+use super::convert::Conversion;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::source::ReadAt;
 use crate::base::values::Values;
@@ -31,7 +32,8 @@ impl Claims {
         if !has_known_order(conversion, statistics.in_type_order) {
             return claims;
         }
-        let [min, max] = [statistics.min, statistics.max].map(|bytes| bound(bytes?, conversion, budget));
+        let min = statistics.min.and_then(|bytes| bound(bytes, conversion, budget));
+        let max = statistics.max.and_then(|bytes| bound(bytes, conversion, budget));
         // A writer that let NaN into one bound compared wrongly for the other too.
         let saw_nan = [&min, &max].iter().any(|bound| bound.as_ref().and_then(Value::as_f64).is_some_and(f64::is_nan));
         if !saw_nan {
@@ -64,14 +66,14 @@ pub(crate) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Statistics that contradict themselves prove nothing.
+    /// The bounds of the whole chunk. Statistics that contradict themselves prove nothing.
     pub fn chunk_bounds(&self) -> Bounds {
         self.bounds(self.chunk.statistics, self.chunk.slots).unwrap_or_default()
     }
 
     /// The bounds of each page of a leaf that is in no list; an empty list if the index has no statistics.
     ///
-    /// Nothing if they contradict themselves or the chunk's, since either may then be wrong.
+    /// Returns `None` if they contradict themselves or the chunk's, since either may then be wrong.
     pub fn page_bounds(&self, source: &dyn ReadAt, locations: &[PageLocation]) -> Result<Option<PageBounds>> {
         let mut pages = Buffer::new(self.budget);
         let mut nulls = Some(0u64);
@@ -107,7 +109,7 @@ impl Judge<'_> {
         !(lies_outside || misses_min || misses_max || counts_differ && !self.is_spoiled(Statistic::NullCount))
     }
 
-    /// Nothing if the statistics contradict themselves or the schema.
+    /// The bounds of a chunk or a page, or `None` if the statistics contradict themselves or the schema.
     fn bounds(&self, statistics: Statistics, slots: u64) -> Option<Bounds> {
         let mut claims = Claims::read(statistics, self.conversion, self.budget);
         if self.is_spoiled(Statistic::NullCount) {
@@ -132,7 +134,7 @@ impl Judge<'_> {
             has_no_nans: claims.nans == Some(0),
             ..Bounds::default()
         };
-        Some(bounds).filter(|bounds| !bounds.is_contradictory())
+        if bounds.is_contradictory() { None } else { Some(bounds) }
     }
 
     fn is_spoiled(&self, statistic: Statistic) -> bool {
@@ -155,12 +157,12 @@ pub(crate) fn bound(bytes: &[u8], conversion: &Conversion, budget: &Budget) -> O
     match &mut values {
         _ if physical.width().is_some_and(|width| width != bytes.len()) => return None,
         Values::Bytes(arrays) => arrays.push(bytes).ok()?,
-        values => ValueDecoder::new(bytes, 0..bytes.len(), Encoding::PLAIN, physical, budget)
-            .ok()?
-            .read(bytes, physical, 1, values)
-            .ok()?,
+        values => {
+            let mut decoder = ValueDecoder::new(bytes, 0..bytes.len(), Encoding::PLAIN, physical, budget).ok()?;
+            decoder.read(bytes, physical, 1, values).ok()?;
+        }
     }
-    // Rebasing a time does not quite keep order, so such a bound is left to be refused.
+    // Makes the conversion refuse a time that needs rebasing, since rebasing does not quite keep order.
     let mut conversion = conversion.clone();
     if let Calendar::Hybrid { is_utc } = &mut conversion.calendar {
         *is_utc = false;

@@ -121,7 +121,8 @@ impl<'a> Merger<'a> {
 
     fn merge(&mut self, metadata: &'a [u8], group: &Group, row: RowRef) -> Result<&[u8]> {
         if !std::ptr::eq(metadata, self.metadata) && metadata != self.metadata {
-            (self.metadata, self.dictionary) = (metadata, Dictionary::parse(metadata)?);
+            self.dictionary = Dictionary::parse(metadata)?;
+            self.metadata = metadata;
             self.index.clear();
         }
         self.out.clear();
@@ -178,7 +179,7 @@ impl<'a> Merger<'a> {
                 return Err(malformed("it has shredded fields, but its `value` is not an object"));
             };
             for index in 0..others.len {
-                // Even where the shredded field is missing: a reader of that field alone would disagree.
+                // Refuses a shredded name even where that field is missing, since a reader of that field alone would disagree.
                 if names.contains(self.dictionary.name(others.id(index))?) {
                     return Err(malformed("a shredded field is in its `value` too"));
                 }
@@ -194,7 +195,9 @@ impl<'a> Merger<'a> {
 
     fn id_of(&mut self, name: &str) -> Result<usize> {
         if self.index.is_empty() {
-            (0..self.dictionary.len).try_for_each(|id| self.index.push((self.dictionary.name(id)?, id)))?;
+            for id in 0..self.dictionary.len {
+                self.index.push((self.dictionary.name(id)?, id))?;
+            }
             self.index.sort_unstable();
         }
         let found = self.index.binary_search_by_key(&name.as_bytes(), |&(name, _)| name);

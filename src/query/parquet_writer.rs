@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::base::budget::Budget;
-use crate::dremel::convert::{Calendar, Conversion};
+use crate::dremel::calendar::Calendar;
+use crate::dremel::convert::Conversion;
 use crate::dremel::layout::{Layout, LeafPath};
 use crate::dremel::shred::LeafWriter;
 use crate::dremel::statistics;

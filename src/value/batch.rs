@@ -1,3 +1,5 @@
+//! A run of rows, stored as columns.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,7 +18,7 @@ pub struct Batch {
     /// One for each field, each of `len` rows.
     pub(crate) columns: Vec<Column>,
     pub(crate) len: usize,
-    /// Holds room for dictionary entries to be copied out, as any consumer will.
+    /// Reserves memory for copying out the dictionary entries, which any consumer will do.
     pub(crate) expansion: Option<Arc<Charge>>,
 }
 
@@ -87,7 +89,10 @@ impl Batch {
             if rows <= len {
                 return rest.take().map(Ok);
             }
-            let whole = rest.as_ref().filter(|_| start < rows)?;
+            if start >= rows {
+                return None;
+            }
+            let whole = rest.as_ref()?;
             let run = start as u32..rows.min(start + len) as u32;
             start += len;
             Some(Buffer::collect(&budget, run).and_then(|run| whole.select(run)))

@@ -1,3 +1,5 @@
+//! What statistics prove about a column, and how values compare with its bounds.
+
 use std::cmp::Ordering;
 
 use super::owned::Value;

@@ -44,7 +44,7 @@ pub(crate) fn days_in_month(year: i64, month: u32) -> u32 {
     }
 }
 
-/// The day that bears, in the proleptic calendar, the date which `days` bears in the hybrid Julian-Gregorian one.
+/// Finds the date of `days` in the hybrid Julian-Gregorian calendar, and returns the proleptic day with that date.
 pub(crate) fn rebase_julian_days(days: i64) -> i64 {
     if days >= days_from_civil(1582, 10, 15) {
         return days;

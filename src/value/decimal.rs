@@ -1,3 +1,5 @@
+//! Exact decimal numbers of up to 38 digits.
+
 use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -57,7 +59,7 @@ impl Decimal {
 
     /// The nearest double.
     pub fn to_f64(self) -> f64 {
-        // Dividing two doubles would round twice.
+        // Goes through text, since dividing two doubles would round twice.
         self.to_string().parse().unwrap_or(f64::NAN)
     }
 
@@ -70,7 +72,10 @@ impl Decimal {
             Ordering::Greater => self.unscaled.checked_mul(power_of_ten(scale - self.scale)?)?,
             Ordering::Less => {
                 let divisor = power_of_ten(self.scale - scale)?;
-                (self.unscaled % divisor == 0).then(|| self.unscaled / divisor)?
+                if self.unscaled % divisor != 0 {
+                    return None;
+                }
+                self.unscaled / divisor
             }
         };
         Some(Decimal::new(unscaled, scale))
@@ -125,7 +130,10 @@ impl Decimal {
         let digits = (if negative { -digits } else { digits }).checked_mul(shift)?;
         let shortest = Decimal::new(digits, u8::try_from(needed_scale.max(0)).ok()?);
         let as_written = shortest.fit(MAX_PRECISION, written_scale.clamp(0, MAX_PRECISION.into()) as u8);
-        as_written.or((shortest.precision() <= MAX_PRECISION).then_some(shortest))
+        if as_written.is_none() && shortest.precision() <= MAX_PRECISION {
+            return Some(shortest);
+        }
+        as_written
     }
 }
 

@@ -49,7 +49,11 @@ pub(crate) fn pack(out: &mut Buffer<u8>, value: ValueRef) -> Result<()> {
         }
         Map(entries) => {
             pack_integer(out, entries.iter().len() as i64)?;
-            entries.iter().try_for_each(|(key, value)| pack(out, key).and_then(|()| pack(out, value)))
+            for (key, value) in entries.iter() {
+                pack(out, key)?;
+                pack(out, value)?;
+            }
+            Ok(())
         }
     }
 }
@@ -122,9 +126,11 @@ pub(crate) fn split_packed<'a>(bytes: &mut &'a [u8], data_type: &DataType) -> Re
 /// Whether a packed value is null, or its field at a path of positions through structs is.
 pub(crate) fn is_packed_null(mut value: &[u8], data_type: &DataType, path: &[usize]) -> Result<bool> {
     let is_null = take(&mut value)? == [0];
-    let (false, DataType::Struct(schema), [position, below @ ..]) = (is_null, data_type, path) else {
-        return Ok(is_null);
-    };
+    if is_null {
+        return Ok(true);
+    }
+    let DataType::Struct(schema) = data_type else { return Ok(false) };
+    let [position, below @ ..] = path else { return Ok(false) };
     for field in &schema.fields()[..*position] {
         split_packed(&mut value, &field.data_type)?;
     }
@@ -150,7 +156,8 @@ impl Unpacker {
     pub fn push(&mut self, bytes: &mut &[u8]) -> Result<Option<Batch>> {
         let before = bytes.len();
         self.columns.iter_mut().try_for_each(|column| unpack(bytes, column))?;
-        (self.rows, self.bytes) = (self.rows + 1, self.bytes + before - bytes.len());
+        self.rows += 1;
+        self.bytes += before - bytes.len();
         let most_bytes = (self.budget.limits().memory / 64).min(1 << 20);
         if self.rows >= 4096 || self.bytes as u64 >= most_bytes { self.flush() } else { Ok(None) }
     }

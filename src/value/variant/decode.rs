@@ -11,7 +11,7 @@ use crate::value::types::MAX_PRECISION;
 const NAME_BYTES_PER_BYTE: usize = 64;
 const FREE_NAME_BYTES: usize = 64 << 10;
 
-/// Takes time linear in the size, and guarantees the same of the JSON.
+/// Checks a variant in time linear in its size. The JSON of one that passes is linear in that size too.
 pub(crate) fn validate(metadata: &[u8], value: &[u8]) -> Result<()> {
     let name_bytes = value.len().saturating_mul(NAME_BYTES_PER_BYTE).saturating_add(metadata.len() + FREE_NAME_BYTES);
     Validator { dictionary: Dictionary::parse(metadata)?, value_bytes: value.len(), name_bytes }.value(value, 0)
@@ -28,12 +28,18 @@ impl Validator<'_> {
     fn value(&mut self, value: &[u8], depth: usize) -> Result<()> {
         let (node, size) = Encoded::parse(value)?;
         let items = match &node {
-            Encoded::Primitive(id::STRING, text) => return self.visit(size).and_then(|()| check_utf8(text)),
+            Encoded::Primitive(id::STRING, text) => {
+                self.visit(size)?;
+                return check_utf8(text);
+            }
             Encoded::Primitive(id::DECIMAL4..=id::DECIMAL16, [scale, ..]) if *scale > MAX_PRECISION => {
                 return Err(malformed("a decimal has a scale above 38"));
             }
             Encoded::Primitive(..) => return self.visit(size),
-            Encoded::Object(fields) => self.names(fields).map(|()| fields)?,
+            Encoded::Object(fields) => {
+                self.names(fields)?;
+                fields
+            }
             Encoded::Array(items) => items,
         };
         self.visit(size - items.data.len())?;
@@ -57,7 +63,8 @@ impl Validator<'_> {
                 error!(Unsupported, "a variant repeats field names of over {NAME_BYTES_PER_BYTE} times its own size")
             })?;
             check_utf8(name)?;
-            ascending &= previous.replace(name) < Some(name);
+            ascending &= previous < Some(name);
+            previous = Some(name);
         }
         if ascending {
             return Ok(());

@@ -47,7 +47,7 @@ impl VariantEncoder {
         self.value.clear();
         self.names.clear();
         self.ids.clear();
-        // Clearing takes time in proportion to the capacity.
+        // Keeps the map small, since clearing takes time in proportion to the capacity.
         self.ids.shrink_to(256);
         self.write_value(json, 0)?;
         self.write_metadata()?;
@@ -107,7 +107,8 @@ impl VariantEncoder {
             self.ids_charge.set(self.ids.len() * 48)?;
         }
         self.ids.insert(hash, new_id);
-        self.names.push(name).map(|()| new_id)
+        self.names.push(name)?;
+        Ok(new_id)
     }
 
     fn write_number(&mut self, text: &[u8]) -> Result<()> {

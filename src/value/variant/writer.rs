@@ -97,7 +97,8 @@ impl ValueWriter {
         let repeated = fields.windows(2).find(|pair| names.get(pair[0].0) == names.get(pair[1].0));
         let repeated = repeated.map(|pair| names.get(pair[0].0));
         let id_width = width(fields.iter().map(|&(id, _)| id).max().unwrap_or(0))?;
-        self.close(opened, id_width).map(|()| repeated)
+        self.close(opened, id_width)?;
+        Ok(repeated)
     }
 
     fn close(&mut self, opened: Opened, id_width: u8) -> Result<()> {
