@@ -89,7 +89,7 @@ impl Shredder {
             && !keys[rows.clone()].contains(&NULL)
         {
             self.keys.extend_from_slice(&keys[rows])?;
-return Ok(Some(entries));
+            return Ok(Some(entries));
         }
         self.keys.extend(rows.start as u32..rows.end as u32)?;
 
@@ -109,8 +109,11 @@ return Ok(Some(entries));
                 self.expand(offsets, def, rep)?;
                 def += 1;
             }
-            let saw_null = match column { Some(column) => self.follow(&column.keys, def), None => false };
-if saw_null && !step.is_nullable {
+            let saw_null = match column {
+                Some(column) => self.follow(&column.keys, def),
+                None => false,
+            };
+            if saw_null && !step.is_nullable {
                 let refusal = error!(InvalidInput, "column `{}` must not be null", path_name(&steps[..=depth]));
                 return Err(refusal.with_column(path_name(&steps[..=depth])));
             }
@@ -175,40 +178,40 @@ if saw_null && !step.is_nullable {
 
 #[cfg(test)]
 mod tests {
-use super::*;
-use crate::base::limits::Limits;
-use crate::dremel::layout::{Layout, Voids};
-use crate::value::owned::{Row, Value};
-use crate::value::types::{Field, Schema};
+    use super::*;
+    use crate::base::limits::Limits;
+    use crate::dremel::layout::{Layout, Voids};
+    use crate::value::owned::{Row, Value};
+    use crate::value::types::{Field, Schema};
 
-/// The repetition and the definition levels of each leaf of one array column.
-fn levels<const N: usize>(element: DataType, rows: [Value; N]) -> Vec<[Vec<u8>; 2]> {
-let budget = Budget::default();
-let schema = Schema::new([Field::new("column", DataType::array(element))]);
-let rows = rows.map(|value| Row::new(&schema, [value]).unwrap());
-let batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
-let mut found = Vec::new();
-for leaf in Layout::new(&schema, Voids::Store, &Limits::default()).unwrap().leaves {
-let mut slots = Shredder::new(&budget);
-slots.shred(&leaf.steps, &batch.columns, 0..N).unwrap();
-found.push([slots.rep.to_vec(), slots.def.to_vec()]);
-}
-found
-}
+    /// The repetition and the definition levels of each leaf of one array column.
+    fn levels<const N: usize>(element: DataType, rows: [Value; N]) -> Vec<[Vec<u8>; 2]> {
+        let budget = Budget::default();
+        let schema = Schema::new([Field::new("column", DataType::array(element))]);
+        let rows = rows.map(|value| Row::new(&schema, [value]).unwrap());
+        let batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
+        let mut found = Vec::new();
+        for leaf in Layout::new(&schema, Voids::Store, &Limits::default()).unwrap().leaves {
+            let mut slots = Shredder::new(&budget);
+            slots.shred(&leaf.steps, &batch.columns, 0..N).unwrap();
+            found.push([slots.rep.to_vec(), slots.def.to_vec()]);
+        }
+        found
+    }
 
-#[test]
-fn the_example_at_the_head_of_format_has_its_levels() {
-let first = Value::Array(vec!["a".into(), Value::Null, "b".into()]);
-let rows = [first, Value::Array(vec![]), Value::Null, Value::Array(vec!["a".into()])];
-assert_eq!(levels(DataType::String, rows), [[[0, 1, 1, 0, 0, 0], [3, 2, 3, 1, 0, 3]]]);
-}
+    #[test]
+    fn the_example_at_the_head_of_format_has_its_levels() {
+        let first = Value::Array(vec!["a".into(), Value::Null, "b".into()]);
+        let rows = [first, Value::Array(vec![]), Value::Null, Value::Array(vec!["a".into()])];
+        assert_eq!(levels(DataType::String, rows), [[[0, 1, 1, 0, 0, 0], [3, 2, 3, 1, 0, 3]]]);
+    }
 
-#[test]
-fn the_example_at_the_head_of_dremel_has_its_levels() {
-let fields = Schema::new([Field::new("id", DataType::Long).not_null(), Field::new("note", DataType::String)]);
-let order = |id: i64, note: Option<&str>| Value::Struct(Row::new(&fields, [id.into(), note.into()]).unwrap());
-let first = Value::Array(vec![order(1, Some("a")), order(2, None), Value::Null]);
-let found = levels(DataType::Struct(fields), [first, Value::Array(vec![]), Value::Null]);
-assert_eq!(found, [[[0, 1, 1, 0, 0], [3, 3, 2, 1, 0]], [[0, 1, 1, 0, 0], [4, 3, 2, 1, 0]]]);
-}
+    #[test]
+    fn the_example_at_the_head_of_dremel_has_its_levels() {
+        let fields = Schema::new([Field::new("id", DataType::Long).not_null(), Field::new("note", DataType::String)]);
+        let order = |id: i64, note: Option<&str>| Value::Struct(Row::new(&fields, [id.into(), note.into()]).unwrap());
+        let first = Value::Array(vec![order(1, Some("a")), order(2, None), Value::Null]);
+        let found = levels(DataType::Struct(fields), [first, Value::Array(vec![]), Value::Null]);
+        assert_eq!(found, [[[0, 1, 1, 0, 0], [3, 3, 2, 1, 0]], [[0, 1, 1, 0, 0], [4, 3, 2, 1, 0]]]);
+    }
 }

@@ -43,12 +43,12 @@ impl Operator {
             Operator::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
             Operator::PositiveRemainder => (p2 - s2, s1.max(s2)),
         };
-        // Past 38 digits the fraction gives way, down to six places.
+        // A result of more than 38 digits loses places after the point, but keeps up to six.
         let scale = scale.min(MAX_PRECISION.saturating_sub(whole).max(6));
         DataType::Decimal { precision: (whole + scale).clamp(1, MAX_PRECISION), scale }
     }
 
-    /// Neither operand is null. Both are floating-point numbers, or neither is.
+    /// Computes the result. Neither operand may be null, and both are floating-point numbers, or neither is.
     pub fn apply(self, a: &Value, b: &Value, result: &DataType) -> Result<Value> {
         let is_zero = b.as_f64() == Some(0.0) || to_decimal(b).is_some_and(|divisor| divisor.unscaled() == 0);
         if is_zero && !matches!(self, Operator::Add | Operator::Subtract | Operator::Multiply) {

@@ -28,7 +28,7 @@ pub(super) struct Binder<'a> {
     pub now: i64,
     /// In a branch that may never be taken, a constant that fails is left to fail when it is reached.
     pub is_conditional: bool,
-    /// What is left for the constants that folding makes.
+    /// The bytes that are left for the constants that folding makes.
     pub room: usize,
     /// How many differences of dates are still intervals to Spark.
     pub open_spans: usize,
@@ -191,6 +191,7 @@ impl<'a> Binder<'a> {
         self.node(kind, terms, DataType::Boolean)
     }
 
+    /// Binds a comparison.
     /// Numbers and times of different types need no cast, since `compare` orders them exactly.
     pub fn comparison(&mut self, kind: Operation, [left, right]: [TypedExpr; 2]) -> Result<TypedExpr> {
         let is_text = |node: &TypedExpr| node.data_type == DataType::String;
@@ -218,9 +219,10 @@ impl<'a> Binder<'a> {
     /// Gives a literal that a user typed the form in which it is compared with a value of that type.
     pub fn adapted(&self, node: TypedExpr, other: &DataType) -> Result<TypedExpr> {
         match node.literal() {
-            Some(value) if self.dialect == Dialect::Typed => {
-                adapt_literal(value, &node.data_type, other)?.map_or(Ok(node), literal)
-            }
+            Some(value) if self.dialect == Dialect::Typed => match adapt_literal(value, &node.data_type, other)? {
+                Some(adapted) => literal(adapted),
+                None => Ok(node),
+            },
             _ => Ok(node),
         }
     }
@@ -371,7 +373,7 @@ pub(super) fn interval_shift(expr: &Expr) -> Option<(&Expr, &Expr)> {
     }
 }
 
-/// What `apply` takes. An interval is no value, so its count and unit stand for it.
+/// The operands that `apply` takes. An interval is no value, so its count and unit stand for it.
 pub(super) fn operands(expr: &Expr) -> Vec<&Expr> {
     match interval_shift(expr) {
         Some((instant, interval)) => [instant].into_iter().chain(&interval.args).collect(),
@@ -387,12 +389,14 @@ pub(super) fn has_branches(op: &Op) -> bool {
     }
 }
 
-/// Beside a decimal, an integer literal counts only the digits that it has.
+/// The precision and scale of an operand beside a decimal. An integer literal counts only the digits that it has.
 pub(super) fn operand_digits(node: &TypedExpr) -> Option<(u8, u8)> {
-    match node.literal().filter(|_| is_integer(&node.data_type)).and_then(to_decimal) {
-        Some(number) => Some((number.precision(), 0)),
-        None => decimal_digits(&node.data_type),
+    if is_integer(&node.data_type)
+        && let Some(number) = node.literal().and_then(to_decimal)
+    {
+        return Some((number.precision(), 0));
     }
+    decimal_digits(&node.data_type)
 }
 
 pub(super) fn exactly<const N: usize>(args: Vec<TypedExpr>) -> Result<[TypedExpr; N]> {

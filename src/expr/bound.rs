@@ -16,6 +16,8 @@ use crate::value::column::Column;
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Schema};
 
+/// An expression bound to a schema.
+///
 /// Rows and batches given to it must have the fields of its schema at the same positions.
 #[derive(Clone, Debug)]
 pub(crate) struct Bound {
@@ -35,10 +37,11 @@ impl Bound {
     pub fn stored(text: &str, schema: &Schema, data_type: &DataType, charge: &mut Charge) -> Result<Bound> {
         let expr = parse_charged(text, charge)?;
         let bound = bind_stored(text, &expr, |dialect| Bound::assigned(&expr, schema, data_type, dialect))?;
-        bound.charge_constants(charge).map(|()| bound)
+        bound.charge_constants(charge)?;
+        Ok(bound)
     }
 
-    /// A plan and a pattern each keep a copy.
+    /// Charges the folded constants, with room for the copies that a plan and a pattern keep.
     pub(super) fn charge_constants(&self, charge: &mut Charge) -> Result<()> {
         charge.grow(3 * self.folded)
     }
@@ -79,7 +82,7 @@ impl Bound {
         &self.root.data_type
     }
 
-    /// The plain route, which `evaluate` must equal.
+    /// The simple evaluation that tests compare `evaluate` with.
     #[cfg(test)]
     pub fn eval_row(&self, row: &Row) -> Result<Value> {
         self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row })).map(Cow::into_owned)

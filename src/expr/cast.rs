@@ -1,4 +1,4 @@
-//! One value from one type to another.
+//! Casts one value from one type to another.
 
 use std::collections::HashMap;
 
@@ -35,8 +35,9 @@ pub(super) fn check_cast(from: &DataType, to: &DataType, mode: CastMode) -> Resu
         _ if from == to => true,
         (Void, _) => true,
         (Array { element: from, .. }, Array { element: to, .. }) => return check_cast(from, to, mode),
-        (Map { key: k1, value: v1, .. }, Map { key: k2, value: v2, .. }) => {
-            return check_cast(k1, k2, mode).and_then(|()| check_cast(v1, v2, mode));
+        (Map { key: from_key, value: from_value, .. }, Map { key: to_key, value: to_value, .. }) => {
+            check_cast(from_key, to_key, mode)?;
+            return check_cast(from_value, to_value, mode);
         }
         (Struct(from), Struct(to)) => {
             return field_sources(from, to, mode)?.into_iter().zip(to.fields()).try_for_each(|(source, field)| {
@@ -74,7 +75,7 @@ pub(super) fn field_sources(from: &Schema, to: &Schema, mode: CastMode) -> Resul
     Ok(sources)
 }
 
-/// Null stays null, whatever the types.
+/// Casts a value. Null stays null, whatever the types.
 pub(crate) fn cast_value(value: Value, from: &DataType, to: &DataType, mode: CastMode) -> Result<Value> {
     match (value, from, to) {
         (value, ..) if value.is_null() || from == to => Ok(value),
@@ -200,7 +201,7 @@ fn has_fraction(json: &str) -> bool {
     json.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && matches!(pair[1], b'.' | b'e' | b'E'))
 }
 
-/// What is finer than a microsecond is cut off.
+/// Converts a number of seconds. What is finer than a microsecond is cut off.
 fn seconds_to_micros(seconds: &Value, mode: CastMode) -> Option<i64> {
     match seconds {
         Value::Integer(seconds) if mode == CastMode::Spark => Some(seconds.saturating_mul(1_000_000)),
@@ -220,7 +221,10 @@ fn seconds_to_micros(seconds: &Value, mode: CastMode) -> Option<i64> {
 pub(super) fn from_nanos(nanos: i128, to: &DataType, is_exact: bool) -> Option<Value> {
     let ticks = |per_tick: i128| {
         let ticks = nanos.div_euclid(per_tick);
-        i64::try_from(ticks).ok().filter(|_| !is_exact || ticks * per_tick == nanos)
+        if is_exact && ticks * per_tick != nanos {
+            return None;
+        }
+        i64::try_from(ticks).ok()
     };
     match to {
         DataType::Date => i32::try_from(ticks(i128::from(MICROS_PER_DAY) * 1000)?).ok().map(Value::Date),
@@ -263,7 +267,10 @@ pub(super) fn to_number(value: &Value, to: &DataType, is_exact: bool) -> Option<
                 _ if !is_exact && value.as_f64() == Some(i64::MAX as f64) => (i64::MAX.into(), false),
                 _ => value.as_f64().filter(|number| number.is_finite()).map(|n| (n as i128, n.fract() != 0.0))?,
             };
-            fit_integer(i64::try_from(whole).ok().filter(|_| !(is_exact && has_fraction))?, to)
+            if is_exact && has_fraction {
+                return None;
+            }
+            fit_integer(i64::try_from(whole).ok()?, to)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A column from one type to another, entry by entry.
+//! Casts a column from one type to another, entry by entry.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::value::builder::ColumnBuilder;
 use crate::value::column::{Column, Entries, Keys, NULL, item_range};
 use crate::value::types::DataType;
 
-/// Entries that no row uses are not looked at, so they cannot cause an error.
+/// Casts each entry once. Entries that no row uses are not looked at, so they cannot cause an error.
 pub(crate) fn cast_column(
     column: &Column,
     from: &DataType,

@@ -14,10 +14,10 @@ use crate::value::text::parse::{Moment, parse_time};
 use crate::value::types::DataType;
 use crate::value::variant::encode::VariantEncoder;
 
-/// An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
+/// Casts from a string. An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
 pub(super) fn from_text(text: &str, to: &DataType, mode: CastMode) -> Option<Value> {
     let is_exact = mode == CastMode::Lossless;
-    // Java's readers of fractions pass over no DEL.
+    // DEL is not trimmed from a fractional number, since Java's parsers do not skip it.
     let skips_delete = !matches!(to, DataType::Float | DataType::Double | DataType::Decimal { .. });
     let trimmed = if is_exact { text } else { text.trim_matches(|c: char| c <= ' ' || skips_delete && c == '\x7f') };
     match *to {
@@ -62,7 +62,8 @@ fn java_digits(text: &str) -> Option<&str> {
 pub(super) fn parse_json(text: &str) -> Result<Value> {
     let mut json = Scanner::new(text.as_bytes());
     let variant = VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
-    json.end().map(|()| variant.into())
+    json.end()?;
+    Ok(variant.into())
 }
 
 /// Whether reading the digits neither overflowed to infinity nor underflowed to zero.
@@ -92,7 +93,10 @@ pub(super) fn round_text(text: &str, scale: u8) -> Option<Decimal> {
     let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let mut kept = whole.len() as i64 + i64::from(exponent.parse::<i32>().ok()?) + i64::from(scale);
-    let mut unscaled = (whole.len() + fraction.len() > 0).then_some(0i128)?;
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let mut unscaled = 0i128;
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = i128::from(digit.to_digit(10)?);
         unscaled = match kept {
@@ -108,7 +112,7 @@ pub(super) fn round_text(text: &str, scale: u8) -> Option<Decimal> {
     Some(Decimal::new(if mantissa.starts_with('-') { -unscaled } else { unscaled }, scale))
 }
 
-/// An exact cast gives the spelling that `read` prints; any other gives Spark's.
+/// Casts to a string. An exact cast gives the spelling that `read` prints; any other gives Spark's.
 pub(super) fn to_text(value: &Value, is_exact: bool) -> Option<String> {
     let list =
         |parts: &[Value]| Some(parts.iter().map(|part| to_text(part, false)).collect::<Option<Vec<_>>>()?.join(", "));

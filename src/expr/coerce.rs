@@ -1,4 +1,4 @@
-//! Which types meet, and in what type.
+//! Finds the common type of two operands, and adapts a literal to the type that it meets.
 
 use super::cast::{CastMode, cast_value};
 use super::compare::to_double;
@@ -93,7 +93,10 @@ pub(super) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         (Struct(a), Struct(b)) if a.fields().len() == b.fields().len() => {
             let fields = a.fields().iter().zip(b.fields()).map(|(a, b)| {
-                let data_type = common_type(&a.data_type, &b.data_type).filter(|_| same_name(&a.name, &b.name))?;
+                if !same_name(&a.name, &b.name) {
+                    return None;
+                }
+                let data_type = common_type(&a.data_type, &b.data_type)?;
                 Some(Field::new(&a.name, data_type))
             });
             Struct(Schema::new(fields.collect::<Option<Vec<_>>>()?))

@@ -118,7 +118,7 @@ pub(super) fn to_nanos(value: &Value) -> Option<i128> {
     }
 }
 
-/// The values must have one order among them.
+/// Sorts by `compare`, which must order every pair of the values.
 pub(super) fn sort(values: &mut [Value]) {
     values.sort_by(|a, b| compare(a, b).unwrap_or(Ordering::Equal));
 }

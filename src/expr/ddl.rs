@@ -52,7 +52,8 @@ impl FromStr for Schema {
     fn from_str(text: &str) -> Result<Schema> {
         let mut tokens = Tokens::new(text)?;
         let schema = tokens.fields(true)?;
-        tokens.finish("`,` or the end").map(|()| schema)
+        tokens.finish("`,` or the end")?;
+        Ok(schema)
     }
 }
 
@@ -63,7 +64,8 @@ impl FromStr for DataType {
     fn from_str(text: &str) -> Result<DataType> {
         let mut tokens = Tokens::new(text)?;
         let data_type = tokens.data_type()?;
-        tokens.finish("the end").map(|()| data_type)
+        tokens.finish("the end")?;
+        Ok(data_type)
     }
 }
 
@@ -98,7 +100,8 @@ impl Tokens<'_> {
             }
             _ => return self.scalar_type(name, position),
         };
-        self.require(">").map(|()| data_type)
+        self.require(">")?;
+        Ok(data_type)
     }
 
     fn scalar_type(&mut self, name: &str, position: usize) -> Result<DataType> {
@@ -131,8 +134,10 @@ impl Tokens<'_> {
         if !self.eat("(") {
             return Ok(None);
         }
-        let parameters = (self.whole_number("")?, if self.eat(",") { self.whole_number("")? } else { 0 });
-        self.require(")").map(|()| Some(parameters))
+        let first = self.whole_number("")?;
+        let second = if self.eat(",") { self.whole_number("")? } else { 0 };
+        self.require(")")?;
+        Ok(Some((first, second)))
     }
 
     fn whole_number<T: FromStr>(&mut self, sign: &str) -> Result<T> {
@@ -144,7 +149,7 @@ impl Tokens<'_> {
         number.ok_or_else(|| self.unexpected("a whole number")).inspect(|_| self.skip(1))
     }
 
-    /// Only the columns of a table can have computed values.
+    /// Reads a list of fields. Only the columns of a table can have computed values.
     fn fields(&mut self, are_columns: bool) -> Result<Schema> {
         let mut fields = Vec::new();
         let mut names = HashSet::new();
@@ -191,7 +196,8 @@ impl Tokens<'_> {
         self.require("as")?;
         if !allows_explicit && self.eat("(") {
             let expression = json_string(&self.expression()?.to_string());
-            return self.require(")").map(|()| vec![(GENERATION, expression)]);
+            self.require(")")?;
+            return Ok(vec![(GENERATION, expression)]);
         }
         self.require("identity")?;
         let mut start = None;
@@ -207,7 +213,8 @@ impl Tokens<'_> {
                 }
             }
         }
-        let [start, step] = [start, step].map(|number| number.unwrap_or(1).to_string());
+        let start = start.unwrap_or(1).to_string();
+        let step = step.unwrap_or(1).to_string();
         Ok(vec![(IDENTITY_START, start), (IDENTITY_STEP, step), (IDENTITY_EXPLICIT, allows_explicit.to_string())])
     }
 

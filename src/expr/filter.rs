@@ -14,6 +14,8 @@ use crate::value::column::Column;
 use crate::value::owned::Row;
 use crate::value::types::{DataType, Schema};
 
+/// A condition bound to a schema.
+///
 /// Rows and batches given to it must have the fields of its schema at the same positions. Only the columns at `paths`
 /// are read, so the others may be placeholders.
 #[derive(Clone, Debug)]
@@ -45,7 +47,8 @@ impl Predicate {
     pub fn stored(text: &str, schema: &Schema, charge: &mut Charge) -> Result<(Predicate, Expr)> {
         let condition = parse_charged(text, charge)?;
         let predicate = bind_stored(text, &condition, |dialect| Predicate::in_dialect(&condition, schema, dialect))?;
-        predicate.bound.charge_constants(charge).map(|()| (predicate, condition))
+        predicate.bound.charge_constants(charge)?;
+        Ok((predicate, condition))
     }
 
     /// The distinct paths of field positions, through structs, that the condition reads.
@@ -89,7 +92,7 @@ impl Plan {
                 None => {
                     let mut first = None;
                     let reads_one = node.reads_only(&mut |input| *first.get_or_insert(input) == input);
-                    Plan::RowByRow { node: node.clone(), wanted, only_input: first.filter(|_| reads_one) }
+                    Plan::RowByRow { node: node.clone(), wanted, only_input: if reads_one { first } else { None } }
                 }
             },
         }

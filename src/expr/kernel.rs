@@ -38,7 +38,7 @@ impl Candidates<'_> {
         }
     }
 
-    /// Those whose mark is `wanted`.
+    /// The rows whose mark is `wanted`.
     pub fn marked(self, marks: &[bool], wanted: bool, budget: &Budget) -> Result<Buffer<u32>> {
         let mut rows = Buffer::new(budget);
         let out = rows.extend_zeroed(self.len())?;
@@ -112,7 +112,8 @@ impl Test {
     fn fill(&self, column: &Column, rows: Candidates<'_>, out: &mut [u32], budget: &Budget) -> Result<usize> {
         let keys = &column.keys;
         let &Test { is_inverted, null_passes, .. } = self;
-        let Some(values) = column.values().filter(|_| !matches!(self.rule, Rule::Nothing)) else {
+        let values = if matches!(self.rule, Rule::Nothing) { None } else { column.values() };
+        let Some(values) = values else {
             return Ok(select(keys, rows, out, |key| if key == NULL { null_passes } else { is_inverted }));
         };
         if values.len() >= rows.len() {
@@ -266,7 +267,7 @@ fn equal_ranks(constant: &Value, data_type: &DataType) -> Option<(i128, i128)> {
     if let Some(rank) = own_rank {
         return Some((rank, rank + 1));
     }
-    // A constant of another type lies somewhere among the ranks, and `compare` is the judge of where.
+    // A constant of another type is placed among the ranks by a binary search with `compare`.
     let (min, max): (i128, i128) = match data_type {
         DataType::Decimal { .. } => (i128::MIN + 1, i128::MAX - 1),
         DataType::Date => (i32::MIN.into(), i32::MAX.into()),
@@ -278,7 +279,11 @@ fn equal_ranks(constant: &Value, data_type: &DataType) -> Option<(i128, i128)> {
         while low < high {
             let middle = (low >> 1) + (high >> 1) + (low & high & 1);
             let order = compare(&value_of_rank(middle, data_type)?, constant)?;
-            (low, high) = if is_far_enough(order) { (low, middle) } else { (middle + 1, high) };
+            if is_far_enough(order) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
         }
         Some(low)
     };

@@ -6,7 +6,7 @@ use super::ast::too_deep;
 use crate::base::limits::MAX_DEPTH;
 use crate::error::{Error, Result, bail, error, excerpt};
 
-/// A token and its tree take some hundred times the bytes of their text, and no budget covers them.
+/// Limits the memory of parsing, which no budget covers: a token and its tree take some hundred times their text.
 const MAX_TOKENS: usize = 1_000_000;
 
 /// Longer symbols come before their prefixes.
@@ -63,7 +63,7 @@ impl<'a> Tokens<'a> {
                 bail!(LimitExceeded, "an expression or a schema is longer than the limit of {MAX_TOKENS} tokens");
             }
             rest = after;
-            position = position + source.chars().count();
+            position += source.chars().count();
         }
     }
 

@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 
 use crate::error::{Result, bail, excerpt};
 
-/// A stretch with `_` between two `%` is tried at each position, so its length multiplies the time.
+/// The longest stretch with `_` between two `%`. It is tried at each position, so its length multiplies the time.
 const MAX_FLOATING_LEN: usize = 256;
 
 /// The stretches of a pattern between its `%` signs. The earliest match of each leaves most room for the rest.
@@ -95,14 +95,16 @@ impl Pattern {
 
 impl Floating {
     fn new(stretch: Stretch, prepare: bool) -> Result<Floating> {
-        Ok(match stretch.contains(&ANY) {
-            true if stretch.len() > MAX_FLOATING_LEN => {
-                bail!(LimitExceeded, "between two % of a pattern, text with _ is limited to {MAX_FLOATING_LEN} bytes")
+        if stretch.contains(&ANY) {
+            if stretch.len() > MAX_FLOATING_LEN {
+                bail!(LimitExceeded, "between two % of a pattern, text with _ is limited to {MAX_FLOATING_LEN} bytes");
             }
-            true => Floating::WithWildcards(stretch),
-            false if prepare => Floating::Prepared(Box::new(Finder::new(&stretch).into_owned())),
-            false => Floating::Exact(stretch),
-        })
+            Ok(Floating::WithWildcards(stretch))
+        } else if prepare {
+            Ok(Floating::Prepared(Box::new(Finder::new(&stretch).into_owned())))
+        } else {
+            Ok(Floating::Exact(stretch))
+        }
     }
 
     /// What follows the earliest match.

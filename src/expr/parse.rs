@@ -81,10 +81,11 @@ impl FromStr for Expr {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Expr> {
-        let parse = || {
+        let parse = || -> Result<Expr> {
             let mut tokens = Tokens::new(text)?;
             let expr = tokens.expression()?;
-            tokens.finish("an operator or the end").map(|()| expr)
+            tokens.finish("an operator or the end")?;
+            Ok(expr)
         };
         parse().at(|| format!("expression `{}`", excerpt(text)))
     }
@@ -261,7 +262,9 @@ impl Tokens<'_> {
         let expr = match (self.peek(0), self.peek(1)) {
             (Token::Symbol("("), _) => {
                 self.skip(1);
-                return self.expression().and_then(|inner| self.require(")").map(|()| inner));
+                let inner = self.expression()?;
+                self.require(")")?;
+                return Ok(inner);
             }
             (Token::Symbol("-") | Token::Number { .. }, _) => self.number(),
             (Token::String(_), _) => self.string().map(lit),
@@ -375,7 +378,8 @@ impl Tokens<'_> {
             }
         }
         args.push(if self.eat("else") { self.expression()? } else { lit(Value::Null) });
-        self.require("END").map(|()| Expr::new(Op::Case { has_subject }, args))
+        self.require("END")?;
+        Ok(Expr::new(Op::Case { has_subject }, args))
     }
 
     fn call(&mut self, name: &str) -> Result<Expr> {
@@ -388,7 +392,8 @@ impl Tokens<'_> {
             "trim" => self.trim(),
             lower => return self.arguments().map(|args| Expr::call(name, with_unit(lower, args))),
         }?;
-        self.require(")").map(|()| call)
+        self.require(")")?;
+        Ok(call)
     }
 
     /// Reads up to and including the closing parenthesis.

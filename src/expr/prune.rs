@@ -59,6 +59,8 @@ impl Outcomes {
     }
 }
 
+/// Decides whether no row, every row or only some rows can match.
+///
 /// Statistics may rule rows out. That every row matches rests on constants alone, since rows are returned, counted and
 /// deleted on that verdict without being tested.
 pub(super) fn verdict(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
@@ -78,6 +80,7 @@ fn verdict_if_true(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
     }
 }
 
+/// Works out what the bounds allow for each node.
 /// Its methods give `None` when an evaluation fails, which is left for the rows themselves to report.
 #[derive(Clone, Copy)]
 struct Evidence<'a> {
@@ -216,13 +219,17 @@ fn null_test(operand: &Bounds) -> Outcomes {
 fn compare_top(bounds: &Bounds, value: &Value) -> Ordering {
     let Some(max) = &bounds.max else { return Ordering::Greater };
     let extends_max = bytes_of(value).zip(bytes_of(max)).is_some_and(|(value, max)| value.starts_with(max));
-    compare(max, value).filter(|_| !(bounds.max_is_prefix && extends_max)).unwrap_or(Ordering::Greater)
+    if bounds.max_is_prefix && extends_max {
+        return Ordering::Greater;
+    }
+    compare(max, value).unwrap_or(Ordering::Greater)
 }
 
 fn compared(operand: &Bounds, is_floating: bool, comparison: Comparison, constant: &Value) -> Outcomes {
     let bottom = operand.min.as_ref().and_then(|min| compare(min, constant)).unwrap_or(Ordering::Less);
     let top = compare_top(operand, constant);
-    let nan = compare(&Value::Double(f64::NAN), constant).filter(|_| is_floating && !operand.has_no_nans);
+    let may_have_nan = is_floating && !operand.has_no_nans;
+    let nan = if may_have_nan { compare(&Value::Double(f64::NAN), constant) } else { None };
     // Bounds that contradict each other prove nothing.
     let is_possible = |order: Ordering| (bottom..=top).contains(&order) || bottom > top || nan == Some(order);
     let may_be = |outcome: bool| {

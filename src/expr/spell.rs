@@ -85,7 +85,7 @@ impl Speller<'_> {
         let node = self.binder.apply(expr, nodes)?;
         let reads_clock = matches!(&expr.op, Op::Call(name) if name == "now" || name.starts_with("current_"));
         let is_fixed = !reads_clock && terms.iter().all(|term| term.value.is_some());
-        let value = node.literal().filter(|_| is_fixed).cloned();
+        let value = if is_fixed { node.literal().cloned() } else { None };
         let mut spelled = self.operation(expr, terms, &node.data_type)?;
         if let Some(value) = &value
             && !spark_gives(&spelled, value, &node.data_type)
@@ -182,7 +182,7 @@ impl Speller<'_> {
         Ok(if is_built { built } else { Expr::call("if", vec![expr.is_null(), lit(Value::Null), built]) })
     }
 
-    /// Counts each copy, since copies of copies could double the text at every level.
+    /// Copies an expression and counts the copy, since copies of copies could double the text at every level.
     pub fn copy(&mut self, expr: &Expr) -> Result<Expr> {
         self.binder.room = self.binder.room.checked_sub(expr.to_string().len() * 64).ok_or_else(out_of_room)?;
         Ok(expr.clone())

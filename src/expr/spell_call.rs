@@ -168,8 +168,8 @@ impl Speller<'_> {
             if sought.data_type != among {
                 sought.expr = lit(value).cast(among);
             }
-        } else if let Some(common) =
-            common_type(&among, &sought.data_type).filter(|_| sought.data_type != DataType::String)
+        } else if sought.data_type != DataType::String
+            && let Some(common) = common_type(&among, &sought.data_type)
         {
             convert(&mut sought, &common);
             let wider = match &collection.data_type {

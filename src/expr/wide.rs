@@ -62,7 +62,10 @@ impl Wide {
     }
 
     pub fn narrow(self) -> Option<i128> {
-        let magnitude = i128::try_from(self.magnitude.low).ok().filter(|_| self.magnitude.high == 0)?;
+        if self.magnitude.high != 0 {
+            return None;
+        }
+        let magnitude = i128::try_from(self.magnitude.low).ok()?;
         Some(if self.is_negative { -magnitude } else { magnitude })
     }
 

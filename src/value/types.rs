@@ -82,7 +82,10 @@ impl DataType {
             DataType::Unsupported(name) => bail!(Unsupported, "the type `{}` is not supported", excerpt(name)),
             DataType::Struct(schema) => schema.check_supported(),
             DataType::Array { element, .. } => element.check_supported(),
-            DataType::Map { key, value, .. } => key.check_supported().and_then(|()| value.check_supported()),
+            DataType::Map { key, value, .. } => {
+                key.check_supported()?;
+                value.check_supported()
+            }
             _ => Ok(()),
         }
     }

@@ -124,7 +124,10 @@ pub(super) fn parse(text: &str, pattern: &str) -> Result<i64> {
         rest = match piece {
             Piece::Text(literal) => rest.strip_prefix(literal),
             Piece::Field(letter, count) => {
-                let slot = "yMdHmsS".find(letter).filter(|_| count <= 9).ok_or_else(|| unsupported(letter, count))?;
+                if count > 9 {
+                    return Err(unsupported(letter, count));
+                }
+                let slot = "yMdHmsS".find(letter).ok_or_else(|| unsupported(letter, count))?;
                 parse_field(rest, letter, count).map(|(number, rest)| {
                     fields[slot] = number;
                     rest
@@ -134,7 +137,8 @@ pub(super) fn parse(text: &str, pattern: &str) -> Result<i64> {
         .ok_or_else(mismatch)?;
     }
     let [year, month, day, hour, minute, second, nanos] = fields;
-    let days = checked_days(year, month, day).filter(|_| rest.is_empty() && hour < 24 && minute < 60 && second < 60);
+    let is_valid = rest.is_empty() && hour < 24 && minute < 60 && second < 60;
+    let days = if is_valid { checked_days(year, month, day) } else { None };
     let time = ((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND + nanos / 1000;
     days.and_then(|days| days.checked_mul(MICROS_PER_DAY)?.checked_add(time)).ok_or_else(mismatch)
 }
@@ -154,7 +158,10 @@ fn parse_field(text: &str, letter: char, count: usize) -> Option<(i64, &str)> {
         _ => (count, count),
     };
     let (digits, rest) = text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
-    let number: i64 = digits.parse().ok().filter(|_| digits.len() >= fewest)?;
+    if digits.len() < fewest {
+        return None;
+    }
+    let number: i64 = digits.parse().ok()?;
     match (letter, count) {
         ('y', 2) => Some((2000 + number, rest)),
         ('S', _) => Some((number * 10i64.pow(9 - digits.len() as u32), rest)),

@@ -71,13 +71,13 @@ impl ChunkWriter {
     /// `share` is about how much memory the open page and the dictionary may take.
     pub fn new(leaf: LeafColumn, is_text: bool, share: usize, budget: &Budget) -> Result<Self> {
         let page_bytes = (share / 8).clamp(4 << 10, PAGE_BYTES);
+        let dictionary =
+            if leaf.physical == Physical::Boolean { None } else { Some(Dictionary::new(page_bytes, budget)?) };
         Ok(ChunkWriter {
             leaf,
             is_text,
             page_bytes,
-            dictionary: (leaf.physical != Physical::Boolean)
-                .then(|| Dictionary::new(page_bytes, budget))
-                .transpose()?,
+            dictionary,
             translation: Buffer::new(budget),
             rows: 0,
             def: Buffer::new(budget),
@@ -96,7 +96,7 @@ impl ChunkWriter {
         open + pages.map(|page| page.bytes.len()).sum::<usize>()
     }
 
-    /// Pages end only between runs, so a run should be a small part of one.
+    /// Appends a run of slots. Pages end only between runs, so a run should be a small part of one.
     pub fn write(&mut self, run: SlotRun) -> Result<()> {
         self.rows += run.rows;
         self.def.extend_from_slice(run.def)?;
@@ -156,7 +156,8 @@ impl ChunkWriter {
         if let Some(dictionary) = self.dictionary.take() {
             let mut scratch = Buffer::new(self.plain.budget());
             self.done.dictionary = Some(page::compress(dictionary.plain(), dictionary.len(), None, &mut scratch)?);
-            drop((self.translation.take(), self.keys.take()));
+            self.translation = Buffer::new(self.plain.budget());
+            self.keys = Buffer::new(self.plain.budget());
         }
         Ok(())
     }
@@ -192,7 +193,9 @@ impl ChunkWriter {
         let encoding = if self.dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
         let page = page::compress(&body, self.def.len(), Some(encoding), &mut self.plain)?;
         self.done.pages.push(DataPage { page, rows: std::mem::take(&mut self.rows), slots: self.def.len(), extremes });
-        [&mut self.def, &mut self.rep, &mut self.plain].into_iter().for_each(Buffer::clear);
+        self.def.clear();
+        self.rep.clear();
+        self.plain.clear();
         self.keys.clear();
         Ok(())
     }
