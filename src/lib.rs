@@ -50,7 +50,7 @@ mod value;
 pub use base::limits::{Cancel, Limits};
 pub use base::options::Options;
 pub use base::size::parse_size;
-pub use base::source::ReadAt;
+pub use base::source::{Prefetch, ReadAt};
 pub use delta::audit::columns::{DefinitionChange, DefinitionChangeKind};
 pub use delta::audit::diff::Diff;
 pub use delta::audit::verify::{Finding, FindingKind, Verification};
@@ -74,7 +74,7 @@ pub use query::output::{Batches, Format, Rows};
 pub use query::parquet_file::{ColumnChunk, ParquetFile};
 #[cfg(feature = "s3")]
 pub use storage::s3::{S3Builder, S3Credentials, S3Storage};
-pub use storage::{Entry, MemoryStorage, NewFile, Storage, local_storage};
+pub use storage::{Entry, MemoryStorage, NewFile, OpenHints, Storage, local_storage};
 pub use text::input::Input;
 pub use text::parse::hints::{DateOrder, InputFormat, TextEncoding};
 pub use value::batch::Batch;

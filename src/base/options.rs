@@ -1,5 +1,3 @@
-use std::num::NonZeroUsize;
-
 use super::budget::Budget;
 use super::limits::{Cancel, Limits};
 
@@ -17,7 +15,6 @@ pub struct Options {
     pub(crate) cancel: Cancel,
     /// Set on opening a table or file for which each read is a slow request.
     pub(crate) waits_on_requests: bool,
-    #[cfg(feature = "s3")]
     pub(crate) is_anonymous: bool,
 }
 
@@ -35,7 +32,8 @@ impl Options {
     /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
     ///
     /// Unless it is 1, a large file that is being written has one more, which waits for the disk.
-    /// For a table in S3, 0 means at least 16, and a thread may start a few more to wait on requests.
+    /// For a remote table, 0 means at least the store's [`concurrency`](crate::Storage::concurrency), which is 16 for S3,
+    /// and a thread may start a few more to wait on requests.
     pub fn threads(self, threads: usize) -> Self {
         Options { threads, ..self }
     }
@@ -52,7 +50,6 @@ impl Options {
     }
 
     /// Reaches an `s3://` URL without credentials, as a public bucket allows.
-    #[cfg(feature = "s3")]
     pub fn anonymous(self, is_anonymous: bool) -> Self {
         Options { is_anonymous, ..self }
     }
@@ -60,6 +57,21 @@ impl Options {
     /// Lets another thread stop operations that use these options. Once cancelled, they stay so.
     pub fn cancel_with(self, cancel: Cancel) -> Self {
         Options { cancel, ..self }
+    }
+
+    /// What [`Options::allow_external_paths`] set, for [`Storage::for_options`](crate::Storage::for_options).
+    pub fn allows_external_paths(&self) -> bool {
+        self.allow_external_paths
+    }
+
+    /// What [`Options::anonymous`] set.
+    pub fn is_anonymous(&self) -> bool {
+        self.is_anonymous
+    }
+
+    /// What [`Options::cancel_with`] set, or else a `Cancel` of these options and their clones.
+    pub fn cancellation(&self) -> &Cancel {
+        &self.cancel
     }
 
     /// The allowance for one operation.
@@ -70,13 +82,6 @@ impl Options {
     /// How far the statistics in data files are believed.
     pub(crate) fn trust(&self) -> Trust {
         if self.ignore_statistics { Trust::Nothing } else { Trust::Seeking }
-    }
-
-    pub(crate) fn thread_count(&self) -> usize {
-        match self.threads {
-            0 => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
-            threads => threads,
-        }
     }
 }
 

@@ -14,38 +14,68 @@ pub trait ReadAt: Send + Sync {
     /// Fills all of `buffer` with the bytes from `offset` on, or fails.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
-    /// Not part of the API.
-    #[cfg(feature = "s3")]
-    #[doc(hidden)]
-    fn remote(&self, _: Sealed) -> Option<Remote<'_>> {
+    /// How many reads are worth making at once, if each is a slow request. The default, `None`, means fast reads.
+    ///
+    /// A slow file is read in few, long ranges, side by side. Those of a store with
+    /// [`Storage::concurrency`](crate::Storage::concurrency) count as slow without saying so here.
+    fn concurrency(&self) -> Option<usize> {
+        None
+    }
+
+    /// How many bytes at the end of a slow file it holds in memory, and so reads without a request.
+    fn tail_len(&self) -> u64 {
+        0
+    }
+
+    /// Text that changes whenever the content does, such as an ETag.
+    ///
+    /// A log file that was fetched is kept for as long as listings give it the same
+    /// [`Entry::content_tag`](crate::Entry::content_tag).
+    fn content_tag(&self) -> Option<&str> {
+        None
+    }
+
+    /// The same file, prepared in its own way for reading some ranges. Only a slow file is asked.
+    ///
+    /// With the default, `None`, picodelta fetches the ranges itself, within the memory limit.
+    fn prefetch(&self, wanted: &Prefetch<'_>) -> Option<Arc<dyn ReadAt>> {
+        let _ = wanted;
         None
     }
 }
 
-/// Cannot be named outside the crate, so a method that takes it can be neither called nor overridden there.
-pub struct Sealed;
-
-/// Cannot be named outside the crate, which keeps [`RemoteFile`] free to change.
-#[cfg(feature = "s3")]
-pub struct Remote<'a>(pub(crate) &'a dyn RemoteFile);
-
-/// A file for which each read is a slow request.
-pub(crate) trait RemoteFile {
-    /// The memory that it holds while it is open.
-    fn held_bytes(&self) -> usize;
-
-    /// The same file, prepared for reading through `ranges` in step, at most `most_each` bytes ahead in each.
-    fn will_read(&self, ranges: Vec<Range<u64>>, most_each: u64, budget: &Budget) -> Arc<dyn ReadAt>;
+/// The parts of a file that are about to be read, for [`ReadAt::prefetch`].
+#[derive(Debug)]
+pub struct Prefetch<'a> {
+    pub(crate) ranges: Vec<Range<u64>>,
+    pub(crate) most_each: u64,
+    pub(crate) budget: &'a Budget,
 }
 
-#[cfg(feature = "s3")]
-pub(crate) fn remote(source: &dyn ReadAt) -> Option<&dyn RemoteFile> {
-    source.remote(Sealed).map(|remote| remote.0)
+impl Prefetch<'_> {
+    /// The ranges of bytes, which are read in step. Those of a damaged file may overlap or lie past its end.
+    pub fn ranges(&self) -> &[Range<u64>] {
+        &self.ranges
+    }
+
+    /// How many bytes of each range are worth fetching at a time.
+    pub fn most_bytes_each(&self) -> u64 {
+        self.most_each
+    }
 }
 
-#[cfg(not(feature = "s3"))]
-pub(crate) fn remote(_: &dyn ReadAt) -> Option<&dyn RemoteFile> {
-    None
+/// The file, prepared for reading through `ranges` if it is slow. Only then are the ranges worked out.
+pub(crate) fn read_ahead(
+    source: &Arc<dyn ReadAt>,
+    ranges: impl Iterator<Item = Range<u64>>,
+    most_each: u64,
+    budget: &Budget,
+) -> Arc<dyn ReadAt> {
+    if source.concurrency().is_none() {
+        return source.clone();
+    }
+    let wanted = Prefetch { ranges: ranges.collect(), most_each, budget };
+    source.prefetch(&wanted).unwrap_or_else(|| source.clone())
 }
 
 impl<T: AsRef<[u8]> + Send + Sync> ReadAt for T {

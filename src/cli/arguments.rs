@@ -60,11 +60,7 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
         } else if word == "--ignore-statistics" {
             options = options.ignore_statistics(true);
         } else if word == "--anonymous" {
-            // A build without S3 says so when it meets the URL.
-            #[cfg(feature = "s3")]
-            {
-                options = options.anonymous(true);
-            }
+            options = options.anonymous(true);
         } else {
             let (flag, value) = match word.split_once('=') {
                 Some((flag, value)) => (flag, Some(value.to_owned())),

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::history::History;
-use super::log::LOG_DIRECTORY;
 use super::log::head::Head;
 use super::log::listing::Listing;
 use super::log::segment::{Segment, no_table, no_version};
 use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
+use super::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
 use super::snapshot::Snapshot;
 use crate::base::budget::Budget;
 use crate::base::options::Options;
@@ -89,7 +89,8 @@ impl Table {
 
     /// Looks no further than the first name in the log, since the next call will list it anyway.
     fn existing(root: TableStore) -> Result<Table> {
-        root.beside_hint(&|| {
+        // The pointer only ever shortens a listing, so it does no harm to fetch it early.
+        root.fetch_beside(LAST_CHECKPOINT, &|| {
             let mut has_log = false;
             let listed = root.storage.list(LOG_DIRECTORY, "", &mut |_| {
                 has_log = true;

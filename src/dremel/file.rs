@@ -9,7 +9,7 @@ use super::statistics::{Judge, PageBounds};
 use super::stored::Stored;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::options::Trust;
-use crate::base::source::{ReadAt, remote};
+use crate::base::source::ReadAt;
 use crate::error::Result;
 use crate::format::footer::Footer;
 use crate::format::index::{check_locations, read_locations, usable};
@@ -27,7 +27,7 @@ struct Opened {
     footer: Footer,
     root: Stored,
     budget: Budget,
-    _fetched: Option<Charge>,
+    _fetched: Charge,
 }
 
 impl FileReader {
@@ -45,8 +45,7 @@ impl FileReader {
         let footer = Footer::read(&*source, budget)?;
         let mut root = Stored::from_schema(&footer.schema, budget.limits())?;
         adjust(&mut root);
-        let remote = remote(&*source);
-        let _fetched = remote.map(|remote| budget.charge(remote.held_bytes())).transpose()?;
+        let _fetched = budget.charge(usize::try_from(source.tail_len()).unwrap_or(usize::MAX))?;
         Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched }), Trust::Seeking))
     }
 
@@ -139,7 +138,7 @@ impl FileReader {
     /// Like `row_group_bounds`, unless the page index contradicts them. In a remote file that is not worth a request.
     pub fn confirmed_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Bounds {
         // An index that cannot be read contradicts nothing.
-        if !self.is_remote() && matches!(self.read_page_bounds(shape, path, row_group, false), Ok(None)) {
+        if !self.has_slow_reads() && matches!(self.read_page_bounds(shape, path, row_group, false), Ok(None)) {
             return Bounds::default();
         }
         self.row_group_bounds(shape, path, row_group)
@@ -150,7 +149,7 @@ impl FileReader {
     /// Where the index contradicts the footer, all rows come as one page of which nothing is known.
     pub fn page_bounds(&self, shape: &Shape, path: &[usize], row_group: usize) -> Result<PageBounds> {
         // In a remote file each header would cost a request.
-        match usable(self.read_page_bounds(shape, path, row_group, !self.is_remote()))? {
+        match usable(self.read_page_bounds(shape, path, row_group, !self.has_slow_reads()))? {
             Some(Some(pages)) => Ok(pages),
             Some(None) => {
                 let rows = 0..self.footer().row_groups[row_group].rows;
@@ -183,8 +182,9 @@ impl FileReader {
         Judge { footer, chunk: &chunk, conversion, budget }.page_bounds(&**self.source(), &locations)
     }
 
-    fn is_remote(&self) -> bool {
-        remote(&**self.source()).is_some()
+    /// Whether each read is a slow request.
+    pub fn has_slow_reads(&self) -> bool {
+        self.source().concurrency().is_some()
     }
 }
 

@@ -8,7 +8,7 @@ use super::convert::Conversion;
 use super::file::FileReader;
 use super::shape::Shape;
 use crate::base::budget::{Budget, Buffer};
-use crate::base::source::{ReadAt, remote};
+use crate::base::source::{ReadAt, read_ahead};
 use crate::error::{Context, Result, bail};
 use crate::format::reader::ChunkReader;
 use crate::format::slots::{IN_PLACE, Slots};
@@ -78,11 +78,10 @@ impl RowGroupReader {
 
     /// Lets a remote file fetch the column chunks together.
     fn announce_chunks(&self) -> Arc<dyn ReadAt> {
-        let Some(remote) = remote(&**self.file.source()) else { return self.file.source().clone() };
         // Opening a damaged chunk will report it.
         let chunks = self.shape.leaves.iter().filter_map(|leaf| self.file.footer().chunk(self.index, leaf.index).ok());
         let most_each = if self.batch_rows < FEWEST_BATCH_ROWS { FIRST_PAGES_BYTES } else { u64::MAX };
-        remote.will_read(chunks.map(|chunk| chunk.bytes).collect(), most_each, self.file.budget())
+        read_ahead(self.file.source(), chunks.map(|chunk| chunk.bytes), most_each, self.file.budget())
     }
 
     fn open_leaves(&mut self) -> Result<()> {

@@ -11,10 +11,10 @@ use crate::base::source::ReadAt;
 use crate::dremel::convert::{Calendar, Conversion};
 use crate::dremel::file::FileReader;
 use crate::dremel::statistics::Judge;
-use crate::error::{Context, Result, bail};
+use crate::error::{Context, Result};
 use crate::format::schema::Annotation;
-use crate::storage::LocalStorage;
-use crate::storage::table_store::local_location;
+use crate::storage::remote::with_read_ahead;
+use crate::storage::url::open_file;
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 
@@ -72,15 +72,7 @@ impl ParquetFile {
     /// Like [`ParquetFile::open`], with other options than the defaults.
     pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<ParquetFile> {
         let name = location.as_ref().to_string_lossy();
-        #[cfg(feature = "s3")]
-        if let Some(storage) = crate::S3Storage::at(location.as_ref(), &options)? {
-            return ParquetFile::named(&name, storage.open_itself().in_file(|| &name)?, options);
-        }
-        let path = local_location(location.as_ref())?;
-        if path.is_dir() {
-            bail!(NotFound, "`{name}` is a directory, not a Parquet file");
-        }
-        ParquetFile::named(&name, LocalStorage::open_file(&path).in_file(|| &name)?, options)
+        ParquetFile::named(&name, open_file(location.as_ref(), &options)?, options)
     }
 
     /// Reads a file from anywhere, such as a `Vec<u8>` or what [`Storage::open`](crate::Storage::open) returns.
@@ -93,7 +85,8 @@ impl ParquetFile {
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn from_reader(reader: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
-        ParquetFile::named("the Parquet file", reader, options)
+        let name = "the Parquet file";
+        ParquetFile::named(name, with_read_ahead(reader, &options).in_file(|| name)?, options)
     }
 
     /// Some writers, pyarrow among them, store a variant's two fields without marking the group as one.
@@ -103,7 +96,7 @@ impl ParquetFile {
 
     pub(crate) fn named(name: &str, source: Arc<dyn ReadAt>, options: Options) -> Result<ParquetFile> {
         let reader = FileReader::open_plain(source.clone(), &options.budget()).in_file(|| name)?;
-        let options = Options { waits_on_requests: crate::base::source::remote(&*source).is_some(), ..options };
+        let options = Options { waits_on_requests: reader.has_slow_reads(), ..options };
         let schema = reader.root().schema();
         let created_by = reader.footer().created_by.as_str().into();
         Ok(ParquetFile { source, name: name.into(), options, schema, rows: reader.rows(), created_by })

@@ -10,7 +10,6 @@ use super::stream::RowStream;
 use crate::base::budget::Buffer;
 use crate::base::row_set::RowSet;
 use crate::base::sequence::Sequence;
-use crate::base::source::remote;
 use crate::delta::define::collations::require_bytewise;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::{Matching, Shape};
@@ -153,7 +152,7 @@ impl Reading {
         let groups = reader.footer().row_groups.len();
         // Splits row groups only under a filter. Without one, most work comes after decoding, which threads share anyway.
         // Each part of a remote row group would fetch all of it.
-        let may_split = filter.is_some() && remote(&**reader.source()).is_none();
+        let may_split = filter.is_some() && !reader.has_slow_reads();
         let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
         let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
         Ok(Sequence::new((0..groups).flat_map(move |group| {

@@ -9,7 +9,7 @@ use super::NewFile;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::random::random_bytes;
 
-/// The dot hides a file from every Delta reader.
+/// Starts the name of a draft. The dot hides it from every Delta reader.
 const PREFIX: &str = ".picodelta-";
 /// So much is written before the disk is asked to start on it.
 const SYNC_AHEAD_BYTES: usize = 8 << 20;
@@ -33,7 +33,7 @@ impl Draft {
         let unique = u64::from_le_bytes(random_bytes()?);
         let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
         let file = File::create_new(&temporary)?;
-        let unsynced = syncs_ahead.then_some(0);
+        let unsynced = if syncs_ahead { Some(0) } else { None };
         Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })
     }
 
@@ -48,8 +48,8 @@ impl Draft {
         self.sync_directories()
     }
 
-    /// Spark on a local disk keeps `.NAME.crc` beside each file. It does without one, but calls a file corrupt that
-    /// differs from the checksum of an earlier file of that name.
+    /// Deletes the `.NAME.crc` that Spark keeps beside each local file. Spark does without one, but calls a file
+    /// corrupt that differs from the checksum of an earlier file of that name.
     fn drop_hadoop_checksum(&self) {
         let name = self.target.file_name().unwrap_or_default().to_string_lossy();
         drop(fs::remove_file(self.target.with_file_name(format!(".{name}.crc"))));
@@ -60,12 +60,15 @@ impl Draft {
         self.file.sync_all()
     }
 
-    /// The system reports a lost write to one sync only, so the error of an early one stays for every later call.
+    /// Waits for the early sync. Its error stays for every later call, since the system reports a lost write only once.
     fn end_early_sync(&mut self) -> io::Result<()> {
         if let Some(thread) = self.syncing.take() {
             self.lost = thread.join().unwrap_or(Err(io::ErrorKind::Other.into())).err();
         }
-        self.lost.as_ref().map_or(Ok(()), |cause| Err(io::Error::new(cause.kind(), cause.to_string())))
+        match &self.lost {
+            Some(cause) => Err(io::Error::new(cause.kind(), cause.to_string())),
+            None => Ok(()),
+        }
     }
 
     fn start_early_sync(&mut self) -> io::Result<()> {
@@ -77,12 +80,16 @@ impl Draft {
         Ok(())
     }
 
-    /// A link is the one portable call that gives a whole file a name only if the name is free.
+    /// Gives the file its name by a hard link, the one portable call that does so only if the name is free.
     pub fn publish(&mut self, when_unsure: ErrorKind) -> Result<()> {
         use io::ErrorKind::*;
         self.sync()?;
         // NFS can make the link, lose the reply and report a failure of the repeated request.
-        if let Some(cause) = fs::hard_link(&self.temporary, &self.target).err().filter(|_| !self.is_linked()) {
+        let linked = match fs::hard_link(&self.temporary, &self.target) {
+            Err(_) if self.is_linked() => Ok(()),
+            linked => linked,
+        };
+        if let Err(cause) = linked {
             return Err(match cause.kind() {
                 AlreadyExists => cause.into(),
                 PermissionDenied | Unsupported => {
@@ -112,7 +119,7 @@ impl Draft {
         false
     }
 
-    /// Every level is synced, since whoever made a directory a moment ago may not have synced it yet.
+    /// Syncs every directory up to the table's, since whoever made a directory a moment ago may not have synced it yet.
     fn sync_directories(&self) -> io::Result<()> {
         self.target.ancestors().skip(1).take(self.depth).try_for_each(sync_directory)
     }
@@ -142,7 +149,8 @@ impl NewFile for Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        drop((self.end_early_sync(), fs::remove_file(&self.temporary)));
+        drop(self.end_early_sync());
+        drop(fs::remove_file(&self.temporary));
     }
 }
 
@@ -154,7 +162,7 @@ pub(super) fn create_durably(directory: &Path) -> io::Result<()> {
     directory.ancestors().skip(1).take(missing).try_for_each(sync_directory)
 }
 
-/// Windows has no such call, and journals its directories.
+/// Makes a directory's entries durable. Windows has no such call, and journals its directories.
 fn sync_directory(directory: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
 }
@@ -169,7 +177,9 @@ mod tests {
         let directory = TempDir::new();
         let mut draft = Draft::new(&directory.0, "data", 1, true).unwrap();
         draft.syncing = Some(thread::spawn(|| Err(io::ErrorKind::StorageFull.into())));
-        assert!(draft.publish(ErrorKind::Io).is_err() && draft.publish(ErrorKind::Io).is_err());
+        for _ in 0..2 {
+            assert_eq!(draft.publish(ErrorKind::CommitUnknown).unwrap_err().kind(), ErrorKind::Io);
+        }
         drop(draft);
         assert_eq!(fs::read_dir(&directory.0).unwrap().count(), 0);
     }

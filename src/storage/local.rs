@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::draft::{Draft, create_durably};
-use super::table_store::local_location;
-use super::{Entry, EntryKind, NewFile, Storage};
+use super::url::{local_location, local_path};
+use super::{Entry, NewFile, Storage};
 use crate::base::options::Options;
-use crate::base::source::{ReadAt, Sealed, check_range};
+use crate::base::source::{ReadAt, check_range};
 use crate::error::{Context, ErrorKind, Result, bail, error};
 
 /// The store of a local directory, given as a path or a `file://` URL. The directory need not exist yet.
 ///
 /// A table that is opened on it is like one from [`Table::open_with`](crate::Table::open_with). Called directly, or
-/// through a store that wraps it, it follows no symbolic link out of the directory.
+/// through a wrapper that does not forward [`Storage::for_options`], it follows no symbolic link out of the directory.
 ///
 /// ```
 /// use picodelta::{Options, Table, local_storage};
@@ -28,12 +28,12 @@ use crate::error::{Context, ErrorKind, Result, bail, error};
 /// # Ok::<(), picodelta::Error>(())
 /// ```
 pub fn local_storage(directory: impl AsRef<Path>) -> Result<Arc<dyn Storage>> {
-    LocalStorage::at(directory.as_ref())
+    let directory = directory.as_ref();
+    Ok(Arc::new(LocalStorage::new(&local_location(directory)?, false).at(|| directory.display())?))
 }
 
-/// Cannot be named outside the crate.
 #[derive(Clone)]
-pub struct LocalStorage {
+pub(crate) struct LocalStorage {
     root: PathBuf,
     location: String,
     follows_links_out: bool,
@@ -47,22 +47,12 @@ impl LocalStorage {
         Ok(LocalStorage { location: location_of(&root), root, follows_links_out, syncs_ahead: false })
     }
 
-    /// For a path or a URL.
-    pub fn at(location: &Path) -> Result<Arc<dyn Storage>> {
-        Ok(Arc::new(LocalStorage::new(&local_location(location)?, false).at(|| location.display())?))
-    }
-
     pub fn with_options(&self, options: &Options) -> Self {
         LocalStorage {
             follows_links_out: options.allow_external_paths,
             syncs_ahead: options.threads != 1,
             ..self.clone()
         }
-    }
-
-    /// The location with links resolved, which is how another writer may have spelled it.
-    pub fn real_location(&self) -> Option<String> {
-        fs::canonicalize(&self.root).ok().map(|real| location_of(&real))
     }
 
     /// Opens a regular file anywhere. Its type is checked first, since opening a FIFO waits for a writer.
@@ -78,9 +68,12 @@ impl LocalStorage {
     /// The place of a path, and what is there, having checked every link on the way.
     fn locate(&self, path: &str, may_leave: bool) -> Result<(PathBuf, Option<Metadata>)> {
         let mut place = self.root.clone();
+        if path.is_empty() {
+            return Ok((place, None));
+        }
         let mut found = None;
         let mut exists = true;
-        for part in path.split('/').filter(|_| !path.is_empty()) {
+        for part in path.split('/') {
             place.push(check_part(part)?);
             found = if exists { self.inspect(&place, may_leave)? } else { None };
             exists = found.is_some();
@@ -121,12 +114,16 @@ impl LocalStorage {
 }
 
 impl Storage for LocalStorage {
-    fn as_local(&self, _: Sealed) -> Option<&LocalStorage> {
-        Some(self)
-    }
-
     fn location(&self) -> &str {
         &self.location
+    }
+
+    fn canonical_location(&self) -> Option<String> {
+        fs::canonicalize(&self.root).ok().map(|real| location_of(&real))
+    }
+
+    fn for_options(&self, options: &Options) -> Option<Arc<dyn Storage>> {
+        Some(Arc::new(self.with_options(options)))
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
@@ -137,7 +134,7 @@ impl Storage for LocalStorage {
     }
 
     fn open_external(&self, location: &str) -> Result<Arc<dyn ReadAt>> {
-        Self::open_file(&super::table_store::local_path(location.trim_start_matches("file://")))
+        Self::open_file(&local_path(location.trim_start_matches("file://")))
     }
 
     fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
@@ -145,13 +142,10 @@ impl Storage for LocalStorage {
         for entry in unless_missing(fs::read_dir(place))?.into_iter().flatten() {
             let entry = entry?;
             let name = entry.file_name();
-            // No log can refer to a name that is not UTF-8.
+            // Leaves out a name that is not UTF-8, since no log can refer to it.
             let Some(name) = name.to_str().filter(|name| *name > after) else { continue };
             if let Some(kind) = unless_missing(entry.file_type())? {
-                visit(Entry {
-                    name,
-                    kind: if kind.is_dir() { EntryKind::Directory } else { EntryKind::Local(&entry) },
-                })?;
+                visit(if kind.is_dir() { Entry::directory(name) } else { Entry::local(name, &entry) })?;
             }
         }
         Ok(())
@@ -239,7 +233,10 @@ impl ReadAt for LocalFile {
             let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset);
             match read {
                 Ok(0) => bail!(Io, "the file shrank while it was being read"),
-                Ok(len) => (offset, buffer) = (offset + len as u64, &mut buffer[len..]),
+                Ok(len) => {
+                    offset += len as u64;
+                    buffer = &mut buffer[len..];
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error.into()),
             }

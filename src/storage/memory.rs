@@ -1,3 +1,5 @@
+//! A store that keeps its files in memory.
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -6,6 +8,7 @@ use std::{fmt, io};
 use super::{Entry, NewFile, Storage};
 use crate::base::source::ReadAt;
 use crate::error::{Result, bail};
+use crate::sys::clock;
 
 /// A table's files in memory. Clones share the files.
 ///
@@ -42,7 +45,7 @@ impl MemoryStorage {
         if files.contains_key(path) {
             bail!(AlreadyExists, "the file exists already");
         }
-        files.insert(path.to_owned(), Stored { bytes: Arc::new(bytes), modified: SystemTime::now() });
+        files.insert(path.to_owned(), Stored { bytes: Arc::new(bytes), modified: clock::now() });
         Ok(())
     }
 
@@ -77,9 +80,13 @@ impl Storage for MemoryStorage {
                 found.push((name.to_owned(), details));
             }
         }
-        found.iter().try_for_each(|(name, details)| {
-            visit(details.map_or(Entry::directory(name), |(size, modified)| Entry::file(name, size, modified)))
-        })
+        for (name, details) in &found {
+            match *details {
+                Some((size, modified)) => visit(Entry::file(name, size, modified))?,
+                None => visit(Entry::directory(name))?,
+            }
+        }
+        Ok(())
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
@@ -91,7 +98,7 @@ impl Storage for MemoryStorage {
     }
 
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        self.insert(path, bytes, SystemTime::now());
+        self.insert(path, bytes, clock::now());
         Ok(())
     }
 

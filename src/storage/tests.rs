@@ -1,3 +1,4 @@
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -87,7 +88,7 @@ fn replace_overwrites_and_delete_may_be_repeated() {
         storage.replace("x", b"old").unwrap();
         storage.replace("x", b"newer").unwrap();
         assert_eq!(read(storage, "x").unwrap(), "newer");
-        assert!(storage.open("x").unwrap().read_at(4, &mut [0; 2]).is_err());
+        assert_eq!(storage.open("x").unwrap().read_at(4, &mut [0; 2]).unwrap_err().kind(), ErrorKind::Corrupt);
         storage.delete("x").unwrap();
         storage.delete("x").unwrap();
         assert!(names(storage, "", "").is_empty());
@@ -136,8 +137,8 @@ fn links_may_not_lead_out_and_delete_never_follows_them() {
         assert_eq!(read(&confined, path), Err(ErrorKind::LimitExceeded));
         assert_eq!(read(&free, path).unwrap(), "other");
     }
-    assert!(confined.create("directory/new").is_err());
-    assert!(confined.list("directory", "", &mut |_| Ok(())).is_err());
+    assert_eq!(confined.create("directory/new").err().unwrap().kind(), ErrorKind::LimitExceeded);
+    assert_eq!(confined.list("directory", "", &mut |_| Ok(())).unwrap_err().kind(), ErrorKind::LimitExceeded);
     assert_eq!(free.delete("directory/other").unwrap_err().kind(), ErrorKind::LimitExceeded);
     free.delete("file").unwrap();
     assert_eq!(names(&local(&outside), "", ""), ["other 5"]);

@@ -72,7 +72,7 @@ impl FileState {
     pub fn open(&self, other: Option<&FileState>, snapshot: &Snapshot, budget: &Budget) -> Result<DataFile> {
         let partition = self.partition(snapshot)?;
         let vector = other.map_or(&self.vector, |other| &other.vector);
-        let file = snapshot.open_described(&self.uri, partition.values(), vector.as_ref(), budget)?;
+        let file = snapshot.open_described(&self.uri, self.size, partition.values(), vector.as_ref(), budget)?;
         let visible = match (other, file.visible) {
             (None, visible) => visible,
             (Some(_), Visible::Except(hidden)) => Visible::Only(Arc::new(self.among(&hidden, snapshot, budget)?)),

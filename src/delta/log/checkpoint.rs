@@ -100,7 +100,7 @@ pub(crate) fn open_part(root: &TableStore, path: &str, wanted: Wanted<'_>, budge
     if path.ends_with(".json") {
         return Ok(gather(read_backwards(root, path, budget)));
     }
-    open_parquet(root.open(path)?, root.describe(path).into(), wanted, budget)
+    open_parquet(root.open_immutable(path)?, root.describe(path).into(), wanted, budget)
 }
 
 pub(crate) fn open_sidecar(

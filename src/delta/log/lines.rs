@@ -7,7 +7,7 @@ use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
 use super::commit_path;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
-use crate::base::source::{ReadAt, read_range, remote};
+use crate::base::source::{ReadAt, read_ahead, read_range};
 use crate::delta::action::{Action, Sink};
 use crate::error::{Context, Error, Result, bail, error};
 use crate::storage::table_store::TableStore;
@@ -37,14 +37,13 @@ pub(crate) struct Lines {
 
 impl JsonFile {
     pub fn open(root: &TableStore, path: &str, budget: &Budget) -> Result<Arc<JsonFile>> {
-        let source = root.open(path)?;
+        let source = root.open_immutable(path)?;
         let name = root.describe(path);
         if source.size() == 0 {
             bail!(Corrupt, "{name}: the file is empty");
         }
         let all = std::iter::once(0..source.size());
-        let source =
-            remote(&*source).map(|remote| remote.will_read(all.collect(), READ_AHEAD, budget)).unwrap_or(source);
+        let source = read_ahead(&source, all, READ_AHEAD, budget);
         Ok(Arc::new(JsonFile { source, name, budget: budget.clone() }))
     }
 

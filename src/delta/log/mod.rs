@@ -4,6 +4,7 @@ pub(crate) mod checkpoint;
 pub(crate) mod head;
 pub(crate) mod lines;
 pub(crate) mod listing;
+mod prefetch;
 pub(crate) mod replay;
 pub(crate) mod segment;
 pub(crate) mod settle;

@@ -76,7 +76,7 @@ impl Segment {
 }
 
 fn exists(root: &TableStore, path: &str) -> Result<bool> {
-    match root.open(path) {
+    match root.open_immutable(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
         opened => opened.map(|_| true),
     }

@@ -19,13 +19,19 @@ impl Snapshot {
     }
 
     pub(crate) fn open_planned(&self, file: &ScanFile, budget: &Budget) -> Result<DataFile> {
-        self.open_data(file.uri(), file.partition_values(), file.vector(), budget)
+        self.open_data(file.uri(), file.size(), file.partition_values(), file.vector(), budget)
     }
 
     /// Opens a file whose rows may be written again, and so does not trust a page index to say which row is which.
     pub(crate) fn open_added(&self, add: &Add, budget: &Budget) -> Result<DataFile> {
         let partition = self.partitioning().parse(&add.partition_values).in_file(|| &add.path)?;
-        let file = self.open_data(&add.path, partition.values(), add.deletion_vector.as_ref(), budget)?;
+        let file = self.open_data(
+            &add.path,
+            add.size.unsigned_abs(),
+            partition.values(),
+            add.deletion_vector.as_ref(),
+            budget,
+        )?;
         Ok(DataFile { reader: file.reader.trusting(Trust::Skipping), ..file })
     }
 
@@ -33,11 +39,12 @@ impl Snapshot {
     pub(crate) fn open_data(
         &self,
         uri: &str,
+        size: u64,
         partition: &[Value],
         vector: Option<&DeletionVector>,
         budget: &Budget,
     ) -> Result<DataFile> {
-        self.open_described(uri, partition, vector, budget)
+        self.open_described(uri, size, partition, vector, budget)
             .map_err(|error| self.explain_missing(error, uri, vector, budget))
     }
 
@@ -45,6 +52,7 @@ impl Snapshot {
     pub(crate) fn open_described(
         &self,
         uri: &str,
+        size: u64,
         partition: &[Value],
         vector: Option<&DeletionVector>,
         budget: &Budget,
@@ -55,7 +63,9 @@ impl Snapshot {
         } else {
             self.root().describe(place.as_str())
         };
-        let reader = FileReader::open(self.open_file(uri)?, budget).in_file(|| &name)?.trusting(self.options().trust());
+        let reader = FileReader::open(self.root().open_sized(uri, size)?, budget)
+            .in_file(|| &name)?
+            .trusting(self.options().trust());
         let deleted = vector.map(|vector| self.load_vector(vector, budget)).transpose().in_file(|| &name)?;
         if let Some(last) = deleted.as_ref().and_then(|rows| rows.last()).filter(|last| *last >= reader.rows()) {
             bail!(Corrupt, "{name}: its deletion vector names row {last}, but it has {} rows", reader.rows());

@@ -18,7 +18,7 @@ use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COM
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::error::{Error, ErrorKind, Remedy, Result, bail, error};
-use crate::storage::now_millis;
+use crate::sys::clock::{now_millis, sleep};
 use crate::sys::random::random_bytes;
 
 /// How often a commit is tried. Each lost attempt is another writer's success, so only a flood of commits uses them up.
@@ -148,14 +148,14 @@ impl Transaction {
                 Err(error) => return Err(error.in_file(self.root().describe(&path))),
             }
             let longest = (2000 << attempt.min(16)).min(LONGEST_PAUSE_MICROS);
-            std::thread::sleep(Duration::from_micros(u64::from_le_bytes(random_bytes()?) % longest));
+            sleep(Duration::from_micros(u64::from_le_bytes(random_bytes()?) % longest));
         }
         bail!(Conflict, "other writers to `{}` won {MOST_ATTEMPTS} races in a row; run it again", self.root().name)
     }
 
     /// Whether the file at `path` is this entry.
     fn holds(&self, path: &str, entry: &[u8]) -> Result<bool> {
-        let file = self.root().open(path)?;
+        let file = self.root().open_immutable(path)?;
         if file.size() != entry.len() as u64 {
             return Ok(false);
         }

@@ -19,7 +19,8 @@ use crate::delta::table::Table;
 use crate::delta::write::directory::directory_name;
 use crate::error::{Context, Remedy, Result, bail, error};
 use crate::storage::LocalStorage;
-use crate::storage::table_store::{Place, TableStore, local_path};
+use crate::storage::table_store::{Place, TableStore};
+use crate::storage::url::local_path;
 use crate::value::types::Field;
 
 /// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.

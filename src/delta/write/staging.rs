@@ -66,7 +66,7 @@ impl Staging {
 
     /// Fails if a staged file is gone. A vacuum can take one for a leftover, and a commit without it would lose rows.
     pub fn check_present(&self) -> Result<()> {
-        let opened = self.root.request_each(&self.paths(), |path| self.root.open(path).map(drop));
+        let opened = self.root.request_each(&self.paths(), |path| self.root.check_present(path));
         let borrowed = self.borrowed.lock().unwrap_or_else(PoisonError::into_inner);
         let opened =
             opened.and_then(|()| self.root.request_each(&borrowed, |uri| self.root.open_uri("", uri).map(drop)));

@@ -3,9 +3,10 @@
 use crate::error::{Result, bail, excerpt};
 
 /// What follows the scheme of an S3 URL.
-pub(super) fn strip_scheme(url: &str) -> Option<&str> {
+fn strip_scheme(url: &str) -> Option<&str> {
     let (scheme, rest) = url.split_once("://")?;
-    ["s3", "s3a", "s3n"].iter().any(|known| scheme.eq_ignore_ascii_case(known)).then_some(rest)
+    let is_s3 = ["s3", "s3a", "s3n"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    if is_s3 { Some(rest) } else { None }
 }
 
 /// The bucket, and the key without a `/` at its end. As in Amazon's own tools, the key is not percent-decoded.
@@ -25,7 +26,7 @@ pub(super) fn split_url(url: &str) -> Result<(String, String)> {
     Ok((bucket.to_owned(), key.to_owned()))
 }
 
-/// Servers and proxies disagree on what a key with any other part means.
+/// Whether no part is empty, `.` or `..`. Servers and proxies disagree on what a key with such a part means.
 pub(super) fn is_path(path: &str) -> bool {
     path.split('/').all(|part| !matches!(part, "" | "." | ".."))
 }
@@ -34,6 +35,7 @@ fn is_made_of(text: &str, marks: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
+#[derive(Clone)]
 pub(super) struct Endpoint {
     pub scheme: &'static str,
     pub host: String,

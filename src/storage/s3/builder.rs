@@ -12,8 +12,10 @@ use super::address::{Endpoint, split_url};
 use super::client::{Client, CredentialsHook};
 use super::environment::{Environment, Variables};
 use super::sign::S3Credentials;
+use crate::base::limits::Cancel;
 use crate::base::options::Options;
 use crate::error::{Context, Result, bail, error};
+use crate::storage::remote::retry::Retries;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_ATTEMPTS: u32 = 8;
@@ -78,7 +80,7 @@ impl S3Builder {
 
     /// Asks `hook` for keys before every request, from any thread, so it should keep them until they expire.
     pub fn credentials_with(self, hook: impl Fn() -> Result<S3Credentials> + Send + Sync + 'static) -> Self {
-        S3Builder { credentials: Some(Some(Box::new(hook))), ..self }
+        S3Builder { credentials: Some(Some(Arc::new(hook))), ..self }
     }
 
     /// Signs nothing, as a public bucket allows.
@@ -96,10 +98,10 @@ impl S3Builder {
         S3Builder { attempts: Some(attempts), ..self }
     }
 
-    /// Gives the store the options of its table, which [`Table::with_storage`](crate::Table::with_storage) cannot.
+    /// Gives the store options of its own, beside those of each table that uses it.
     ///
-    /// A [`Cancel`](crate::Cancel) ends retries, the memory limit sizes what is fetched ahead and kept, and the threads
-    /// bound the requests in flight. [`Options::anonymous`] counts unless credentials are given here.
+    /// A [`Cancel`] ends retries, as the table's does, and the threads replace the default of 16 requests at once.
+    /// [`Options::anonymous`] counts unless credentials are given here.
     pub fn options(self, options: Options) -> Self {
         S3Builder { options, ..self }
     }
@@ -122,14 +124,18 @@ impl S3Builder {
                  or give --anonymous for a public bucket"
             );
         };
+        let retries = Retries {
+            attempts: self.attempts.unwrap_or(DEFAULT_ATTEMPTS).clamp(1, 100),
+            store_cancel: self.options.cancellation().clone(),
+            table_cancel: Cancel::new(),
+        };
         let client = Client {
             agent: self.agent(&endpoint)?,
             endpoint,
             region,
             credentials,
-            attempts: self.attempts.unwrap_or(DEFAULT_ATTEMPTS).clamp(1, 100),
+            retries,
             concurrency: if self.options.threads == 0 { DEFAULT_CONCURRENCY } else { self.options.threads },
-            cancel: self.options.cancel.clone(),
         };
         Ok(S3Storage::new(client, &bucket, prefix, self.options.limits.memory))
     }
@@ -152,7 +158,7 @@ impl S3Builder {
                 Some(timeout.ok_or_else(|| error!(InvalidInput, "PICODELTA_S3_TIMEOUT is not a number of seconds"))?);
         }
         if self.credentials.is_none() {
-            self.credentials = found.credentials()?.map(|keys| Some(Box::new(move || Ok(keys.clone())) as _));
+            self.credentials = found.credentials()?.map(|keys| Some(Arc::new(move || Ok(keys.clone())) as _));
         }
         Ok(())
     }
@@ -164,8 +170,8 @@ impl S3Builder {
         #[allow(deprecated)]
         let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider)).root_certs(self.roots()?);
-        // Without TLS a proxy would see the session token.
-        let proxy = (self.uses_environment && endpoint.is_secure()).then(ureq::Proxy::try_from_env).flatten();
+        // Uses a proxy only with TLS, since it would otherwise see the session token.
+        let proxy = if self.uses_environment && endpoint.is_secure() { ureq::Proxy::try_from_env() } else { None };
         // A limit on the whole call or on resolving would make ureq start a thread that can outlive it.
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())

@@ -1,35 +1,32 @@
-//! Signed requests, tried again a bounded number of times.
+//! Signed requests, and what their failures mean.
 
 use std::io::{self, Read};
-use std::time::Duration;
+use std::sync::Arc;
 
 use ureq::http;
 
 use super::address::Endpoint;
 use super::sign::{Headers, S3Credentials, Unsigned, encode_key, encode_query, sha256};
 use super::xml;
-use crate::base::limits::Cancel;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::storage::now_millis;
-use crate::sys::random::random_bytes;
+use crate::error::{ErrorKind, Result, error};
+use crate::storage::remote::retry::{Fault, Retries};
+use crate::sys::clock::now_millis;
 
-const FIRST_PAUSE_MILLIS: u64 = 50;
-const LONGEST_PAUSE_MILLIS: u64 = 5000;
 /// A page of a listing has 1,000 keys of up to 1,024 bytes, each of which may be escaped.
 const LONGEST_DOCUMENT: u64 = 8 << 20;
 
-pub(super) type CredentialsHook = Box<dyn Fn() -> Result<S3Credentials> + Send + Sync>;
+pub(super) type CredentialsHook = Arc<dyn Fn() -> Result<S3Credentials> + Send + Sync>;
 
 /// The connections to one bucket.
+#[derive(Clone)]
 pub(super) struct Client {
     pub agent: ureq::Agent,
     pub endpoint: Endpoint,
     pub region: String,
     pub credentials: Option<CredentialsHook>,
-    pub attempts: u32,
+    pub retries: Retries,
     /// How many files or ranges are worth fetching at once.
     pub concurrency: usize,
-    pub cancel: Cancel,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,34 +42,6 @@ pub(super) struct Request<'a> {
 }
 
 pub(super) struct Reply(http::Response<ureq::Body>);
-
-/// Why a request failed.
-pub(super) struct Fault {
-    pub error: Error,
-    /// 0 if the store gave none.
-    pub status: u16,
-    is_transient: bool,
-    /// The store may have carried out one of the attempts, or may yet do so.
-    pub may_have_happened: bool,
-}
-
-impl Fault {
-    /// A reply that was lost or damaged on its way.
-    pub fn garbled(error: Error) -> Fault {
-        Fault { error, status: 0, is_transient: true, may_have_happened: true }
-    }
-
-    /// A failure that another attempt would only repeat.
-    pub fn lasting(error: Error) -> Fault {
-        Fault { is_transient: false, may_have_happened: false, ..Fault::garbled(error) }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Error {
-        fault.error
-    }
-}
 
 impl Client {
     /// For a request whose reply has nothing to say but that it succeeded.
@@ -102,27 +71,13 @@ impl Client {
     /// Repeats the request until `receive` accepts a reply of success.
     pub fn send(&self, request: Request<'_>, receive: &mut dyn FnMut(Reply) -> Result<(), Fault>) -> Result<(), Fault> {
         let body_hash = sha256(request.body);
-        let mut attempt = 1;
-        let mut follows_doubt = false;
-        loop {
-            let Err(fault) = self.attempt(request, &body_hash).and_then(&mut *receive) else { return Ok(()) };
-            let may_have_happened = follows_doubt || fault.may_have_happened;
-            let error = match fault.error {
-                error if !fault.is_transient || (request.completes_upload && fault.status == 409) => error,
-                error if attempt >= self.attempts => error.note(format_args!("gave up after attempt {attempt}")),
-                error if self.cancel.is_cancelled() => error.with_kind(ErrorKind::Cancelled).note("cancelled"),
-                _ => {
-                    // A first failure without a status is mostly a kept connection that the server has closed.
-                    if attempt > 1 || fault.status != 0 {
-                        pause(attempt);
-                    }
-                    attempt = attempt + 1;
-                    follows_doubt = may_have_happened;
-                    continue;
-                }
-            };
-            return Err(Fault { error, may_have_happened, ..fault });
-        }
+        self.retries.run(&mut || match self.attempt(request, &body_hash) {
+            Ok(reply) => receive(reply),
+            Err(fault) if request.completes_upload && fault.status == 409 => {
+                Err(Fault { is_transient: false, ..fault })
+            }
+            Err(fault) => Err(fault),
+        })
     }
 
     fn attempt(&self, request: Request<'_>, body_hash: &str) -> Result<Reply, Fault> {
@@ -204,19 +159,12 @@ fn is_code(text: &str) -> bool {
     text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-/// Random, so that writers who failed together do not return together.
-fn pause(attempt: u32) {
-    let longest = (FIRST_PAUSE_MILLIS << (attempt - 1).min(16)).min(LONGEST_PAUSE_MILLIS);
-    let random = random_bytes().map_or(0, u64::from_le_bytes);
-    std::thread::sleep(Duration::from_millis(longest - random % (longest / 2)));
-}
-
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.0.headers().get(name)?.to_str().ok()
     }
 
-    /// Only a body that was read to its end frees its connection for another request.
+    /// Reads the body to its end, which frees its connection for another request.
     pub fn text(self) -> Result<String, Fault> {
         let mut bytes = Vec::new();
         self.0.into_body().into_reader().take(LONGEST_DOCUMENT).read_to_end(&mut bytes).map_err(cut_off)?;

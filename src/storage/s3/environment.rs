@@ -26,7 +26,7 @@ impl<'a> Environment<'a> {
         let credentials = this.shared_file("AWS_SHARED_CREDENTIALS_FILE", "credentials")?;
         // A later section overrides an earlier one.
         let sections = [
-            section(&config, &["default"]).filter(|_| name == "default"),
+            if name == "default" { section(&config, &["default"]) } else { None },
             section(&config, &["profile", &name]),
             section(&credentials, &name.split_whitespace().collect::<Vec<_>>()),
         ];
@@ -49,7 +49,7 @@ impl<'a> Environment<'a> {
         variables.iter().find_map(|name| self.variable(name)).or_else(|| self.profile.get(key).cloned())
     }
 
-    /// An endpoint that was overlooked would send signed requests to Amazon, so a broken reference to one is an error.
+    /// The endpoint, if one is set. A broken reference to one is an error, or signed requests would go to Amazon.
     pub fn endpoint(&self) -> Result<Option<String>> {
         const FOR_S3: &str = "s3.endpoint_url";
         let variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
@@ -67,7 +67,7 @@ impl<'a> Environment<'a> {
         Ok(of_services.or(self.profile.get(FOR_S3)).or(self.profile.get("endpoint_url")).cloned())
     }
 
-    /// All parts come from one place, since a token belongs to its keys.
+    /// The keys and the token, all from one place, since a token belongs to its keys.
     pub fn credentials(&self) -> Result<Option<S3Credentials>> {
         const NAMES: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
         let mut parts = NAMES.map(|name| self.variable(name));
@@ -113,16 +113,22 @@ fn section(file: &str, heading: &[&str]) -> Option<Vec<(String, String)>> {
         if let Some((words, _)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             is_inside = words.split_whitespace().eq(heading.iter().copied());
             parent = None;
-            entries = entries.or(is_inside.then(Vec::new));
-        } else if let Some((key, value)) = line.split_once('=').filter(|_| is_inside) {
+            if is_inside {
+                entries.get_or_insert_with(Vec::new);
+            }
+        } else if is_inside {
+            let Some((key, value)) = line.split_once('=') else { continue };
             let mut key = key.trim().to_ascii_lowercase();
             let value = value.trim();
             // What is indented under a key without a value belongs to that key.
             match &parent {
                 Some((outer, outer_indent)) if indent > *outer_indent => key = format!("{outer}.{key}"),
-                _ => parent = value.is_empty().then(|| (key.clone(), indent)),
+                _ if value.is_empty() => parent = Some((key.clone(), indent)),
+                _ => parent = None,
             }
-            entries.get_or_insert_default().extend((!value.is_empty()).then(|| (key, value.to_owned())));
+            if !value.is_empty() {
+                entries.get_or_insert_default().push((key, value.to_owned()));
+            }
         }
     }
     entries

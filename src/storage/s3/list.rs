@@ -3,36 +3,45 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::client::{Client, Request};
+use super::object::bare_tag;
 use super::xml;
 use crate::error::{Result, bail, error};
 use crate::storage::Entry;
-use crate::storage::table_store::decode;
+use crate::storage::percent::decode;
 use crate::value::text::parse::Moment;
 
 /// A stretch of deleted keys gives pages with nothing new, but not this many.
 const MOST_IDLE_PAGES: u32 = 1000;
 
-/// Gets each entry, and the tag of a file's content.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(Entry<'_>, Option<String>) -> Result<()>;
+type Visit<'a> = &'a mut dyn FnMut(Entry<'_>) -> Result<()>;
 
 /// `prefix` is empty or ends in `/`.
 pub(super) fn list(client: &Client, prefix: &str, after: &str, visit: Visit<'_>) -> Result<()> {
-    let mut from = ("start-after", if after.is_empty() { String::new() } else { format!("{prefix}{after}") });
+    let mut from_key = "start-after";
+    let mut from = if after.is_empty() { String::new() } else { format!("{prefix}{after}") };
     let mut greatest = String::new();
     let mut idle_pages = 0;
     loop {
         let mut query = vec![("list-type", "2"), ("delimiter", "/"), ("encoding-type", "url"), ("prefix", prefix)];
-        query.extend(Some((from.0, from.1.as_str())).filter(|(_, value)| !value.is_empty()));
+        if !from.is_empty() {
+            query.push((from_key, &from));
+        }
         let page =
             client.document(Request { method: "GET", query: &query, ..Request::default() }, "ListBucketResult")?;
         let last = visit_page(&page, prefix, after, visit)?;
         if xml::text(&page, "IsTruncated").as_deref() != Some("true") {
             return Ok(());
         }
-        (idle_pages, greatest) = if last > greatest { (0, last) } else { (idle_pages + 1, greatest) };
+        if last > greatest {
+            idle_pages = 0;
+            greatest = last;
+        } else {
+            idle_pages += 1;
+        }
         match xml::text(&page, "NextContinuationToken") {
-            Some(token) if !token.is_empty() && token != from.1 && idle_pages < MOST_IDLE_PAGES => {
-                from = ("continuation-token", token);
+            Some(token) if !token.is_empty() && token != from && idle_pages < MOST_IDLE_PAGES => {
+                from_key = "continuation-token";
+                from = token;
             }
             _ => bail!(Io, "the store's listing is unfinished and does not advance"),
         }
@@ -54,7 +63,11 @@ fn visit_page(page: &str, prefix: &str, after: &str, visit: Visit<'_>) -> Result
         let name = if field == "Prefix" { name.strip_suffix('/').ok_or_else(damaged)? } else { name };
         if name > after && !matches!(name, "." | "..") && !name.contains('/') {
             let entry = if field == "Prefix" { Some(Entry::directory(name)) } else { file_entry(name, item) };
-            visit(entry.ok_or_else(damaged)?, xml::text(item, "ETag"))?;
+            let entry = entry.ok_or_else(damaged)?;
+            match xml::text(item, "ETag") {
+                Some(tag) => visit(entry.with_content_tag(bare_tag(&tag)))?,
+                None => visit(entry)?,
+            }
         }
         greatest = greatest.max(key);
     }
@@ -73,7 +86,7 @@ mod tests {
 
     fn names(page: &str) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        visit_page(page, "t/", "", &mut |entry, _| {
+        visit_page(page, "t/", "", &mut |entry| {
             names.push(format!("{} {:?}", entry.name(), entry.details()?.map(|file| (file.size, file.modified))));
             Ok(())
         })?;

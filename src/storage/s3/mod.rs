@@ -2,39 +2,29 @@
 
 mod address;
 mod builder;
-mod cache;
 mod client;
 mod environment;
 mod list;
 mod object;
 mod sign;
 mod upload;
-mod windows;
 mod xml;
 
-use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use builder::S3Builder;
 pub use sign::S3Credentials;
 
-use self::address::{is_path, split_url, strip_scheme};
-use self::cache::{LogCache, log_name};
+use self::address::{is_path, split_url};
 use self::client::{Client, Request};
-use self::object::Object;
 use self::upload::{IF_ABSENT, Upload};
-use super::{Entry, NewFile, Storage};
+use super::remote::usual_tail_len;
+use super::{Entry, NewFile, OpenHints, Storage};
 use crate::base::options::Options;
-use crate::base::source::{ReadAt, Sealed};
-use crate::delta::log::{LAST_CHECKPOINT, LOG_DIRECTORY};
+use crate::base::source::ReadAt;
 use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::sys::random::random_bytes;
-
-/// Enough for nearly every footer, and little beside the time that any request takes.
-const TAIL_BYTES: u64 = 256 << 10;
-const LOG_CACHE_BYTES: u64 = 32 << 20;
 
 /// A table's files in Amazon S3, or in a store that speaks its protocol. It needs the cargo feature `s3`.
 ///
@@ -60,11 +50,15 @@ pub struct S3Storage {
     location: String,
     /// Empty, or with a `/` at its end.
     prefix: String,
-    tail_bytes: u64,
-    log: LogCache,
-    /// `_last_checkpoint`, or why it is not to be had, until it is first asked for.
-    early_hint: Mutex<Option<Result<Arc<dyn ReadAt>>>>,
-    has_proved_conditions: Mutex<bool>,
+    /// How much of a file's end is fetched on opening it, where no hint says.
+    tail_len: u64,
+    has_proved_conditions: Arc<Mutex<bool>>,
+}
+
+/// The store for a URL, with its settings from the environment.
+pub(super) fn from_environment(url: &str, options: &Options) -> Result<Arc<dyn Storage>> {
+    let storage = S3Builder::new(url.to_owned(), options.clone()).environment().build()?;
+    Ok(Arc::new(storage))
 }
 
 impl S3Storage {
@@ -80,40 +74,9 @@ impl S3Storage {
             location: format!("{origin}{prefix}").trim_end_matches('/').to_owned(),
             origin,
             prefix: if prefix.is_empty() { prefix } else { prefix + "/" },
-            tail_bytes: (memory / 1024).clamp(4096, TAIL_BYTES),
-            log: LogCache::new((memory / 16).min(LOG_CACHE_BYTES)),
-            early_hint: Mutex::new(None),
-            has_proved_conditions: Mutex::new(false),
+            tail_len: usual_tail_len(memory),
+            has_proved_conditions: Arc::default(),
         }
-    }
-
-    /// The store that the environment gives for a location, if that is an S3 URL.
-    pub(crate) fn at(location: &Path, options: &Options) -> Result<Option<S3Storage>> {
-        let url = location.to_str().filter(|url| strip_scheme(url).is_some());
-        url.map(|url| S3Builder::new(url.to_owned(), options.clone()).environment().build()).transpose()
-    }
-
-    /// Opens the object that the location itself names.
-    pub(crate) fn open_itself(&self) -> Result<Arc<dyn ReadAt>> {
-        if self.prefix.is_empty() {
-            bail!(NotFound, "it is a bucket, not a file");
-        }
-        self.open_external(&self.location)
-    }
-
-    pub(crate) fn concurrency(&self) -> usize {
-        self.client.concurrency
-    }
-
-    /// Fetches a commit or checkpoint that is about to be read, if it can be kept until then.
-    pub(crate) fn prefetch(&self, path: &str) -> Result<()> {
-        if self.log.is_half_empty() { self.open(path).map(drop) } else { Ok(()) }
-    }
-
-    /// The pointer only ever shortens a listing, so one that was fetched early does no harm.
-    pub(crate) fn prefetch_hint(&self) {
-        let hint = self.open(LAST_CHECKPOINT);
-        *self.early_hint.lock().unwrap_or_else(PoisonError::into_inner) = Some(hint);
     }
 
     fn key(&self, path: &str) -> Result<String> {
@@ -131,12 +94,11 @@ impl S3Storage {
             self.prove_conditions()?;
             *is_proved = true;
         }
-        self.log.forget(path);
         Ok(key)
     }
 
     fn prove_conditions(&self) -> Result<()> {
-        // Under this name, `vacuum` takes one that is left behind.
+        // The probe has the name of a draft, so that `vacuum` takes one that is left behind.
         let name = format!(".picodelta-{:016x}.tmp", u64::from_le_bytes(random_bytes()?));
         let key = &self.key(&name)?;
         let put = || self.client.run(Request { method: "PUT", key, header: IF_ABSENT, ..Request::default() });
@@ -162,44 +124,45 @@ impl Storage for S3Storage {
         &self.location
     }
 
+    fn concurrency(&self) -> Option<usize> {
+        Some(self.client.concurrency)
+    }
+
+    fn for_options(&self, options: &Options) -> Option<Arc<dyn Storage>> {
+        let mut client = Client::clone(&self.client);
+        client.retries.table_cancel = options.cancellation().clone();
+        Some(Arc::new(S3Storage {
+            client: Arc::new(client),
+            origin: self.origin.clone(),
+            location: self.location.clone(),
+            prefix: self.prefix.clone(),
+            tail_len: usual_tail_len(options.limits.memory),
+            has_proved_conditions: self.has_proved_conditions.clone(),
+        }))
+    }
+
     fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
-        let key = self.key(path)?;
-        let early = self.early_hint.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| path == LAST_CHECKPOINT);
-        if let Some(hint) = early {
-            return hint;
-        }
-        let Some(name) = log_name(path) else {
-            return Ok(Arc::new(Object::open(&self.client, &key, self.tail_bytes)?));
-        };
-        if let Some(object) = self.log.get(name) {
-            return Ok(Arc::new(object));
-        }
-        let object = Object::open(&self.client, &key, (self.log.capacity / 4).max(self.tail_bytes))?;
-        self.log.offer(name, &object);
-        Ok(Arc::new(object))
+        object::open(&self.client, &self.key(path)?, self.tail_len)
+    }
+
+    fn open_with(&self, path: &str, hints: &OpenHints) -> Result<Arc<dyn ReadAt>> {
+        object::open(&self.client, &self.key(path)?, hints.tail_len())
     }
 
     fn open_external(&self, location: &str) -> Result<Arc<dyn ReadAt>> {
+        if location == self.origin.trim_end_matches('/') {
+            bail!(NotFound, "it is a bucket, not a file");
+        }
         if !location.starts_with(&self.origin) {
             bail!(Unsupported, "it is not in the table's bucket");
         }
-        Ok(Arc::new(Object::open(&self.client, &split_url(location)?.1, self.tail_bytes)?))
+        let (_, key) = split_url(location)?;
+        object::open(&self.client, &key, self.tail_len)
     }
 
     fn list(&self, directory: &str, after: &str, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         let prefix = if directory.is_empty() { self.prefix.clone() } else { self.key(directory)? + "/" };
-        let is_log = directory == LOG_DIRECTORY;
-        let mut confirmed = HashSet::new();
-        list::list(&self.client, &prefix, after, &mut |entry, tag| {
-            if is_log && tag.is_some_and(|tag| self.log.holds(entry.name(), &tag)) {
-                confirmed.insert(entry.name().to_owned());
-            }
-            visit(entry)
-        })?;
-        if is_log {
-            self.log.keep_only(&confirmed);
-        }
-        Ok(())
+        list::list(&self.client, &prefix, after, visit)
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
@@ -215,15 +178,10 @@ impl Storage for S3Storage {
     }
 
     fn delete(&self, path: &str) -> Result<()> {
-        self.log.forget(path);
         match self.client.run(Request { method: "DELETE", key: &self.key(path)?, ..Request::default() }) {
             Err(fault) if fault.error.kind() != ErrorKind::NotFound => Err(fault.error),
             _ => Ok(()),
         }
-    }
-
-    fn as_s3(&self, _: Sealed) -> Option<&S3Storage> {
-        Some(self)
     }
 }
 

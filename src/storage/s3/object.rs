@@ -1,53 +1,88 @@
-//! An object that is open for reading: its tail is at hand, and the rest is fetched by range.
+//! An object that is open for reading, each read being one request for a range.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::client::{Client, Fault, Reply, Request};
-use super::windows::Windows;
-use crate::base::budget::Budget;
-use crate::base::source::{ReadAt, Remote, RemoteFile, Sealed, check_range};
+use super::client::{Client, Reply, Request};
+use crate::base::source::{ReadAt, check_range};
 use crate::error::{Result, error};
+use crate::storage::remote::Tailed;
+use crate::storage::remote::retry::Fault;
 
-/// Cloning is cheap.
-#[derive(Clone)]
-pub(super) struct Object {
-    pub client: Arc<Client>,
-    key: Arc<str>,
-    /// Changes with the content.
-    pub tag: Option<Arc<str>>,
+struct Object {
+    client: Arc<Client>,
+    key: String,
+    /// The ETag, as the store sent it.
+    tag: Option<String>,
     size: u64,
-    tail: Arc<Vec<u8>>,
 }
 
-impl Object {
-    /// One request tells the size and brings the last `tail_len` bytes: a footer, or all of a small file.
-    pub fn open(client: &Arc<Client>, key: &str, tail_len: u64) -> Result<Object> {
-        let mut size = 0;
-        let mut tag = None;
-        let mut tail = Vec::new();
-        let range = format!("bytes=-{tail_len}");
-        let request = Request { method: "GET", key, header: Some(("range", &range)), ..Request::default() };
-        let outcome = client.send(request, &mut |reply| {
-            size = total_size(&reply, |size| size.saturating_sub(tail_len)..size)?;
-            tag = reply.header("etag").map(Arc::from);
-            tail = vec![0; size.min(tail_len) as usize];
-            reply.fill(&mut tail)
-        });
-        match outcome {
-            // Some stores find no range at all in an empty object.
-            Err(fault) if fault.status == 416 => (size, tail) = (0, Vec::new()),
-            outcome => outcome?,
+/// Opens an object with one request, which tells its size and brings its last `tail_len` bytes.
+pub(super) fn open(client: &Arc<Client>, key: &str, tail_len: u64) -> Result<Arc<dyn ReadAt>> {
+    // A range cannot be empty.
+    let tail_len = tail_len.max(1);
+    let mut size = 0;
+    let mut tag = None;
+    let mut tail = Vec::new();
+    let range = format!("bytes=-{tail_len}");
+    let request = Request { method: "GET", key, header: Some(("range", &range)), ..Request::default() };
+    let outcome = client.send(request, &mut |reply| {
+        size = total_size(&reply, |size| size.saturating_sub(tail_len)..size)?;
+        tag = reply.header("etag").map(str::to_owned);
+        tail = vec![0; size.min(tail_len) as usize];
+        reply.fill(&mut tail)
+    });
+    match outcome {
+        // Some stores find no range at all in an empty object.
+        Err(fault) if fault.status == 416 => {
+            size = 0;
+            tail.clear();
         }
-        Ok(Object { client: client.clone(), key: key.into(), tag, size, tail: Arc::new(tail) })
+        outcome => outcome?,
+    }
+    let object = Object { client: client.clone(), key: key.to_owned(), tag, size };
+    Ok(Arc::new(Tailed::new(Arc::new(object), tail)))
+}
+
+/// An ETag without its quotes, which some stores leave out of a listing.
+pub(super) fn bare_tag(tag: &str) -> &str {
+    tag.trim_matches('"')
+}
+
+/// The size of the whole object, having checked that the reply holds the range that is `wanted` of such an object.
+fn total_size(reply: &Reply, wanted: impl Fn(u64) -> Range<u64>) -> Result<u64, Fault> {
+    match stated_range(reply) {
+        Some((range, size)) if range == wanted(size) => Ok(size),
+        _ => Err(Fault::lasting(error!(Io, "the store did not send the range of bytes that it was asked for"))),
+    }
+}
+
+/// The range that a reply says it holds, and the size of the whole object.
+fn stated_range(reply: &Reply) -> Option<(Range<u64>, u64)> {
+    let Some(stated) = reply.header("content-range") else {
+        let size = reply.header("content-length")?.parse().ok()?;
+        return Some((0..size, size));
+    };
+    if stated.ends_with("/0") {
+        return Some((0..0, 0));
+    }
+    let (range, size) = stated.strip_prefix("bytes ")?.split_once('/')?;
+    let (first, last) = range.split_once('-')?;
+    let start = first.parse().ok()?;
+    let end = last.parse::<u64>().ok()?.checked_add(1)?;
+    Some((start..end, size.parse().ok()?))
+}
+
+impl ReadAt for Object {
+    fn size(&self) -> u64 {
+        self.size
     }
 
-    pub fn tail_start(&self) -> u64 {
-        self.size - self.tail.len() as u64
-    }
-
-    /// One request, for a range that is not empty.
-    pub fn fetch(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        check_range(self, offset, buffer.len() as u64)?;
+        if buffer.is_empty() {
+            return Ok(());
+        }
         let end = offset + buffer.len() as u64;
         let range = format!("bytes={offset}-{}", end - 1);
         let request = Request { method: "GET", key: &self.key, header: Some(("range", &range)), ..Request::default() };
@@ -59,54 +94,11 @@ impl Object {
         })?)
     }
 
-    /// Fills what it can of the buffer's end from the tail, and returns the rest.
-    pub fn read_tail<'a>(&self, offset: u64, buffer: &'a mut [u8]) -> Result<&'a mut [u8]> {
-        check_range(self, offset, buffer.len() as u64)?;
-        let before = self.tail_start().saturating_sub(offset).min(buffer.len() as u64);
-        let (rest, end) = buffer.split_at_mut(before as usize);
-        end.copy_from_slice(&self.tail[offset.saturating_sub(self.tail_start()) as usize..][..end.len()]);
-        Ok(rest)
-    }
-}
-
-/// The size of the whole object, having checked that the reply holds the range that is `wanted` of such an object.
-fn total_size(reply: &Reply, wanted: impl Fn(u64) -> Range<u64>) -> Result<u64, Fault> {
-    let stated = || match reply.header("content-range") {
-        Some(range) if range.ends_with("/0") => Some((0..0, 0)),
-        Some(range) => {
-            let (range, size) = range.strip_prefix("bytes ")?.split_once('/')?;
-            let (first, last) = range.split_once('-')?;
-            Some((first.parse().ok()?..last.parse::<u64>().ok()?.checked_add(1)?, size.parse().ok()?))
-        }
-        None => reply.header("content-length")?.parse().ok().map(|size| (0..size, size)),
-    };
-    let size = stated().filter(|(range, size)| *range == wanted(*size)).map(|(_, size)| size);
-    size.ok_or_else(|| Fault::lasting(error!(Io, "the store did not send the range of bytes that it was asked for")))
-}
-
-impl ReadAt for Object {
-    fn size(&self) -> u64 {
-        self.size
+    fn concurrency(&self) -> Option<usize> {
+        Some(self.client.concurrency)
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        match self.read_tail(offset, buffer)? {
-            [] => Ok(()),
-            rest => self.fetch(offset, rest),
-        }
-    }
-
-    fn remote(&self, _: Sealed) -> Option<Remote<'_>> {
-        Some(Remote(self))
-    }
-}
-
-impl RemoteFile for Object {
-    fn held_bytes(&self) -> usize {
-        self.tail.len()
-    }
-
-    fn will_read(&self, ranges: Vec<Range<u64>>, most_each: u64, budget: &Budget) -> Arc<dyn ReadAt> {
-        Arc::new(Windows::new(self.clone(), ranges, most_each, budget))
+    fn content_tag(&self) -> Option<&str> {
+        self.tag.as_deref().map(bare_tag)
     }
 }

@@ -1,9 +1,10 @@
 //! AWS Signature Version 4.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use ring::{digest, hmac};
 
+use crate::storage::percent::encode;
 use crate::value::calendar::civil_from_days;
 
 /// The keys that sign requests to S3. Its `Debug` form shows none of them.
@@ -96,18 +97,6 @@ pub(super) fn encode_query(pairs: &[(&str, &str)]) -> String {
     let mut pairs = pairs.to_vec();
     pairs.sort_unstable();
     pairs.iter().map(|(name, value)| format!("{name}={}", encode(value, b"-_.~"))).collect::<Vec<_>>().join("&")
-}
-
-fn encode(text: &str, plain: &[u8]) -> String {
-    let mut encoded = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || plain.contains(&byte) {
-            encoded.push(char::from(byte));
-        } else {
-            let _ = write!(encoded, "%{byte:02X}");
-        }
-    }
-    encoded
 }
 
 /// The examples are those of "Signature Calculations for the Authorization Header" in the Amazon S3 API Reference.

@@ -3,12 +3,11 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use super::client::{Client, Fault, Request};
-use super::object::Object;
-use super::xml;
-use crate::base::source::ReadAt;
+use super::client::{Client, Request};
+use super::{object, xml};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::storage::NewFile;
+use crate::storage::remote::retry::Fault;
 
 /// S3 takes no part under 5 MiB but the last, and no more than 10,000 of them.
 const PART_BYTES: usize = 8 << 20;
@@ -26,9 +25,13 @@ fn settle(client: &Arc<Client>, key: &str, fault: Fault, size: u64, ending: &[u8
     if !fault.may_have_happened {
         return Err(fault.error);
     }
-    let is_ours = Object::open(client, key, ending.len().max(1) as u64).and_then(|object| {
+    let is_ours = object::open(client, key, ending.len() as u64).and_then(|object| {
+        if object.size() != size {
+            return Ok(false);
+        }
         let mut found = vec![0; ending.len()];
-        Ok(object.size() == size && object.read_at(size - ending.len() as u64, &mut found).map(|()| found == ending)?)
+        object.read_at(size - ending.len() as u64, &mut found)?;
+        Ok(found == ending)
     });
     match is_ours {
         Ok(true) => Ok(()),

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use crate::base::budget::Budget;
 use crate::error::{Context, Remedy, Result, excerpt};
 use crate::expr::{CastMode, cast_column};
-use crate::storage::table_store::decode;
+use crate::storage::percent::decode;
 use crate::value::column::Column;
 use crate::value::owned::Value;
 use crate::value::text::parse::parse_date;

@@ -1,27 +1,28 @@
-//! Reads announced ranges of an object in few requests, side by side, within the operation's memory.
+//! Reads announced ranges of a file in few requests, side by side, within the operation's memory.
 //!
 //! Each range, or run of ranges that lie close together, has one window of fetched bytes. Where memory allows, the
 //! window is all of it. Otherwise it moves along as the range is read.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::object::Object;
+use super::overlap::side_by_side;
+use super::tail::{split_at_tail, tail_start};
 use crate::base::budget::{Budget, Buffer};
-use crate::base::source::ReadAt;
+use crate::base::source::{Prefetch, ReadAt};
 use crate::error::Result;
-use crate::sys::parallel::Workers;
 
-/// Fetching a gap this short costs less than another request.
+/// A gap up to this long is fetched too, since that costs less than another request.
 const SHORT_GAP: u64 = 128 << 10;
-/// One connection is slower than several, so a longer window is fetched in pieces.
+/// A longer window is fetched in pieces, since one connection is slower than several.
 const LONGEST_REQUEST: usize = 8 << 20;
 /// For all windows of one reader.
 const MOST_BYTES: u64 = 64 << 20;
 const MOST_REQUESTS_AT_ONCE: usize = 8;
 
 pub(super) struct Windows {
-    object: Object,
+    source: Arc<dyn ReadAt>,
+    concurrency: usize,
     budget: Budget,
     /// Ascending and apart.
     windows: Mutex<Vec<Window>>,
@@ -30,41 +31,41 @@ pub(super) struct Windows {
 struct Window {
     range: Range<u64>,
     longest: u64,
-    /// Where `bytes` lie in the object. They are empty until first needed.
+    /// Where `bytes` lie in the file. They are empty until first needed.
     start: u64,
     bytes: Buffer<u8>,
 }
 
 impl Windows {
-    pub fn new(object: Object, ranges: Vec<Range<u64>>, most_each: u64, budget: &Budget) -> Self {
-        // Other readers start at the same moment, and decoding needs most of the memory.
+    pub fn new(source: Arc<dyn ReadAt>, concurrency: usize, wanted: &Prefetch<'_>) -> Self {
+        let budget = wanted.budget;
+        // Takes a small share of the free memory, since other readers start at the same moment and decoding needs most.
         let free = budget.limits().memory.saturating_sub(budget.held());
-        let allowance = (free / object.client.concurrency.clamp(2, 64) as u64 / 2).min(MOST_BYTES);
-        let window = |(range, longest): (Range<u64>, u64)| Window {
-            start: range.start,
-            range,
-            longest,
-            bytes: Buffer::new(budget),
-        };
-        let windows = plan(ranges, object.tail_start(), most_each, allowance).into_iter().map(window).collect();
-        Windows { object, budget: budget.clone(), windows: Mutex::new(windows) }
+        let allowance = (free / concurrency.clamp(2, 64) as u64 / 2).min(MOST_BYTES);
+        let mut windows = Vec::new();
+        for (range, longest) in plan(wanted.ranges.clone(), tail_start(&*source), wanted.most_each, allowance) {
+            windows.push(Window { start: range.start, range, longest, bytes: Buffer::new(budget) });
+        }
+        Windows { source, concurrency, budget: budget.clone(), windows: Mutex::new(windows) }
     }
 
     /// Fetches the window at `index` and all that are still empty, since their turn is about to come.
     fn load(&self, windows: &mut [Window], index: usize) -> Result<()> {
         let mut pieces = Vec::new();
-        for (_, window) in windows.iter_mut().enumerate().filter(|(at, window)| *at == index || window.bytes.is_empty())
-        {
+        for (at, window) in windows.iter_mut().enumerate() {
+            if at != index && !window.bytes.is_empty() {
+                continue;
+            }
             let len = window.longest.min(window.range.end - window.start) as usize;
             window.bytes.clear();
             let starts = (window.start..).step_by(LONGEST_REQUEST);
-            pieces.extend(window.bytes.extend_zeroed(len)?.chunks_mut(LONGEST_REQUEST).zip(starts));
+            let buffers = window.bytes.extend_zeroed(len)?.chunks_mut(LONGEST_REQUEST);
+            pieces.extend(starts.zip(buffers.map(Mutex::new)));
         }
-        let threads = pieces.len().min(self.object.client.concurrency).min(MOST_REQUESTS_AT_ONCE);
-        // The memory is charged already, so a tight budget is no reason to take turns.
-        Workers::new(threads, &Budget::default()).for_each(pieces.into_iter(), |(piece, start)| {
+        side_by_side(pieces.len(), self.concurrency.min(MOST_REQUESTS_AT_ONCE), &|at| {
             self.budget.check_cancelled()?;
-            self.object.fetch(start, piece)
+            let (start, buffer) = &pieces[at];
+            self.source.read_at(*start, &mut buffer.lock().unwrap_or_else(PoisonError::into_inner))
         })
     }
 }
@@ -77,34 +78,38 @@ impl Window {
 
     /// Moves so as to hold the start of `wanted`, which is no longer than the window, and what is likely to come next.
     fn move_to(&mut self, wanted: Range<u64>) {
-        // The log is read from its end.
+        // The log is read from its end, so a window can also move backwards.
         let is_going_back = wanted.start < self.start || (self.bytes.is_empty() && wanted.end == self.range.end);
-        let ending_there = wanted.end.saturating_sub(self.longest).max(self.range.start);
-        self.start = match self.longest == self.range.end - self.range.start {
-            true => self.range.start,
-            false if is_going_back => ending_there,
-            false => wanted.start,
+        self.start = if self.longest == self.range.end - self.range.start {
+            self.range.start
+        } else if is_going_back {
+            wanted.end.saturating_sub(self.longest).max(self.range.start)
+        } else {
+            wanted.start
         };
     }
 }
 
 impl ReadAt for Windows {
     fn size(&self) -> u64 {
-        self.object.size()
+        self.source.size()
     }
 
     fn read_at(&self, mut offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let mut buffer = self.object.read_tail(offset, buffer)?;
+        let (mut buffer, in_tail) = split_at_tail(&*self.source, offset, buffer)?;
+        if !in_tail.is_empty() {
+            self.source.read_at(offset + buffer.len() as u64, in_tail)?;
+        }
         let mut windows = self.windows.lock().unwrap_or_else(PoisonError::into_inner);
         while !buffer.is_empty() {
             let index = windows.partition_point(|window| window.range.end <= offset);
             let Some(window) = windows.get_mut(index).filter(|window| window.range.start <= offset) else {
-                return self.object.fetch(offset, buffer);
+                return self.source.read_at(offset, buffer);
             };
             if window.bytes_from(offset).is_empty() {
                 let end = (offset + buffer.len() as u64).min(window.range.end);
                 if end - offset > window.longest {
-                    return self.object.fetch(offset, buffer);
+                    return self.source.read_at(offset, buffer);
                 }
                 window.move_to(offset..end);
                 // After a failure the windows hold zeros, so none may be used again.
@@ -113,7 +118,7 @@ impl ReadAt for Windows {
             let held = windows[index].bytes_from(offset);
             let (filled, rest) = buffer.split_at_mut(held.len().min(buffer.len()));
             filled.copy_from_slice(&held[..filled.len()]);
-            offset = offset + filled.len() as u64;
+            offset += filled.len() as u64;
             buffer = rest;
         }
         Ok(())
@@ -123,12 +128,15 @@ impl ReadAt for Windows {
 /// The ranges to fetch before `end`, each with the length of its window. The lengths add up to at most `allowance`.
 fn plan(mut ranges: Vec<Range<u64>>, end: u64, most_each: u64, allowance: u64) -> Vec<(Range<u64>, u64)> {
     ranges.sort_unstable_by_key(|range| range.start);
-    // Only a damaged footer has ranges that overlap.
+    // Trims ranges that overlap, as only those of a damaged footer do.
     let mut taken = 0;
     ranges.retain_mut(|range| {
         *range = range.start.max(taken)..range.end.min(end);
-        taken = if range.is_empty() { taken } else { range.end };
-        !range.is_empty()
+        if range.is_empty() {
+            return false;
+        }
+        taken = range.end;
+        true
     });
     let len = |range: &Range<u64>| range.end - range.start;
     let total = ranges.iter().map(|range| len(range).min(most_each)).sum::<u64>();
