@@ -137,8 +137,8 @@ pub(super) fn parse(line: &str) -> Result<(u64, Metadata<'_>, Vec<Add<'static>>)
         }
         Ok(())
     })?;
-    let (Some(version), Some(metadata), Some(files)) = (version, metadata, files) else {
-        bail!(InvalidInput, "the receipt lacks its `version`, `metaData` or `files`");
-    };
-    Ok((version, metadata, files))
+    match (version, metadata, files) {
+        (Some(version), Some(metadata), Some(files)) => Ok((version, metadata, files)),
+        _ => bail!(InvalidInput, "the receipt lacks its `version`, `metaData` or `files`"),
+    }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::filter::ScanFilter;
 use crate::delta::action::Add;
-use crate::delta::define::collations::require_bytewise;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
 use crate::error::Result;
+use crate::expr::collation::require_bytewise;
 use crate::expr::{Expr, Predicate, Verdict};
 use crate::query::project::project_positions;
 use crate::value::bounds::Bounds;

@@ -23,7 +23,9 @@ impl Moment {
         if cursor.0.is_empty() {
             return Some(Moment { seconds: midnight, nanos: 0, has_time: false, has_zone: false });
         }
-        (cursor.eat(b'T') || cursor.eat(b' ') || cursor.eat(b't')).then_some(())?;
+        if !(cursor.eat(b'T') || cursor.eat(b' ') || cursor.eat(b't')) {
+            return None;
+        }
         let time = cursor.time()?;
         let has_zone = !cursor.0.is_empty();
         let offset = if has_zone { cursor.zone()? } else { 0 };
@@ -34,7 +36,10 @@ impl Moment {
 
     /// Microseconds, unless the time is out of range or finer than that.
     pub fn micros(self) -> Option<i64> {
-        self.floor_micros().filter(|_| self.nanos.is_multiple_of(1000))
+        if !self.nanos.is_multiple_of(1000) {
+            return None;
+        }
+        self.floor_micros()
     }
 
     pub fn floor_micros(self) -> Option<i64> {
@@ -46,16 +51,24 @@ impl Moment {
     }
 }
 
-/// Days since 1970 of `[±]yyyy-m[m]-d[d]`.
+/// Reads `[±]yyyy-m[m]-d[d]` as days since 1970.
 pub(crate) fn parse_date(text: &[u8]) -> Option<i32> {
     let mut cursor = Cursor(text);
-    i32::try_from(cursor.date()?).ok().filter(|_| cursor.0.is_empty())
+    let days = cursor.date()?;
+    if !cursor.0.is_empty() {
+        return None;
+    }
+    i32::try_from(days).ok()
 }
 
-/// Nanoseconds since midnight of `hh:mm[:ss[.fraction]]`.
+/// Reads `hh:mm[:ss[.fraction]]` as nanoseconds since midnight.
 pub(crate) fn parse_time(text: &[u8]) -> Option<i64> {
     let mut cursor = Cursor(text);
-    cursor.time().filter(|_| cursor.0.is_empty())
+    let nanos = cursor.time()?;
+    if !cursor.0.is_empty() {
+        return None;
+    }
+    Some(nanos)
 }
 
 /// Appends the bytes of padded base64.
@@ -69,12 +82,17 @@ pub(crate) fn parse_base64(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         }
         table
     };
-    text.len().is_multiple_of(4).then_some(())?;
+    if !text.len().is_multiple_of(4) {
+        return None;
+    }
     let unpadded = text.strip_suffix(b"==").or(text.strip_suffix(b"=")).unwrap_or(text);
     for group in unpadded.chunks(4) {
         let mut bits = 0;
         for (index, &byte) in group.iter().enumerate() {
-            let symbol = Some(SYMBOLS[usize::from(byte)]).filter(|&symbol| symbol < 64)?;
+            let symbol = SYMBOLS[usize::from(byte)];
+            if symbol >= 64 {
+                return None;
+            }
             bits |= u32::from(symbol) << (18 - 6 * index);
         }
         out.extend_from_slice(&bits.to_be_bytes()[1..group.len()]);
@@ -87,7 +105,9 @@ struct Cursor<'a>(&'a [u8]);
 impl Cursor<'_> {
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
-        self.0.strip_prefix(&[byte]).inspect(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.0.strip_prefix(&[byte]) else { return false };
+        self.0 = rest;
+        true
     }
 
     #[inline]
@@ -95,12 +115,17 @@ impl Cursor<'_> {
         let len = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
         let (digits, rest) = self.0.split_at(len);
         self.0 = rest;
-        (len >= fewest).then(|| digits.iter().fold(0, |n, digit| n * 10 + u32::from(digit - b'0')))
+        if len < fewest {
+            return None;
+        }
+        Some(digits.iter().fold(0, |n, digit| n * 10 + u32::from(digit - b'0')))
     }
 
     #[inline]
     fn number_after(&mut self, separator: u8) -> Option<u32> {
-        self.eat(separator).then_some(())?;
+        if !self.eat(separator) {
+            return None;
+        }
         self.number(1, 2)
     }
 
@@ -111,7 +136,10 @@ impl Cursor<'_> {
         let month = self.number_after(b'-')?;
         let day = self.number_after(b'-')?;
         let exists = (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
-        exists.then(|| days_from_civil(year, month, day))
+        if !exists {
+            return None;
+        }
+        Some(days_from_civil(year, month, day))
     }
 
     fn time(&mut self) -> Option<i64> {
@@ -127,19 +155,31 @@ impl Cursor<'_> {
             }
         }
         let exists = hours < 24 && minutes < 60 && seconds < 60;
-        exists.then(|| i64::from(hours * 3600 + minutes * 60 + seconds) * NANOS_PER_SECOND + i64::from(nanos))
+        if !exists {
+            return None;
+        }
+        Some(i64::from(hours * 3600 + minutes * 60 + seconds) * NANOS_PER_SECOND + i64::from(nanos))
     }
 
-    /// Seconds east of UTC. The zone must end the text.
+    /// Reads a zone, which must end the text, as seconds east of UTC.
     fn zone(&mut self) -> Option<i64> {
         self.eat(b' ');
         if matches!(self.0, b"Z" | b"z" | b"UTC" | b"GMT") {
             return Some(0);
         }
-        let sign = if self.eat(b'+') { 1 } else { self.eat(b'-').then_some(-1)? };
+        let sign = if self.eat(b'+') {
+            1
+        } else if self.eat(b'-') {
+            -1
+        } else {
+            return None;
+        };
         let hours = self.number(1, 2)?;
         let minutes = if self.eat(b':') || !self.0.is_empty() { self.number(2, 2)? } else { 0 };
-        (hours <= 18 && minutes < 60 && self.0.is_empty()).then(|| sign * i64::from(hours * 3600 + minutes * 60))
+        if hours > 18 || minutes >= 60 || !self.0.is_empty() {
+            return None;
+        }
+        Some(sign * i64::from(hours * 3600 + minutes * 60))
     }
 }
 
