@@ -253,7 +253,10 @@ impl TextInput {
             Head { text: unread.ahead(), is_whole: unread.has_ended(), encoding, has_mark, format, hints, budget };
         let syntax = Syntax::detect(&head, plan, &mut self.notes).in_file(|| name)?;
         let body = syntax.body.offset as usize;
-        self.repertoire = match encoding::to_utf8(&head.text[..body], encoding, budget, &mut 0).in_file(|| name)? {
+        let mut fault = Fault::default();
+        let above_rows = encoding::to_utf8(&head.text[..body], encoding, budget, &mut fault.offset)
+            .map_err(|error| self.text.locate(error, Place::start(head.text), head.text, &fault))?;
+        self.repertoire = match above_rows {
             Repertoire::Ascii => None,
             Repertoire::Utf8 => Some(TextEncoding::Utf8),
             Repertoire::Windows1252(_) => Some(TextEncoding::Windows1252),

@@ -13,7 +13,7 @@ use super::records::{NO_DELIMITER, Punctuation};
 use super::syntax::Head;
 use crate::base::limits::Limit;
 use crate::error::Remedy::{Delimiter, HeaderLine, NoHeader};
-use crate::error::{Context, Remedy, Result, bail, error};
+use crate::error::{Error, Remedy, Result, bail, error};
 use crate::json::scanner::shown;
 
 /// The later wins a tie: commas turn up in other files' numbers, but not the reverse.
@@ -169,9 +169,10 @@ fn names(head: &Head, header: &Record, plan: &Plan) -> Result<Vec<String>> {
         let advice = format!("give {NoHeader}, or {HeaderLine} if it is one");
         return Err(doubt.note(advice).with_remedies([NoHeader, HeaderLine]));
     }
-    let place = || format!("line {}", Place::start(head.text).after(&head.text[..header.start]).line);
+    let line = Place::start(head.text).after(&head.text[..header.start]).line;
+    let in_header = |error: Error| error.at(format_args!("line {line}")).with_line(line);
     let decoded = cells.iter().map(|cell| {
-        Ok(match to_utf8(cell, head.encoding, head.budget, &mut 0).at(place)? {
+        Ok(match to_utf8(cell, head.encoding, head.budget, &mut 0).map_err(in_header)? {
             Repertoire::Windows1252(name) => String::from_utf8_lossy(&name).into_owned(),
             _ => String::from_utf8_lossy(cell).into_owned(),
         })

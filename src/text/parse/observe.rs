@@ -92,7 +92,9 @@ impl Observations {
     /// Adds what another file showed. Each file has its own way of writing numbers.
     pub fn merge_file(&mut self, mut file: Observations, syntax: &Syntax, hints: &Hints, plan: &Plan) -> Result<()> {
         let settled = Inference::new(&file, syntax, hints).settled();
-        file.nodes.iter_mut().zip(settled).for_each(|(node, evidence)| node.evidence = evidence);
+        for (node, evidence) in file.nodes.iter_mut().zip(settled) {
+            node.evidence = evidence;
+        }
         self.merge(&file, plan)
     }
 
@@ -126,7 +128,9 @@ impl Observations {
     pub fn present(&self, plan: &Plan) -> Vec<bool> {
         let mut present = vec![false; plan.schema.fields().len()];
         let known = self.nodes[ROOT].fields.iter().filter_map(|&field| self.nodes[field].known);
-        known.for_each(|id| present[id - plan.nodes[ROOT].children.start] = true);
+        for id in known {
+            present[id - plan.nodes[ROOT].children.start] = true;
+        }
         present
     }
 }

@@ -68,10 +68,11 @@ fn a_byte_order_mark_is_dropped_and_names_the_encoding() {
 #[test]
 fn malformed_bytes_are_refused_with_their_line() {
     let far = [&b"a\n"[..], &b"\x95\x5c\n".repeat(50_000), b"\x95\nx\n"].concat();
-    let cases: [(&str, &[u8], &str); 5] = [
+    let cases: [(&str, &[u8], &str); 6] = [
         ("shift_jis", &far, "line 50002: the text is not valid Shift_JIS"),
         ("gbk", b"a\n1\n\xd6", "line 3: the text is not valid GBK"),
         ("gbk", b"a\xff\n1\n", "line 1: the text is not valid GBK"),
+        ("gbk", b"# title\n# \xff\na\n1\n", "line 2: the text is not valid GBK"),
         ("euc-kr", b"{\"a\":\"x\"}\n{\"a\":\"\xb0\"}\n", "line 2: the text is not valid EUC-KR"),
         ("utf-16le", b"a\0\n\0\x00\xd8a\0", "line 2: the text is not valid UTF-16LE"),
     ];
