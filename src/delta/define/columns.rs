@@ -1,7 +1,6 @@
 //! Finding, changing and reading the metadata of the fields of a schema.
 
 use crate::error::{Result, bail};
-pub(crate) use crate::json::document::json_string;
 use crate::json::walker::unquote;
 use crate::value::fields::for_each_field;
 use crate::value::types::{DataType, Field, Schema, same_name};

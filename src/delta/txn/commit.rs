@@ -10,7 +10,6 @@ use crate::base::budget::Buffer;
 use crate::base::limits::Limit;
 use crate::delta::action::{Action, Domain, Protocol};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::json_string;
 use crate::delta::define::settings::{IN_COMMIT_TIMESTAMPS_SINCE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::log::commit_path;
 use crate::delta::log::listing::Listing;
@@ -18,6 +17,7 @@ use crate::delta::properties::{CHECKPOINT_INTERVAL, IN_COMMIT_TIMESTAMPS, IN_COM
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::error::{Error, ErrorKind, Remedy, Result, bail, error};
+use crate::json::document::Document;
 use crate::sys::clock::{now_millis, sleep};
 use crate::sys::random::random_bytes;
 
@@ -229,7 +229,7 @@ impl Transaction {
         if let Some(mark) = last_row_id
             && last_row_id != first_mark
         {
-            let configuration = format!("{{\"rowIdHighWaterMark\":{mark}}}");
+            let configuration = Document::from_iter([("rowIdHighWaterMark", mark)]).to_string();
             write(Action::Domain(Domain { domain: ROW_TRACKING_DOMAIN.to_owned(), configuration, removed: false }))?;
         }
         for change in &self.staged.changes {
@@ -273,36 +273,28 @@ impl Transaction {
     }
 
     fn commit_info(&self, in_commit_timestamp: Option<i64>, read_version: Option<u64>) -> Result<String> {
-        let object = |members: &mut dyn Iterator<Item = (&str, String)>| {
-            format!("{{{}}}", members.map(|(key, json)| format!("\"{key}\":{json}")).collect::<Vec<_>>().join(","))
-        };
+        let mut info = Document::default();
+        if let Some(millis) = in_commit_timestamp {
+            info.add("inCommitTimestamp", millis);
+        }
+        info.add("timestamp", in_commit_timestamp.unwrap_or_else(now_millis));
         let unnamed = if self.base.is_none() { "CREATE TABLE" } else { "SET TRANSACTION" };
-        let (name, parameters) =
-            self.operation.as_ref().map_or((unnamed, &[][..]), |operation| (operation.name, &operation.parameters));
-        let metrics = self.metrics();
-        let is_blind_append = self.reads.is_blind() && !self.staged.adds.is_empty();
-        let members = [
-            ("inCommitTimestamp", in_commit_timestamp.map(|millis| millis.to_string())),
-            ("timestamp", Some(in_commit_timestamp.unwrap_or_else(now_millis).to_string())),
-            ("operation", Some(json_string(name))),
-            ("operationParameters", Some(object(&mut parameters.iter().map(|(key, text)| (*key, json_string(text)))))),
-            ("readVersion", read_version.map(|version| version.to_string())),
-            ("isolationLevel", Some(json_string("Serializable"))),
-            ("isBlindAppend", Some(is_blind_append.to_string())),
-            (
-                "operationMetrics",
-                Some(object(&mut metrics.into_iter().map(|(key, count)| (key, format!("\"{count}\""))))),
-            ),
-            (
-                "tags",
-                self.definition
-                    .is_active("rowTracking", &ROW_TRACKING)?
-                    .then(|| r#"{"delta.rowTracking.preserved":"true"}"#.to_owned()),
-            ),
-            ("engineInfo", Some(json_string(concat!("picodelta/", env!("CARGO_PKG_VERSION"))))),
-            ("txnId", Some(json_string(&self.id))),
-        ];
-        Ok(object(&mut members.into_iter().filter_map(|(key, json)| Some((key, json?)))))
+        info.add("operation", self.operation.as_ref().map_or(unnamed, |operation| operation.name));
+        let parameters = self.operation.iter().flat_map(|operation| operation.parameters.clone());
+        info.add_object("operationParameters", parameters.collect());
+        if let Some(version) = read_version {
+            info.add("readVersion", version);
+        }
+        info.add("isolationLevel", "Serializable");
+        info.add("isBlindAppend", self.reads.is_blind() && !self.staged.adds.is_empty());
+        let metrics = self.metrics().into_iter().map(|(key, count)| (key, count.to_string()));
+        info.add_object("operationMetrics", metrics.collect());
+        if self.definition.is_active("rowTracking", &ROW_TRACKING)? {
+            info.add_object("tags", Document::from_iter([("delta.rowTracking.preserved", "true")]));
+        }
+        info.add("engineInfo", concat!("picodelta/", env!("CARGO_PKG_VERSION")));
+        info.add("txnId", self.id.as_str());
+        Ok(info.to_string())
     }
 
     fn checkpoint_if_due(&self, version: u64) -> Result<()> {
