@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::shape::Part;
 use super::stored::Levels;
 use super::unshred;
-use crate::base::blocks::count_pairs;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
 use crate::error::{Error, Result, error};
 use crate::format::slots::count_level;
+use crate::format::slots::count_pairs;
 use crate::value::column::{Column, Entries, Keys, NULL, item_range};
 
 /// The levels of one leaf, and its values converted to the wanted type.

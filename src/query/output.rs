@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::parquet_writer::ParquetWriter;
 use super::reading::flatten;
+use crate::base::BoxedIter;
 use crate::base::budget::Budget;
-use crate::base::sequence::Sequence;
 use crate::dremel::layout::{Layout, Voids};
 use crate::error::{Context, Result};
 use crate::sys::parallel::Workers;
@@ -36,8 +36,8 @@ pub enum Format {
 }
 
 /// A run of batches that one thread at a time reads.
-pub(crate) type Stream = Sequence<'static, Result<Batch>>;
-pub(crate) type Streams = Sequence<'static, Result<Stream>>;
+pub(crate) type Stream = BoxedIter<'static, Result<Batch>>;
+pub(crate) type Streams = BoxedIter<'static, Result<Stream>>;
 
 /// Rows that are ready to be read, by any number of threads.
 pub(crate) struct RowSource {
@@ -52,7 +52,7 @@ pub(crate) struct RowSource {
 impl RowSource {
     pub fn batches(self) -> Batches {
         let RowSource { streams, limit, budget, .. } = self;
-        Batches { streams, current: Sequence::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
+        Batches { streams, current: Box::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
     }
 
     pub fn rows(self) -> Rows {
@@ -119,10 +119,10 @@ impl RowSource {
         // Splits long batches, since a column that a file lacks takes no memory but has its name in every line.
         let most_rows = (NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1);
         let shared = budget.clone();
-        self.streams = Sequence::new(self.streams.map(move |stream| {
+        self.streams = Box::new(self.streams.map(move |stream| {
             let budget = shared.clone();
             let runs = stream?.map(move |batch| Ok(batch?.split(most_rows, budget.clone())));
-            Ok(Sequence::new(flatten(runs).map(|run| run?)))
+            Ok(Box::new(flatten(runs).map(|run| run?)) as Stream)
         }));
         let mut header = Text::new(&budget);
         header.write_header(&self.schema, style);

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::output::Streams;
+use super::output::{Stream, Streams};
 use super::project::project_positions;
 use super::prune::RowTest;
 use super::stream::RowStream;
+use crate::base::BoxedIter;
 use crate::base::budget::Buffer;
 use crate::base::row_set::RowSet;
-use crate::base::sequence::Sequence;
 use crate::delta::define::collations::require_bytewise;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::{Matching, Shape};
@@ -127,15 +127,14 @@ impl Reading {
     }
 
     /// The streams of the files, in order. A file is opened when its first stream is asked for.
-    pub fn streams(&self, files: Sequence<'static, Result<DataFile>>) -> Streams {
+    pub fn streams(&self, files: BoxedIter<'static, Result<DataFile>>) -> Streams {
         let reading = self.clone();
-        Sequence::new(
-            flatten(files.map(move |file| reading.file_streams(file?))).map(|stream| stream.map(Sequence::new)),
-        )
+        let streams = flatten(files.map(move |file| reading.file_streams(file?)));
+        Box::new(streams.map(|stream| Ok(Box::new(stream?) as Stream)))
     }
 
     /// The streams of one file, in order, leaving out row groups that cannot match.
-    pub fn file_streams(&self, file: DataFile) -> Result<Sequence<'static, RowStream>> {
+    pub fn file_streams(&self, file: DataFile) -> Result<BoxedIter<'static, RowStream>> {
         let DataFile { reader, name, constants, visible } = file;
         let constant = |field: &Field| {
             constants
@@ -155,7 +154,7 @@ impl Reading {
         let may_split = filter.is_some() && !reader.has_slow_reads();
         let most_parts = if may_split { self.streams_per_file.div_ceil(groups.max(1) as u64) } else { 1 };
         let file = Arc::new(BoundFile { reader, name, visible, shape, filter, batch_rows: self.batch_rows });
-        Ok(Sequence::new((0..groups).flat_map(move |group| {
+        Ok(Box::new((0..groups).flat_map(move |group| {
             let file = file.clone();
             let rows = file.reader.footer().row_groups[group].rows;
             let verdict = file.filter.as_ref().map(|(test, shape)| test.row_group_verdict(&file.reader, shape, group));

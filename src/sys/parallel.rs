@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use crate::base::BoxedIter;
 use crate::base::budget::Budget;
-use crate::base::sequence::Sequence;
 use crate::error::{Error, Result};
 
 /// Finished bytes that may wait for the consumer, for each thread.
@@ -45,17 +45,17 @@ impl<'b> Workers<'b> {
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        self.run(Sequence::new(std::iter::once(Ok(Sequence::new(items)))), &transform, &mut consume)
+        self.run(Box::new(std::iter::once(Ok(Box::new(items) as Stream<T>))), &transform, &mut consume)
     }
 
     /// Like `map` over the streams laid end to end, but takes from several streams at once.
     pub fn map_streams<'s, T, R: Send>(
         self,
-        streams: impl Iterator<Item = Result<Sequence<'s, Result<T>>>> + Send,
+        streams: impl Iterator<Item = Result<BoxedIter<'s, Result<T>>>> + Send,
         transform: impl Fn(T) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
-        self.run(Sequence::new(streams), &transform, &mut consume)
+        self.run(Box::new(streams), &transform, &mut consume)
     }
 
     fn run<'a, T, R: Send>(
@@ -132,8 +132,8 @@ impl<'b> Workers<'b> {
     }
 }
 
-type Stream<'s, T> = Sequence<'s, Result<T>>;
-type Streams<'a, 's, T> = Sequence<'a, Result<Stream<'s, T>>>;
+type Stream<'s, T> = BoxedIter<'s, Result<T>>;
+type Streams<'a, 's, T> = BoxedIter<'a, Result<Stream<'s, T>>>;
 /// Gives the result for one piece, and the bytes that the result holds.
 type Transform<'a, T, R> = &'a (dyn Fn(T) -> Result<(R, usize)> + Sync);
 
@@ -365,11 +365,11 @@ mod tests {
     use crate::error::error;
 
     fn run(threads: usize, failing: Option<usize>) -> (Vec<usize>, Result<()>) {
-        let streams = (0..40).map(|stream| Ok((0..stream % 7 * 30).map(move |piece| Ok(stream * 1000 + piece))));
+        let streams = (0..40usize).map(|stream| Ok((0..stream % 7 * 30).map(move |piece| Ok(stream * 1000 + piece))));
         let transform = |n: usize| if Some(n) == failing { Err(error!(Corrupt, "{n}")) } else { Ok((n, 1 << 20)) };
         let mut seen = Vec::new();
         let outcome = Workers::new(threads, &Budget::default()).map_streams(
-            streams.map(|stream| stream.map(Sequence::new)),
+            streams.map(|stream| stream.map(|stream| Box::new(stream) as Stream<usize>)),
             transform,
             |n| {
                 seen.push(n);

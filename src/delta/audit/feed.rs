@@ -6,7 +6,6 @@ use super::columns::{DefinitionChangeKind, Identity, compare, nullable};
 use super::files::{FileChanges, FileState, Side, explain_missing};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::options::Options;
-use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
@@ -214,7 +213,7 @@ impl Derived for Feed {
         let feed = self.clone();
         let budget = budget.clone();
         let commits = (0..self.commits.len()).map(move |at| feed.files_of(feed.commits[at], &budget));
-        Ok(reading.streams(Sequence::new(flatten(commits).map(|file| file?))))
+        Ok(reading.streams(Box::new(flatten(commits).map(|file| file?))))
     }
 }
 

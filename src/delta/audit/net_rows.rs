@@ -9,7 +9,6 @@ use super::columns::{Identity, nullable};
 use super::files::{FileChanges, Side, explain_missing};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::options::Options;
-use crate::base::sequence::Sequence;
 use crate::delta::define::settings::MAX_COLUMN_ID;
 use crate::delta::scan::builder::{Derived, Scan};
 use crate::delta::snapshot::Snapshot;
@@ -17,7 +16,7 @@ use crate::delta::txn::CHANGE_TYPE;
 use crate::error::Result;
 use crate::expr::{Expr, Predicate};
 use crate::query::multiset::{Multiset, Remainder};
-use crate::query::output::{RowSource, Streams};
+use crate::query::output::{RowSource, Stream, Streams};
 use crate::query::reading::Reading;
 use crate::value::batch::Batch;
 use crate::value::column::Column;
@@ -131,7 +130,7 @@ impl NetRows {
                 file
             }))
         });
-        Ok(reading.streams(Sequence::new(opened)))
+        Ok(reading.streams(Box::new(opened)))
     }
 
     /// The rows of the one version that has any of its own. They stream through, since nothing can cancel them.
@@ -183,7 +182,8 @@ impl NetRows {
         }
         let unpacker = Unpacker::new(&self.schema, budget);
         let mut left = Leftovers { remainder: set.finish(), unpacker, row: Buffer::new(budget), repeats: 0 };
-        Ok(Sequence::new(once(Ok(Sequence::new(std::iter::from_fn(move || left.next_batch().transpose()))))))
+        let stream: Stream = Box::new(std::iter::from_fn(move || left.next_batch().transpose()));
+        Ok(Box::new(once(Ok(stream))))
     }
 }
 
@@ -229,10 +229,10 @@ fn revives_a_column(from: &Snapshot, to: &Snapshot) -> Result<bool> {
 
 /// Leaves out batches that become empty.
 fn map_batches(streams: Streams, change: Arc<dyn Fn(Batch) -> Result<Batch> + Send + Sync>) -> Streams {
-    Sequence::new(streams.map(move |stream| {
+    Box::new(streams.map(move |stream| {
         let change = change.clone();
         let changed = stream?.map(move |batch| change(batch?));
-        Ok(Sequence::new(changed.filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))))
+        Ok(Box::new(changed.filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))) as Stream)
     }))
 }
 

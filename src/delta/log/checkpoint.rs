@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::lines::{JsonFile, Lines, PIECE_BYTES};
 use super::{SIDECAR_DIRECTORY, commit_path};
+use crate::base::BoxedIter;
 use crate::base::budget::Budget;
-use crate::base::sequence::Sequence;
 use crate::base::source::ReadAt;
 use crate::delta::action::{Action, Sink, StatsText};
 use crate::delta::partition::serialize_value;
@@ -49,16 +49,16 @@ pub(crate) enum Piece {
     Rows(Batch, Arc<str>),
 }
 
-pub(crate) type Pieces<'a> = Sequence<'a, Result<Piece>>;
+pub(crate) type Pieces<'a> = BoxedIter<'a, Result<Piece>>;
 
 /// The commits, newest first. Small ones share a piece, as handing one between threads costs as much as parsing it.
 pub(crate) fn open_commits<'a>(
     root: &'a TableStore,
     mut versions: Range<u64>,
     budget: &'a Budget,
-) -> Sequence<'a, Result<Pieces<'a>>> {
+) -> BoxedIter<'a, Result<Pieces<'a>>> {
     let per_stream = ((versions.end - versions.start) / 16).clamp(1, 32);
-    Sequence::new(std::iter::from_fn(move || {
+    Box::new(std::iter::from_fn(move || {
         let newest = versions.end.saturating_sub(per_stream).max(versions.start)..versions.end;
         versions.end = newest.start;
         if newest.is_empty() {
@@ -69,17 +69,17 @@ pub(crate) fn open_commits<'a>(
     }))
 }
 
-fn read_backwards(root: &TableStore, path: &str, budget: &Budget) -> Sequence<'static, Result<Lines>> {
+fn read_backwards(root: &TableStore, path: &str, budget: &Budget) -> BoxedIter<'static, Result<Lines>> {
     match JsonFile::open(root, path, budget) {
-        Ok(file) => Sequence::new(file.pieces_backwards()),
-        Err(error) => Sequence::new(std::iter::once(Err(error))),
+        Ok(file) => Box::new(file.pieces_backwards()),
+        Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }
 
 /// Groups lines into pieces. An error comes after the lines before it, which may be all that the reader needs.
 fn gather<'a>(mut all: impl Iterator<Item = Result<Lines>> + Send + 'a) -> Pieces<'a> {
     let mut failure = None;
-    Sequence::new(std::iter::from_fn(move || {
+    Box::new(std::iter::from_fn(move || {
         let mut piece = Vec::new();
         let mut bytes = 0;
         while failure.is_none() && bytes < PIECE_BYTES / 2 {
@@ -124,7 +124,7 @@ fn open_parquet(
 ) -> Result<Pieces<'static>> {
     let file = FileReader::open(source, budget).in_file(|| &name)?;
     let batches = file.batches(&wanted.columns_of(&file)).in_file(|| &name)?;
-    Ok(Sequence::new(batches.map(move |batch| Ok(Piece::Rows(batch.in_file(|| &name)?, name.clone())))))
+    Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.in_file(|| &name)?, name.clone())))))
 }
 
 impl Wanted<'_> {

@@ -6,8 +6,8 @@ use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_commits, open_part};
 use super::commit_path;
 use super::lines::JsonFile;
 use super::segment::Segment;
+use crate::base::BoxedIter;
 use crate::base::budget::Budget;
-use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Metadata, Protocol};
 use crate::error::{Result, error};
 use crate::storage::table_store::TableStore;
@@ -56,7 +56,7 @@ impl Head {
         {
             let wanted = Wanted { keys: &["protocol", "metaData"], detail: Detail::Files };
             let parts = checkpoint.paths.iter().map(|path| open_part(root, path, wanted, budget));
-            found.search(root, Sequence::new(parts), budget)?;
+            found.search(root, Box::new(parts), budget)?;
         }
         let version = segment.version;
         match (found.protocol, found.metadata) {
@@ -84,7 +84,7 @@ impl Found {
     fn search<'a>(
         &mut self,
         root: &TableStore,
-        files: Sequence<'_, Result<Pieces<'a>>>,
+        files: BoxedIter<'_, Result<Pieces<'a>>>,
         budget: &Budget,
     ) -> Result<()> {
         // Only lines with one of these signs are parsed: a key is either spelled out or has an escaped letter.

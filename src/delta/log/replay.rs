@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sidecar};
 use super::segment::Segment;
+use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::meter::Meter;
-use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, DeletionVector};
 use crate::error::{Error, Result};
 use crate::storage::table_store::{Place, TableStore};
@@ -130,7 +130,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
         let mut sidecars = Vec::new();
         let mut distinct = Keys::default();
-        self.read(Sequence::new(parts), Some(seen), &mut |outputs| {
+        self.read(Box::new(parts), Some(seen), &mut |outputs| {
             for uri in outputs.sidecars.drain(..) {
                 held.add(2 * (uri.len() + KEY_OVERHEAD))?;
                 // A sidecar that is named twice must not give its files twice.
@@ -141,13 +141,13 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
             pass_on(outputs)
         })?;
         let sidecars = sidecars.iter().map(|uri| open_sidecar(root, uri, wanted, budget));
-        self.read(Sequence::new(sidecars), Some(seen), &mut pass_on)
+        self.read(Box::new(sidecars), Some(seen), &mut pass_on)
     }
 
     /// `newer` holds the keys of all commits when a checkpoint is read. For commits, only `consume` can know them.
     fn read<'a>(
         &self,
-        files: Sequence<'_, Result<Pieces<'a>>>,
+        files: BoxedIter<'_, Result<Pieces<'a>>>,
         newer: Option<&Keys>,
         consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
     ) -> Result<()> {

@@ -8,7 +8,6 @@ use super::filter::ScanFilter;
 use super::plan::{Plan, ScanFile, plan};
 use crate::base::budget::Budget;
 use crate::base::options::Options;
-use crate::base::sequence::Sequence;
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::shape::Matching;
 use crate::error::{Context, Result, bail, excerpt};
@@ -205,7 +204,7 @@ impl Scan {
             let mut reading = Reading::with_filter(schema.clone(), filter, matching)?;
             reading.batch_rows = self.limit.unwrap_or(u64::MAX).max(1);
             reading.streams_per_file = (threads / count.max(1)).max(1) as u64;
-            Ok::<_, crate::Error>(reading.streams(Sequence::new((0..count).map(open))))
+            Ok::<_, crate::Error>(reading.streams(Box::new((0..count).map(open))))
         };
         let filter = self.filter.as_deref();
         let shared = budget.clone();

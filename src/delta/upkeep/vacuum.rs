@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::cutoff;
 use crate::base::budget::{Budget, Charge};
-use crate::base::sort::sort;
 use crate::delta::action::Action;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
@@ -109,7 +108,7 @@ impl Table {
             }
             Ok(())
         })?;
-        sort(&mut found.files);
+        found.files.sort_unstable();
         if how.applies {
             let delete = |path: &String| root.storage.delete(path).at(|| format!("deleting {}", root.describe(path)));
             needed.check_nothing_came_back(&snapshot, &found.files, &budget)?;

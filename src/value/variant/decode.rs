@@ -1,7 +1,6 @@
 //! Checks encoded variants and writes them as JSON.
 
 use super::layout::{Dictionary, Encoded, Items, MAX_NESTING, id, malformed};
-use crate::base::sort::sort;
 use crate::error::{Result, bail, error};
 use crate::json::writer::{quoted, write_between, write_string};
 use crate::value::text::scalar;
@@ -72,7 +71,7 @@ impl Validator<'_> {
         // Spark sorts names as UTF-16, not as the specification says, so disorder alone is not damage.
         let names = (0..fields.len).map(|index| self.dictionary.name(fields.id(index)));
         let mut names = names.collect::<Result<Vec<_>>>()?;
-        sort(&mut names);
+        names.sort_unstable();
         if names.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(malformed("an object has the same field twice"));
         }

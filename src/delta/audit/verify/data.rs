@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::rows::{Expectation, Fault, Rules, Seen};
 use super::{FindingKind, Record, as_damage, counted};
+use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::meter::Meter;
 use crate::base::row_set::RowSet;
-use crate::base::sequence::Sequence;
 use crate::delta::action::{Action, Add};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::replay::file_key;
@@ -97,12 +97,11 @@ enum Outcome {
     Failure(Error),
 }
 
-type Steps = Sequence<'static, Result<Step>>;
+type Steps = BoxedIter<'static, Result<Step>>;
 
 impl Checker<'_> {
     fn check(&self, files: &[Add<'static>], record: &mut Record) -> Result<()> {
-        let streams =
-            files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Sequence::new(once(Err(error)))));
+        let streams = files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Box::new(once(Err(error)))));
         let examine = |step| match step {
             Step::Begin(subject) => Ok((Outcome::Begin(subject), 1024)),
             Step::Rows(_, Err(error)) => Ok((Outcome::Failure(error), 1024)),
@@ -147,7 +146,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn streams(&self, add: &Add<'_>) -> Result<Sequence<'static, Result<Steps>>> {
+    fn streams(&self, add: &Add<'_>) -> Result<BoxedIter<'static, Result<Steps>>> {
         let located = self.snapshot.root().locate("", &add.path);
         let place = located.map_or_else(|_| add.path.to_string(), |place| place.as_str().to_owned());
         let mut subject = Subject { place, ..Subject::default() };
@@ -164,12 +163,12 @@ impl Checker<'_> {
             }
         };
         let subject = Arc::new(subject);
-        let begin: Steps = Sequence::new(once(Ok(Step::Begin(subject.clone()))));
+        let begin: Steps = Box::new(once(Ok(Step::Begin(subject.clone()))));
         let rows = groups.into_iter().flatten().map(move |group| {
             let subject = subject.clone();
-            Sequence::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows))))
+            Box::new(group.with_positions().map(move |rows| Ok(Step::Rows(subject.clone(), rows)))) as Steps
         });
-        Ok(Sequence::new(once(begin).chain(rows).chain(chunks).map(Ok)))
+        Ok(Box::new(once(begin).chain(rows).chain(chunks).map(Ok)))
     }
 
     /// The file with none of its rows hidden, since deleted rows must decode too.
@@ -271,7 +270,7 @@ impl Checker<'_> {
 fn chunk_steps(file: FileReader) -> Steps {
     let annotations = file.root().annotations();
     let leaves = annotations.len();
-    Sequence::new((0..file.footer().row_groups.len() * leaves).map(move |at| {
+    Box::new((0..file.footer().row_groups.len() * leaves).map(move |at| {
         let leaf = at % leaves;
         Ok(Step::Chunk { file: file.clone(), group: at / leaves, leaf, annotation: annotations[leaf] })
     }))

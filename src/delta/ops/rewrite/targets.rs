@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::row_set::RowSet;
-use crate::base::sequence::Sequence;
 use crate::delta::action::{Add, Part};
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
 use crate::delta::log::checkpoint::Detail;
@@ -159,7 +159,7 @@ impl Targets {
         files: &'a [usize],
         side: Side,
         reading: &'a Reading,
-    ) -> Sequence<'a, Result<Sequence<'a, Result<Piece>>>> {
+    ) -> BoxedIter<'a, Result<BoxedIter<'a, Result<Piece>>>> {
         let open_at = |at: usize| self.snapshot.open_added(&self.files[files[at]].add, &self.budget);
         let open_at = self.snapshot.root().open_ahead(files.len(), Box::new(open_at), &self.budget);
         let open = move |(at, &file): (usize, &usize)| {
@@ -174,9 +174,9 @@ impl Targets {
             let pieces = move |(batch, positions)| Piece { file, batch, positions };
             Ok(reading
                 .file_streams(data)?
-                .map(move |stream| Sequence::new(stream.with_positions().map(move |rows| rows.map(pieces)))))
+                .map(move |stream| Box::new(stream.with_positions().map(move |rows| rows.map(pieces))) as BoxedIter<_>))
         };
-        Sequence::new(flatten(files.iter().enumerate().map(open)))
+        Box::new(flatten(files.iter().enumerate().map(open)))
     }
 
     /// Reads whole rows, with the ids and versions that they must keep.
