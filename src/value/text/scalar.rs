@@ -162,8 +162,8 @@ pub(crate) fn write_time(out: &mut Vec<u8>, nanos: i64) {
     if fraction != 0 {
         out.push(b'.');
         match fraction {
-            _ if fraction % 1_000_000 == 0 => write_padded(out, fraction / 1_000_000, 3),
-            _ if fraction % 1000 == 0 => write_padded(out, fraction / 1000, 6),
+            _ if fraction.is_multiple_of(1_000_000) => write_padded(out, fraction / 1_000_000, 3),
+            _ if fraction.is_multiple_of(1000) => write_padded(out, fraction / 1000, 6),
             _ => write_padded(out, fraction, 9),
         }
     }
