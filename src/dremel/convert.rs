@@ -2,8 +2,7 @@
 
 use byteorder::{ByteOrder, LittleEndian};
 
-pub(crate) use super::calendar::Calendar;
-use super::calendar::rebase;
+use super::calendar::{Calendar, rebase};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::{ByteArrays, Values};
 use crate::error::{Error, Result, bail, error};

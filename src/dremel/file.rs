@@ -18,9 +18,12 @@ use crate::value::bounds::Bounds;
 use crate::value::column::Column;
 use crate::value::types::{DataType, Field, Schema};
 
-/// Cloning is cheap.
+/// An open file, and how far its statistics and page index are trusted. Cloning is cheap.
 #[derive(Clone)]
-pub(crate) struct FileReader(Arc<Opened>, Trust);
+pub(crate) struct FileReader {
+    opened: Arc<Opened>,
+    trust: Trust,
+}
 
 struct Opened {
     source: Arc<dyn ReadAt>,
@@ -46,38 +49,40 @@ impl FileReader {
         let mut root = Stored::from_schema(&footer.schema, budget.limits())?;
         adjust(&mut root);
         let _fetched = budget.charge(usize::try_from(source.tail_len()).unwrap_or(usize::MAX))?;
-        Ok(FileReader(Arc::new(Opened { source, footer, root, budget: budget.clone(), _fetched }), Trust::Seeking))
+        let opened = Opened { source, footer, root, budget: budget.clone(), _fetched };
+        Ok(FileReader { opened: Arc::new(opened), trust: Trust::Seeking })
     }
 
     /// The same file, trusted no further than this.
     pub fn trusting(self, most: Trust) -> Self {
-        FileReader(self.0, self.1.min(most))
+        FileReader { opened: self.opened, trust: self.trust.min(most) }
     }
 
     pub fn seeks_by_index(&self) -> bool {
-        self.1 == Trust::Seeking
+        self.trust == Trust::Seeking
     }
 
     pub fn source(&self) -> &Arc<dyn ReadAt> {
-        &self.0.source
+        &self.opened.source
     }
 
     pub fn footer(&self) -> &Footer {
-        &self.0.footer
+        &self.opened.footer
     }
 
     pub fn root(&self) -> &Stored {
-        &self.0.root
+        &self.opened.root
     }
 
     pub fn budget(&self) -> &Budget {
-        &self.0.budget
+        &self.opened.budget
     }
 
     /// The schema that the file alone implies, if all of it can be read.
     pub fn schema(&self) -> Result<Schema> {
-        let schema = self.0.root.schema();
-        schema.check_supported().map(|()| schema)
+        let schema = self.opened.root.schema();
+        schema.check_supported()?;
+        Ok(schema)
     }
 
     pub fn rows(&self) -> u64 {
@@ -95,19 +100,22 @@ impl FileReader {
         matching: Matching,
         constant: &dyn Fn(&Field) -> Result<Option<Column>>,
     ) -> Result<Arc<Shape>> {
-        Shape::bind(self.footer(), &self.0.root, wanted, matching, constant).map(Arc::new)
+        Shape::bind(self.footer(), &self.opened.root, wanted, matching, constant).map(Arc::new)
     }
 
     /// A reader of all rows for each row group, with fields matched by name.
     pub fn row_groups(&self, wanted: &Schema) -> Result<Vec<RowGroupReader>> {
         let shape = self.bind(wanted, Matching::ByName, &|_| Ok(None))?;
         let _readers = self.budget().charge(self.footer().row_groups.len() * size_of::<RowGroupReader>())?;
-        let groups = self.footer().row_groups.iter().enumerate().filter(|(_, group)| group.rows > 0);
-        let reader = |(index, rows)| {
-            let mut reader = RowGroupReader::new(self, &shape, index);
-            reader.select(std::slice::from_ref(&(0..rows))).map(|()| reader)
-        };
-        groups.map(|(index, group)| reader((index, group.rows))).collect()
+        let mut readers = Vec::new();
+        for (index, group) in self.footer().row_groups.iter().enumerate() {
+            if group.rows > 0 {
+                let mut reader = RowGroupReader::new(self, &shape, index);
+                reader.select(std::slice::from_ref(&(0..group.rows)))?;
+                readers.push(reader);
+            }
+        }
+        Ok(readers)
     }
 
     /// All rows, with fields matched by name.
@@ -124,7 +132,7 @@ impl FileReader {
                     if path.len() == 1 { &shape.schema.fields()[path[0]].data_type } else { &DataType::Void };
                 Bounds::constant(column.get(0, data_type).to_value())
             }
-            (_, Some((leaf, conversion))) if self.1 >= Trust::Skipping => match footer.chunk(row_group, leaf) {
+            (_, Some((leaf, conversion))) if self.trust >= Trust::Skipping => match footer.chunk(row_group, leaf) {
                 Ok(chunk) if chunk.slots == footer.row_groups[row_group].rows => {
                     Judge { footer, chunk: &chunk, conversion, budget: self.budget() }.chunk_bounds()
                 }
@@ -172,7 +180,8 @@ impl FileReader {
         let Some((leaf, conversion)) = leaf_at(shape, path) else { return no_index() };
         let chunk = footer.chunk(row_group, leaf)?;
         let rows = footer.row_groups[row_group].rows;
-        if self.1 == Trust::Nothing || chunk.column_index.is_none() || !chunk.has_known_order || chunk.slots != rows {
+        if self.trust == Trust::Nothing || chunk.column_index.is_none() || !chunk.has_known_order || chunk.slots != rows
+        {
             return no_index();
         }
         let locations = read_locations(&**self.source(), &chunk, rows, budget)?;

@@ -25,7 +25,7 @@ const BYTES_PER_BATCH: usize = 8 << 20;
 const FEWEST_BATCH_ROWS: usize = 256;
 const FIRST_PAGES_BYTES: u64 = 2 << 20;
 
-/// Nothing is read until the first batch is asked for.
+/// The batches of one row group. Nothing is read until the first batch is asked for.
 pub(crate) struct RowGroupReader {
     file: FileReader,
     shape: Arc<Shape>,
@@ -49,8 +49,16 @@ impl RowGroupReader {
     pub fn new(file: &FileReader, shape: &Arc<Shape>, index: usize) -> Self {
         let batch_rows = (VALUES_PER_BATCH / shape.leaves.len().max(1)).clamp(FEWEST_BATCH_ROWS, 8192);
         let batch_rows = batch_rows.min(BYTES_PER_BATCH / shape.constant_bytes().max(1)).max(1);
-        let (file, shape, ranges) = (file.clone(), shape.clone(), Buffer::new(file.budget()));
-        RowGroupReader { file, shape, index, leaves: Vec::new(), ranges, left: 0, batch_rows, next_rows: batch_rows }
+        RowGroupReader {
+            file: file.clone(),
+            shape: shape.clone(),
+            index,
+            leaves: Vec::new(),
+            ranges: Buffer::new(file.budget()),
+            left: 0,
+            batch_rows,
+            next_rows: batch_rows,
+        }
     }
 
     /// Makes batches no longer than this, for a caller that wants few rows.

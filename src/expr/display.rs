@@ -11,7 +11,7 @@ use crate::value::types::{DataType, QuotedName};
 impl Display for Expr {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let arg = |index: usize| &self.args[index];
-        // Operators group to the left, so only there does an equal need no parentheses.
+        // An operand of equal precedence needs no parentheses on the left, since operators group to the left.
         let left = || Operand(arg(0), self.precedence().max(Precedence::Sum));
         let right = || Operand(arg(1), self.precedence().tighter());
         match &self.op {

@@ -28,7 +28,8 @@ pub(super) enum Operation {
     Literal(Value),
     /// A column or a nested field, by its place among the paths that the expression reads.
     Input(usize),
-    /// The second argument, in which `Subject` stands for the first. Copying the first could double the tree per level.
+    /// Evaluates the second argument, in which `Subject` stands for the first.
+    /// Copying the first instead could double the tree at each level.
     With,
     Subject,
     And,
@@ -196,7 +197,7 @@ impl TypedExpr {
         })
     }
 
-    /// AND if false decides it, OR if true does.
+    /// Evaluates AND, which a false term decides, or OR, which a true one does.
     fn connective(&self, deciding: bool, scope: Scope<'_>) -> Result<Value> {
         let mut result = Some(!deciding);
         for term in &self.args {

@@ -1,4 +1,4 @@
-//! Where a table's own expressions, which mean what they mean to Spark, are typed otherwise than a user's.
+//! Types the expressions that a table stores. They follow Spark's rules, which differ from those for a user's.
 
 use super::arithmetic::Operator;
 use super::ast::{Expr, Op};
@@ -161,7 +161,7 @@ impl Binder<'_> {
         }
     }
 
-    /// An item that cannot be cast fails only if no earlier one matches.
+    /// Casts the items to one type. An item that cannot be cast fails only if no earlier one matches.
     fn unify_lazily(&mut self, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let was_conditional = std::mem::replace(&mut self.is_conditional, true);
         let unified = self.unify(args);

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
 
-/// The terms of each method have passed the binder, so their number and their types are right.
+/// Spells calls and operators. The terms of each method have passed the binder, so their number and their types are right.
 impl Speller<'_> {
     pub(super) fn arithmetic(&self, op: &Op, mut terms: Vec<Term>) -> Expr {
         let dates = terms.iter().filter(|term| term.data_type == DataType::Date).count();

@@ -69,7 +69,7 @@ impl Speller<'_> {
         self.comparison(&Op::Compare(comparison), copy, other)
     }
 
-    /// Here each item meets the subject alone, but Spark casts them all to one type.
+    /// Spells `IN`. We compare each item with the subject on its own, but Spark casts them all to one type.
     pub(super) fn is_in(&mut self, mut terms: Vec<Term>) -> Result<Expr> {
         let subject = terms.remove(0);
         if terms.is_empty() {

@@ -8,7 +8,7 @@ pub(super) struct Wide {
     magnitude: Magnitude,
 }
 
-/// Always below 2^255, so that doubling cannot overflow.
+/// An unsigned number. It is always below 2^255, so that doubling cannot overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Magnitude {
     high: u128,
@@ -106,7 +106,7 @@ impl Wide {
         Some((quotient, Wide { magnitude: remainder, ..self }))
     }
 
-    /// Halves go away from zero.
+    /// The quotient, with halves rounded away from zero.
     pub fn rounded_quotient(self, divisor: Self) -> Option<Self> {
         let (quotient, Wide { magnitude: remainder, .. }) = self.divided(divisor)?;
         let carry = Magnitude { high: 0, low: (remainder.plus(remainder) >= divisor.magnitude).into() };

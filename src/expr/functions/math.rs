@@ -48,12 +48,13 @@ fn negative(call: &Call<'_>) -> Result<Value> {
     in_range(call, negated)
 }
 
-/// Null where the logarithm is undefined.
+/// Applies `log`, or gives null where the logarithm is undefined.
 fn logarithm(call: &Call<'_>, log: fn(f64) -> f64) -> Result<Value> {
     Ok(if call.real(0) <= 0.0 { Value::Null } else { log(call.real(0)).into() })
 }
 
-/// Halves go away from zero. A binary fraction is rounded as it prints when it is a double, so 2.675 gives 2.68.
+/// Rounds halves away from zero.
+/// A binary fraction is rounded as it prints when it is a double, so 2.675 gives 2.68.
 fn round(call: &Call<'_>) -> Option<Value> {
     let value = call.value(0);
     let places = call.whole(1).clamp(-400, 400) as i32;

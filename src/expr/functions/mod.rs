@@ -17,12 +17,12 @@ use crate::value::types::DataType;
 #[derive(Debug)]
 pub(super) struct Function {
     pub name: &'static str,
-    /// The last one stands for any further arguments.
+    /// What each argument is cast to. The last parameter stands for any further arguments.
     pub parameters: &'static [Parameter],
     pub fewest: usize,
     pub most: usize,
     pub returns: Returns,
-    /// Otherwise a null argument makes the result null, and `run` is not called.
+    /// Whether `run` is given nulls. If not, a null argument makes the result null.
     pub takes_nulls: bool,
     pub run: fn(&Call<'_>) -> Result<Value>,
 }
@@ -162,7 +162,7 @@ impl Call<'_> {
         self.value(index).as_f64().unwrap_or_default()
     }
 
-    /// To be called before a result of that size is made.
+    /// Fails if a result of that size would not fit. Call it before making the result.
     fn make_room(&self, bytes: usize) -> Result<()> {
         if bytes <= self.room { Ok(()) } else { Err(out_of_room()) }
     }

@@ -71,7 +71,7 @@ fn item(call: &Call<'_>, index: i64) -> Option<Value> {
     items(call).get(usize::try_from(index).ok()?).cloned()
 }
 
-/// Counts from 1, or from -1 at the end.
+/// Looks up a key or a position. Positions count from 1, or from -1 at the end.
 fn element_at(call: &Call<'_>) -> Result<Option<Value>> {
     match call.whole(1) {
         0 => bail!(InvalidInput, "the first element has the index 1, not 0"),
@@ -87,7 +87,7 @@ fn in_bounds(call: &Call<'_>, item: Option<Value>) -> Result<Value> {
     })
 }
 
-/// The arguments are all the keys, then all the values.
+/// Builds a map. The arguments are all the keys, then all the values.
 fn map(call: &Call<'_>) -> Result<Value> {
     let count = call.args.len() / 2;
     // Adding zero turns -0.0 into 0.0, which Spark does to a key.
@@ -108,7 +108,7 @@ fn map(call: &Call<'_>) -> Result<Value> {
     }
 }
 
-/// Nulls are passed over.
+/// The greatest or the least argument, ignoring nulls.
 fn extreme(call: &Call<'_>, side: Ordering) -> Value {
     let values = call.values().filter(|value| !value.is_null());
     values.reduce(|best, next| if compare(next, best) == Some(side) { next } else { best }).cloned().into()

@@ -24,7 +24,7 @@ pub(super) fn pow(base: f64, exponent: f64) -> f64 {
     if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { libm::pow(base, exponent) }
 }
 
-/// The number is above zero, or NaN. So it is for the other logarithms.
+/// The natural logarithm. As for the other logarithms, the number must be above zero or NaN.
 pub(super) fn ln(number: f64) -> f64 {
     if !number.is_finite() {
         return number;

@@ -123,7 +123,7 @@ fn pad(call: &Call<'_>, at_start: bool) -> Result<Value> {
     Ok(if at_start { padding + text } else { text.to_owned() + &padding }.into())
 }
 
-/// Zero if the text lacks the part.
+/// Where the part first starts, counted from 1, or 0 if the text lacks it.
 fn position(text: &str, part: &str) -> i64 {
     text.find(part).map_or(0, |at| text[..at].chars().count() as i64 + 1)
 }

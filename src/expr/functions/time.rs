@@ -78,7 +78,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("timestamp_micros", &[Long], TIMESTAMP, |call| timestamp(Some(call.whole(0)))),
 ];
 
-/// No call can spell this name.
+/// The function behind `EXTRACT(SECOND ..)`. Its name has a space, so that no call can spell it.
 const EXACT_SECOND: &str = "extract second";
 
 pub static ADD_INTERVAL: Function = function("interval", &[Instant, Whole, Text], TIMESTAMP, |call| {
@@ -190,7 +190,7 @@ fn civil(call: &Call<'_>) -> (i64, u32, u32) {
     civil_from_days(call.whole(0))
 }
 
-/// Monday is 0.
+/// The day of the week, where Monday is 0.
 pub(super) fn weekday(days: i64) -> i64 {
     (days + 3).rem_euclid(7)
 }
@@ -206,7 +206,7 @@ pub fn checked_days(year: i64, month: i64, day: i64) -> Option<i64> {
     exists.then(|| days_from_civil(year, month as u32, day as u32))
 }
 
-/// A day that the new month lacks becomes its last.
+/// Adds months to a date. A day that the new month lacks becomes its last.
 fn add_months(days: i64, count: i64) -> Option<i64> {
     let (year, month, day) = civil_from_days(days);
     let months = (year * 12 + i64::from(month) - 1).checked_add(count)?;

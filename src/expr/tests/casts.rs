@@ -1,3 +1,5 @@
+//! Tests of casts.
+
 use super::*;
 use crate::base::budget::{Budget, Buffer};
 use crate::expr::cast::cast_value;

@@ -1,3 +1,5 @@
+//! Tests of the limits on expressions.
+
 use super::*;
 use crate::ErrorKind;
 use crate::base::budget::Budget;

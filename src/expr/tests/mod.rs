@@ -1,3 +1,5 @@
+//! Helpers that the tests of expressions share.
+
 mod casts;
 mod limits;
 mod properties;

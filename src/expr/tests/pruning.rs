@@ -1,3 +1,5 @@
+//! Tests of what bounds prove about a condition.
+
 use super::*;
 use crate::expr::Predicate;
 use crate::value::bounds::Bounds;

@@ -1,3 +1,5 @@
+//! Tests of parsing and displaying.
+
 use super::*;
 use crate::expr::{Predicate, col, lit, parse_path};
 use crate::{Decimal, Field};

@@ -1,3 +1,5 @@
+//! Tests of encoding, checking and printing variants.
+
 use proptest::prelude::*;
 
 use super::Variant;
