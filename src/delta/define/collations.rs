@@ -1,7 +1,6 @@
 //! Keeps the collations in a field's metadata true when the field changes.
 
 use super::columns::parts_of;
-pub(crate) use crate::expr::collation::require_bytewise;
 use crate::expr::collation::{COLLATIONS, collations_of};
 use crate::value::types::{DataType, Field};
 
