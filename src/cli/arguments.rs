@@ -40,8 +40,8 @@ const SWITCHES: &[&str] = &[
 /// Splits `--flag=value`, and moves the positional words behind `--`, so that `-` and `-5` can be among them.
 pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<String>, Options)> {
     let not_text = |word: OsString| Failure::usage(format!("the argument {word:?} is not UTF-8"));
-    let mut words =
-        arguments.map(|word| word.into_string().map_err(not_text)).collect::<Outcome<Vec<_>>>()?.into_iter();
+    let words = arguments.map(|word| word.into_string().map_err(not_text)).collect::<Outcome<Vec<_>>>()?;
+    let mut words = words.into_iter();
     let mut flags = Vec::new();
     let mut positionals = Vec::new();
     let mut options = Options::new();
@@ -74,13 +74,17 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
                 Some(limit) => *limit = number()?,
                 None if flag == "--threads" => options = options.threads(number()?.min(1024) as usize),
                 None if SWITCHES.contains(&flag) => return Err(Failure::usage(format!("{flag} takes no value"))),
-                None => flags.extend([flag.to_owned()].into_iter().chain(value)),
+                None => {
+                    flags.push(flag.to_owned());
+                    flags.extend(value);
+                }
             }
         }
     }
     Ok((arrange(flags, positionals), options.limits(limits)))
 }
 
+/// Puts the command first, then its flags, then `--` and the other words.
 fn arrange(flags: Vec<String>, positionals: Vec<String>) -> Vec<String> {
     let mut positionals = positionals.into_iter();
     match positionals.next() {
@@ -88,8 +92,13 @@ fn arrange(flags: Vec<String>, positionals: Vec<String>) -> Vec<String> {
         None => flags,
         Some(help) if help == "help" => positionals.take(1).chain(["--help".to_owned()]).collect(),
         Some(command) => {
-            let separator = (positionals.len() > 0).then(|| "--".to_owned());
-            [command].into_iter().chain(flags).chain(separator).chain(positionals).collect()
+            let mut words = vec![command];
+            words.extend(flags);
+            if positionals.len() > 0 {
+                words.push("--".to_owned());
+            }
+            words.extend(positionals);
+            words
         }
     }
 }

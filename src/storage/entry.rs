@@ -93,7 +93,7 @@ impl<'a> Entry<'a> {
             EntryKind::Local(entry) => match entry.metadata().and_then(|found| Ok((found.len(), found.modified()?))) {
                 Ok((size, modified)) => Ok(Some(Details { size, modified: millis_since_1970(modified) })),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-                Err(error) => Err(error).at(|| self.name),
+                Err(error) => Err(error).in_file(|| self.name),
             },
         }
     }

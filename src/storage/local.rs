@@ -13,7 +13,7 @@ use super::url::{local_location, local_path};
 use super::{Entry, NewFile, Storage};
 use crate::base::options::Options;
 use crate::base::source::{ReadAt, check_range};
-use crate::error::{Context, ErrorKind, Result, bail, error};
+use crate::error::{Context, ErrorKind, Remedy, Result, bail, error};
 
 /// The store of a local directory, given as a path or a `file://` URL. The directory need not exist yet.
 ///
@@ -29,7 +29,7 @@ use crate::error::{Context, ErrorKind, Result, bail, error};
 /// ```
 pub fn local_storage(directory: impl AsRef<Path>) -> Result<Arc<dyn Storage>> {
     let directory = directory.as_ref();
-    Ok(Arc::new(LocalStorage::new(&local_location(directory)?, false).at(|| directory.display())?))
+    Ok(Arc::new(LocalStorage::new(&local_location(directory)?, false).in_file(|| directory.display())?))
 }
 
 #[derive(Clone)]
@@ -88,8 +88,12 @@ impl LocalStorage {
         }
         let Some(target) = unless_missing(fs::canonicalize(place))? else { return Ok(None) };
         if !may_leave && !target.starts_with(fs::canonicalize(&self.root)?) {
-            let remedy = if self.follows_links_out { "nothing there is deleted" } else { super::table_store::REMEDY };
-            bail!(LimitExceeded, "the symbolic link {} leads out of the table; {remedy}", place.display());
+            let link = place.display();
+            let outside = error!(LimitExceeded, "the symbolic link {link} leads out of the table").with_file(link);
+            if self.follows_links_out {
+                return Err(outside.note("nothing there is deleted"));
+            }
+            return Err(outside.suggest("allow that with", Remedy::AllowExternalPaths));
         }
         Ok(Some(fs::metadata(target)?))
     }

@@ -13,10 +13,8 @@ use super::{LocalStorage, OpenHints, Storage};
 use crate::base::budget::Budget;
 use crate::base::options::Options;
 use crate::base::source::ReadAt;
-use crate::error::{Context, Result, bail, excerpt};
+use crate::error::{Context, Remedy, Result, bail, error, excerpt};
 use crate::sys::parallel::Workers;
-
-pub(crate) const REMEDY: &str = "allow that with --allow-external-paths or Options::allow_external_paths";
 
 /// A table's store, with the rules for reaching it.
 pub(crate) struct TableStore {
@@ -56,7 +54,8 @@ impl TableStore {
         match target(location, &options)? {
             Target::Store(storage) => Ok(TableStore::new(storage, options)),
             Target::Local(directory) => {
-                let storage = LocalStorage::new(&directory, false).at(|| location.display())?.with_options(&options);
+                let storage =
+                    LocalStorage::new(&directory, false).in_file(|| location.display())?.with_options(&options);
                 let name = location.to_string_lossy().into_owned();
                 // This does not go through `new`, so that a program that opens only directories links no remote code.
                 Ok(TableStore { name, ..TableStore::assemble(Arc::new(storage), None, options) })
@@ -121,7 +120,9 @@ impl TableStore {
     pub fn resolve<'a>(&self, directory: &str, uri: &'a str) -> Result<Place<'a>> {
         match self.locate(directory, uri)? {
             Place::Outside(location) if !self.options.allow_external_paths => {
-                bail!(LimitExceeded, "the log names `{}`, which is outside the table; {REMEDY}", excerpt(&location))
+                let outside =
+                    error!(LimitExceeded, "the log names `{}`, which is outside the table", excerpt(&location));
+                Err(outside.with_file(location).suggest("allow that with", Remedy::AllowExternalPaths))
             }
             place => Ok(place),
         }
@@ -144,7 +145,7 @@ impl TableStore {
             Place::Outside(location) if Address::of_location(&location).origin != self.homes[0].origin => {
                 bail!(Unsupported, "the log names `{}`, which is in another store than the table", excerpt(&location))
             }
-            Place::Outside(location) => self.storage.open_external(&location).at(|| &location),
+            Place::Outside(location) => self.storage.open_external(&location).in_file(|| &location),
         }
     }
 
@@ -164,7 +165,7 @@ impl TableStore {
     }
 
     fn open_with(&self, path: &str, hints: &OpenHints) -> Result<Arc<dyn ReadAt>> {
-        self.storage.open_with(path, hints).at(|| self.describe(path))
+        self.storage.open_with(path, hints).in_file(|| self.describe(path))
     }
 
     /// A file of the table, for a message.
@@ -209,7 +210,7 @@ mod tests {
         for uri in ["../x", "a/%2e%2e/%2E%2E/x", "..%2Fx", "/table2/x", "//host/table/x", "file:///table/x", "C:/x"] {
             let refusal = root.resolve("", uri).unwrap_err();
             assert_eq!(refusal.kind(), ErrorKind::LimitExceeded, "{uri}");
-            assert!(refusal.to_string().contains("--allow-external-paths"));
+            assert_eq!(refusal.remedies(), [Remedy::AllowExternalPaths]);
         }
         assert_eq!(root.resolve("a/b", "../../../x").unwrap_err().kind(), ErrorKind::LimitExceeded);
         for uri in ["", ".", "a%00b", "%ff"] {

@@ -3,6 +3,7 @@
 mod audit;
 mod damage;
 mod embedding;
+mod errors;
 mod fixtures;
 mod generate;
 mod pruning;

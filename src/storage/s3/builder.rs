@@ -14,7 +14,7 @@ use super::environment::{Environment, Variables};
 use super::sign::S3Credentials;
 use crate::base::limits::Cancel;
 use crate::base::options::Options;
-use crate::error::{Context, Result, bail, error};
+use crate::error::{Context, Remedy, Result, bail, error};
 use crate::storage::remote::retry::Retries;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -118,11 +118,12 @@ impl S3Builder {
         let region = self.region.take().unwrap_or_else(|| "us-east-1".to_owned());
         let endpoint = Endpoint::new(self.endpoint.as_deref(), &region, &bucket, self.allow_http == Some(true))?;
         let Some(credentials) = self.credentials.take() else {
-            bail!(
-                InvalidInput,
-                "no S3 credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, \
-                 or give --anonymous for a public bucket"
+            let advice = format!(
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or give {} for a public bucket",
+                Remedy::Anonymous
             );
+            let missing = error!(InvalidInput, "no S3 credentials were found");
+            return Err(missing.note(advice).with_remedies([Remedy::Anonymous]));
         };
         let retries = Retries {
             attempts: self.attempts.unwrap_or(DEFAULT_ATTEMPTS).clamp(1, 100),
@@ -195,7 +196,8 @@ impl S3Builder {
 
     fn roots(&self) -> Result<RootCerts> {
         let Some(path) = &self.ca_bundle else { return Ok(RootCerts::WebPki) };
-        let pem = fs::read(path).map_err(|cause| error!(InvalidInput, "{cause}"));
+        let pem = fs::read(path)
+            .map_err(|cause| error!(InvalidInput, "{cause}").with_file(path.display()).with_source(cause));
         let pem = pem.at(|| format!("the CA bundle {}", path.display()))?;
         let certificate = |item| if let PemItem::Certificate(certificate) = item { Some(certificate) } else { None };
         let certificates: Vec<_> = parse_pem(&pem).map_while(Result::ok).filter_map(certificate).collect();

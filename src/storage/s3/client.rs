@@ -115,13 +115,16 @@ impl Client {
             _ => None,
         };
         if let Some(rustls::Error::InvalidCertificate(_)) = tls {
-            return Fault::lasting(error.note("AWS_CA_BUNDLE names a file of certificates to trust"));
+            return Fault::lasting(
+                error.with_source(cause).note("AWS_CA_BUNDLE names a file of certificates to trust"),
+            );
         }
         let was_not_sent = match &cause {
             HostNotFound | ConnectionFailed | Timeout(ureq::Timeout::Connect) => true,
             Io(cause) => cause.kind() == io::ErrorKind::ConnectionRefused,
             _ => false,
         };
+        let error = error.with_source(cause);
         Fault { may_have_happened: !was_not_sent, ..Fault::garbled(error) }
     }
 
@@ -182,5 +185,5 @@ impl Reply {
 }
 
 fn cut_off(cause: io::Error) -> Fault {
-    Fault::garbled(error!(Io, "the store's reply was cut off: {cause}"))
+    Fault::garbled(error!(Io, "the store's reply was cut off: {cause}").with_source(cause))
 }

@@ -98,7 +98,7 @@ impl<'a> Environment<'a> {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 Ok(String::new())
             }
-            text => text.at(|| path.display()),
+            text => text.in_file(|| path.display()),
         }
     }
 }

@@ -170,7 +170,7 @@ fn dropping_and_renaming_need_mapping_and_the_error_says_how_to_get_it() {
         [1.into(), vec![Value::from(item)].into()],
     );
     store.change(|txn| txn.append(Row::new(txn.schema(), [0.into(), inner?.into()])));
-    let words = "set-property delta.columnMapping.mode=name";
+    let words = r#"Transaction::set_property("delta.columnMapping.mode", "name")"#;
     store.refuse(InvalidInput, words, |txn| txn.drop_column("s.a"));
     store.refuse(InvalidInput, words, |txn| txn.rename_column("id", "key"));
     let report = store.change(|txn| {
