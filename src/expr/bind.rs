@@ -1,7 +1,7 @@
 //! Resolves names, gives each node its type and folds constants.
 
 use std::collections::HashMap;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use super::arithmetic::Operator;
 use super::ast::{Expr, Op, too_deep};
@@ -15,6 +15,7 @@ use super::lexer::at_character;
 use super::like::Pattern;
 use super::spark::Dialect;
 use crate::error::{Error, Result, bail, error};
+use crate::sys::clock;
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Schema};
 
@@ -44,7 +45,7 @@ pub(super) fn literal(value: Value) -> Result<TypedExpr> {
 
 impl<'a> Binder<'a> {
     pub fn new(schema: &'a Schema, dialect: Dialect) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
+        let now = clock::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
         Binder {
             schema,
             dialect,

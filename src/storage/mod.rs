@@ -31,7 +31,6 @@ pub use memory::MemoryStorage;
 use crate::base::options::Options;
 use crate::base::source::ReadAt;
 use crate::error::{Error, Result, bail, error};
-pub(crate) use crate::sys::clock::now_millis;
 
 /// The files of one table.
 ///

@@ -10,6 +10,12 @@ use crate::craft::*;
 use crate::hostile::{COLUMN, COMMIT};
 use crate::support::Sandbox;
 
+// The exit codes of the kinds of error.
+const NOT_FOUND: i32 = 3;
+const CORRUPT: i32 = 5;
+const UNSUPPORTED: i32 = 6;
+const LIMIT_EXCEEDED: i32 = 7;
+
 fn table_naming(sandbox: &Sandbox, path: &str) {
     sandbox.write(COMMIT, first_commit(COLUMN, "", &format!(r#"{{"add":{{"path":"{path}","size":1}}}}"#)));
 }
@@ -32,7 +38,7 @@ fn a_table_reaches_outside_itself_only_when_allowed_and_never_deletes_there() {
         &format!("file://{absolute}"),
     ] {
         table_naming(&sandbox, path);
-        sandbox.fails(&["read", "t"], 7, &["--allow-external-paths"]);
+        sandbox.fails(&["read", "t"], LIMIT_EXCEEDED, &["--allow-external-paths"]);
         assert_eq!(sandbox.ok(&["read", "t", "--allow-external-paths"]), "{\"x\":7}\n", "{path}");
     }
     sandbox.ok(&["delete", "t", "--all", "--allow-external-paths"]);
@@ -45,7 +51,7 @@ fn a_pipe_in_a_table_is_not_opened() {
     let sandbox = Sandbox::new();
     table_naming(&sandbox, "pipe");
     assert!(Command::new("mkfifo").arg(sandbox.path("t/pipe")).status().unwrap().success());
-    sandbox.fails(&["read", "t"], 5, &["pipe", "regular file"]);
+    sandbox.fails(&["read", "t"], CORRUPT, &["pipe", "regular file"]);
 }
 
 #[test]
@@ -65,7 +71,7 @@ fn partition_values_and_names_cannot_steer_a_write() {
 fn control_characters_from_a_table_are_escaped_in_errors_and_reports() {
     let sandbox = Sandbox::new();
     table_naming(&sandbox, "%1b[2Jgone");
-    sandbox.fails(&["read", "t"], 3, &[r"\u{1b}[2Jgone"]);
+    sandbox.fails(&["read", "t"], NOT_FOUND, &[r"\u{1b}[2Jgone"]);
     assert!(!sandbox.ok(&["scan", "t", "--format", "paths"]).contains('\x1b'));
 }
 
@@ -73,7 +79,7 @@ fn control_characters_from_a_table_are_escaped_in_errors_and_reports() {
 fn vacuum_spares_what_a_hidden_link_keeps_alive() {
     let vacuum = ["vacuum", "t", "--retain", "0s", "--force", "--apply"];
     let row = Craft::new(INT32, REQUIRED, 1).data(1, PLAIN, &[7, 0, 0, 0]).bytes();
-    for (link, target, code) in [("_link", "real", 6), ("_folder/link", "../real", 0)] {
+    for (link, target, code) in [("_link", "real", UNSUPPORTED), ("_folder/link", "../real", 0)] {
         let sandbox = Sandbox::new();
         table_naming(&sandbox, &format!("{link}/data"));
         sandbox.write("t/real/data", &row);
@@ -86,7 +92,7 @@ fn vacuum_spares_what_a_hidden_link_keeps_alive() {
     let sandbox = Sandbox::new();
     sandbox.write("t/real/00000000000000000000.json", first_commit(COLUMN, "", ""));
     symlink("real", sandbox.path("t/_delta_log")).unwrap();
-    sandbox.fails(&vacuum, 6, &["_delta_log", "symbolic link"]);
+    sandbox.fails(&vacuum, UNSUPPORTED, &["_delta_log", "symbolic link"]);
     assert_eq!(sandbox.ok(&["count", "t"]), "0\n");
 }
 
@@ -94,5 +100,5 @@ fn vacuum_spares_what_a_hidden_link_keeps_alive() {
 fn a_directory_in_the_place_of_the_next_commit_is_damage() {
     let sandbox = Sandbox::with_sales();
     fs::create_dir(sandbox.path("sales/_delta_log/00000000000000000003.json")).unwrap();
-    sandbox.fails(&["delete", "sales", "--all"], 5, &["00000000000000000003.json", "regular file"]);
+    sandbox.fails(&["delete", "sales", "--all"], CORRUPT, &["00000000000000000003.json", "regular file"]);
 }

@@ -21,7 +21,7 @@ use super::snapshot::Snapshot;
 use crate::base::limits::Limits;
 use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::expr::parse_path;
-use crate::storage::now_millis;
+use crate::sys::clock::now_millis;
 use crate::sys::random::new_uuid;
 use crate::value::fields::for_each_field;
 use crate::value::types::{DataType, Field, Schema, same_name};

@@ -5,7 +5,7 @@ use super::state::SideState;
 use crate::delta::action::Txn;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Result, bail, excerpt};
-use crate::storage::now_millis;
+use crate::sys::clock::now_millis;
 
 /// An application version that a transaction is to record.
 pub(crate) struct App {

@@ -8,7 +8,7 @@ use crate::delta::define::settings::{TARGET_FILE_SIZE, parse_file_size};
 use crate::delta::properties::APPEND_ONLY;
 use crate::delta::write::files::{FileKind, FileWriter};
 use crate::error::{Result, bail};
-use crate::storage::now_millis;
+use crate::sys::clock::now_millis;
 use crate::value::types::{DataType, Field};
 
 const DEFAULT_FILE_SIZE: u64 = 128 << 20;

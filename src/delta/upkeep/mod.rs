@@ -7,7 +7,7 @@ pub(crate) mod vacuum;
 
 use std::time::Duration;
 
-use crate::storage::now_millis;
+use crate::sys::clock::now_millis;
 
 /// The time, as the log counts it, that lies a retention period back.
 pub(crate) fn cutoff(retention: Duration) -> i64 {

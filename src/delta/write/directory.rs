@@ -1,6 +1,6 @@
 //! The names of partition directories.
 
-use std::fmt::Write as _;
+use crate::storage::percent;
 
 /// Directory names are only a convenience, so they are cut to what every file system takes.
 const LONGEST_DIRECTORY: usize = 200;
@@ -15,11 +15,8 @@ pub(crate) fn directory_name(name: &str, value: Option<&str>) -> String {
             if directory.len() >= stop {
                 break;
             }
-            if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) || is_inner_dot {
-                directory.push(byte.into());
-            } else {
-                let _ = write!(directory, "%{byte:02X}");
-            }
+            let plain: &[u8] = if is_inner_dot { b"." } else { b"-_" };
+            percent::push_byte(&mut directory, byte, plain);
         }
         directory.push(end);
     }
