@@ -8,5 +8,6 @@ mod fixtures;
 mod generate;
 mod pruning;
 mod released;
+mod stores;
 mod values;
 mod writing;
