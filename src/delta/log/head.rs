@@ -65,7 +65,7 @@ impl Head {
                 let missing = if protocol.is_none() { "protocol" } else { "metaData" };
                 let name = &root.name;
                 let lack = error!(Corrupt, "the log of `{name}` has no `{missing}` action for version {version}");
-                return Err(lack.with_version(version));
+                Err(lack.with_version(version))
             }
         }
     }

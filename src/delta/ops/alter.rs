@@ -258,7 +258,7 @@ fn require_free(fields: &[Field], name: &str) -> Result<()> {
     match fields.iter().find(|field| same_name(&field.name, name)) {
         Some(taken) => {
             let refusal = error!(InvalidInput, "there is a column `{}` already", taken.name);
-            return Err(refusal.with_column(&taken.name));
+            Err(refusal.with_column(&taken.name))
         }
         None => Ok(()),
     }

@@ -143,7 +143,7 @@ pub(super) fn bind(dialect: &Dialect, plan: &Plan) -> Result<Vec<Option<usize>>>
     match fields.iter().zip(givers).find(|(field, giver)| !field.nullable && giver.is_none()) {
         Some((field, _)) => {
             let refusal = error!(InvalidInput, "the column `{}` is NOT NULL, but the input lacks it", field.name);
-            return Err(refusal.with_column(&field.name));
+            Err(refusal.with_column(&field.name))
         }
         None => Ok(targets),
     }

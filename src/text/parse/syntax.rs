@@ -63,7 +63,7 @@ pub(crate) fn is_parquet(head: &[u8], extension: Option<InputFormat>) -> Result<
         }
         _ if [&b"<!doctype "[..], b"<html", b"<?xml "].iter().any(starts_with) => {
             let markup = error!(Unsupported, "it is a web page or XML, not rows");
-            return Err(markup.suggest("if it is CSV after all, say so with", Remedy::InputFormat));
+            Err(markup.suggest("if it is CSV after all, say so with", Remedy::InputFormat))
         }
         _ => {
             Ok(extension == Some(InputFormat::Parquet)
