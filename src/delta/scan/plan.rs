@@ -193,7 +193,8 @@ fn plan_once(
         }
         Ok(())
     })?;
-    files.sort_by_key(|file| (file.modified, Reverse(file.met_as)));
+    // No two keys are equal, so the sort need not be stable, and takes no memory outside the budget.
+    files.sort_unstable_by_key(|file| (file.modified, Reverse(file.met_as)));
     let (SplitFilter { pushed, residual, .. }, _partitions) = planner.finish();
     Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })
 }
