@@ -133,17 +133,18 @@ fn without_duplicate_keys(entries: Entries, budget: &Budget) -> Result<Entries> 
         } else {
             let _set = budget.charge(pairs.len() * 3 * size_of::<MapKey>())?;
             let mut seen = HashSet::with_capacity(pairs.len());
+            let first = shadowed.len();
             for pair in pairs.rev() {
                 if !seen.insert(key(pair)) {
                     shadowed.push(pair as u32)?;
                 }
             }
+            shadowed[first..].reverse();
         }
     }
     if shadowed.is_empty() {
         return Ok(entries);
     }
-    shadowed.sort_unstable();
     let mut kept = Buffer::new(budget);
     for pair in 0..keys.len() as u32 {
         if shadowed.binary_search(&pair).is_err() {

@@ -2,7 +2,7 @@
 //!
 //! For a store whose reads are fast, each of these does the plain thing.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use crate::base::budget::Budget;
@@ -60,7 +60,7 @@ impl TableStore {
             return open;
         }
         let budget = budget.clone();
-        let ready = Mutex::new(BTreeMap::new());
+        let ready = Mutex::new(HashMap::new());
         Box::new(move |first| {
             let ready = || ready.lock().unwrap_or_else(PoisonError::into_inner);
             let has_room = || budget.held() < budget.limits().memory / 4;
