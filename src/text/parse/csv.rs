@@ -74,7 +74,7 @@ impl<'a> Rows<'a> {
             if let Some(place) = cells.get_mut(count) {
                 *place = cell;
             }
-            count = count + 1;
+            count += 1;
             has_ended = is_last;
         }
         if count != cells.len() {

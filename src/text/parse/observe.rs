@@ -236,7 +236,7 @@ impl<'a> Observer<'a> {
             };
             self.value(field, json, depth + 1)?;
             more = json.more(b'}')?;
-            position = position + 1;
+            position += 1;
         }
         Ok(())
     }
