@@ -83,3 +83,8 @@ pub use value::owned::{Row, Value};
 pub use value::types::{DataType, Field, Schema};
 pub use value::variant::{Variant, VariantRef};
 pub use value::view::{ArrayRef, MapRef, RowRef, ValueRef};
+
+/// Runs the examples of the library guide as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;
