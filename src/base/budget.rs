@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::limits::{Cancel, Limit, Limits};
+use super::options::Options;
 use crate::error::{Result, bail, error};
 
 /// What one operation has used of its limits. All of its threads share it.
@@ -22,9 +23,19 @@ struct Account {
     stored: AtomicU64,
 }
 
-impl Budget {
-    pub fn new(limits: Limits, cancel: Cancel) -> Self {
+impl Options {
+    /// The allowance for one operation. Only a public function calls this, as it begins, and hands the result down.
+    pub(crate) fn budget(&self) -> Budget {
+        let limits = self.limits.clone();
+        let cancel = self.cancel.clone();
         Budget(Arc::new(Account { limits, cancel, ..Account::default() }))
+    }
+}
+
+impl Budget {
+    #[cfg(test)]
+    pub fn new(limits: Limits, cancel: Cancel) -> Self {
+        Options::new().limits(limits).cancel_with(cancel).budget()
     }
 
     pub fn limits(&self) -> &Limits {

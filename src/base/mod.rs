@@ -5,6 +5,7 @@ pub(crate) mod limits;
 pub(crate) mod meter;
 pub(crate) mod options;
 pub(crate) mod row_set;
+pub(crate) mod share;
 pub(crate) mod size;
 pub(crate) mod source;
 pub(crate) mod values;

@@ -1,4 +1,3 @@
-use super::budget::Budget;
 use super::limits::{Cancel, Limits};
 
 /// How a table or file is opened. Each operation on it gets the whole of the limits afresh.
@@ -72,11 +71,6 @@ impl Options {
     /// What [`Options::cancel_with`] set, or else a `Cancel` of these options and their clones.
     pub fn cancellation(&self) -> &Cancel {
         &self.cancel
-    }
-
-    /// The allowance for one operation.
-    pub(crate) fn budget(&self) -> Budget {
-        Budget::new(self.limits.clone(), self.cancel.clone())
     }
 
     /// How far the statistics in data files are believed.

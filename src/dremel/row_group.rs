@@ -8,6 +8,7 @@ use super::convert::Conversion;
 use super::file::FileReader;
 use super::shape::Shape;
 use crate::base::budget::{Budget, Buffer};
+use crate::base::share;
 use crate::base::source::{ReadAt, read_ahead};
 use crate::error::{Context, Result, bail};
 use crate::format::reader::ChunkReader;
@@ -96,7 +97,7 @@ impl RowGroupReader {
         let footer = self.file.footer();
         let budget = self.file.budget();
         let will_skip = self.file.seeks_by_index() && self.left < footer.row_groups[self.index].rows;
-        let batch_bytes = (BYTES_PER_BATCH as u64).min(budget.limits().memory / 32) as usize;
+        let batch_bytes = budget.share(share::DECODED_BATCH);
         let byte_target = (batch_bytes / self.shape.leaves.len().max(1)).max(self.batch_rows * 32);
         let source = self.announce_chunks();
         for leaf in &self.shape.leaves {

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::partition::{MOST_SPLITS, Partitions, Routing, most_partitions};
 use crate::base::budget::{Budget, Buffer};
+use crate::base::share::JOIN_SIDE;
 use crate::error::Result;
 use crate::value::packed::{pack, pack_bytes, pack_integer, pack_key, unpack_bytes, unpack_integer};
 use crate::value::view::{RowRef, ValueRef};
@@ -88,19 +89,15 @@ pub(crate) enum Joined<'a> {
     Duplicate(SourceRow<'a>),
 }
 
-fn share(budget: &Budget) -> usize {
-    (budget.limits().memory / 10).min(48 << 20) as usize
-}
-
 /// How many shares of memory it takes to index a partition of the input.
 fn shares_needed(source: &Partitions, partition: usize) -> usize {
-    let share = share(source.budget()).max(1);
+    let share = source.budget().share(JOIN_SIDE).max(1);
     source.memory_needed(partition, INDEX_BYTES_PER_ROW).div_ceil(share as u64) as usize
 }
 
 impl Incoming {
     pub fn new(budget: &Budget) -> Result<Self> {
-        let rows = Partitions::new(Routing::Hash { count: 1, splits: 0 }, share(budget), budget)?;
+        let rows = Partitions::new(Routing::Hash { count: 1, splits: 0 }, budget.share(JOIN_SIDE), budget)?;
         Ok(Incoming { rows, value: Buffer::new(budget), unique_key: Buffer::new(budget) })
     }
 
@@ -121,7 +118,7 @@ impl Incoming {
     /// Partitions the input. One that fits in memory stays whole, and so in its order.
     pub fn finish(self) -> Result<Join> {
         let budget = self.rows.budget().clone();
-        let share = share(&budget);
+        let share = budget.share(JOIN_SIDE);
         let count = shares_needed(&self.rows, 0).clamp(1, most_partitions(share));
         let routing = Routing::Hash { count, splits: 0 };
         let mut source = Partitions::new(routing.clone(), share, &budget)?;
@@ -168,7 +165,7 @@ impl Join {
 type Visit<'v> = &'v mut dyn FnMut(Joined) -> Result<()>;
 
 fn join_all(source: &Partitions, target: &Partitions, splits: u8, visit: Visit) -> Result<()> {
-    let most = most_partitions(share(source.budget()));
+    let most = most_partitions(source.budget().share(JOIN_SIDE));
     // Where there were partitions enough, a large one is large because of one key, which no split would part.
     let may_split = source.count() == most && splits < MOST_SPLITS;
     for partition in 0..source.count() {

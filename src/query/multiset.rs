@@ -5,14 +5,13 @@ use foldhash::HashMap;
 use super::partition::{MOST_SPLITS, Partitions, Routing};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::meter::Meter;
+use crate::base::share;
 use crate::error::Result;
 use crate::value::packed::{pack_integer, unpack_integer};
 
 const PARTITIONS: usize = 64;
 /// What an entry costs beyond its bytes, with the table's slack, its growth, and the sorted list at the end.
 const ENTRY_OVERHEAD: usize = 128;
-/// A larger table is slower than splitting, as it falls out of every cache.
-const LARGEST_TABLE: u64 = 32 << 20;
 
 struct Tally {
     /// How many other items were met before this one.
@@ -57,7 +56,7 @@ impl Multiset {
         }
         self.meter.add(item.len() + ENTRY_OVERHEAD)?;
         self.tallies.insert(item.into(), Tally { arrival: self.tallies.len(), count });
-        let is_full = self.meter.used() as u64 > (self.budget.limits().memory / 4).min(LARGEST_TABLE);
+        let is_full = self.meter.used() > self.budget.share(share::TALLIES);
         if is_full && self.tallies.len() > 1 && self.splits < MOST_SPLITS {
             self.start_overflow()?;
         }
@@ -67,7 +66,7 @@ impl Multiset {
     /// Moves the table's items into partitions.
     fn start_overflow(&mut self) -> Result<()> {
         let routing = Routing::Hash { count: PARTITIONS, splits: self.splits };
-        let share = (self.budget.limits().memory / 16).min(LARGEST_TABLE) as usize;
+        let share = self.budget.share(share::UNTALLIED_ROWS);
         self.overflow = Some(Partitions::new(routing, share, &self.budget)?);
         for (item, tally) in self.take_entries() {
             self.add(&item, tally.count)?;

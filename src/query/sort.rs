@@ -2,6 +2,7 @@
 
 use super::partition::{MOST_SPLITS, Partitions, Records, Routing, most_partitions};
 use crate::base::budget::Budget;
+use crate::base::share;
 use crate::error::Result;
 
 /// A stable sort: records are partitioned by ranges of keys, and each partition is sorted in memory.
@@ -13,7 +14,7 @@ pub(crate) struct Sorter {
 impl Sorter {
     /// `cuts` are keys that divide the records about evenly, such as a sample. Poor ones only make the sort slower.
     pub fn new(cuts: Vec<Box<[u8]>>, budget: &Budget) -> Result<Self> {
-        let share = (budget.limits().memory / 6).min(96 << 20) as usize;
+        let share = budget.share(share::SORT);
         Ok(Sorter { partitions: Partitions::new(Routing::range(cuts), share, budget)?, share })
     }
 

@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use super::rendered::{Rendered, Short, Texts};
 use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::share;
 use crate::base::values::{ByteView, Values, append_short};
 use crate::error::Result;
 use crate::json::writer;
@@ -468,7 +469,7 @@ fn rendered<'a>(
 ) -> Option<&'a Texts> {
     let entries = leaf.values.len();
     let is_shared = leaf.is_dictionary || matches!(column.keys, Keys::Repeated { .. });
-    if !is_shared || leaf.values.heap_bytes() as u64 > budget.limits().memory / 64 {
+    if !is_shared || leaf.values.heap_bytes() > budget.share(share::PRINTED_DICTIONARY) {
         return None;
     }
     leaf.memo::<Rendered>()?.get(uses, entries, style, &|| {

@@ -5,6 +5,7 @@ use super::builder::ColumnBuilder;
 use super::types::{DataType, Schema};
 use super::view::{RowRef, ValueRef};
 use crate::base::budget::{Budget, Buffer};
+use crate::base::share;
 use crate::base::varint;
 use crate::error::{Error, Result, error};
 
@@ -158,8 +159,8 @@ impl Unpacker {
         self.columns.iter_mut().try_for_each(|column| unpack(bytes, column))?;
         self.rows += 1;
         self.bytes += before - bytes.len();
-        let most_bytes = (self.budget.limits().memory / 64).min(1 << 20);
-        if self.rows >= 4096 || self.bytes as u64 >= most_bytes { self.flush() } else { Ok(None) }
+        let most_bytes = self.budget.share(share::UNPACKED_BATCH);
+        if self.rows >= 4096 || self.bytes >= most_bytes { self.flush() } else { Ok(None) }
     }
 
     /// The rows so far, if there are any.

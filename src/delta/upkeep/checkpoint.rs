@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cutoff;
 use super::typed_columns::TypedColumns;
 use crate::base::budget::Budget;
+use crate::base::share;
 use crate::delta::action::{Action, CheckpointMetadata};
 use crate::delta::define::settings::{CHECKPOINT_POLICY, STATS_AS_JSON, STATS_AS_STRUCT, TRANSACTION_RETENTION};
 use crate::delta::log::checkpoint::Detail;
@@ -68,7 +69,7 @@ impl Snapshot {
         let schema = typed.as_ref().map_or_else(|| plain.clone(), |typed| typed.extend_schema(&plain));
 
         let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
-        let memory = (budget.limits().memory / 5).min(64 << 20) as usize;
+        let memory = budget.share(share::CHECKPOINT_FILE);
         let mut writer = ParquetWriter::new(&layout, memory, self.root().workers(budget));
         let mut rows = Vec::<Row>::new();
         let mut bytes = 0;

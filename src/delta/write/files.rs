@@ -11,6 +11,7 @@ use super::staging::{StagedFile, Staging};
 use super::statistics::IndexedColumns;
 use super::voids::check_voids;
 use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::share;
 use crate::delta::action::{Add, Part, StatsText, TextMap};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::PARTITIONS_IN_FILES;
@@ -106,7 +107,7 @@ impl FileWriter {
         let schema = Schema::new(stored.into_iter().chain(kind.extra.iter().cloned()));
         let layout = Arc::new(Layout::for_table(&schema, budget.limits())?);
 
-        let memory = (budget.limits().memory / 5).min(160 << 20) as usize;
+        let memory = budget.share(share::OPEN_FILES);
         let open = if partitioning.positions.is_empty() {
             1
         } else {
@@ -127,7 +128,7 @@ impl FileWriter {
             partitions: Vec::new(),
             places: HashMap::new(),
             open: (0..open).map(|_| None).collect(),
-            spill: Spill::new(memory / 3, budget),
+            spill: Spill::new(budget.share(share::WAITING_ROWS), budget),
             written: Vec::new(),
             charge: Charge::new(budget),
         })

@@ -6,10 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::base::share;
 use crate::base::source::ReadAt;
 use crate::error::Result;
 
-const MOST_BYTES: u64 = 32 << 20;
 /// What an entry costs beyond its bytes.
 const OVERHEAD: u64 = 512;
 
@@ -45,9 +45,9 @@ impl State {
 }
 
 impl Cache {
-    /// Takes at most a sixteenth of `memory`.
+    /// Takes its share of `memory`.
     pub fn new(memory: u64) -> Self {
-        Cache { capacity: (memory / 16).min(MOST_BYTES), state: Mutex::default() }
+        Cache { capacity: share::LOG_CACHE.of(memory) as u64, state: Mutex::default() }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use crate::base::budget::Budget;
+use crate::base::share;
 use crate::error::{ErrorKind, Result};
 use crate::storage::OpenHints;
 use crate::storage::hints::Purpose;
@@ -63,7 +64,7 @@ impl TableStore {
         let ready = Mutex::new(HashMap::new());
         Box::new(move |first| {
             let ready = || ready.lock().unwrap_or_else(PoisonError::into_inner);
-            let has_room = || budget.held() < budget.limits().memory / 4;
+            let has_room = || budget.held() < budget.share(share::WORK_AHEAD) as u64;
             if !ready().contains_key(&first) {
                 side_by_side((count - first).min(2 * most), most, &|ahead| {
                     let at = first + ahead;

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::base::share;
 use crate::base::source::{Prefetch, ReadAt, check_range};
 use crate::error::Result;
 
-/// Enough for nearly every footer, and little beside the time that any request takes.
-const LONGEST_TAIL: u64 = 256 << 10;
-
 /// How much of a data file is fetched on opening it, under a memory limit.
 pub(crate) fn usual_tail_len(memory: u64) -> u64 {
-    (memory / 1024).clamp(4096, LONGEST_TAIL)
+    share::FILE_TAIL.of(memory).max(4096) as u64
 }
 
 /// A file whose last bytes are in memory.

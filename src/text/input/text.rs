@@ -10,6 +10,7 @@ use super::report::{Findings, ends_with_total};
 use super::source::Source;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
+use crate::base::share;
 use crate::error::{Context, Error, Printable, Remedy, Result, bail, error};
 use crate::sys::parallel::Workers;
 use crate::text::parse::chunk::{Chunk, Chunks, Place};
@@ -24,8 +25,6 @@ use crate::text::parse::stream::Lookahead;
 use crate::text::parse::syntax::{self, Binding, Head, Syntax};
 use crate::value::batch::Batch;
 use crate::value::types::Schema;
-
-const CHUNK_BYTES: u64 = 1 << 20;
 
 pub(crate) struct TextInput {
     text: Text,
@@ -271,9 +270,9 @@ impl TextInput {
         let replay = || self.source.replay(place.offset, hints.encoding.or(*encoding)).in_file(|| name);
         let text = self.unread.take().map_or_else(replay, Ok)?;
         // A short JSON row becomes a null in every column that it lacks, so wide schemas get smaller chunks.
-        let spread = if syntax.delimiter().is_some() { 1 } else { nodes as u64 / 64 + 1 };
-        let size = (CHUNK_BYTES.min(budget.limits().memory / 128) / spread).max(1 << 10);
-        Ok(Chunks::new(name, text, place, syntax.framing, size as usize))
+        let spread = if syntax.delimiter().is_some() { 1 } else { nodes / 64 + 1 };
+        let size = (budget.share(share::TEXT_CHUNK) / spread).max(1 << 10);
+        Ok(Chunks::new(name, text, place, syntax.framing, size))
     }
 
     fn observe(&mut self, plan: &Plan, workers: Workers) -> Result<Observations> {

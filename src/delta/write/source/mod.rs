@@ -15,6 +15,7 @@ use self::numbers::Numbers;
 use self::unite::{Union, listed};
 use crate::base::budget::Budget;
 use crate::base::options::Options;
+use crate::base::share;
 use crate::delta::define::evolve::merge_schemas;
 use crate::delta::scan::builder::Scan;
 use crate::delta::table::Table;
@@ -295,7 +296,7 @@ fn next_schema(rows: &mut Producer) -> Result<Option<Schema>> {
 
 fn read_rows(rows: &mut Producer, table: &Schema, budget: &Budget, consume: Consume) -> Result<()> {
     let mut number = 1;
-    let most_bytes = (budget.limits().memory / 32).clamp(1, 4 << 20) as usize;
+    let most_bytes = budget.share(share::GIVEN_BATCH).max(1);
     while let Some(schema) = next_schema(rows)? {
         let mut run = Vec::new();
         let mut bytes = 0;

@@ -1,0 +1,90 @@
+//! Every share of the memory limit, and what each kind of operation takes of them.
+//!
+//! A share sizes something that could do with less, by spilling or by making smaller pieces. What cannot, such as a
+//! page or a footer, lives on the rest. The sums at the end do not compile unless some is left.
+
+use super::budget::Budget;
+
+const MB: usize = 1 << 20;
+const ANY: usize = usize::MAX;
+
+/// A part of the memory limit, up to a size beyond which more memory brings no speed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    thousandths: u64,
+    most_bytes: usize,
+}
+
+const fn share(thousandths: u64, most_bytes: usize) -> Share {
+    Share { thousandths, most_bytes }
+}
+
+/// All that other threads hold for results that the caller does not need yet.
+pub(crate) const WORK_AHEAD: Share = share(200, ANY);
+/// The log files of a remote table that are kept for a second reading.
+pub(crate) const LOG_CACHE: Share = share(32, 32 * MB);
+/// The end of a remote file, which is fetched on opening it.
+pub(crate) const FILE_TAIL: Share = share(1, MB / 4);
+/// One batch of long values out of a Parquet file.
+pub(crate) const DECODED_BATCH: Share = share(31, 8 * MB);
+/// One batch of rows that come back from a spill.
+pub(crate) const UNPACKED_BATCH: Share = share(15, MB);
+/// One batch of rows that the caller gives.
+pub(crate) const GIVEN_BATCH: Share = share(31, 4 * MB);
+/// One chunk of CSV or JSON.
+pub(crate) const TEXT_CHUNK: Share = share(8, MB);
+/// The largest dictionary whose entries are printed once and kept.
+pub(crate) const PRINTED_DICTIONARY: Share = share(15, ANY);
+/// The row group of a Parquet file that is written for the caller.
+pub(crate) const OUTPUT_FILE: Share = share(250, 128 * MB);
+/// The row groups of all open data files of one kind: rows, or changes.
+pub(crate) const OPEN_FILES: Share = share(200, 160 * MB);
+/// The rows of partitions that have no open file.
+pub(crate) const WAITING_ROWS: Share = share(66, 53 * MB);
+/// The row group of a checkpoint.
+pub(crate) const CHECKPOINT_FILE: Share = share(200, 64 * MB);
+/// One side of a join. Its splits take as much again, and the index of a partition twice as much.
+pub(crate) const JOIN_SIDE: Share = share(50, 48 * MB);
+/// The records of a sort. Its splits take as much again, and the partition being sorted half as much.
+pub(crate) const SORT: Share = share(160, 96 * MB);
+/// The rows that are being counted. A larger table is slower than splitting, as it falls out of every cache.
+pub(crate) const TALLIES: Share = share(250, 32 * MB);
+/// The rows that wait to be counted, at each of six levels of splitting.
+pub(crate) const UNTALLIED_ROWS: Share = share(32, 32 * MB);
+
+const READ: u64 = sum(&[WORK_AHEAD, LOG_CACHE, FILE_TAIL, DECODED_BATCH]);
+const PRINT: u64 = sum(&[OUTPUT_FILE, PRINTED_DICTIONARY]);
+const WRITE: u64 = sum(&[OPEN_FILES, WAITING_ROWS, UNPACKED_BATCH]);
+const INPUT: u64 = sum(&[TEXT_CHUNK, GIVEN_BATCH]);
+
+const _: () = {
+    assert!(READ + PRINT < 1000, "read");
+    assert!(READ + sum(&[CHECKPOINT_FILE]) < 1000, "checkpoint");
+    assert!(READ + INPUT + 2 * WRITE < 1000, "append, overwrite, delete and update, with a change feed");
+    assert!(READ + INPUT + 3 * sum(&[JOIN_SIDE]) < 1000, "merge, while it reads");
+    assert!(sum(&[LOG_CACHE]) + 7 * sum(&[JOIN_SIDE]) + 2 * WRITE < 1000, "merge, while it joins");
+    assert!(READ + 5 * sum(&[SORT]) / 2 + WRITE < 1000, "optimize");
+    assert!(READ + sum(&[TALLIES]) + 6 * sum(&[UNTALLIED_ROWS]) + PRINT < 1000, "diff");
+};
+
+const fn sum(shares: &[Share]) -> u64 {
+    match shares {
+        [] => 0,
+        [first, rest @ ..] => first.thousandths + sum(rest),
+    }
+}
+
+impl Share {
+    /// The bytes that this is of a memory limit.
+    pub fn of(self, memory: u64) -> usize {
+        let bytes = memory.saturating_mul(self.thousandths) / 1000;
+        bytes.min(self.most_bytes as u64) as usize
+    }
+}
+
+impl Budget {
+    /// The bytes that a share is of this operation's limit.
+    pub fn share(&self, share: Share) -> usize {
+        share.of(self.limits().memory)
+    }
+}
