@@ -1,11 +1,13 @@
 //! The one error type: a kind, a message, and what the message says as data.
 
+mod clip;
 mod limit;
 mod remedy;
 
 use std::fmt::{self, Display, Write as _};
 use std::io;
 
+use self::clip::{MESSAGE_BYTES, PART_BYTES, clipped};
 pub use self::limit::{ExceededLimit, Limit};
 pub use self::remedy::Remedy;
 
@@ -40,8 +42,9 @@ pub enum ErrorKind {
 
 /// A failure with its [`ErrorKind`] and a one-line message that says what and where.
 ///
-/// The message is safe to print: control characters that came from a table are escaped. Its wording may change, so a
-/// program should ask the accessors instead. Each gives `None` where the message does not name such a thing.
+/// The message is safe to print: control characters that came from a table are escaped, and the middle of a name or a
+/// value of more than a thousand bytes is left out. Its wording may change, so a program should ask the accessors
+/// instead. Each gives `None` where the message does not name such a thing.
 ///
 /// ```
 /// use picodelta::{At, ErrorKind, Table};
@@ -82,7 +85,13 @@ impl Error {
     /// Makes an error, for code that this crate calls back.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
+        Error::described(kind, &message.into())
+    }
+
+    /// Every message starts here, and grows only by `at` and `note`, so that none is long.
+    #[cold]
+    pub(crate) fn described(kind: ErrorKind, cause: &dyn Display) -> Self {
+        let message = clipped(cause, PART_BYTES);
         Error(Box::new(Details { kind, message, source: None, facts: Facts::default(), is_outdated: false }))
     }
 
@@ -164,7 +173,7 @@ impl Error {
     /// Puts the place in front of the message.
     #[cold]
     pub(crate) fn at(mut self, place: impl Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
+        self.0.message = joined(&clipped(&place, PART_BYTES), ": ", &self.0.message);
         self
     }
 
@@ -196,7 +205,7 @@ impl Error {
 
     /// Records a file that the message names in its own words. The other `with_` methods do likewise.
     pub(crate) fn with_file(mut self, file: impl Display) -> Self {
-        self.0.facts.file.get_or_insert_with(|| file.to_string());
+        self.0.facts.file.get_or_insert_with(|| clipped(&file, PART_BYTES));
         self
     }
 
@@ -206,7 +215,7 @@ impl Error {
     }
 
     pub(crate) fn with_column(mut self, column: impl Display) -> Self {
-        self.0.facts.column.get_or_insert_with(|| column.to_string());
+        self.0.facts.column.get_or_insert_with(|| clipped(&column, PART_BYTES));
         self
     }
 
@@ -237,7 +246,8 @@ impl Error {
 
     /// A copy without the source, which cannot be cloned.
     pub(crate) fn duplicate(&self) -> Self {
-        let mut copy = Error::new(self.kind(), &self.0.message);
+        let mut copy = Error::new(self.kind(), "");
+        copy.0.message.clone_from(&self.0.message);
         copy.0.facts = self.0.facts.clone();
         copy
     }
@@ -245,7 +255,7 @@ impl Error {
     /// Adds a consequence or a hint after the message.
     #[cold]
     pub(crate) fn note(mut self, note: impl Display) -> Self {
-        self.0.message = format!("{}; {note}", self.0.message);
+        self.0.message = joined(&self.0.message, "; ", &clipped(&note, PART_BYTES));
         self
     }
 
@@ -259,6 +269,10 @@ impl Error {
     pub(crate) fn reclassify(self, from: ErrorKind, to: ErrorKind) -> Self {
         if self.kind() == from { self.with_kind(to) } else { self }
     }
+}
+
+fn joined(first: &str, separator: &str, second: &str) -> String {
+    clipped(&format_args!("{first}{separator}{second}"), MESSAGE_BYTES)
 }
 
 impl From<io::Error> for Error {
@@ -300,7 +314,7 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
 /// `error!(Corrupt, "page {n} is cut short")`
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+        $crate::error::Error::described($crate::error::ErrorKind::$kind, &format_args!($($message)+))
     };
 }
 
@@ -336,4 +350,9 @@ pub(crate) fn excerpt(text: &str) -> String {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// The same for a value, of whose text only the start is made.
+pub(crate) fn excerpt_of(value: &dyn Display) -> String {
+    excerpt(&format!("{value:.81}"))
 }

@@ -10,7 +10,8 @@ use super::coerce::{
     adapt_literal, are_comparable, common_type, decimal_digits, is_floating, is_integer, is_number, literal_type,
 };
 use super::compare::{Comparison, sort, to_decimal};
-use super::eval::{Operation, ROOM, Scope, TypedExpr, out_of_room};
+use super::eval::{Operation, TypedExpr};
+use super::fold::Constants;
 use super::lexer::at_character;
 use super::like::Pattern;
 use super::spark::Dialect;
@@ -29,8 +30,7 @@ pub(super) struct Binder<'a> {
     pub now: i64,
     /// In a branch that may never be taken, a constant that fails is left to fail when it is reached.
     pub is_conditional: bool,
-    /// The bytes that are left for the constants that folding makes.
-    pub room: usize,
+    pub constants: Constants,
     /// How many differences of dates are still intervals to Spark.
     pub open_spans: usize,
 }
@@ -53,7 +53,7 @@ impl<'a> Binder<'a> {
             inputs: HashMap::new(),
             now,
             is_conditional: false,
-            room: ROOM,
+            constants: Constants::default(),
             open_spans: 0,
         }
     }
@@ -125,11 +125,9 @@ impl<'a> Binder<'a> {
         if !is_constant {
             return Ok(node);
         }
-        match node.eval(Scope::new(&())).map(|value| value.into_owned()) {
-            Ok(value) => {
-                self.room = self.room.checked_sub(value.content_bytes()).ok_or_else(out_of_room)?;
-                Ok(constant(value, node.data_type))
-            }
+        match self.constants.fold(&node) {
+            Ok(Some(value)) => Ok(constant(value, node.data_type)),
+            Ok(None) => Ok(node),
             Err(_) if self.is_conditional => Ok(node),
             Err(error) => Err(error),
         }

@@ -6,7 +6,9 @@ use super::ast::{Expr, Op};
 use super::bind::Binder;
 use super::cast::CastMode;
 use super::coerce::{is_floating, is_number};
-use super::eval::{Inputs, Operation, ROOM, Scope, TypedExpr};
+use super::eval::{Inputs, Operation, Scope, TypedExpr};
+use super::fold::Constants;
+use super::room::{Reserve, Room};
 use super::spark::{Dialect, bind_stored};
 use crate::base::budget::{Budget, Charge};
 use crate::error::{Context, Result, excerpt};
@@ -25,8 +27,7 @@ pub(crate) struct Bound {
     /// The field positions and the type of each input.
     pub(super) paths: Vec<Vec<usize>>,
     pub(super) types: Vec<DataType>,
-    /// The bytes of the constants that were computed in advance.
-    folded: usize,
+    constants: Constants,
 }
 
 /// The most that a byte of text becomes, in the trees that are kept of it.
@@ -41,9 +42,9 @@ impl Bound {
         Ok(bound)
     }
 
-    /// Charges the folded constants, with room for the copies that a plan and a pattern keep.
+    /// Charges what folding added as if it had been written out, and sets room aside for the larger constants.
     pub(super) fn charge_constants(&self, charge: &mut Charge) -> Result<()> {
-        charge.grow(3 * self.folded)
+        charge.grow(BYTES_PER_CHARACTER * self.constants.growth + 3 * self.constants.deferred)
     }
 
     #[cfg(test)]
@@ -75,7 +76,7 @@ impl Bound {
         let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
         let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
         let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
-        Ok(Bound { root, folded: ROOM - binder.room, paths: binder.paths, types })
+        Ok(Bound { root, constants: binder.constants, paths: binder.paths, types })
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -85,7 +86,8 @@ impl Bound {
     /// The simple evaluation that tests compare `evaluate` with.
     #[cfg(test)]
     pub fn eval_row(&self, row: &Row) -> Result<Value> {
-        self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row })).map(Cow::into_owned)
+        let reserve = Reserve::new(&super::room::side_budget(32 << 20));
+        self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row }, reserve.room())).map(Cow::into_owned)
     }
 
     pub fn evaluate(&self, batch: &Batch, budget: &Budget) -> Result<Column> {
@@ -96,10 +98,11 @@ impl Bound {
         }
         let columns = self.input_columns(batch, budget)?;
         let mut builder = ColumnBuilder::new(self.data_type(), budget);
+        let reserve = Reserve::new(budget);
         for row in 0..batch.len() {
             budget.check_cancelled()?;
-            let inputs = ColumnInputs { columns: &columns, types: &self.types, row, budget };
-            builder.push_value(&*self.root.eval(Scope::new(&inputs))?)?;
+            let inputs = ColumnInputs { columns: &columns, types: &self.types, row };
+            builder.push_value(&*self.root.eval(Scope::new(&inputs, reserve.room()))?)?;
         }
         builder.finish()
     }
@@ -127,10 +130,10 @@ pub(super) struct OwnedInputs<'a> {
 }
 
 impl Inputs for OwnedInputs<'_> {
-    fn get(&self, input: usize) -> Cow<'_, Value> {
+    fn get(&self, input: usize, _: Room<'_>) -> Result<Cow<'_, Value>> {
         let path = &self.paths[input];
         let value = path[1..].iter().try_fold(&self.row[path[0]], |value, &field| Some(&value.as_struct()?[field]));
-        value.map_or(Cow::Owned(Value::Null), Cow::Borrowed)
+        Ok(value.map_or(Cow::Owned(Value::Null), Cow::Borrowed))
     }
 }
 
@@ -138,15 +141,10 @@ pub(super) struct ColumnInputs<'a> {
     pub columns: &'a [Column],
     pub types: &'a [DataType],
     pub row: usize,
-    pub budget: &'a Budget,
 }
 
 impl Inputs for ColumnInputs<'_> {
-    fn get(&self, input: usize) -> Cow<'_, Value> {
-        Cow::Owned(self.columns[input].get(self.row, &self.types[input]).to_value())
-    }
-
-    fn count_work(&self, bytes: usize) -> Result<()> {
-        self.budget.count_decoded(bytes)
+    fn get(&self, input: usize, room: Room<'_>) -> Result<Cow<'_, Value>> {
+        room.copy(self.columns[input].get(self.row, &self.types[input])).map(Cow::Owned)
     }
 }

@@ -7,7 +7,7 @@ use super::cast_text::{depends_on_java_version, from_text, round_text, to_text};
 use super::coerce::{is_floating, is_instant, is_integer, is_number};
 use super::compare::{to_decimal, to_double, to_nanos};
 use super::instant_text;
-use crate::error::{Context, Error, Result, bail, error, excerpt};
+use crate::error::{Context, Error, Result, bail, error, excerpt, excerpt_of};
 use crate::value::calendar::MICROS_PER_DAY;
 use crate::value::decimal::{Decimal, power_of_ten};
 use crate::value::owned::{Row, Value};
@@ -75,7 +75,7 @@ pub(super) fn field_sources(from: &Schema, to: &Schema, mode: CastMode) -> Resul
     Ok(sources)
 }
 
-/// Casts a value. Null stays null, whatever the types.
+/// Casts a value. Null stays null, whatever the types. A value of a row goes through `cast_within`.
 pub(crate) fn cast_value(value: Value, from: &DataType, to: &DataType, mode: CastMode) -> Result<Value> {
     match (value, from, to) {
         (value, ..) if value.is_null() || from == to => Ok(value),
@@ -147,13 +147,16 @@ fn cast_row(mut row: Row, from: &Schema, to: &Schema, mode: CastMode) -> Result<
 
 #[cold]
 fn misfit(value: &Value, to: &DataType, mode: CastMode) -> Error {
-    let text = excerpt(&value.to_string());
     let loss = if mode == CastMode::Lossless && cast_scalar(value, to, CastMode::Sql).is_some() {
         " without loss"
     } else {
         ""
     };
-    error!(InvalidInput, "{text:?} cannot be cast to {to}{loss}")
+    misfit_text(value, to, loss)
+}
+
+pub(super) fn misfit_text(value: &Value, to: &DataType, loss: &str) -> Error {
+    error!(InvalidInput, "{:?} cannot be cast to {to}{loss}", excerpt_of(value))
 }
 
 fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {

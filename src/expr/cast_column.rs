@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::cast::{CastMode, cast_value, field_sources};
+use super::cast::{CastMode, field_sources};
+use super::cast_size::cast_within;
+use super::room::Reserve;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
 use crate::error::{Context, Result};
@@ -87,8 +89,11 @@ fn used_items(keys: &Keys, offsets: &[u32], budget: &Budget) -> Result<(Buffer<u
 fn cast_scalars(column: &Column, from: &DataType, to: &DataType, mode: CastMode, budget: &Budget) -> Result<Column> {
     let cast_rows = |source: &Column| {
         let mut builder = ColumnBuilder::new(to, budget);
+        let reserve = Reserve::new(budget);
         for row in 0..source.len() {
-            builder.push_value(&cast_value(source.get(row, from).to_value(), from, to, mode)?)?;
+            budget.check_cancelled()?;
+            let value = reserve.room().copy(source.get(row, from))?;
+            builder.push_value(&cast_within(value, from, to, mode, false, reserve.room())?)?;
         }
         builder.finish()
     };

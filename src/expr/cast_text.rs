@@ -4,7 +4,7 @@ use super::arithmetic::fit_integer;
 use super::cast::{CastMode, from_nanos, to_number};
 use super::coerce::{is_instant, is_integer};
 use super::instant_text;
-use crate::base::budget::Budget;
+use super::room::Room;
 use crate::error::Result;
 use crate::json::scanner::Scanner;
 use crate::value::decimal::{Decimal, power_of_ten};
@@ -13,6 +13,7 @@ use crate::value::text::java::java_float;
 use crate::value::text::parse::{Moment, parse_time};
 use crate::value::types::DataType;
 use crate::value::variant::encode::VariantEncoder;
+use crate::value::view::ValueRef;
 
 /// Casts from a string. An exact cast takes no surrounding space, no abbreviation and no digit that the type would drop.
 pub(super) fn from_text(text: &str, to: &DataType, mode: CastMode) -> Option<Value> {
@@ -34,8 +35,8 @@ pub(super) fn from_text(text: &str, to: &DataType, mode: CastMode) -> Option<Val
         DataType::Double if is_exact => trimmed.parse().ok().map(Value::Double).filter(|n| is_in_range(trimmed, n)),
         DataType::Float => java_digits(trimmed)?.parse().ok().map(Value::Float),
         DataType::Double => java_digits(trimmed)?.parse().ok().map(Value::Double),
-        DataType::Variant if is_exact => parse_json(text).ok(),
-        DataType::Variant => parse_json(&serde_json::Value::from(text).to_string()).ok(),
+        DataType::Variant if is_exact => text.parse().ok().map(Value::Variant),
+        DataType::Variant => serde_json::to_string(text).ok()?.parse().ok().map(Value::Variant),
         DataType::Time => parse_time(trimmed.as_bytes()).map(Value::Time),
         _ if is_instant(to) => match mode {
             CastMode::Lossless => instant_from_text(trimmed, to, true),
@@ -59,11 +60,14 @@ fn java_digits(text: &str) -> Option<&str> {
 }
 
 /// The variant that holds a JSON document.
-pub(super) fn parse_json(text: &str) -> Result<Value> {
+pub(super) fn parse_json(text: &str, room: Room<'_>) -> Result<Value> {
+    // The encoder charges its buffers, except the one in which it undoes escapes.
+    room.make(2 * text.len())?;
     let mut json = Scanner::new(text.as_bytes());
-    let variant = VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
+    let mut encoder = VariantEncoder::new(room.budget());
+    let variant = encoder.encode(&mut json)?;
     json.end()?;
-    Ok(variant.into())
+    room.after(2 * text.len()).copy(ValueRef::Variant(variant))
 }
 
 /// Whether reading the digits neither overflowed to infinity nor underflowed to zero.
@@ -114,8 +118,6 @@ pub(super) fn round_text(text: &str, scale: u8) -> Option<Decimal> {
 
 /// Casts to a string. An exact cast gives the spelling that `read` prints; any other gives Spark's.
 pub(super) fn to_text(value: &Value, is_exact: bool) -> Option<String> {
-    let list =
-        |parts: &[Value]| Some(parts.iter().map(|part| to_text(part, false)).collect::<Option<Vec<_>>>()?.join(", "));
     Some(match value {
         Value::Binary(bytes) => str::from_utf8(bytes).ok()?.to_owned(),
         Value::Array(_) | Value::Struct(_) | Value::Map(_) if is_exact => return None,
@@ -125,14 +127,37 @@ pub(super) fn to_text(value: &Value, is_exact: bool) -> Option<String> {
             let text = value.to_string().replace('T', " ").replace('Z', "");
             if text.contains('.') { text.trim_end_matches('0').to_owned() } else { text }
         }
-        Value::Array(items) => format!("[{}]", list(items)?),
-        Value::Struct(row) => format!("{{{}}}", list(&row.values)?),
-        Value::Map(entries) => {
-            let entry = |(key, value): &(Value, Value)| Some(to_text(key, false)? + " -> " + &to_text(value, false)?);
-            format!("{{{}}}", entries.iter().map(entry).collect::<Option<Vec<_>>>()?.join(", "))
+        Value::Array(_) | Value::Struct(_) | Value::Map(_) => {
+            let mut text = String::new();
+            write_nested(&mut text, value)?;
+            text
         }
         _ => value.to_string(),
     })
+}
+
+fn write_nested(out: &mut String, value: &Value) -> Option<()> {
+    let (brackets, count) = match value {
+        Value::Array(items) => (['[', ']'], items.len()),
+        Value::Struct(row) => (['{', '}'], row.values.len()),
+        Value::Map(entries) => (['{', '}'], entries.len()),
+        _ => return to_text(value, false).map(|text| out.push_str(&text)),
+    };
+    out.push(brackets[0]);
+    for index in 0..count {
+        out.push_str(if index == 0 { "" } else { ", " });
+        match value {
+            Value::Map(entries) => {
+                write_nested(out, &entries[index].0)?;
+                out.push_str(" -> ");
+                write_nested(out, &entries[index].1)?;
+            }
+            Value::Struct(row) => write_nested(out, &row[index])?,
+            _ => write_nested(out, value.as_array()?.get(index)?)?,
+        }
+    }
+    out.push(brackets[1]);
+    Some(())
 }
 
 /// Whether a cast goes through digits of a float that Java 17 writes otherwise than Java 21, which writes the fewest.

@@ -3,18 +3,15 @@
 use std::borrow::Cow;
 
 use super::arithmetic::Operator;
-use super::cast::{CastMode, cast_value, try_cast_value};
+use super::cast::CastMode;
+use super::cast_size::cast_within;
 use super::compare::{Comparison, compare};
-use super::functions::{Call, Function};
+use super::functions::Function;
 use super::like::Pattern;
-use crate::error::{Error, Result, error};
+use super::room::Room;
+use crate::error::Result;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
-
-/// The bytes that the arguments and results of functions may take at once, in one row or among the constants.
-pub(super) const ROOM: usize = 32 << 20;
-/// A call that adds no more bytes than this to what it is given costs about as much as any other.
-const UNCOUNTED_WORK: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(super) struct TypedExpr {
@@ -61,41 +58,34 @@ pub(super) enum Operation {
 pub(super) struct Scope<'a> {
     input: &'a dyn Inputs,
     subject: &'a Value,
-    room: usize,
+    pub room: Room<'a>,
 }
 
 /// One row's value for each path that an expression reads.
 pub(super) trait Inputs {
-    fn get(&self, input: usize) -> Cow<'_, Value>;
-
-    /// Counts bytes that a function went through and that did not come from the row.
-    fn count_work(&self, _bytes: usize) -> Result<()> {
-        Ok(())
-    }
+    /// A value that has to be copied is made in `room`.
+    fn get(&self, input: usize, room: Room<'_>) -> Result<Cow<'_, Value>>;
 }
 
 impl Inputs for () {
-    fn get(&self, _: usize) -> Cow<'_, Value> {
-        Cow::Owned(Value::Null)
+    fn get(&self, _: usize, _: Room<'_>) -> Result<Cow<'_, Value>> {
+        Ok(Cow::Owned(Value::Null))
     }
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(input: &'a dyn Inputs) -> Self {
-        Scope { input, subject: &Value::Null, room: ROOM }
+    pub fn new(input: &'a dyn Inputs, room: Room<'a>) -> Self {
+        Scope { input, subject: &Value::Null, room }
     }
 
     pub fn with_subject(self, subject: &'a Value) -> Self {
-        Scope { subject, ..self.holding(subject) }
+        Scope { subject, ..self }
     }
 
-    fn holding(self, value: &Value) -> Self {
-        Scope { room: self.room.saturating_sub(value.content_bytes()), ..self }
+    #[expect(clippy::ptr_arg, reason = "it matters whether the value is owned")]
+    fn holding(self, value: &Cow<'_, Value>) -> Self {
+        Scope { room: self.room.holding(value), ..self }
     }
-}
-
-pub(super) fn out_of_room() -> Error {
-    error!(LimitExceeded, "the values in an expression exceed the limit of {} MiB", ROOM >> 20)
 }
 
 /// The index of the first item that is not below `value`.
@@ -149,7 +139,7 @@ impl TypedExpr {
     pub fn eval<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>> {
         match &self.kind {
             Operation::Literal(value) => Ok(Cow::Borrowed(value)),
-            Operation::Input(input) => Ok(scope.input.get(*input)),
+            Operation::Input(input) => scope.input.get(*input, scope.room),
             Operation::Subject => Ok(Cow::Borrowed(scope.subject)),
             Operation::Case => self.case(scope),
             Operation::Coalesce => self.coalesce(scope),
@@ -163,7 +153,10 @@ impl TypedExpr {
     fn operate(&self, first: Cow<'_, Value>, scope: Scope<'_>) -> Result<Value> {
         let second = || self.args[1].eval(scope.holding(&first));
         Ok(match &self.kind {
-            Operation::With => self.args[1].eval(scope.with_subject(&first))?.into_owned(),
+            Operation::With => {
+                let scope = scope.holding(&first).with_subject(&first);
+                scope.room.own(self.args[1].eval(scope)?)?
+            }
             Operation::IsNull => first.is_null().into(),
             Operation::NullSafeEqual => {
                 second().map(|second| first.is_null() && second.is_null() || are_equal(&first, &second))?.into()
@@ -176,22 +169,21 @@ impl TypedExpr {
                 Value::Null => Value::Null,
                 second => operator.apply(&first, second, &self.data_type)?,
             },
-            _ => return self.apply(first),
+            _ => return self.apply(first, scope.room),
         })
     }
 
     /// The value of a node of one argument, which is not null.
-    fn apply(&self, operand: Cow<'_, Value>) -> Result<Value> {
+    fn apply(&self, operand: Cow<'_, Value>, room: Room<'_>) -> Result<Value> {
         Ok(match &self.kind {
             Operation::InSet { items, has_null } => {
                 let is_found =
                     items.get(first_not_below(items, &operand)).is_some_and(|item| are_equal(item, &operand));
                 (is_found || !has_null).then_some(is_found).into()
             }
-            Operation::Like(pattern) => operand.as_str().map(|text| pattern.matches(text.as_bytes())).into(),
+            Operation::Like(pattern) => pattern.test(operand.as_str().unwrap_or_default(), room.budget())?.into(),
             Operation::Cast { mode, or_null } => {
-                let cast = if *or_null { try_cast_value } else { cast_value };
-                cast(operand.into_owned(), &self.args[0].data_type, &self.data_type, *mode)?
+                cast_within(room.own(operand)?, &self.args[0].data_type, &self.data_type, *mode, *or_null, room)?
             }
             _ => operand.as_bool().map(|operand| !operand).into(),
         })
@@ -226,26 +218,14 @@ impl TypedExpr {
 
     fn call(&self, function: &Function, mut scope: Scope<'_>) -> Result<Value> {
         let mut args = Vec::with_capacity(self.args.len());
-        let room = scope.room;
-        let mut constant_bytes = 0;
         for arg in &self.args {
-            if scope.room == 0 && arg.literal().is_none() {
-                return Err(out_of_room());
-            }
             let value = arg.eval(scope)?;
             if value.is_null() && !function.takes_nulls {
                 return Ok(Value::Null);
             }
             scope = scope.holding(&value);
-            constant_bytes += arg.literal().map_or(0, Value::content_bytes);
             args.push(value);
         }
-        let call = Call { args: &args, result: &self.data_type, room };
-        let result = (function.run)(&call).map_err(|error| error.at(function.name))?;
-        let added = result.content_bytes().saturating_sub(room - scope.room) + constant_bytes;
-        if added > UNCOUNTED_WORK {
-            scope.input.count_work(added)?;
-        }
-        Ok(result)
+        function.call(&args, self, scope.room)
     }
 }

@@ -5,6 +5,7 @@ use super::bound::{Bound, ColumnInputs, OwnedInputs, parse_charged};
 use super::eval::{Operation, Scope, TypedExpr};
 use super::kernel::{Candidates, Test};
 use super::prune::{self, Verdict};
+use super::room::{Reserve, side_budget};
 use super::spark::{Dialect, bind_stored};
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::error::Result;
@@ -14,6 +15,8 @@ use crate::value::column::Column;
 use crate::value::owned::Row;
 use crate::value::types::{DataType, Schema};
 
+const VERDICT_BYTES: usize = 1 << 20;
+
 /// A condition bound to a schema.
 ///
 /// Rows and batches given to it must have the fields of its schema at the same positions. Only the columns at `paths`
@@ -22,6 +25,8 @@ use crate::value::types::{DataType, Schema};
 pub(crate) struct Predicate {
     bound: Bound,
     plan: Plan,
+    /// What `verdict` may take. Where that is not enough, the rows decide.
+    verdict_budget: Budget,
 }
 
 /// A condition with its negations pushed down, so that each step only asks which rows pass.
@@ -40,7 +45,7 @@ impl Predicate {
 
     fn in_dialect(expr: &Expr, schema: &Schema, dialect: Dialect) -> Result<Predicate> {
         let bound = Bound::finished_by(expr, schema, dialect, &|binder, root| binder.condition(root))?;
-        Ok(Predicate { plan: Plan::new(&bound.root, true), bound })
+        Ok(Predicate { plan: Plan::new(&bound.root, true), bound, verdict_budget: side_budget(VERDICT_BYTES) })
     }
 
     /// Like [`Bound::stored`], and gives the condition too.
@@ -56,8 +61,8 @@ impl Predicate {
         &self.bound.paths
     }
 
-    pub fn is_true(&self, row: &Row) -> Result<bool> {
-        self.bound.root.is(true, Scope::new(&OwnedInputs { paths: self.paths(), row }))
+    pub fn is_true(&self, row: &Row, budget: &Budget) -> Result<bool> {
+        self.bound.root.is(true, Scope::new(&OwnedInputs { paths: self.paths(), row }, Reserve::new(budget).room()))
     }
 
     /// The rows for which the condition is true, ascending.
@@ -68,7 +73,8 @@ impl Predicate {
 
     /// What the bounds of the columns at `paths` prove about the rows that they describe.
     pub fn verdict(&self, bounds: &mut dyn FnMut(&[usize]) -> Bounds) -> Verdict {
-        prune::verdict(&self.bound.root, &self.paths().iter().map(|path| bounds(path)).collect::<Vec<_>>())
+        let inputs: Vec<Bounds> = self.paths().iter().map(|path| bounds(path)).collect();
+        prune::verdict(&self.bound.root, &inputs, Reserve::new(&self.verdict_budget).room())
     }
 
     /// Whether minimums, maximums and null counts could ever show that no row matches.
@@ -149,6 +155,7 @@ impl Filter<'_> {
         let mut known = Buffer::new(self.budget);
         known.extend_filled(None, entries.map_or(0, |count| count + 1))?;
         let mut passed = Buffer::new(self.budget);
+        let reserve = Reserve::new(self.budget);
         for row in (0..rows.len()).map(|index| rows.get(index)) {
             // Null's key is the highest, and gets the last place.
             let place = column.zip(entries).map(|(column, count)| (column.keys.get(row) as usize).min(count));
@@ -156,8 +163,8 @@ impl Filter<'_> {
                 Some(passes) => passes,
                 None => {
                     self.budget.check_cancelled()?;
-                    let Filter { columns, types, budget } = *self;
-                    node.is(wanted, Scope::new(&ColumnInputs { columns, types, row, budget }))?
+                    let Filter { columns, types, .. } = *self;
+                    node.is(wanted, Scope::new(&ColumnInputs { columns, types, row }, reserve.room()))?
                 }
             };
             if let Some(place) = place {

@@ -105,6 +105,7 @@ impl Test {
         let mut passed = Buffer::new(budget);
         let count = self.fill(column, rows, passed.extend_zeroed(rows.len())?, budget)?;
         passed.truncate(count);
+        budget.check_cancelled()?;
         Ok(passed)
     }
 
@@ -117,11 +118,12 @@ impl Test {
             return Ok(select(keys, rows, out, |key| if key == NULL { null_passes } else { is_inverted }));
         };
         if values.len() >= rows.len() {
-            return Ok(self.select_directly(values, keys, rows, out));
+            return Ok(self.select_directly(values, keys, rows, out, budget));
         }
         let mut table = Buffer::new(budget);
         let table = table.extend_zeroed(values.len() + 1)?;
-        let count = self.select_directly(values, &Keys::Identity(values.len()), Candidates::First(values.len()), out);
+        let count =
+            self.select_directly(values, &Keys::Identity(values.len()), Candidates::First(values.len()), out, budget);
         out[..count].iter().for_each(|&entry| table[entry as usize] = true);
         // Null's key is the highest, and gets the last place.
         let last = values.len();
@@ -130,7 +132,14 @@ impl Test {
         Ok(select(keys, rows, out, |key| table[(key as usize).min(last)]))
     }
 
-    fn select_directly(&self, values: &Values, keys: &Keys, rows: Candidates<'_>, out: &mut [u32]) -> usize {
+    fn select_directly(
+        &self,
+        values: &Values,
+        keys: &Keys,
+        rows: Candidates<'_>,
+        out: &mut [u32],
+        budget: &Budget,
+    ) -> usize {
         let Test { is_inverted, null_passes, .. } = *self;
         macro_rules! select_where {
             (|$entry:ident| $matches:expr) => {
@@ -159,7 +168,7 @@ impl Test {
             (_, _, Some(view), Rule::Bytes(Comparison::Equal, wanted)) => {
                 select_where!(|entry| (view.get(entry) == wanted))
             }
-            (_, _, Some(view), rule) => select_where!(|entry| rule.matches_bytes(view.get(entry))),
+            (_, _, Some(view), rule) => select_where!(|entry| rule.matches_bytes(view.get(entry), budget)),
             (_, _, None, rule) => select_where!(|entry| rule.matches_rank(stored_rank(values, entry))),
         }
     }
@@ -236,12 +245,12 @@ impl Rule {
         }
     }
 
-    fn matches_bytes(&self, bytes: &[u8]) -> bool {
+    fn matches_bytes(&self, bytes: &[u8], budget: &Budget) -> bool {
         match self {
             Rule::Bytes(comparison, constant) => comparison.accepts(bytes.cmp(constant)),
             Rule::BytesSet(items) if items.len() <= 8 => items.iter().any(|item| item == bytes),
             Rule::BytesSet(items) => items.binary_search_by(|item| item.as_slice().cmp(bytes)).is_ok(),
-            Rule::Like(pattern) => pattern.matches(bytes),
+            Rule::Like(pattern) => pattern.matches(bytes, budget),
             _ => false,
         }
     }

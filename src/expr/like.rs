@@ -2,6 +2,7 @@
 
 use memchr::memmem::Finder;
 
+use crate::base::budget::Budget;
 use crate::error::{Result, bail, excerpt};
 
 /// The longest stretch with `_` between two `%`. It is tried at each position, so its length multiplies the time.
@@ -85,11 +86,24 @@ impl Pattern {
         !self.first.contains(&ANY) && self.middle.is_empty() && self.last.as_ref().is_some_and(Vec::is_empty)
     }
 
+    /// The most bytes that parsing a pattern takes.
+    pub fn bytes_for(pattern: &str) -> usize {
+        2 * pattern.len() + 128 * pattern.matches('%').count()
+    }
+
+    pub fn test(&self, text: &str, budget: &Budget) -> Result<bool> {
+        let is_match = self.matches(text.as_bytes(), budget);
+        budget.check_cancelled().map(|()| is_match)
+    }
+
+    /// A long search gives up when the operation is cancelled, so check that before the answer is used.
     #[inline]
-    pub fn matches(&self, text: &[u8]) -> bool {
+    pub fn matches(&self, text: &[u8], budget: &Budget) -> bool {
         let Some(rest) = strip_start(text, &self.first) else { return false };
         let Some(last) = &self.last else { return rest.is_empty() };
-        strip_end(rest, last).and_then(|rest| self.middle.iter().try_fold(rest, |rest, next| next.skip(rest))).is_some()
+        strip_end(rest, last)
+            .and_then(|rest| self.middle.iter().try_fold(rest, |rest, next| next.skip(rest, budget)))
+            .is_some()
     }
 }
 
@@ -108,11 +122,12 @@ impl Floating {
     }
 
     /// What follows the earliest match.
-    fn skip<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+    fn skip<'a>(&self, text: &'a [u8], budget: &Budget) -> Option<&'a [u8]> {
         match self {
             Floating::Prepared(finder) => Some(&text[finder.find(text)? + finder.needle().len()..]),
             Floating::Exact(stretch) => Some(&text[Finder::new(stretch).find(text)? + stretch.len()..]),
             Floating::WithWildcards(stretch) => (0..text.len())
+                .take_while(|at| at % (1 << 16) != 0xFFFF || budget.check_cancelled().is_ok())
                 .filter(|&at| starts_character(text[at]))
                 .find_map(|at| strip_start(&text[at..], stretch)),
         }

@@ -9,6 +9,8 @@ use super::compare::{Comparison, compare};
 use super::eval::{Inputs, Operation, Scope, TypedExpr, are_equal, first_not_below};
 use super::kernel::bytes_of;
 use super::like::Pattern;
+use super::room::Room;
+use crate::error::Result;
 use crate::value::bounds::Bounds;
 use crate::value::owned::Value;
 
@@ -63,17 +65,17 @@ impl Outcomes {
 ///
 /// Statistics may rule rows out. That every row matches rests on constants alone, since rows are returned, counted and
 /// deleted on that verdict without being tested.
-pub(super) fn verdict(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
-    let verdict = verdict_if_true(root, inputs);
+pub(super) fn verdict(root: &TypedExpr, inputs: &[Bounds], room: Room<'_>) -> Verdict {
+    let verdict = verdict_if_true(root, inputs, room);
     if verdict != Verdict::AllRows {
         return verdict;
     }
     let only_constant = |input: &Bounds| Bounds { constant: input.constant.clone(), ..Bounds::default() };
-    verdict_if_true(root, &inputs.iter().map(only_constant).collect::<Vec<_>>())
+    verdict_if_true(root, &inputs.iter().map(only_constant).collect::<Vec<_>>(), room)
 }
 
-fn verdict_if_true(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
-    match (Evidence { inputs, subject: &Bounds::default() }).outcomes(root) {
+fn verdict_if_true(root: &TypedExpr, inputs: &[Bounds], room: Room<'_>) -> Verdict {
+    match (Evidence { inputs, subject: &Bounds::default(), room }).outcomes(root) {
         Some(Outcomes { may_be_true: false, .. }) => Verdict::NoRows,
         Some(Outcomes { may_be_false: false, may_be_null: false, .. }) => Verdict::AllRows,
         _ => Verdict::Unknown,
@@ -86,11 +88,12 @@ fn verdict_if_true(root: &TypedExpr, inputs: &[Bounds]) -> Verdict {
 struct Evidence<'a> {
     inputs: &'a [Bounds],
     subject: &'a Bounds,
+    room: Room<'a>,
 }
 
 impl Inputs for Evidence<'_> {
-    fn get(&self, input: usize) -> Cow<'_, Value> {
-        self.inputs[input].constant.as_ref().map_or(Cow::Owned(Value::Null), Cow::Borrowed)
+    fn get(&self, input: usize, _: Room<'_>) -> Result<Cow<'_, Value>> {
+        Ok(self.inputs[input].constant.as_ref().map_or(Cow::Owned(Value::Null), Cow::Borrowed))
     }
 }
 
@@ -101,7 +104,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn value(&self, node: &TypedExpr) -> Option<Value> {
-        let scope = Scope::new(self).with_subject(self.subject.constant.as_ref().unwrap_or(&Value::Null));
+        let scope = Scope::new(self, self.room).with_subject(self.subject.constant.as_ref().unwrap_or(&Value::Null));
         node.eval(scope).ok().map(Cow::into_owned)
     }
 

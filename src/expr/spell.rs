@@ -5,7 +5,7 @@ use super::bind::{Binder, has_branches, interval_shift, operands};
 use super::bound::{Bound, parse_charged};
 use super::cast::{CastMode, field_sources};
 use super::coerce::{is_integer, literal_type};
-use super::eval::{TypedExpr, out_of_room};
+use super::eval::TypedExpr;
 use super::spark::Dialect;
 use super::spell_call::convert;
 use crate::base::budget::Charge;
@@ -184,7 +184,7 @@ impl Speller<'_> {
 
     /// Copies an expression and counts the copy, since copies of copies could double the text at every level.
     pub fn copy(&mut self, expr: &Expr) -> Result<Expr> {
-        self.binder.room = self.binder.room.checked_sub(expr.to_string().len() * 64).ok_or_else(out_of_room)?;
+        self.binder.constants.count(expr.to_string().len() * 64)?;
         Ok(expr.clone())
     }
 }

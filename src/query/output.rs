@@ -15,6 +15,7 @@ use crate::text::render::{Style, Text, name_bytes};
 use crate::value::batch::Batch;
 use crate::value::owned::Row;
 use crate::value::types::Schema;
+use crate::value::view::RowRef;
 
 /// The most bytes of names and punctuation in the lines that are rendered together.
 const NAME_BYTES_PER_TEXT: usize = 2 << 20;
@@ -197,6 +198,9 @@ impl Iterator for Batches {
     }
 }
 
+/// A row up to this size is copied without a look at the budget.
+const UNCHARGED_ROW_BYTES: usize = 4096;
+
 /// The rows of a scan as owned values, read on the caller's thread as they are asked for. It ends after an error.
 pub struct Rows {
     batches: Batches,
@@ -214,7 +218,12 @@ impl Iterator for Rows {
                 && self.next < batch.len
             {
                 self.next += 1;
-                return Some(Ok(batch.row(self.next - 1).to_row()));
+                let row = owned_row(batch.row(self.next - 1), &self.batches.budget);
+                if row.is_err() {
+                    self.next = batch.len;
+                    self.batches.left = 0;
+                }
+                return Some(row);
             }
             self.batch = None;
             self.next = 0;
@@ -224,6 +233,13 @@ impl Iterator for Rows {
             }
         }
     }
+}
+
+/// Copies a row if the copy fits beside what the scan holds. It stops counting once the caller has it.
+fn owned_row(row: RowRef<'_>, budget: &Budget) -> Result<Row> {
+    let bytes = row.owned_bytes();
+    let _charge = if bytes > UNCHARGED_ROW_BYTES { Some(budget.charge(bytes)?) } else { None };
+    Ok(row.to_row())
 }
 
 impl fmt::Debug for Batches {

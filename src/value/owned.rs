@@ -66,10 +66,18 @@ impl Value {
     }
 
     /// `heap_bytes` without the value itself, so 0 for a number.
+    #[inline]
     pub(crate) fn content_bytes(&self) -> usize {
         match self {
-            Value::String(text) => text.len(),
-            Value::Binary(bytes) => bytes.len(),
+            Value::String(text) => allocated(text.len()),
+            Value::Binary(bytes) => allocated(bytes.len()),
+            Value::Variant(_) | Value::Struct(_) | Value::Array(_) | Value::Map(_) => allocated(self.part_bytes()),
+            _ => 0,
+        }
+    }
+
+    fn part_bytes(&self) -> usize {
+        match self {
             Value::Variant(variant) => variant.metadata().len() + variant.value().len(),
             Value::Struct(row) => row.values.iter().map(Value::heap_bytes).sum(),
             Value::Array(items) => items.iter().map(Value::heap_bytes).sum(),
@@ -143,6 +151,12 @@ impl Value {
     pub fn as_map(&self) -> Option<&[(Value, Value)]> {
         if let Value::Map(value) = self { Some(value) } else { None }
     }
+}
+
+/// The bytes that a block of that size takes, with what the allocator adds to it.
+#[inline]
+pub(crate) fn allocated(bytes: usize) -> usize {
+    if bytes == 0 { 0 } else { bytes.saturating_add(24) }
 }
 
 macro_rules! value_from {

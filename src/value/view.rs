@@ -4,10 +4,12 @@ use std::fmt;
 
 use super::column::{Column, Entries, NULL, item_range};
 use super::decimal::Decimal;
-use super::owned::{Row, Value};
+use super::owned::{Row, Value, allocated};
 use super::types::{DataType, Schema};
 use super::variant::VariantRef;
+use crate::base::budget::Charge;
 use crate::base::values::Values;
+use crate::error::Result;
 
 /// One value borrowed from a [`Batch`](crate::Batch). The variants mean what those of [`Value`] do.
 ///
@@ -177,6 +179,26 @@ impl<'a> ValueRef<'a> {
         if let ValueRef::Map(value) = self { Some(value) } else { None }
     }
 
+    /// The bytes that an owned copy takes. A null in a list is no bytes in a file, and a whole [`Value`] in a copy.
+    #[inline]
+    pub(crate) fn owned_bytes(self) -> usize {
+        match self {
+            ValueRef::String(text) => allocated(text.len()),
+            ValueRef::Binary(bytes) => allocated(bytes.len()),
+            ValueRef::Variant(variant) => allocated(variant.metadata().len() + variant.value().len()),
+            ValueRef::Struct(row) => row.owned_bytes(),
+            ValueRef::Array(items) => owned_bytes(&mut items.iter()),
+            ValueRef::Map(entries) => owned_bytes(&mut entries.iter().flat_map(|(key, value)| [key, value])),
+            _ => 0,
+        }
+    }
+
+    /// An owned copy, which is added to the charge before it is made.
+    pub(crate) fn to_charged_value(self, charge: &mut Charge) -> Result<Value> {
+        charge.grow(self.owned_bytes())?;
+        Ok(self.to_value())
+    }
+
     /// An owned copy.
     #[inline]
     pub fn to_value(self) -> Value {
@@ -201,6 +223,12 @@ impl<'a> ValueRef<'a> {
             ValueRef::Map(entries) => Value::Map(entries.to_values()),
         }
     }
+}
+
+fn owned_bytes(parts: &mut dyn Iterator<Item = ValueRef<'_>>) -> usize {
+    allocated(
+        parts.fold(0, |total: usize, part| total.saturating_add(part.owned_bytes()).saturating_add(size_of::<Value>())),
+    )
 }
 
 /// One row, or the value of a struct, borrowed from a [`Batch`](crate::Batch).
@@ -241,6 +269,17 @@ impl<'a> RowRef<'a> {
     pub fn values(self) -> impl ExactSizeIterator<Item = ValueRef<'a>> {
         let fields = self.schema.fields();
         self.columns.iter().zip(fields).map(move |(column, field)| column.get(self.index, &field.data_type))
+    }
+
+    /// The bytes that an owned copy takes.
+    pub(crate) fn owned_bytes(self) -> usize {
+        let mut total = self.columns.len() * size_of::<Value>();
+        for (column, field) in self.columns.iter().zip(self.schema.fields()) {
+            if column.values().is_none_or(|values| values.byte_view().is_some()) {
+                total = total.saturating_add(column.get(self.index, &field.data_type).owned_bytes());
+            }
+        }
+        allocated(total)
     }
 
     /// An owned copy.

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::columns::Identity;
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::delta::widening::is_widening;
 use crate::error::Result;
 use crate::expr::{CastMode, cast_column};
 use crate::value::batch::Batch;
 use crate::value::builder::ColumnBuilder;
 use crate::value::column::{Column, Entries, NULL};
+use crate::value::text::plain::AnyValue;
+use crate::value::text::scalar::to_text;
 use crate::value::types::{DataType, Field, Schema};
+use crate::value::view::ValueRef;
 
 /// The columns of the newer of two schemas, as each version can give them.
 pub(super) struct Alignment {
@@ -109,8 +112,22 @@ fn as_text(column: &Column, data_type: &DataType, budget: &Budget) -> Result<Col
         if value.is_null() {
             texts.push_null()?;
         } else {
-            texts.push_bytes(value.to_value().to_string().as_bytes())?;
+            texts.push_bytes(charged_text(value, &mut budget.charge(0)?)?.as_bytes())?;
         }
     }
     texts.finish()
+}
+
+/// The text of a value. It can be far larger than the value, so ever longer starts of it are tried.
+fn charged_text(value: ValueRef<'_>, charge: &mut Charge) -> Result<String> {
+    let mut most = 1024;
+    loop {
+        // The writer stops only between parts, and may escape each byte of a name and a value to six.
+        charge.set(16 * most)?;
+        let text = to_text(|out| AnyValue::Borrowed(value).write_bare(out, most));
+        if text.len() < most {
+            return Ok(text);
+        }
+        most *= 2;
+    }
 }

@@ -12,7 +12,7 @@ use crate::delta::action::{Action, Sink, StatsText};
 use crate::delta::partition::serialize_value;
 use crate::delta::stats::{NameTree, SECTIONS};
 use crate::dremel::file::FileReader;
-use crate::error::{Context, ErrorKind, Result};
+use crate::error::{Context, ErrorKind, Result, bail};
 use crate::storage::table_store::TableStore;
 use crate::value::batch::Batch;
 use crate::value::column::{Keys, NULL};
@@ -238,6 +238,9 @@ fn fill_from_typed(action: &mut Action<'_>, record: RowRef<'_>, [stats, partitio
     }
     if let Some(typed) = partition.and_then(|at| record.at(at).as_struct()) {
         for (field, value) in typed.schema().fields().iter().zip(typed.values()) {
+            if field.data_type.is_nested() && !value.is_null() {
+                bail!(Corrupt, "the partition value of `{}` is nested", field.name);
+            }
             let text = serialize_value(&value.to_value())?;
             add.partition_values.0.push((field.name.clone().into(), text.map(Into::into)));
         }

@@ -63,7 +63,10 @@ impl Transaction {
         let mut output = Output::new(self, &[])?;
         let computed: Vec<bool> =
             (0..schema.fields().len()).map(|at| output.rules.computes(at) || output.rules.has_default(at)).collect();
-        let defaults: Vec<_> = (0..computed.len()).map(|at| output.rules.default_value(at, &budget)).collect();
+        let mut charge = budget.charge(0)?;
+        let defaults: Vec<_> = (0..computed.len()).map(|at| output.rules.default_value(at, &mut charge)).collect();
+        // The defaults are copied here, and once more for each input.
+        charge.grow(2 * charge.bytes())?;
         // A default that cannot be evaluated stops only a row that omits its column, so omissions are then listed.
         let plan = if defaults.iter().any(Result::is_err) { Some(Plan::new(&schema)) } else { None };
         let values: Vec<_> = defaults.iter().map(|default| default.as_ref().ok()?.clone()).collect();

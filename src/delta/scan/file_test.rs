@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::filter::ScanFilter;
+use crate::base::budget::Budget;
 use crate::delta::action::Add;
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
@@ -28,7 +29,7 @@ pub(crate) struct SplitFilter {
 
 pub(crate) trait FileTest: Send + Sync {
     /// Whether the conditions on partition columns alone hold for these values.
-    fn admits(&self, partition: &Row) -> Result<bool>;
+    fn admits(&self, partition: &Row, budget: &Budget) -> Result<bool>;
 
     /// For which of a file's rows the other conditions hold.
     fn verdict(&self, partition: &Row, add: &Add<'_>) -> Verdict;
@@ -100,8 +101,8 @@ pub(super) fn split(filter: &Expr, snapshot: &Snapshot) -> Result<SplitFilter> {
 }
 
 impl FileTest for Conditions {
-    fn admits(&self, partition: &Row) -> Result<bool> {
-        self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(partition))
+    fn admits(&self, partition: &Row, budget: &Budget) -> Result<bool> {
+        self.on_partition.as_ref().map_or(Ok(true), |predicate| predicate.is_true(partition, budget))
     }
 
     fn verdict(&self, partition: &Row, add: &Add<'_>) -> Verdict {

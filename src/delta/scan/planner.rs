@@ -26,6 +26,7 @@ pub(crate) struct Planner<'a> {
     with_row_counts: bool,
     pub filter: SplitFilter,
     partitions: Mutex<Charge>,
+    budget: Budget,
 }
 
 /// The partitions that one thread has met, by their text: their values, unless the filter rules them out.
@@ -51,7 +52,13 @@ impl<'a> Planner<'a> {
             None => SplitFilter::default(),
         };
         let with_row_counts = with_row_counts && !snapshot.options().ignore_statistics;
-        Ok(Planner { snapshot, with_row_counts, filter, partitions: Mutex::new(Charge::new(budget)) })
+        Ok(Planner {
+            snapshot,
+            with_row_counts,
+            filter,
+            partitions: Mutex::new(Charge::new(budget)),
+            budget: budget.clone(),
+        })
     }
 
     /// The least that `choose` needs of an add.
@@ -98,7 +105,7 @@ impl<'a> Planner<'a> {
         let heap_bytes = 160 + 2 * cache.key.len() + size_of_val(values.values());
         self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(heap_bytes)?;
         let matches = match &self.filter.test {
-            Some(test) => test.admits(&values)?,
+            Some(test) => test.admits(&values, &self.budget)?,
             None => true,
         };
         let partition = if matches { Some(Arc::new(values)) } else { None };

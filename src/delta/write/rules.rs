@@ -6,7 +6,7 @@ use crate::delta::define::Definition;
 use crate::delta::define::columns::metadata_text;
 use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::define::settings::CONSTRAINT_PREFIX;
-use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt};
+use crate::error::{Context, Error, ErrorKind, Result, bail, error, excerpt, excerpt_of};
 use crate::expr::collation::require_bytewise;
 use crate::expr::{Bound, Expr, Predicate, compare};
 use crate::json::walker::{member, unquote};
@@ -15,6 +15,9 @@ use crate::value::column::{Column, Keys, NULL};
 use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
+
+/// How many of its values the message about a row that breaks a rule shows.
+const MOST_SHOWN_COLUMNS: usize = 20;
 
 /// A table's rules for new rows. One that cannot be evaluated is kept as its error, and fails only rows that need it.
 pub(crate) struct Rules {
@@ -110,13 +113,14 @@ impl Rules {
     }
 
     /// The value that the column gets in a row that omits it, if it has a default.
-    pub fn default_value(&self, position: usize, budget: &Budget) -> Result<Option<Value>> {
+    pub fn default_value(&self, position: usize, charge: &mut Charge) -> Result<Option<Value>> {
         let Some(Fill::Default(default)) = self.fills.get(position) else { return Ok(None) };
         let field = &self.schema.fields()[position];
         let one_row = Batch::new(Schema::default(), Vec::new(), 1);
-        let column =
-            usable(default).and_then(|default| default.evaluate(&one_row, budget)).in_column(|| &field.name)?;
-        Ok(Some(column.get(0, &field.data_type).to_value()))
+        let column = usable(default)
+            .and_then(|default| default.evaluate(&one_row, charge.budget()))
+            .in_column(|| &field.name)?;
+        column.get(0, &field.data_type).to_charged_value(charge).map(Some).in_column(|| &field.name)
     }
 
     /// The schema with the high-water marks of the values handed out.
@@ -157,8 +161,9 @@ impl Rules {
         for (position, (fill, field)) in self.fills.iter().zip(self.schema.fields()).enumerate() {
             if let Fill::Generated(expression, text) = fill {
                 let computed = usable(expression).and_then(|expression| expression.evaluate(&given, budget));
-                let computed = computed
-                    .and_then(|computed| check_generated(&given.columns[position], computed, &field.data_type, text));
+                let computed = computed.and_then(|computed| {
+                    check_generated(&given.columns[position], computed, &field.data_type, text, budget)
+                });
                 batch.columns[position] = computed.in_column(|| &field.name)?;
             }
         }
@@ -244,18 +249,27 @@ pub(crate) fn require_all(
     let Some(failing) = (0..rows.len).find(|&row| passing.get(row) != Some(&(row as u32))) else { return Ok(()) };
     let mut columns: Vec<usize> = predicate.paths().iter().filter_map(|path| path.first().copied()).collect();
     columns.dedup();
+    columns.truncate(MOST_SHOWN_COLUMNS);
     let show = |&column: &usize| {
-        let value = rows.row(failing).at(column).to_value().to_string();
-        format!("{} = {}", rows.schema.fields()[column].name, excerpt(&value))
+        format!("{} = {}", excerpt(&rows.schema.fields()[column].name), excerpt_of(&rows.row(failing).at(column)))
     };
     bail!(InvalidInput, "a row with {} violates {}", columns.iter().map(show).collect::<Vec<_>>().join(", "), rule())
 }
 
-fn check_generated(given: &Column, computed: Column, data_type: &DataType, expression: &str) -> Result<Column> {
+fn check_generated(
+    given: &Column,
+    computed: Column,
+    data_type: &DataType,
+    expression: &str,
+    budget: &Budget,
+) -> Result<Column> {
     for row in (0..given.len()).filter(|&row| given.keys.get(row) != NULL) {
-        let given = given.get(row, data_type).to_value();
-        let computed = computed.get(row, data_type).to_value();
+        let mut charge = Charge::new(budget);
+        let given = given.get(row, data_type).to_charged_value(&mut charge)?;
+        let computed = computed.get(row, data_type).to_charged_value(&mut charge)?;
         if given != computed && compare(&given, &computed).is_none_or(|order| order.is_ne()) {
+            let computed = excerpt_of(&computed);
+            let given = excerpt_of(&given);
             bail!(InvalidInput, "it is generated as {expression}, which gives {computed} where {given} was given");
         }
     }

@@ -1,4 +1,7 @@
 //! The scalar functions, as tables of signatures and code.
+//!
+//! A function is given room for twice the bytes of its arguments, unless its result has a fixed size. One that can
+//! take more, in its result or on the way, asks first with [`Call::make_room`]. A debug build checks each result.
 
 mod math;
 pub(super) mod nested;
@@ -8,11 +11,18 @@ mod text;
 pub(super) mod time;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
-use super::eval::out_of_room;
+use super::eval::TypedExpr;
+use super::room::Room;
 use crate::error::Result;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
+
+/// A call that adds no more bytes than this to what it is given costs about as much as any other.
+const UNCOUNTED_WORK: usize = 4096;
+/// What a result may take beyond the room that was made for it.
+const SLACK_BYTES: usize = 1024;
 
 #[derive(Debug)]
 pub(super) struct Function {
@@ -85,6 +95,30 @@ impl Function {
         self.parameters[index.min(self.parameters.len() - 1)]
     }
 
+    /// Runs the function on the values of the arguments of `node`, which are held in `room` already.
+    pub fn call(&self, args: &[Cow<'_, Value>], node: &TypedExpr, room: Room<'_>) -> Result<Value> {
+        let call = Call { args, result: &node.data_type, room, asked: Cell::new(0) };
+        let mut given = 0;
+        let mut from_row = 0;
+        for (value, arg) in args.iter().zip(&node.args) {
+            let bytes = value.content_bytes();
+            given += bytes;
+            from_row += if arg.literal().is_some() { 0 } else { bytes };
+        }
+        if call.result.is_nested() || matches!(call.result, DataType::String | DataType::Binary) {
+            call.make_room(2 * (given + args.len() * size_of::<Value>()))?;
+        }
+        let result = (self.run)(&call).map_err(|error| error.at(self.name))?;
+        let made = result.content_bytes();
+        debug_assert!(made <= call.asked.get() + SLACK_BYTES, "`{}` made {made} bytes without room", self.name);
+        // What did not come from the row counts as decoded, or a few rows could make work without end.
+        let added = made.max(given) - from_row;
+        if added > UNCOUNTED_WORK {
+            room.budget().count_decoded(added)?;
+        }
+        Ok(result)
+    }
+
     const fn last_optional(mut self) -> Self {
         self.fewest -= 1;
         self
@@ -132,8 +166,9 @@ pub(super) fn find(name: &str) -> Option<&'static Function> {
 pub(super) struct Call<'a> {
     pub args: &'a [Cow<'a, Value>],
     pub result: &'a DataType,
-    /// The bytes that the result may take.
-    pub room: usize,
+    pub room: Room<'a>,
+    /// The most that `make_room` was given.
+    asked: Cell<usize>,
 }
 
 impl Call<'_> {
@@ -162,8 +197,11 @@ impl Call<'_> {
         self.value(index).as_f64().unwrap_or_default()
     }
 
-    /// Fails if a result of that size would not fit. Call it before making the result.
+    /// Fails unless the result and all else that the call holds fit in `bytes`. Call it before making them.
+    ///
+    /// Where the size shows only on the way, call it again with each new total. A long loop can be cancelled there.
     fn make_room(&self, bytes: usize) -> Result<()> {
-        if bytes <= self.room { Ok(()) } else { Err(out_of_room()) }
+        self.asked.set(self.asked.get().max(bytes));
+        self.room.make(bytes)
     }
 }

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use super::Parameter::{Bytes, Collection, Text};
 use super::{Call, Function, INTEGER, Returns, function};
-use crate::error::{ErrorKind, Result, bail, error, excerpt};
+use crate::error::{ErrorKind, Result, bail, error, excerpt_of};
 use crate::expr::cast_text::parse_json;
 use crate::expr::compare::{compare, sort};
 use crate::expr::eval::are_equal;
@@ -18,7 +18,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("size", &[Collection], INTEGER, |call| {
         Ok((call.value(0).as_map().map_or(items(call).len(), <[_]>::len) as i64).into())
     }),
-    function("parse_json", &[Text], Returns::Always(DataType::Variant), |call| parse_json(call.text(0))),
+    function("parse_json", &[Text], Returns::Always(DataType::Variant), |call| {
+        let variant = parse_json(call.text(0), call.room)?;
+        call.make_room(variant.content_bytes())?;
+        Ok(variant)
+    }),
     function("variant_from_bytes", &[Bytes, Bytes], Returns::Always(DataType::Variant), |call| {
         let part = |index: usize| call.value(index).as_bytes().unwrap_or_default();
         Variant::new(part(0), part(1)).map(Value::Variant).map_err(|error| error.with_kind(ErrorKind::InvalidInput))
@@ -103,7 +107,7 @@ fn map(call: &Call<'_>) -> Result<Value> {
     let entries = keys.iter().cloned().zip(call.values().skip(count).cloned()).collect();
     sort(&mut keys);
     match keys.windows(2).find(|pair| are_equal(&pair[0], &pair[1])) {
-        Some(pair) => bail!(InvalidInput, "the key {:?} is given twice", excerpt(&pair[0].to_string())),
+        Some(pair) => bail!(InvalidInput, "the key {:?} is given twice", excerpt_of(&pair[0])),
         None => Ok(Value::Map(entries)),
     }
 }

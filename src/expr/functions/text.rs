@@ -13,7 +13,11 @@ use crate::value::owned::Value;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("lower", &[Text], TEXT, |call| Ok(call.text(0).to_lowercase().into())),
-    function("upper", &[Text], TEXT, |call| Ok(call.text(0).to_uppercase().into())),
+    function("upper", &[Text], TEXT, |call| {
+        // Outside ASCII, one letter can become three.
+        call.make_room(call.text(0).len() * if call.text(0).is_ascii() { 1 } else { 4 })?;
+        Ok(call.text(0).to_uppercase().into())
+    }),
     function("length", &[TextOrBytes], INTEGER, |call| Ok(length(call.value(0)).into())),
     function("octet_length", &[TextOrBytes], INTEGER, |call| Ok((bytes(call.value(0)).len() as i64).into())),
     function("trim", &[Text, Text], TEXT, |call| trim(call, true, true)).last_optional(),
@@ -40,8 +44,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("contains", &[Text, Text], BOOLEAN, |call| Ok((position(call.text(0), call.text(1)) > 0).into())),
     function("instr", &[Text, Text], INTEGER, |call| Ok(position(call.text(0), call.text(1)).into())),
     function("like", &[Text, Text, Text], BOOLEAN, |call| {
+        call.make_room(Pattern::bytes_for(call.text(1)))?;
         let pattern = Pattern::parse(call.text(1), call.text(2).chars().next().unwrap_or('\\'))?;
-        Ok(pattern.matches(call.text(0).as_bytes()).into())
+        pattern.test(call.text(0), call.room.budget()).map(Value::from)
     })
     .last_optional(),
 ];
@@ -75,6 +80,9 @@ fn substring(call: &Call<'_>) -> Result<Value> {
 
 /// With two arguments, the first is the characters to remove.
 fn trim(call: &Call<'_>, at_start: bool, at_end: bool) -> Result<Value> {
+    if call.args.len() == 2 {
+        call.make_room(8 * call.text(0).len() + call.text(1).len())?;
+    }
     let unwanted: Option<HashSet<char>> = (call.args.len() == 2).then(|| call.text(0).chars().collect());
     let is_unwanted = |c: char| unwanted.as_ref().map_or(c == ' ', |unwanted| unwanted.contains(&c));
     let text = call.text(call.args.len() - 1);
@@ -83,7 +91,6 @@ fn trim(call: &Call<'_>, at_start: bool, at_end: bool) -> Result<Value> {
 }
 
 fn concat(call: &Call<'_>) -> Result<Value> {
-    call.make_room(call.values().map(|value| bytes(value).len()).sum())?;
     Ok(match call.value(0) {
         Value::Binary(_) => call.values().flat_map(bytes).copied().collect::<Vec<u8>>().into(),
         _ => call.values().filter_map(Value::as_str).collect::<String>().into(),
@@ -94,7 +101,8 @@ fn concat_ws(call: &Call<'_>) -> Result<Value> {
     let Some(separator) = call.value(0).as_str() else { return Ok(Value::Null) };
     let values = call.values().skip(1).flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)));
     let parts: Vec<&str> = values.filter_map(Value::as_str).collect();
-    call.make_room(parts.iter().fold(0, |total, part| total.saturating_add(part.len() + separator.len())))?;
+    let part_bytes = size_of::<&str>() + separator.len();
+    call.make_room(parts.iter().fold(0, |total, part| total.saturating_add(part.len() + part_bytes)))?;
     Ok(parts.join(separator).into())
 }
 
@@ -106,7 +114,9 @@ fn replace(call: &Call<'_>) -> Result<Value> {
         return Ok(text.into());
     }
     if to.len() > from.len() {
-        call.make_room(text.matches(from).count().saturating_mul(to.len() - from.len()).saturating_add(text.len()))?;
+        let bytes = text.matches(from).count().saturating_mul(to.len() - from.len()).saturating_add(text.len());
+        // The result doubles its buffer as it grows.
+        call.make_room(bytes.saturating_mul(2))?;
     }
     Ok(text.replace(from, to).into())
 }
@@ -118,9 +128,13 @@ fn pad(call: &Call<'_>, at_start: bool) -> Result<Value> {
     if missing == 0 || filler.is_empty() {
         return Ok(slice(call.value(0), 0..call.whole(1)));
     }
-    call.make_room(missing.div_ceil(filler.chars().count()).saturating_mul(filler.len()).saturating_add(text.len()))?;
-    let padding: String = filler.chars().cycle().take(missing).collect();
-    Ok(if at_start { padding + text } else { text.to_owned() + &padding }.into())
+    let bytes = missing.div_ceil(filler.chars().count()).saturating_mul(filler.len()).saturating_add(text.len());
+    call.make_room(bytes)?;
+    let mut padded = String::with_capacity(bytes);
+    padded.push_str(if at_start { "" } else { text });
+    padded.extend(filler.chars().cycle().take(missing));
+    padded.push_str(if at_start { text } else { "" });
+    Ok(padded.into())
 }
 
 /// Where the part first starts, counted from 1, or 0 if the text lacks it.

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::ErrorKind;
-use crate::base::budget::Budget;
 use crate::base::limits::MAX_DEPTH;
 use crate::expr::{Predicate, Verdict, col, lit};
 use crate::value::batch::Batch;
@@ -15,10 +14,10 @@ fn one_row() -> Row {
 /// Runs every route, and requires each to find the condition true.
 fn assert_holds(expr: &Expr) {
     let row = one_row();
-    let budget = Budget::default();
+    let budget = budget();
     let predicate = Predicate::new(expr, row.schema()).unwrap();
     let batch = Batch::from_rows(row.schema(), std::slice::from_ref(&row), &budget).unwrap();
-    assert!(predicate.is_true(&row).unwrap());
+    assert!(predicate.is_true(&row, &budget).unwrap());
     assert_eq!(*predicate.true_rows(&batch, &budget).unwrap(), [0]);
     assert_eq!(predicate.verdict(&mut |path| Bounds::constant(row[path[0]].clone())), Verdict::AllRows);
     assert_ne!(predicate.verdict(&mut |_| Bounds::default()), Verdict::NoRows);

@@ -2,6 +2,7 @@
 
 mod casts;
 mod limits;
+mod memory;
 mod properties;
 mod pruning;
 mod semantics;
@@ -9,9 +10,14 @@ mod stored;
 mod syntax;
 
 use super::{Bound, Expr};
+use crate::base::budget::Budget;
 use crate::error::Result;
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Schema};
+
+fn budget() -> Budget {
+    super::room::side_budget(1 << 30)
+}
 
 fn parsed(text: &str) -> Expr {
     text.parse().unwrap_or_else(|error| panic!("{error}"))

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::*;
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::Buffer;
 use crate::expr::wide::Wide;
 use crate::expr::{Predicate, Verdict, col, compare, lit};
 use crate::value::batch::Batch;
@@ -183,7 +183,7 @@ proptest! {
     #[test]
     fn a_batch_gives_what_its_rows_give(text in condition(), rows in rows(8), picks in vec(any::<Index>(), 0..24), form in 0..4) {
         let schema = schema(DDL);
-        let budget = Budget::default();
+        let budget = budget();
         let mut batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
         let keys = Buffer::collect(&budget, picks.iter().map(|pick| pick.index(rows.len()) as u32)).unwrap();
         if form > 0 {
@@ -197,7 +197,7 @@ proptest! {
         let predicate = Predicate::new(&parsed(&text), &schema).unwrap();
         let bound = Bound::new(&parsed(&text), &schema).unwrap();
 
-        let truths = rows.iter().map(|row| predicate.is_true(row)).collect::<Result<Vec<_>>>().ok();
+        let truths = rows.iter().map(|row| predicate.is_true(row, &budget)).collect::<Result<Vec<_>>>().ok();
         let expected = truths.as_ref().map(|truths| (0..rows.len() as u32).filter(|&row| truths[row as usize]).collect());
         prop_assert_eq!(predicate.true_rows(&batch, &budget).ok().map(|rows| rows.to_vec()), expected);
 
@@ -217,7 +217,7 @@ proptest! {
             let (slack, outsider) = slack[path[0]];
             bounds_of(&rows.iter().map(|row| &row[path[0]]).collect::<Vec<_>>(), slack, column_value(&schema, path[0], outsider))
         });
-        for is_true in rows.iter().filter_map(|row| predicate.is_true(row).ok()) {
+        for is_true in rows.iter().filter_map(|row| predicate.is_true(row, &budget()).ok()) {
             prop_assert_ne!(verdict, if is_true { Verdict::NoRows } else { Verdict::AllRows });
         }
     }
@@ -246,7 +246,7 @@ proptest! {
     fn any_call_gives_a_value_of_its_type_or_an_error(function in any::<Index>(), args in vec(select(&EXTREMES[..]), 0..4)) {
         let functions: Vec<_> = crate::expr::functions::all().map(|function| function.name).collect();
         let schema = Schema::default();
-        let budget = Budget::default();
+        let budget = budget();
         for count in 0..=args.len() {
             let call = Expr::call(functions[function.index(functions.len())], args[..count].iter().map(|arg| parsed(arg)).collect());
             if let Ok(bound) = Bound::new(&call, &schema) {

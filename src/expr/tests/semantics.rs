@@ -366,6 +366,6 @@ fn a_predicate_lists_each_path_once() {
     let row = sample();
     let predicate = Predicate::new(&parsed("geo.inner.n = 1 OR i > 0 AND I < 9"), row.schema()).unwrap();
     assert_eq!(predicate.paths(), [vec![9, 1, 0], vec![0]]);
-    assert!(predicate.is_true(&row).unwrap());
+    assert!(predicate.is_true(&row, &budget()).unwrap());
     assert_eq!(Predicate::new(&parsed("i"), row.schema()).unwrap_err().kind(), ErrorKind::InvalidInput);
 }

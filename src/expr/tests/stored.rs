@@ -84,7 +84,7 @@ fn a_rule_that_only_the_first_release_could_run_keeps_its_meaning() {
         "greatest(i, '3') = 7",
     ] {
         let (predicate, _) = Predicate::stored(text, &schema(COLUMNS), &mut charge()).unwrap();
-        assert!(predicate.is_true(&sample()).unwrap(), "{text}");
+        assert!(predicate.is_true(&sample(), &budget()).unwrap(), "{text}");
     }
 }
 
@@ -107,7 +107,7 @@ fn a_condition_is_stored_in_the_spelling_that_keeps_its_meaning() {
         assert_eq!(spell(text, &columns, Role::Condition, &mut charge()).unwrap(), expected);
         assert_eq!(spell(expected, &columns, Role::Condition, &mut charge()).unwrap(), expected);
         let (predicate, _) = Predicate::stored(expected, &columns, &mut charge()).unwrap();
-        assert!(predicate.is_true(&sample()).unwrap(), "{text}");
+        assert!(predicate.is_true(&sample(), &budget()).unwrap(), "{text}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::layout::{Dictionary, Encoded, Items, MAX_NESTING, id, malformed};
 use crate::error::{Result, bail, error};
-use crate::json::writer::{quoted, write_between, write_string};
+use crate::json::writer::{needs_escape, quoted, write_between, write_string};
 use crate::value::text::scalar;
 use crate::value::types::MAX_PRECISION;
 
@@ -81,6 +81,30 @@ impl Validator<'_> {
 
 fn check_utf8(text: &[u8]) -> Result<()> {
     str::from_utf8(text).map(drop).map_err(|_| malformed("a string is not valid UTF-8"))
+}
+
+/// The most bytes that the JSON of a validated variant has. Repeated names make it far more than the variant has.
+pub(crate) fn json_bytes(metadata: &[u8], value: &[u8]) -> usize {
+    Dictionary::parse(metadata).and_then(|dictionary| measure(&dictionary, value)).unwrap_or(0)
+}
+
+fn measure(dictionary: &Dictionary, value: &[u8]) -> Result<usize> {
+    let string = |text: &[u8]| text.len() + 5 * text.iter().filter(|&&byte| needs_escape(byte)).count() + 3;
+    let (items, has_names) = match Encoded::parse(value)?.0 {
+        Encoded::Primitive(id::STRING, text) => return Ok(string(text)),
+        Encoded::Primitive(id::INT8..=id::INT64 | id::NULL, payload) => return Ok(4 + 2 * payload.len()),
+        Encoded::Primitive(_, payload) => return Ok(44 + 2 * payload.len()),
+        Encoded::Object(fields) => (fields, true),
+        Encoded::Array(items) => (items, false),
+    };
+    let mut total = 2 + items.len;
+    for index in 0..items.len {
+        if has_names {
+            total += string(dictionary.name(items.id(index))?);
+        }
+        total += measure(dictionary, items.item(index))?;
+    }
+    Ok(total)
 }
 
 /// The variant must have been validated; one that is cut short is written as `null`.

@@ -12,7 +12,7 @@ use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
 use crate::delta::write::rules::{conditions, stored_condition};
-use crate::error::{ErrorKind, Result, excerpt};
+use crate::error::{ErrorKind, Result, excerpt, excerpt_of};
 use crate::expr::Predicate;
 use crate::query::project::project_positions;
 use crate::value::batch::Batch;
@@ -278,7 +278,7 @@ impl Search<'_> {
 }
 
 fn show(value: ValueRef) -> String {
-    excerpt(&value.to_value().to_string())
+    excerpt_of(&value)
 }
 
 fn is_partition_value(stored: ValueRef, logged: ValueRef) -> bool {

@@ -11,19 +11,28 @@ use crate::expr::{Expr, compare, lit};
 use crate::query::join::{Incoming, Join, key_of};
 use crate::value::owned::Value;
 use crate::value::packed::pack_integer;
+use crate::value::view::ValueRef;
 
 /// A key column with at most this many values is pruned by the values themselves, and otherwise by their range.
 const MOST_LISTED_VALUES: usize = 64;
+const MOST_VALUE_BYTES: usize = 2048;
 
 /// The values that the input has in one key column.
 #[derive(Default)]
 struct KeyValues {
     listed: Vec<Value>,
     range: Option<(Value, Value)>,
+    /// A value was too long to keep, so the column rules out no row.
+    has_long_value: bool,
 }
 
 impl KeyValues {
-    fn add(&mut self, value: Value) {
+    fn add(&mut self, value: ValueRef<'_>) {
+        if value.owned_bytes() > MOST_VALUE_BYTES {
+            self.has_long_value = true;
+            return;
+        }
+        let value = value.to_value();
         let (min, max) = self.range.get_or_insert_with(|| (value.clone(), value.clone()));
         if compare(&value, min) == Some(Ordering::Less) {
             min.clone_from(&value);
@@ -37,6 +46,7 @@ impl KeyValues {
 
     fn filter(self, column: Expr) -> Expr {
         match self.range {
+            _ if self.has_long_value => lit(true),
             None => lit(false),
             Some(_) if self.listed.len() <= MOST_LISTED_VALUES => column.is_in(self.listed),
             Some((min, max)) => column.clone().ge(min).and(column.le(max)),
@@ -82,7 +92,7 @@ impl Transaction {
                 key_of(row, keys.iter().copied(), &mut key)?;
                 if !key.is_empty() {
                     for (values, &column) in values.iter_mut().zip(keys) {
-                        values.add(row.at(column).to_value());
+                        values.add(row.at(column));
                     }
                 }
                 source_rows += 1;

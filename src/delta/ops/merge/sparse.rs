@@ -30,7 +30,8 @@ impl Sparse {
         let packed_default = |&position: &usize| {
             let data_type = &table.fields()[position].data_type;
             let mut packed = None;
-            if let Some(value) = rules.default_value(position, budget)? {
+            let mut charge = budget.charge(0)?;
+            if let Some(value) = rules.default_value(position, &mut charge)? {
                 let column = Column::constant(&value, data_type, 1, budget)?;
                 pack(packed.insert(Buffer::new(budget)), column.get(0, data_type))?;
             }
