@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use crate::base::budget::{Budget, Charge};
-use crate::base::limits::{Cancel, Limits};
+use crate::base::limits::Limits;
+use crate::base::options::Options;
 use crate::error::Result;
 use crate::value::owned::Value;
 use crate::value::view::ValueRef;
@@ -41,7 +42,7 @@ impl Reserve {
 
 /// A small budget for work that belongs to no operation and can be given up: folding constants, and judging bounds.
 pub(super) fn side_budget(memory: usize) -> Budget {
-    Budget::new(Limits { memory: memory as u64, expansion: u64::MAX, ..Limits::default() }, Cancel::new())
+    Options::new().limits(Limits { memory: memory as u64, expansion: u64::MAX, ..Limits::default() }).budget()
 }
 
 /// Where one node makes its value: on top of the values that the nodes above it hold meanwhile.

@@ -11,7 +11,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use super::text::scalar;
-use crate::base::budget::Budget;
+use crate::base::options::Options;
 use crate::error::{Error, Result};
 use crate::json::scanner::Scanner;
 
@@ -60,7 +60,7 @@ impl FromStr for Variant {
 
     fn from_str(json: &str) -> Result<Variant> {
         let mut json = Scanner::new(json.as_bytes());
-        let variant = encode::VariantEncoder::new(&Budget::default()).encode(&mut json)?.to_variant();
+        let variant = encode::VariantEncoder::new(&Options::new().budget()).encode(&mut json)?.to_variant();
         json.end().map(|()| variant)
     }
 }
