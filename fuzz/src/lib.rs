@@ -1,21 +1,44 @@
 //! The bodies of the fuzz targets, and the checks that they share.
 
+#[path = "../../tests/common/allocator.rs"]
+mod allocator;
 #[path = "../../tests/common/craft.rs"]
 pub mod craft;
+#[path = "../../tests/common/design.rs"]
+pub mod design;
+#[path = "../../tests/common/excesses.rs"]
+pub mod excesses;
+#[path = "../../tests/common/files.rs"]
+pub mod files;
+#[path = "../../tests/common/operations.rs"]
+pub mod operations;
+
+pub mod hostile;
 pub mod log;
-mod memory;
 pub mod parquet;
 pub mod rows;
 pub mod text;
 
 use libfuzzer_sys::arbitrary::{Arbitrary, Unstructured};
-pub use memory::within_memory;
 use picodelta::{DataType, ErrorKind, Expr, Format, Limits, Options, Result, Row, Scan, Value, col, lit};
+
+const MEMORY_LIMIT: u64 = 32 << 20;
+/// For what a target itself keeps: its input, its store, and the rows and text that it compares.
+const ALLOWANCE: u64 = 16 << 20;
+
+pub fn within_memory(input: &[u8], target: fn(&[u8])) {
+    let ((), peak) = allocator::with_peak(|| target(input));
+    assert!(peak <= MEMORY_LIMIT + ALLOWANCE, "{peak} bytes were held under a limit of {MEMORY_LIMIT}");
+}
 
 /// Tight limits, so that inputs reach them and each run stays short.
 pub fn options() -> Options {
+    options_with_memory(MEMORY_LIMIT)
+}
+
+fn options_with_memory(memory: u64) -> Options {
     let mut limits = Limits::default();
-    limits.memory = memory::LIMIT;
+    limits.memory = memory;
     limits.rows = 20_000;
     limits.decoded_bytes = 8 << 20;
     Options::new().limits(limits).threads(1)

@@ -1,18 +1,24 @@
 //! Tables whose log, vectors or files have been tampered with.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use libfuzzer_sys::arbitrary::Unstructured;
-use picodelta::{
-    At, Format, MemoryStorage, Merge, NewTable, Optimize, Result, Row, Schema, Storage, Table, Transaction, Vacuum,
-    Value, col, lit,
-};
+use picodelta::{Input, MemoryStorage, NewTable, Result, Storage, col, lit};
 
 use crate::craft::{Craft, INT32, OPTIONAL, PLAIN, VECTOR_FILE, length_prefixed, runs, vector_table};
-use crate::{check_routes, check_untrusted, draw, options, pick, text_of};
+use crate::files::{Files, files_of, in_memory};
+use crate::operations::{OPERATIONS, Subject};
+use crate::{check_routes, check_untrusted, draw, options, pick};
 
-pub type Files = BTreeMap<String, Vec<u8>>;
+/// What can be done to a table: each of the operations, or reading it by every route.
+pub const CHOICES: u8 = OPERATIONS.len() as u8 + 2;
+
+const SCHEMA: &str = "id long, s string, p date, tags array<string>, price decimal(20,2)";
+const INPUT: &[u8] = br#"{"id":0,"s":"a","p":"1970-01-01","tags":["a",null]}
+{"id":1,"s":"b","p":"1970-01-02","tags":[]}
+{"id":2,"s":"a","p":"1970-01-01"}
+{"id":3,"p":"1970-01-02","tags":["b"]}
+"#;
 
 const FEATURES: [&[&str]; 3] = [
     &["delta.enableChangeDataFeed=true"],
@@ -33,81 +39,32 @@ const FEATURES: [&[&str]; 3] = [
 /// Sound tables from our own writer, each of three commits and a checkpoint of the second.
 pub static TABLES: LazyLock<[Files; 3]> = LazyLock::new(|| FEATURES.map(|properties| sound_table(properties).unwrap()));
 
-fn rows() -> Vec<Row> {
-    let schema: Schema = "id long, p date, tags array<string>, price decimal(20,2)".parse().unwrap();
-    let row = |id: i64| {
-        Row::new(&schema, [id.into(), Value::Date(id as i32 % 2), vec!["a".into(), Value::Null].into(), Value::Null])
-            .unwrap()
-    };
-    (0..6).map(row).collect()
-}
-
 fn sound_table(properties: &[&str]) -> Result<Files> {
-    let storage = Arc::new(MemoryStorage::new());
-    let pairs = properties.iter().filter_map(|pair| pair.split_once('='));
-    let mut txn = pairs
-        .fold(NewTable::inferred().partition_by(["p"]), |table, (key, value)| table.property(key, value))
-        .begin_in(storage.clone())?;
-    txn.append(rows())?;
+    let subject = subject(Arc::new(MemoryStorage::new()));
+    let mut table = NewTable::new(SCHEMA.parse()?).partition_by(["p"]);
+    for (key, value) in properties.iter().filter_map(|pair| pair.split_once('=')) {
+        table = table.property(key, value);
+    }
+    let mut txn = table.begin_in(subject.storage.clone())?;
+    txn.append(Input::bytes("rows.jsonl", INPUT.to_vec()))?;
     txn.commit()?;
-    let table = Table::with_storage(storage.clone(), options())?;
-    change(&table, |txn| txn.delete(col("id").eq(2)))?;
-    table.snapshot()?.checkpoint()?;
-    change(&table, |txn| txn.update([("price", lit(1))], col("id").eq(3)))?;
-    let mut files = Files::new();
-    collect(&*storage, "", &mut files).map(|()| files)
+    subject.change(|txn| txn.delete(col("id").eq(2)))?;
+    subject.snapshot()?.checkpoint()?;
+    subject.change(|txn| txn.update([("price", lit(1))], col("id").eq(3)))?;
+    Ok(files_of(&*subject.storage))
 }
 
-fn change(table: &Table, operation: impl FnOnce(&mut Transaction) -> Result<()>) -> Result<()> {
-    let mut txn = table.snapshot()?.begin()?;
-    operation(&mut txn).and_then(|()| txn.commit().map(drop))
+fn subject(storage: Arc<dyn Storage>) -> Subject {
+    Subject { storage, options: options(), input: INPUT.into() }
 }
 
-fn collect(storage: &dyn Storage, directory: &str, files: &mut Files) -> Result<()> {
-    let mut entries = Vec::new();
-    storage.list(directory, "", &mut |entry| {
-        entries
-            .push((format!("{directory}/{}", entry.name()).trim_start_matches('/').to_owned(), entry.is_directory()));
-        Ok(())
-    })?;
-    entries.into_iter().try_for_each(|(path, is_directory)| {
-        if is_directory {
-            return collect(storage, &path, files);
-        }
-        let file = storage.open(&path)?;
-        let bytes = files.entry(path).or_insert(vec![0; file.size() as usize]);
-        file.read_at(0, bytes)
-    })
-}
-
-fn open(files: &Files) -> Result<Table> {
-    let storage = MemoryStorage::new();
-    files.iter().try_for_each(|(path, bytes)| storage.replace(path, bytes))?;
-    Table::with_storage(Arc::new(storage), options())
-}
-
-/// Reads the table, and then does one more thing to it, chosen by `choice`.
-fn exercise(files: &Files, choice: u8) -> Result<()> {
-    let table = open(files)?;
-    let snapshot = table.snapshot()?;
-    drop((snapshot.summary(), snapshot.scan().count()));
-    check_untrusted(&snapshot.scan());
-    match choice % 12 {
-        0 => table.history()?.try_for_each(|entry| entry.map(drop)),
-        1 => table.snapshot_at(At::Timestamp(i64::MAX)).map(drop),
-        2 => text_of(&table.changes(0, None)?, Format::JsonLines).map(drop),
-        3 => snapshot.verify().map(drop),
-        4 => table
-            .snapshot_at(At::Back(1))
-            .and_then(|before| before.diff(&snapshot).and_then(|_| before.diff_rows(&snapshot)?.count()))
-            .map(drop),
-        5 => snapshot.checkpoint().map(drop),
-        6 => table.vacuum(Vacuum::new().retain(std::time::Duration::ZERO).force().apply()).map(drop),
-        7 => change(&table, |txn| txn.append(rows())),
-        8 => change(&table, |txn| txn.delete(col("id").gt(3))),
-        9 => change(&table, |txn| txn.merge(rows(), Merge::on(["id"]).delete_missing())),
-        10 => change(&table, |txn| txn.optimize(Optimize::new().zorder(["id"]))),
-        _ => change(&table, |txn| txn.restore(At::Back(1))),
+/// Does one thing to the table. Each replays the log, so doing several would leave few runs a second.
+fn exercise(files: &Files, choice: u8) {
+    let subject = subject(in_memory(files.clone()));
+    if let Some(operation) = OPERATIONS.get(usize::from(choice % CHOICES)) {
+        operation.measure(&subject, files);
+    } else if let Ok(snapshot) = subject.snapshot() {
+        check_untrusted(&snapshot.scan());
     }
 }
 
@@ -116,7 +73,7 @@ fn with_log_file(input: &[u8], name: &str) {
     if let [choice, content @ ..] = input {
         let mut files = TABLES[usize::from(choice % 3)].clone();
         files.insert(format!("_delta_log/{name}"), content.to_vec());
-        drop(exercise(&files, choice / 3));
+        exercise(&files, choice / 3);
     }
 }
 
@@ -159,7 +116,7 @@ pub fn table(input: &[u8]) {
         }
         files.insert(path, bytes);
     }
-    drop(exercise(&files, choice));
+    exercise(&files, choice);
 }
 
 /// The first byte is the cardinality, and the rest the bitmap, which gets its right size and checksum.
@@ -178,10 +135,8 @@ pub fn vector(input: &[u8]) {
         (VECTOR_FILE, vector),
         ("data.parquet", data.bytes()),
     ];
-    let scan = open(&files.into_iter().map(|(path, bytes)| (path.to_owned(), bytes)).collect())
-        .and_then(|table| table.snapshot())
-        .unwrap()
-        .scan();
+    let files = files.into_iter().map(|(path, bytes)| (path.to_owned(), bytes)).collect();
+    let scan = subject(in_memory(files)).snapshot().unwrap().scan();
     if let Some(rows) = check_routes(&scan) {
         assert_eq!(rows.len() + usize::from(*cardinality), ROWS);
         let upper = rows.iter().filter(|row| row["x"].as_i64() >= Some(100)).count();

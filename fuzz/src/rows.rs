@@ -115,19 +115,32 @@ pub fn check_text_round_trip(scan: &Scan, format: Format) {
     }
 }
 
+fn check_rows(scan: &Scan, rows: &[Row]) {
+    // `Debug` lets NaN equal itself.
+    assert_eq!(format!("{:?}", check_routes(scan).unwrap()), format!("{rows:?}"));
+}
+
+/// Writes the rows to a table, and makes one check of it. The first byte chooses which.
 pub fn roundtrip(input: &[u8]) {
     let input = &mut Unstructured::new(input);
+    let check = usize::from(draw::<u8>(input));
     let schema = schema(input, 0);
     let repeats = pick(input, &[1, 1, 3, 20]);
-    let format = pick(input, &[Format::JsonLines, Format::Csv, Format::Tsv]);
     let rows: Vec<Row> = (0..12).map_while(|_| (!input.is_empty()).then(|| row(input, &schema))).collect();
     let rows: Vec<Row> = rows.iter().flat_map(|row| std::iter::repeat_n(row.clone(), repeats)).collect();
     let scan = scan_of(NewTable::new(schema), rows.clone()).unwrap();
-    let file = ParquetFile::from_reader(Arc::new(text_of(&scan, Format::Parquet).unwrap()), options()).unwrap();
-    // `Debug` lets NaN equal itself.
-    [&scan, &file.scan()]
-        .into_iter()
-        .for_each(|scan| assert_eq!(format!("{:?}", check_routes(scan).unwrap()), format!("{rows:?}")));
-    filters_for(&rows).iter().step_by(2).for_each(|filter| check_pruning(&scan, filter));
-    check_text_round_trip(&scan, format);
+    let variant = check / 4;
+    match check % 4 {
+        0 => check_rows(&scan, &rows),
+        1 => {
+            let bytes = text_of(&scan, Format::Parquet).unwrap();
+            check_rows(&ParquetFile::from_reader(Arc::new(bytes), options()).unwrap().scan(), &rows);
+        }
+        2 => {
+            if let Some(filter) = filters_for(&rows).iter().cycle().nth(variant) {
+                check_pruning(&scan, filter);
+            }
+        }
+        _ => check_text_round_trip(&scan, [Format::JsonLines, Format::Csv, Format::Tsv][variant % 3]),
+    }
 }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use picodelta::{Format, Options, ParquetFile, Table, Variant};
 use picodelta_fuzz::craft::split_footer;
-use picodelta_fuzz::log::TABLES;
+use picodelta_fuzz::excesses::EXCESSES;
+use picodelta_fuzz::hostile::TEXTS;
+use picodelta_fuzz::log::{CHOICES, TABLES};
+use picodelta_fuzz::operations::OPERATIONS;
 use picodelta_fuzz::parquet::BODIES;
 use picodelta_fuzz::text_of;
 
@@ -33,7 +36,7 @@ fn parquet_seeds() -> Outcome {
 fn log_seeds() -> Outcome {
     for (files, table) in TABLES.iter().zip(0..) {
         let log = files.iter().filter(|(path, _)| path.starts_with("_delta_log/0"));
-        for ((path, bytes), operation) in log.cycle().zip(0..12) {
+        for ((path, bytes), operation) in log.cycle().zip(0..CHOICES) {
             seed(if path.ends_with(".json") { "commit" } else { "checkpoint" }, &[&[table + 3 * operation], bytes])?;
             seed("table", &[&[table, operation]])?;
         }
@@ -45,6 +48,18 @@ fn log_seeds() -> Outcome {
         }
     }
     seed("checkpoint", &[&[0], &fs::read("../fixtures/sales/_delta_log/00000000000000000001.checkpoint.parquet")?])
+}
+
+/// Each operation with an excess, and each text spelled out as a property, so that it can be mutated.
+fn hostile_seeds() -> Outcome {
+    let header = |operation: usize| [operation as u8, 0, (37 * operation) as u8, operation as u8, 0, 0];
+    for at in 0..OPERATIONS.len().max(EXCESSES.len()) {
+        seed("hostile", &[&header(at), &[0, at as u8, 15]])?;
+    }
+    for (at, text) in TEXTS.iter().enumerate() {
+        seed("hostile", &[&header(at), &[4, 0, 128 + text.len() as u8], text.as_bytes()])?;
+    }
+    Ok(())
 }
 
 fn text_seeds() -> Outcome {
@@ -72,5 +87,6 @@ fn text_seeds() -> Outcome {
 fn main() -> Outcome {
     parquet_seeds()?;
     log_seeds()?;
+    hostile_seeds()?;
     text_seeds()
 }
