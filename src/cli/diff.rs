@@ -1,3 +1,6 @@
+use std::io;
+use std::rc::Rc;
+
 use argh::FromArgs;
 use picodelta::{DefinitionChange, DefinitionChangeKind, Options, Scan, Snapshot, Table, col};
 
@@ -67,10 +70,22 @@ struct Versions {
     to: Snapshot,
 }
 
-/// A rule of `--deny` that was broken.
-struct Denial {
-    rule: String,
-    message: String,
+/// The rules of `--deny` that were broken.
+#[derive(Default)]
+struct Denials {
+    diff: Rc<picodelta::Diff>,
+    kinds: Vec<DefinitionChangeKind>,
+    lost_rows: Option<String>,
+}
+
+impl Denials {
+    /// Visits each rule with what broke it. The sentences are made one at a time, since there can be very many.
+    fn for_each(&self, visit: &mut dyn FnMut(&str, &str) -> io::Result<()>) -> io::Result<()> {
+        for change in self.diff.changes.iter().filter(|change| self.kinds.contains(&change.kind)) {
+            visit(&change.kind.to_string(), &sentence(change))?;
+        }
+        self.lost_rows.iter().try_for_each(|message| visit(DATA_REMOVAL, message))
+    }
 }
 
 impl Diff {
@@ -83,16 +98,19 @@ impl Diff {
         }
         let (printed, denials) =
             if self.rows { self.print_rows(&rules, options)? } else { self.print_report(&rules, options)? };
-        for denial in &denials {
-            tell(&format!("denied by {}: {}", denial.rule, denial.message));
-        }
+        let mut is_denied = false;
+        denials.for_each(&mut |rule, message| {
+            tell(&format!("denied by {rule}: {message}"));
+            is_denied = true;
+            Ok(())
+        })?;
         // Ignores a closed pipe, since the verdict stands even if nobody read the output.
         if let Err(failure) = printed
             && !failure.is_closed_pipe()
         {
             return Err(failure);
         }
-        if denials.is_empty() { Ok(()) } else { Err(Failure::CheckSaidNo) }
+        if is_denied { Err(Failure::CheckSaidNo) } else { Ok(()) }
     }
 
     fn format<T: std::str::FromStr<Err = &'static str>>(&self) -> Outcome<Option<T>> {
@@ -106,23 +124,27 @@ impl Diff {
         Ok(Versions { from: self.from.map(|from| snapshot(Some(from))).transpose()?, to: snapshot(self.to)? })
     }
 
-    fn print_rows(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
+    fn print_rows(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Rc<Denials>)> {
         let format = self.format()?;
         let versions = self.versions(options)?;
         let scan = narrow(versions.rows()?, self.columns.as_deref(), self.filter.as_deref())?;
-        let denials = if rules.is_empty() { Vec::new() } else { versions.denials(&versions.diff()?, rules)? };
+        let denials =
+            if rules.is_empty() { Rc::default() } else { versions.denials(Rc::new(versions.diff()?), rules)? };
         Ok((rows::print(scan, self.limit, format, self.output.as_deref()), denials))
     }
 
-    fn print_report(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Vec<Denial>)> {
+    fn print_report(&self, rules: &[&str], options: Options) -> Outcome<(Outcome, Rc<Denials>)> {
         let style = self.format()?.unwrap_or(Style::Text);
         let versions = self.versions(options)?;
-        let diff = versions.diff()?;
+        let diff = Rc::new(versions.diff()?);
         let mut report = describe(&versions, &diff, style);
-        let denials = versions.denials(&diff, rules)?;
+        let denials = versions.denials(diff, rules)?;
         if style == Style::Json {
-            let describe = |denial: &Denial| object! { "rule": &denial.rule, "message": &denial.message };
-            report.extend(object! { "denied": Item::list(denials.iter().map(describe)) });
+            let denials = denials.clone();
+            let denied = Item::LongList(Rc::new(move |visit| {
+                denials.for_each(&mut |rule, message| visit("", &object! { "rule": rule, "message": message }))
+            }));
+            report.extend(object! { "denied": denied });
         }
         Ok((style.print(&report), denials))
     }
@@ -155,14 +177,10 @@ impl Versions {
         }
     }
 
-    fn denials(&self, diff: &picodelta::Diff, rules: &[&str]) -> Outcome<Vec<Denial>> {
-        let deny = |change: &DefinitionChange| Denial { rule: change.kind.to_string(), message: sentence(change) };
-        let mut denials: Vec<Denial> =
-            diff.changes.iter().map(deny).filter(|denial| rules.contains(&&*denial.rule)).collect();
-        if rules.contains(&DATA_REMOVAL) {
-            denials.extend(self.lost_rows(diff)?.map(|message| Denial { rule: DATA_REMOVAL.to_owned(), message }));
-        }
-        Ok(denials)
+    fn denials(&self, diff: Rc<picodelta::Diff>, rules: &[&str]) -> Outcome<Rc<Denials>> {
+        let kinds = RULES.into_iter().filter(|kind| rules.contains(&&*kind.to_string())).collect();
+        let lost_rows = if rules.contains(&DATA_REMOVAL) { self.lost_rows(&diff)? } else { None };
+        Ok(Rc::new(Denials { diff, kinds, lost_rows }))
     }
 
     /// Says how many rows were deleted or changed, if any. It reads rows only where the counts cannot tell.
@@ -204,24 +222,41 @@ fn sentence(change: &DefinitionChange) -> String {
     }
 }
 
-fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
+/// The changes of some kinds.
+fn list_changes(
+    diff: &Rc<picodelta::Diff>,
+    is_listed: fn(DefinitionChangeKind) -> bool,
+    describe: fn(&DefinitionChange) -> Item,
+) -> Item {
+    let diff = diff.clone();
+    Item::LongList(Rc::new(move |visit| {
+        diff.changes.iter().filter(|change| is_listed(change.kind)).try_for_each(|change| visit("", &describe(change)))
+    }))
+}
+
+fn list_partitions(diff: &Rc<picodelta::Diff>, style: Style) -> Item {
     /// The most partitions that the text lists.
     const SHOWN: usize = 20;
-    let of_kind = |kind| diff.changes.iter().filter(move |change| change.kind == kind);
+    let diff = diff.clone();
+    let most = if style == Style::Text { SHOWN } else { usize::MAX };
+    Item::LongList(Rc::new(move |visit| {
+        for values in diff.partitions.iter().take(most) {
+            visit("", &Item::Json(values.to_string()))?;
+        }
+        match diff.partitions.len().saturating_sub(most) {
+            0 => Ok(()),
+            more => visit("", &format!("and {more} more").into()),
+        }
+    }))
+}
+
+fn describe(versions: &Versions, diff: &Rc<picodelta::Diff>, style: Style) -> Item {
+    use DefinitionChangeKind::{Partitioning, Property, Protocol};
     let named = |change: &DefinitionChange| object! { "name": &change.name, "from": change.from.clone(), "to": change.to.clone() };
-    let of_schema = diff
-        .changes
-        .iter()
-        .filter(|change| !matches!(change.kind, DefinitionChangeKind::Protocol | DefinitionChangeKind::Property));
-    let of_schema = of_schema.map(|change| {
-        let column = if change.kind == DefinitionChangeKind::Partitioning { None } else { Some(&change.name) };
+    let of_schema = |change: &DefinitionChange| {
+        let column = if change.kind == Partitioning { None } else { Some(&change.name) };
         object! { "change": Item::text(change.kind), "column": column, "from": change.from.clone(), "to": change.to.clone() }
-    });
-    let shown = diff.partitions.iter().take(if style == Style::Text { SHOWN } else { usize::MAX });
-    let mut partitions: Vec<Item> = shown.map(|values| Item::Json(values.to_string())).collect();
-    if partitions.len() < diff.partitions.len() {
-        partitions.push(format!("and {} more", diff.partitions.len() - SHOWN).into());
-    }
+    };
     object! {
         "from_version": versions.from.as_ref().map_or(versions.to.version().checked_sub(1), |from| Some(from.version())),
         "to_version": versions.to.version(),
@@ -231,9 +266,9 @@ fn describe(versions: &Versions, diff: &picodelta::Diff, style: Style) -> Item {
         "rows_removed": diff.rows_removed,
         "bytes_added": diff.bytes_added,
         "bytes_removed": diff.bytes_removed,
-        "partitions": Item::List(partitions),
-        "schema_changes": Item::list(of_schema),
-        "protocol_changes": Item::list(of_kind(DefinitionChangeKind::Protocol).map(named)),
-        "property_changes": Item::list(of_kind(DefinitionChangeKind::Property).map(named)),
+        "partitions": list_partitions(diff, style),
+        "schema_changes": list_changes(diff, |kind| !matches!(kind, Protocol | Property), of_schema),
+        "protocol_changes": list_changes(diff, |kind| kind == Protocol, named),
+        "property_changes": list_changes(diff, |kind| kind == Property, named),
     }
 }

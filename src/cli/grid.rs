@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::io::{self, Read, Write};
 
 use picodelta::Printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -12,28 +13,96 @@ const NARROWEST: usize = 12;
 /// The most characters that a cell keeps, however wide the screen.
 pub const LONGEST_CELL: usize = 400;
 
-pub struct Column {
-    /// The cells from top to bottom, starting with the headings.
-    cells: Vec<String>,
+/// Rows are held, to be aligned with each other, until they take this many bytes.
+const PAGE_BYTES: usize = 4 << 20;
+
+/// A table that is printed a page at a time. A later page can widen a column.
+pub struct Grid {
+    columns: Vec<Column>,
+    /// The cells that are not printed yet, row by row, and where each ends.
+    text: String,
+    ends: Vec<usize>,
+    indent: usize,
+    screen: Option<usize>,
+    has_headings: bool,
+}
+
+struct Column {
+    width: usize,
     is_numeric: bool,
 }
 
 impl Column {
-    pub fn new(is_numeric: bool) -> Self {
-        Column { cells: Vec::new(), is_numeric }
-    }
-
-    pub fn push(&mut self, text: &str) {
-        self.cells.push(cut(&Printable(&cut(text)).to_string()));
-    }
-
-    fn width(&self) -> usize {
-        self.cells.iter().map(|cell| cell.width()).max().unwrap_or(0)
-    }
-
     /// The narrowest that the column can be. A number is never cut, since the rest would read as another number.
     fn least_width(&self) -> usize {
-        if self.is_numeric { self.width() } else { self.width().min(NARROWEST) }
+        if self.is_numeric { self.width } else { self.width.min(NARROWEST) }
+    }
+}
+
+impl Grid {
+    pub fn new(indent: usize, screen: Option<usize>) -> Grid {
+        Grid { columns: Vec::new(), text: String::new(), ends: Vec::new(), indent, screen, has_headings: true }
+    }
+
+    /// All columns come before the first cell.
+    pub fn add_column(&mut self, heading: &str, is_numeric: bool) {
+        self.columns.push(Column { width: 0, is_numeric });
+        self.push(heading);
+    }
+
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Adds the next cell of a row.
+    pub fn push(&mut self, text: &str) {
+        let cell = cut(&Printable(&cut(text)).to_string());
+        let position = self.ends.len() % self.columns.len();
+        let column = &mut self.columns[position];
+        column.width = column.width.max(cell.width());
+        self.text += &cell;
+        self.ends.push(self.text.len());
+    }
+
+    /// Prints the rows so far if they fill a page.
+    pub fn end_row(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.text.len() + size_of_val(&self.ends[..]) >= PAGE_BYTES {
+            self.print(out)?;
+        }
+        Ok(())
+    }
+
+    /// Prints the rows so far, and returns how many of the columns fit on the screen.
+    pub fn print(&mut self, out: &mut dyn Write) -> io::Result<usize> {
+        let widths = fit(&self.columns, self.screen.map_or(usize::MAX, |screen| screen.saturating_sub(self.indent)));
+        let indent = " ".repeat(self.indent);
+        let mut start = 0;
+        for ends in self.ends.chunks(self.columns.len().max(1)) {
+            write!(out, "{indent}")?;
+            // Spaces wait for the next text, so that no line ends in them.
+            let mut spaces = 0;
+            for ((&end, &width), column) in ends.iter().zip(&widths).zip(&self.columns) {
+                let cell = pad(&self.text[start..end], width, column.is_numeric);
+                let shown = cell.trim_end_matches(' ');
+                if !shown.is_empty() {
+                    io::copy(&mut io::repeat(b' ').take(std::mem::take(&mut spaces)), out)?;
+                    out.write_all(shown.as_bytes())?;
+                }
+                spaces += (cell.len() - shown.len() + GAP.len()) as u64;
+                start = end;
+            }
+            start = ends[ends.len() - 1];
+            writeln!(out)?;
+            if std::mem::take(&mut self.has_headings) {
+                for (position, &width) in widths.iter().enumerate() {
+                    write!(out, "{}{}", if position == 0 { &indent } else { GAP }, "-".repeat(width))?;
+                }
+                writeln!(out)?;
+            }
+        }
+        self.text.clear();
+        self.ends.clear();
+        Ok(widths.len())
     }
 }
 
@@ -50,23 +119,6 @@ pub fn screen_width() -> Option<usize> {
     terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into())
 }
 
-/// The lines, with a rule under the `headings` first ones, and how many of the columns fit in `screen`.
-pub fn lay_out(columns: &[Column], headings: usize, screen: Option<usize>) -> (String, usize) {
-    let widths = fit(columns, screen.unwrap_or(usize::MAX));
-    let mut text = String::new();
-    for row in 0..columns.first().map_or(0, |column| column.cells.len()) {
-        let cells =
-            columns.iter().zip(&widths).map(|(column, &width)| pad(&column.cells[row], width, column.is_numeric));
-        text += cells.collect::<Vec<_>>().join(GAP).trim_end();
-        text.push('\n');
-        if row + 1 == headings {
-            text += &widths.iter().map(|&width| "-".repeat(width)).collect::<Vec<_>>().join(GAP);
-            text.push('\n');
-        }
-    }
-    (text, widths.len())
-}
-
 /// Takes as many columns as fit at their narrowest, then shares out what is left.
 fn fit(columns: &[Column], screen: usize) -> Vec<usize> {
     let mut room = screen.saturating_add(GAP.len());
@@ -78,7 +130,7 @@ fn fit(columns: &[Column], screen: usize) -> Vec<usize> {
         room = room.saturating_sub(least + GAP.len());
         widths.push(least);
     }
-    let wanted: Vec<usize> = columns.iter().map(Column::width).collect();
+    let wanted: Vec<usize> = columns.iter().map(|column| column.width).collect();
     let mut needs: BinaryHeap<_> =
         (0..widths.len()).map(|index| Reverse((wanted[index] - widths[index], index))).collect();
     while let Some(Reverse((need, index))) = needs.pop() {

@@ -1,4 +1,4 @@
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::iter::Take;
 
 use argh::FromArgs;
@@ -6,9 +6,9 @@ use picodelta::{HistoryEntry, Options, Table};
 use serde_json::Value;
 
 use super::failure::{Failure, Outcome};
-use super::grid;
+use super::grid::{self, Grid};
 use super::output::Stdout;
-use super::report::{Item, Style, object};
+use super::report::{Item, Style, add_row, object, print_with};
 
 /// List the commits that the log still holds, newest first.
 #[derive(FromArgs)]
@@ -36,8 +36,7 @@ impl History {
             if self.format == Style::Json {
                 return print_json(entries);
             }
-            let rows = entries.map(|entry| Ok(describe(&entry?, cut_text, cut_details)));
-            return self.format.print(&Item::List(rows.collect::<Outcome<_>>()?));
+            return print_text(entries);
         };
         let mut oldest = None;
         for entry in history {
@@ -58,6 +57,20 @@ impl History {
     }
 }
 
+/// Holds one page of the table at a time.
+fn print_text(mut entries: Take<picodelta::History>) -> Outcome {
+    print_with(&mut |out| {
+        let mut grid = Grid::new(0, grid::screen_width());
+        for entry in &mut entries {
+            add_row(&mut grid, &describe(&entry?, cut_text, cut_details), out)?;
+        }
+        if grid.print(out)? == 0 {
+            writeln!(out, "-")?;
+        }
+        Ok(())
+    })
+}
+
 /// Holds one commit at a time.
 fn print_json(entries: Take<picodelta::History>) -> Outcome {
     let mut out = BufWriter::new(Stdout::new());
@@ -66,7 +79,8 @@ fn print_json(entries: Take<picodelta::History>) -> Outcome {
         let entry = entry?;
         let mut item = describe(&entry, |text| text.into(), |json| Item::Json(json.to_owned()));
         item.extend(object! { "commit_id": entry.commit_id() });
-        write!(out, "{}{item}", if index > 0 { "," } else { "" })?;
+        out.write_all(if index > 0 { b"," } else { b"" })?;
+        serde_json::to_writer(&mut out, &item).map_err(io::Error::from)?;
     }
     out.write_all(b"]}\n")?;
     Ok(out.flush()?)

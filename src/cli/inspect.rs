@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use argh::FromArgs;
 use picodelta::{ColumnChunk, Field, Options, ParquetFile, Schema, Snapshot};
 
@@ -34,7 +37,7 @@ impl Inspect {
 
 pub fn describe_schema(schema: &Schema) -> Item {
     let column = |field: &Field| object! { "name": field.name(), "type": Item::text(field.data_type()), "nullable": field.is_nullable() };
-    Item::list(schema.fields().iter().map(column))
+    Item::long_list(schema.clone(), Schema::fields, column)
 }
 
 fn describe_table(snapshot: &Snapshot) -> Outcome<Item> {
@@ -47,25 +50,45 @@ fn describe_table(snapshot: &Snapshot) -> Outcome<Item> {
         "description": snapshot.description(),
         "reader_version": snapshot.reader_version(),
         "writer_version": snapshot.writer_version(),
-        "reader_features": Item::list(snapshot.reader_features()),
-        "writer_features": Item::list(snapshot.writer_features()),
-        "partition_columns": Item::list(snapshot.partition_columns().iter().map(Field::name)),
+        "reader_features": names(snapshot, Snapshot::reader_features),
+        "writer_features": names(snapshot, Snapshot::writer_features),
+        "partition_columns": Item::long_list(snapshot.clone(), Snapshot::partition_columns, |field| field.name().into()),
         "files": summary.files,
         "rows": summary.rows,
         "bytes": summary.bytes,
         "last_checkpoint": summary.last_checkpoint,
         "ignored_actions": Item::list(summary.ignored_actions),
-        "app_versions": Item::map(summary.app_versions),
-        "properties": Item::map(snapshot.properties()),
+        "app_versions": app_versions(summary.app_versions),
+        "properties": properties(snapshot.clone()),
         "schema": describe_schema(snapshot.schema()),
     })
 }
 
+fn names(snapshot: &Snapshot, list: fn(&Snapshot) -> Vec<&str>) -> Item {
+    let snapshot = snapshot.clone();
+    Item::LongList(Rc::new(move |visit| list(&snapshot).into_iter().try_for_each(|name| visit("", &name.into()))))
+}
+
+fn app_versions(versions: BTreeMap<String, i64>) -> Item {
+    Item::LongObject(Rc::new(move |visit| {
+        versions.iter().try_for_each(|(name, &version)| visit(name, &version.into()))
+    }))
+}
+
+fn properties(snapshot: Snapshot) -> Item {
+    Item::LongObject(Rc::new(move |visit| snapshot.properties().try_for_each(|(key, value)| visit(key, &value.into()))))
+}
+
 fn describe_file(file: &ParquetFile) -> Outcome<Item> {
-    let chunks = file.column_chunks()?;
-    let groups = chunks.chunk_by(|a, b| a.row_group == b.row_group).map(|group| {
-        object! { "row_group": group[0].row_group, "rows": group[0].rows, "bytes": group.iter().fold(0, |sum, chunk| chunk.bytes.saturating_add(sum)) }
-    });
+    let chunks = Rc::new(file.column_chunks()?);
+    let shared = chunks.clone();
+    let groups = Item::LongList(Rc::new(move |visit| {
+        for group in shared.chunk_by(|a, b| a.row_group == b.row_group) {
+            let bytes = group.iter().fold(0, |sum, chunk| chunk.bytes.saturating_add(sum));
+            visit("", &object! { "row_group": group[0].row_group, "rows": group[0].rows, "bytes": bytes })?;
+        }
+        Ok(())
+    }));
     let describe = |chunk: &ColumnChunk| {
         object! {
             "row_group": chunk.row_group,
@@ -85,7 +108,7 @@ fn describe_file(file: &ParquetFile) -> Outcome<Item> {
         "bytes": file.size(),
         "created_by": file.created_by(),
         "schema": describe_schema(file.schema()),
-        "row_groups": Item::list(groups),
-        "column_chunks": Item::list(chunks.iter().map(describe)),
+        "row_groups": groups,
+        "column_chunks": Item::long_list(chunks, |chunks| chunks, describe),
     })
 }

@@ -1,14 +1,19 @@
 //! What a command has to say, built once and printed as text or as JSON.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::io::{self, BufWriter, Write};
+use std::rc::Rc;
 use std::str::FromStr;
 
 use picodelta::Printable;
+use serde_core::ser::{SerializeMap, SerializeSeq};
 use serde_core::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::failure::Outcome;
-use super::{grid, output};
+use super::grid::{self, Grid};
+use super::output::{self, Stdout};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -30,12 +35,16 @@ impl FromStr for Style {
 
 impl Style {
     pub fn print(self, report: &Item) -> Outcome {
-        let mut text = String::new();
-        match self {
-            Style::Text => report.write_text(&mut text, ""),
-            Style::Json => text = format!("{report}\n"),
-        }
-        output::print(&text)
+        print_with(&mut |out| {
+            match self {
+                Style::Text => report.write_text(out, 0)?,
+                Style::Json => {
+                    serde_json::to_writer(&mut *out, report).map_err(io::Error::from)?;
+                    writeln!(out)?;
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Prints `line` in the text style, and the report in JSON.
@@ -43,6 +52,20 @@ impl Style {
         if self == Style::Text { output::print(&format!("{}\n", Printable(line))) } else { self.print(report) }
     }
 }
+
+/// Lets `write` print to standard output piece by piece.
+pub fn print_with(write: &mut dyn FnMut(&mut dyn Write) -> Outcome) -> Outcome {
+    super::progress::erase();
+    let mut out = BufWriter::new(Stdout::new());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// Takes one item of a list, or one entry of an object with its key. An error ends the walk.
+pub type Visit<'v> = &'v mut dyn FnMut(&str, &Item) -> io::Result<()>;
+
+/// Makes the items or entries anew each time that they are walked.
+type Maker = Rc<dyn Fn(Visit) -> io::Result<()>>;
 
 /// A part of a report. It displays as JSON.
 #[derive(Clone)]
@@ -53,6 +76,9 @@ pub enum Item {
     Text(String),
     List(Vec<Item>),
     Object(Vec<(String, Item)>),
+    /// These two are for what a table can make as long as it likes. They hold one item at a time.
+    LongList(Maker),
+    LongObject(Maker),
 }
 
 /// `object! { "version": 3, "name": name }`
@@ -73,6 +99,11 @@ impl Item {
         Item::Object(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 
+    /// A list of what `describe` makes of each of the `items` that `owner` has.
+    pub fn long_list<O: 'static, T: 'static>(owner: O, items: fn(&O) -> &[T], describe: fn(&T) -> Item) -> Item {
+        Item::LongList(Rc::new(move |visit| items(&owner).iter().try_for_each(|item| visit("", &describe(item)))))
+    }
+
     pub fn text(value: impl Display) -> Item {
         Item::Text(value.to_string())
     }
@@ -90,73 +121,90 @@ impl Item {
     }
 
     /// Objects become lines of a name and a value, and lists of objects become tables.
-    fn write_text(&self, out: &mut String, indent: &str) {
-        match self {
-            Item::Object(entries) => {
-                let width =
-                    entries.iter().filter(|(_, item)| !item.is_block()).map(|(key, _)| key.chars().count()).max();
-                for (key, item) in entries {
-                    let label = if indent.is_empty() { key.replace('_', " ") } else { key.clone() };
-                    let label = Printable(&label).to_string();
-                    if item.is_block() {
-                        *out += &format!("{indent}{label}\n");
-                        item.write_text(out, &format!("{indent}  "));
-                    } else {
-                        *out += &format!(
-                            "{indent}{label:0$}  {1}\n",
-                            width.unwrap_or(0).min(60),
-                            Printable(&item.inline())
-                        );
-                    }
-                }
-            }
-            Item::List(rows) if self.is_block() => {
-                let screen = grid::screen_width().map(|width| width.saturating_sub(indent.len()));
-                let (table, _) = grid::lay_out(&columns_of(rows), 1, screen);
-                for line in table.lines() {
-                    *out += &format!("{indent}{line}\n");
-                }
-            }
-            _ => *out += &format!("{indent}{}\n", Printable(&self.inline())),
+    fn write_text(&self, out: &mut dyn Write, indent: usize) -> io::Result<()> {
+        if self.is_object() {
+            return self.write_entries(out, indent);
+        } else if !self.is_block() {
+            return writeln!(out, "{:indent$}{}", "", Printable(&self.inline()));
         }
+        let mut grid = Grid::new(indent, grid::screen_width());
+        self.for_each(&mut |_, row| add_row(&mut grid, row, out))?;
+        grid.print(out).map(drop)
+    }
+
+    fn write_entries(&self, out: &mut dyn Write, indent: usize) -> io::Result<()> {
+        const WIDEST_LABEL: usize = 60;
+        let mut width = 0;
+        self.for_each(&mut |key, item| {
+            if !item.is_block() {
+                width = width.max(key.chars().take(WIDEST_LABEL).count());
+            }
+            Ok(())
+        })?;
+        self.for_each(&mut |key, item| {
+            let label = if indent == 0 { &key.replace('_', " ") } else { key };
+            write!(out, "{:indent$}{}", "", Printable(label))?;
+            if item.is_block() {
+                writeln!(out)?;
+                return item.write_text(out, indent + 2);
+            }
+            let padding = width.saturating_sub(label.chars().count());
+            writeln!(out, "{:padding$}  {}", "", Printable(&item.inline()))
+        })
+    }
+
+    /// Visits the items of a list, whose keys are empty, or the entries of an object.
+    fn for_each(&self, visit: Visit) -> io::Result<()> {
+        match self {
+            Item::List(items) => items.iter().try_for_each(|item| visit("", item)),
+            Item::Object(entries) => entries.iter().try_for_each(|(key, item)| visit(key, item)),
+            Item::LongList(make) | Item::LongObject(make) => make(visit),
+            Item::Null | Item::Json(_) | Item::Text(_) => Ok(()),
+        }
+    }
+
+    fn is_object(&self) -> bool {
+        matches!(self, Item::Object(_) | Item::LongObject(_))
     }
 
     fn is_block(&self) -> bool {
-        match self {
-            Item::Object(entries) => !entries.is_empty(),
-            Item::List(items) => matches!(items.first(), Some(Item::Object(_))),
-            _ => false,
+        let mut is_block = false;
+        // The first item tells, so the walk is ended there.
+        let _ = self.for_each(&mut |_, first| {
+            is_block = self.is_object() || first.is_object();
+            Err(io::ErrorKind::Interrupted.into())
+        });
+        is_block
+    }
+
+    pub fn inline(&self) -> Cow<'_, str> {
+        if let Item::Json(text) | Item::Text(text) = self {
+            return text.into();
         }
-    }
-
-    pub fn inline(&self) -> String {
-        let parts: Vec<String> = match self {
-            Item::Null => Vec::new(),
-            Item::Json(text) | Item::Text(text) => return text.clone(),
-            Item::List(items) => items.iter().map(Item::inline).collect(),
-            Item::Object(entries) => entries.iter().map(|(key, item)| format!("{key}={}", item.inline())).collect(),
-        };
-        if parts.is_empty() { "-".to_owned() } else { parts.join(", ") }
-    }
-
-    fn entries(&self) -> &[(String, Item)] {
-        if let Item::Object(entries) = self { entries } else { &[] }
+        let mut line = None::<String>;
+        let _ = self.for_each(&mut |key, item| {
+            let separator = if line.is_some() { ", " } else { "" };
+            let equals = if self.is_object() { "=" } else { "" };
+            line.get_or_insert_default().extend([separator, key, equals, &item.inline()]);
+            Ok(())
+        });
+        line.map_or("-".into(), Cow::Owned)
     }
 }
 
-/// Makes a table of objects, with the first one's keys as its columns.
-fn columns_of(rows: &[Item]) -> Vec<grid::Column> {
-    let column = |(key, first): &(String, Item)| {
-        let mut column = grid::Column::new(matches!(first, Item::Json(json) if json.parse::<f64>().is_ok()));
-        column.push(&key.replace('_', " "));
-        for row in rows {
-            column.push(
-                &row.entries().iter().find(|(name, _)| name == key).map_or(&Item::Null, |(_, item)| item).inline(),
-            );
-        }
-        column
-    };
-    rows.first().map_or(&[][..], Item::entries).iter().map(column).collect()
+/// Adds an object to a table. The keys of the first are its columns, and the others have the same.
+pub fn add_row(grid: &mut Grid, row: &Item, out: &mut dyn Write) -> io::Result<()> {
+    if grid.column_count() == 0 {
+        row.for_each(&mut |key, first| {
+            grid.add_column(&key.replace('_', " "), matches!(first, Item::Json(json) if json.parse::<f64>().is_ok()));
+            Ok(())
+        })?;
+    }
+    row.for_each(&mut |_, item| {
+        grid.push(&item.inline());
+        Ok(())
+    })?;
+    grid.end_row(out)
 }
 
 impl Serialize for Item {
@@ -169,9 +217,29 @@ impl Serialize for Item {
                 Err(_) => out.serialize_str(json),
             },
             Item::Text(text) => out.serialize_str(text),
-            Item::List(items) => out.collect_seq(items),
-            Item::Object(entries) => out.collect_map(entries.iter().map(|(key, item)| (key, item))),
+            Item::List(_) | Item::LongList(_) => {
+                let mut list = out.serialize_seq(None)?;
+                self.serialize_each(|_, item| list.serialize_element(item))?;
+                list.end()
+            }
+            Item::Object(_) | Item::LongObject(_) => {
+                let mut object = out.serialize_map(None)?;
+                self.serialize_each(|key, item| object.serialize_entry(key, item))?;
+                object.end()
+            }
         }
+    }
+}
+
+impl Item {
+    /// Like `for_each`, with a serializer's own type of error.
+    fn serialize_each<E>(&self, mut write: impl FnMut(&str, &Item) -> Result<(), E>) -> Result<(), E> {
+        let mut written = Ok(());
+        let _ = self.for_each(&mut |key, item| {
+            written = write(key, item);
+            if written.is_ok() { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        });
+        written
     }
 }
 

@@ -1,18 +1,18 @@
 //! Prints the rows of a scan in the format and to the place that the user chose.
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::str::FromStr;
 
 use picodelta::{DataType, Format, Scan};
 
 use super::failure::{Failure, Outcome};
-use super::grid::{self, Column};
+use super::grid::{self, Grid};
 use super::output::{self, Stdout};
 
 /// The rows that the `table` format shows when no limit is given.
 const TABLE_ROWS: u64 = 40;
-/// The most that it shows when one is, since it holds them all to align them.
+/// The most that it shows when one is.
 const MOST_TABLE_CELLS: u64 = 200_000;
 /// No row is added once the cells have this much text.
 const MOST_TABLE_BYTES: usize = 16 << 20;
@@ -78,15 +78,17 @@ fn format_of(file: &str) -> Outcome<RowFormat> {
 
 fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut dyn Write) -> Outcome {
     let schema = scan.schema()?;
-    let heading = |field: &picodelta::Field| {
-        use DataType::*;
-        let mut column =
-            Column::new(matches!(field.data_type(), Byte | Short | Integer | Long | Float | Double | Decimal { .. }));
-        column.push(field.name());
-        column
-    };
-    let mut columns: Vec<Column> = schema.fields().iter().map(heading).collect();
-    let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.len().max(1) as u64));
+    use DataType::{Byte, Decimal, Double, Float, Integer, Long, Short};
+    let out = &mut BufWriter::new(out);
+    let mut grid = Grid::new(0, screen);
+    for field in schema.fields() {
+        grid.add_column(
+            field.name(),
+            matches!(field.data_type(), Byte | Short | Integer | Long | Float | Double | Decimal { .. }),
+        );
+    }
+    let columns = grid.column_count();
+    let most = limit.unwrap_or(TABLE_ROWS).min(TABLE_ROWS.max(MOST_TABLE_CELLS / columns.max(1) as u64));
     // Reads one row more than is shown, to learn whether there are more.
     let batches = scan.limit(if limit == Some(most) { most } else { most + 1 }).batches()?;
     let mut shown = 0;
@@ -98,23 +100,24 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
             if has_more {
                 break 'rows;
             }
-            for (column, value) in columns.iter_mut().zip(row.values()) {
+            for value in row.values() {
                 // Formats only the start of the value, since the whole could be gigabytes of text.
                 let cell = format!("{value:.0$}", grid::LONGEST_CELL + 1);
                 bytes += cell.len();
-                column.push(&cell);
+                grid.push(&cell);
             }
+            grid.end_row(out)?;
             shown += 1;
         }
     }
-    let (mut text, fitted) = grid::lay_out(&columns, 1, screen);
-    text += &if has_more {
+    let fitted = grid.print(out)?;
+    let mut text = if has_more {
         format!("first {shown} rows; use --limit or --format jsonl for more")
     } else {
         format!("{shown} {}", if shown == 1 { "row" } else { "rows" })
     };
-    if fitted < columns.len() {
-        text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns.len());
+    if fitted < columns {
+        text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns);
     }
     text.push('\n');
     out.write_all(text.as_bytes())?;

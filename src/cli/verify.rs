@@ -1,10 +1,13 @@
+use std::io::Write;
+use std::rc::Rc;
+
 use argh::FromArgs;
 use picodelta::{Finding, Options, Printable, Table, Verification};
 
 use super::failure::{Failure, Outcome};
-use super::report::{Item, Style, object};
+use super::flags;
+use super::report::{Item, Style, object, print_with};
 use super::target::at;
-use super::{flags, output};
 
 /// Decode every row of a version and hold it against the log. The exit code is 1 if anything is wrong.
 #[derive(FromArgs)]
@@ -34,8 +37,9 @@ impl Verify {
         for finding in &mut verification.findings {
             finding.message = flags::note(&finding.message);
         }
+        let verification = Rc::new(verification);
         let printed = match self.format {
-            Style::Text => output::print(&as_text(&verification)),
+            Style::Text => print_with(&mut |out| write_text(&verification, out)),
             Style::Json => self.format.print(&as_json(&verification)),
         };
         // Findings outrank a failure to print, since the verdict stands even if nobody read it.
@@ -43,19 +47,19 @@ impl Verify {
     }
 }
 
-fn as_json(verification: &Verification) -> Item {
+fn as_json(verification: &Rc<Verification>) -> Item {
     let describe = |finding: &Finding| object! { "kind": Item::text(finding.kind), "place": &finding.place, "message": &finding.message };
     object! {
         "version": verification.version,
         "ok": verification.findings.is_empty(),
         "files": verification.files,
         "rows": verification.rows,
-        "findings": Item::list(verification.findings.iter().map(describe)),
-        "notes": Item::list(&verification.notes),
+        "findings": Item::long_list(verification.clone(), |own| &own.findings, describe),
+        "notes": Item::long_list(verification.clone(), |own| &own.notes, |note| note.into()),
     }
 }
 
-fn as_text(verification: &Verification) -> String {
+fn write_text(verification: &Verification, out: &mut dyn Write) -> Outcome {
     let Verification { version, files, rows, findings, notes, .. } = verification;
     let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let subject = version.map_or("the table".to_owned(), |version| format!("version {version}"));
@@ -63,8 +67,11 @@ fn as_text(verification: &Verification) -> String {
         0 => "is sound".to_owned(),
         count => format!("has {}", counted(count as u64, "finding")),
     };
-    let findings = findings.iter().map(|finding| format!("{finding}\n"));
-    let notes = notes.iter().map(|note| format!("note: {}\n", Printable(note)));
-    let total = format!("{subject} {verdict}: checked {} and {}\n", counted(*files, "file"), counted(*rows, "row"));
-    findings.chain(notes).chain([total]).collect()
+    for finding in findings {
+        writeln!(out, "{finding}")?;
+    }
+    for note in notes {
+        writeln!(out, "note: {}", Printable(note))?;
+    }
+    Ok(writeln!(out, "{subject} {verdict}: checked {} and {}", counted(*files, "file"), counted(*rows, "row"))?)
 }
