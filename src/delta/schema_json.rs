@@ -1,6 +1,6 @@
 //! Schemas to and from the JSON of `metaData.schemaString`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::properties::Mapping;
 use super::widening::{is_widening, was_widening_in_preview};
@@ -8,6 +8,7 @@ use crate::base::limits::{Limit, Limits};
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
 use crate::json::walker::{Walker, unquote};
 use crate::json::writer::{write_array, write_object, write_string};
+use crate::value::pairs::Pairs;
 use crate::value::text::scalar::{to_text, write_boolean};
 use crate::value::types::{DataType, Field, MAX_PRECISION, Schema};
 
@@ -148,7 +149,7 @@ impl Parser<'_> {
         let mut name = None;
         let mut data_type = None;
         let mut nullable = true;
-        let mut metadata = BTreeMap::new();
+        let mut metadata = Pairs::default();
         walker.object(&mut |key, walker| {
             match key {
                 "name" => name = Some(walker.string()?.into_owned()),

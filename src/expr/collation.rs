@@ -3,11 +3,10 @@
 //! picodelta compares bytes, which would pick other rows than the table's owner expects. So whatever depends on a
 //! collation is refused.
 
-use std::collections::BTreeMap;
-
 use super::Expr;
 use crate::error::{Result, bail, excerpt};
-use crate::value::fields::for_each_field;
+use crate::json::walker::Walker;
+use crate::value::fields::{for_each_field, short_path};
 use crate::value::types::{DataType, Field, Schema};
 
 /// Maps a field's name, followed by `.element`, `.key` or `.value` for each array and map, to a collation.
@@ -29,21 +28,32 @@ pub(crate) fn require_bytewise(expr: &Expr, schema: &Schema) -> Result<()> {
 /// Fails if the field, or one inside it, has a collation.
 pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
     for_each_field(&Schema::new([column.clone()]), &mut |path, field| {
-        let collation = collations_of(field).into_values().find(|name| !name.eq_ignore_ascii_case(BYTEWISE));
+        let mut collation = None;
+        for_each_collation(field, &mut |_, name| {
+            if collation.is_none() && !name.eq_ignore_ascii_case(BYTEWISE) {
+                collation = Some(excerpt(name));
+            }
+        });
         let Some(name) = collation else { return Ok(()) };
         bail!(
             Unsupported,
             "`{}` has the collation `{}`, and picodelta compares only bytes; cast it to binary if that is meant",
-            excerpt(&path.join(".")),
-            excerpt(&name)
+            short_path(path),
+            name
         )
     })
 }
 
 /// Metadata that cannot be read counts as a collation, since nothing shows that bytes decide.
-pub(crate) fn collations_of(field: &Field) -> BTreeMap<String, String> {
-    let Some(json) = field.metadata.get(COLLATIONS) else { return BTreeMap::new() };
-    serde_json::from_str(json).unwrap_or_else(|_| [(field.name.clone(), json.clone())].into())
+pub(crate) fn for_each_collation(field: &Field, visit: &mut dyn FnMut(&str, &str)) {
+    let Some(json) = field.metadata.get(COLLATIONS) else { return };
+    let walked = Walker::new(json).object(&mut |path, walker| {
+        visit(path, &walker.string()?);
+        Ok(())
+    });
+    if walked.is_err() {
+        visit(&field.name, json);
+    }
 }
 
 /// The last field on the way through structs, and what is left of the path.

@@ -1,5 +1,7 @@
 //! Narrows a schema to chosen columns and nested fields.
 
+use std::collections::HashMap;
+
 use crate::error::{Result, bail};
 use crate::expr::parse_path;
 use crate::value::types::{DataType, Schema};
@@ -16,19 +18,20 @@ pub(crate) fn resolve(schema: &Schema, text: &str) -> Vec<String> {
 ///
 /// A path goes through arrays and map values to the structs in them.
 pub(crate) fn project(schema: &Schema, paths: &[&[String]]) -> Result<Schema> {
-    let mut tails: Vec<Vec<&[String]>> = vec![Vec::new(); schema.fields().len()];
+    let mut tails: HashMap<usize, Vec<&[String]>> = HashMap::new();
     let mut order = Vec::new();
     for (name, tail) in paths.iter().filter_map(|path| path.split_first()) {
         let index = schema.require(name)?;
-        if tails[index].is_empty() {
+        let known = tails.entry(index).or_default();
+        if known.is_empty() {
             order.push(index);
         }
-        tails[index].push(tail);
+        known.push(tail);
     }
     let narrow_field = |index: usize| {
         let field = &schema.fields()[index];
         let narrowed =
-            narrow(&field.data_type, &tails[index]).map_err(|error| error.at(format_args!("in `{}`", field.name)))?;
+            narrow(&field.data_type, &tails[&index]).map_err(|error| error.at(format_args!("in `{}`", field.name)))?;
         Ok(field.with_type(narrowed))
     };
     order.into_iter().map(narrow_field).collect::<Result<Vec<_>>>().map(Schema::new)

@@ -1,7 +1,7 @@
 //! The keys of a field's metadata that SQL can set, and a walk over the fields of a schema.
 
 use super::types::{DataType, Field, Schema};
-use crate::error::Result;
+use crate::error::{Result, excerpt};
 
 pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
 pub(crate) const GENERATION: &str = "delta.generationExpression";
@@ -37,5 +37,18 @@ fn walk_type<'a>(data_type: &'a DataType, path: &mut Vec<&'a str>, visit: Visit<
             walk_type(value, path, visit)
         }
         _ => Ok(()),
+    }
+}
+
+/// A dotted path for a message. A very long one keeps only its ends, so that it costs the same as any other.
+pub(crate) fn short_path(names: &[&str]) -> String {
+    const LONGEST: usize = 200;
+    match names {
+        [first, .., last] if names.iter().map(|name| name.len() + 1).sum::<usize>() > LONGEST => {
+            let between = if names.len() > 2 { "..." } else { "." };
+            format!("{}{between}{}", excerpt(first), excerpt(last))
+        }
+        [only] => excerpt(only),
+        _ => names.join("."),
     }
 }

@@ -1,9 +1,10 @@
 //! The logical types of rows.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::names::NameIndex;
+use super::pairs::Pairs;
 use crate::error::{Context, Result, bail, error, excerpt};
 
 /// The most digits that a decimal can have.
@@ -157,7 +158,7 @@ pub struct Field {
     pub(crate) data_type: DataType,
     pub(crate) nullable: bool,
     /// Each value is JSON text, so that what other writers put here survives a rewrite digit for digit.
-    pub(crate) metadata: BTreeMap<String, String>,
+    pub(crate) metadata: Pairs,
     /// The name in data files, where it is not `name`.
     pub(crate) stored_name: Option<String>,
     /// The Parquet field id in data files.
@@ -167,7 +168,7 @@ pub struct Field {
 impl Field {
     /// A field that may be null.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        let metadata = BTreeMap::new();
+        let metadata = Pairs::default();
         Field { name: name.into(), data_type, nullable: true, metadata, stored_name: None, stored_id: None }
     }
 
@@ -207,32 +208,59 @@ impl Field {
 }
 
 /// The fields of a table or of a struct, in order. Cloning is cheap. It displays as DDL.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Schema(Arc<Vec<Field>>);
+#[derive(Clone, Default)]
+pub struct Schema(Arc<Fields>);
+
+#[derive(Default)]
+struct Fields {
+    list: Vec<Field>,
+    /// Made for the first search among many fields.
+    index: OnceLock<Box<NameIndex>>,
+}
+
+/// Up to this many fields are searched one by one, which is faster than hashing a name.
+const FEW_FIELDS: usize = 32;
 
 impl Schema {
     /// A schema of these fields.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Self {
-        Schema(Arc::new(fields.into_iter().collect()))
+        Schema(Arc::new(Fields { list: fields.into_iter().collect(), index: OnceLock::new() }))
     }
 
     /// The fields, in order.
     #[inline]
     pub fn fields(&self) -> &[Field] {
-        &self.0
+        &self.0.list
     }
 
     /// The position of the field of that name. An exact match wins; otherwise letter case is ignored.
     pub fn index_of(&self, name: &str) -> Option<usize> {
-        let names = || self.0.iter().map(Field::name);
+        if self.fields().len() > FEW_FIELDS {
+            return self.0.index.get_or_init(|| Box::new(NameIndex::new(self.fields()))).find(name);
+        }
+        let names = || self.fields().iter().map(Field::name);
         names().position(|own| own == name).or_else(|| names().position(|own| same_name(own, name)))
+    }
+
+    /// The positions of the fields that a path of names leads through. It enters only structs.
+    pub(crate) fn positions_of(&self, path: &[String]) -> Option<Vec<usize>> {
+        let mut positions = Vec::new();
+        let mut inside = Some(self);
+        for name in path {
+            let schema = inside?;
+            let position = schema.index_of(name)?;
+            positions.push(position);
+            inside =
+                if let DataType::Struct(inner) = &schema.fields()[position].data_type { Some(inner) } else { None };
+        }
+        Some(positions)
     }
 
     /// Like `index_of`, with an error that suggests the nearest name.
     pub(crate) fn require(&self, name: &str) -> Result<usize> {
         self.index_of(name).ok_or_else(|| {
             let missing = error!(InvalidInput, "there is no column `{}`", excerpt(name)).with_column(name);
-            let names = || self.0.iter().map(Field::name);
+            let names = || self.fields().iter().map(Field::name);
             match nearest(name, names()) {
                 Some(near) => missing.note(format_args!("did you mean `{}`?", excerpt(near))),
                 None => {
@@ -245,16 +273,21 @@ impl Schema {
     /// Fails, naming the column, if any has a type that we lack.
     pub(crate) fn check_supported(&self) -> Result<()> {
         let check = |field: &Field| field.data_type.check_supported().in_column(|| excerpt(&field.name));
-        self.0.iter().try_for_each(check)
+        self.fields().iter().try_for_each(check)
     }
 
     /// Changes every field at every depth, the innermost first.
     pub(crate) fn map_fields(&self, change: &mut dyn FnMut(Field) -> Field) -> Schema {
-        let changed = self.0.iter().map(|field| {
+        let changed = self.fields().iter().map(|field| {
             let data_type = field.data_type.map_fields(change);
             change(field.with_type(data_type))
         });
         Schema::new(changed)
+    }
+
+    /// The same schema, with the names that its fields have in data files.
+    pub(crate) fn by_stored_names(&self) -> Schema {
+        self.map_fields(&mut |field| Field { name: field.stored_name().to_owned(), ..field })
     }
 
     /// The same schema, stored under the names that users see.
@@ -263,11 +296,25 @@ impl Schema {
     }
 
     fn write_fields(&self, out: &mut fmt::Formatter<'_>, separator: &str) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, field)| {
+        self.fields().iter().enumerate().try_for_each(|(index, field)| {
             let comma = if index > 0 { ", " } else { "" };
             let constraint = if field.nullable { "" } else { " not null" };
             write!(out, "{comma}{}{separator}{}{constraint}", QuotedName(&field.name), field.data_type)
         })
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Schema) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.fields() == other.fields()
+    }
+}
+
+impl Eq for Schema {}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Schema").field(&self.fields()).finish()
     }
 }
 
@@ -294,6 +341,10 @@ impl Display for QuotedName<'_> {
 
 /// Whether two names are equal ignoring letter case.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    // A letter takes one to four bytes in either case, so a far longer name need not be read.
+    if a.len().min(b.len()) < a.len().max(b.len()) / 4 {
+        return false;
+    }
     if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { a.to_lowercase() == b.to_lowercase() }
 }
 
