@@ -51,19 +51,28 @@ pub(crate) const SORT: Share = share(160, 96 * MB);
 pub(crate) const TALLIES: Share = share(250, 32 * MB);
 /// The rows that wait to be counted, at each of six levels of splitting.
 pub(crate) const UNTALLIED_ROWS: Share = share(32, 32 * MB);
+/// One list of a table's files: those that wait for their turn, or that a commit adds, removes or borrows.
+pub(crate) const FILE_LIST: Share = share(10, 16 * MB);
+/// The files that an operation works on at a time.
+pub(crate) const FILE_ROUND: Share = share(20, 32 * MB);
+/// The part of a commit that is not yet with the store.
+pub(crate) const COMMIT_TEXT: Share = share(32, 8 * MB);
 
 const READ: u64 = sum(&[WORK_AHEAD, LOG_CACHE, FILE_TAIL, DECODED_BATCH]);
 const PRINT: u64 = sum(&[OUTPUT_FILE, PRINTED_DICTIONARY]);
 const WRITE: u64 = sum(&[OPEN_FILES, WAITING_ROWS, UNPACKED_BATCH]);
 const INPUT: u64 = sum(&[TEXT_CHUNK, GIVEN_BATCH]);
+const FILES: u64 = sum(&[FILE_LIST, FILE_LIST, FILE_LIST, FILE_ROUND]);
 
 const _: () = {
     assert!(READ + PRINT < 1000, "read");
     assert!(READ + sum(&[CHECKPOINT_FILE]) < 1000, "checkpoint");
-    assert!(READ + INPUT + 2 * WRITE < 1000, "append, overwrite, delete and update, with a change feed");
+    assert!(READ + INPUT + FILES + 2 * WRITE < 1000, "append, overwrite, delete and update, with a change feed");
     assert!(READ + INPUT + 3 * sum(&[JOIN_SIDE]) < 1000, "merge, while it reads");
     assert!(sum(&[LOG_CACHE]) + 7 * sum(&[JOIN_SIDE]) + 2 * WRITE < 1000, "merge, while it joins");
-    assert!(READ + 5 * sum(&[SORT]) / 2 + WRITE < 1000, "optimize");
+    assert!(READ + FILES + 5 * sum(&[SORT]) / 2 + WRITE < 1000, "optimize");
+    assert!(READ + FILES + 7 * sum(&[SORT]) / 2 < 1000, "restore, and the files of a diff or of changes");
+    assert!(READ + FILES + sum(&[COMMIT_TEXT]) < 1000, "a commit");
     assert!(READ + sum(&[TALLIES]) + 6 * sum(&[UNTALLIED_ROWS]) + PRINT < 1000, "diff");
 };
 

@@ -34,15 +34,18 @@
 //! 5. [`upkeep`] writes a checkpoint when one is due. A later vacuum deletes `a` and `b`.
 //!
 //! Beside these steps, [`define`] changes columns and properties, [`audit`] compares and verifies versions, and
-//! [`handoff`] lets other processes read and write files for a table.
+//! [`handoff`] lets other processes read and write files for a table. [`file_set`] lists, sorts and pairs more files
+//! than fit in memory.
 
 pub(crate) mod action;
 pub(crate) mod audit;
 pub(crate) mod define;
 pub(crate) mod deletion;
 pub(crate) mod features;
+mod file_set;
 pub(crate) mod handoff;
 pub(crate) mod history;
+mod key_set;
 pub(crate) mod log;
 pub(crate) mod ops;
 pub(crate) mod partition;

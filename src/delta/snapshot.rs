@@ -251,10 +251,13 @@ impl Snapshot {
         budget: &Budget,
         consume: &mut dyn FnMut(Action<'static>) -> Result<()>,
     ) -> Result<()> {
-        let map: Mapper<'_, (), Action<'static>> = &|(), action| {
+        let map: Mapper<'_, (), Action<'static>> = &|(), mut action| {
             let is_removed_domain = matches!(&action, Action::Domain(domain) if domain.removed);
             if is_removed_domain || !keys.contains(&action.key()) {
                 return Ok(None);
+            }
+            if let (Detail::Files, Action::Add(add)) = (detail, &mut action) {
+                add.stats = None;
             }
             let heap_bytes = action.heap_bytes();
             Ok(Some((action.into_owned(), heap_bytes)))

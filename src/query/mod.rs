@@ -9,5 +9,6 @@ mod partition;
 pub(crate) mod project;
 pub(crate) mod prune;
 pub(crate) mod reading;
+pub(crate) mod record_list;
 pub(crate) mod sort;
 pub(crate) mod stream;

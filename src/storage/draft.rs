@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use super::NewFile;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::sys::random::random_bytes;
 
 /// Starts the name of a draft. The dot hides it from every Delta reader.
@@ -18,7 +18,9 @@ const SYNC_AHEAD_BYTES: usize = 8 << 20;
 pub(super) struct Draft {
     file: File,
     temporary: PathBuf,
-    pub target: PathBuf,
+    target: PathBuf,
+    /// Whether finishing it has the outcomes of [`Storage::put_if_absent`](super::Storage::put_if_absent).
+    pub is_commit: bool,
     /// The directories from the file's own up to the table's.
     depth: usize,
     /// The bytes since the last early sync began. Absent if no thread may be started.
@@ -34,7 +36,8 @@ impl Draft {
         let temporary = directory.join(format!("{PREFIX}{unique:016x}.tmp"));
         let file = File::create_new(&temporary)?;
         let unsynced = if syncs_ahead { Some(0) } else { None };
-        Ok(Draft { file, temporary, target: directory.join(name), depth, unsynced, syncing: None, lost: None })
+        let target = directory.join(name);
+        Ok(Draft { file, temporary, target, is_commit: false, depth, unsynced, syncing: None, lost: None })
     }
 
     pub fn is_name(name: &str) -> bool {
@@ -81,7 +84,7 @@ impl Draft {
     }
 
     /// Gives the file its name by a hard link, the one portable call that does so only if the name is free.
-    pub fn publish(&mut self, when_unsure: ErrorKind) -> Result<()> {
+    fn publish(&mut self, when_unsure: ErrorKind) -> Result<()> {
         use io::ErrorKind::*;
         self.sync()?;
         // NFS can make the link, lose the reply and report a failure of the repeated request.
@@ -143,7 +146,15 @@ impl Write for Draft {
 
 impl NewFile for Draft {
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.publish(ErrorKind::Io)
+        if !self.is_commit {
+            return self.publish(ErrorKind::Io);
+        }
+        self.publish(ErrorKind::CommitUnknown).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if fs::symlink_metadata(&self.target).is_ok() && !self.target.is_file() => {
+                error!(Corrupt, "something that is not a regular file is in the way")
+            }
+            _ => error,
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a listing says of each name.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, fs, io};
 
@@ -20,6 +21,7 @@ enum EntryKind<'a> {
     File(Details),
     /// A local file whose details are asked for only when needed, since each costs a system call.
     Local(&'a fs::DirEntry),
+    LocalDirectory(&'a fs::DirEntry),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,9 +42,10 @@ impl<'a> Entry<'a> {
         Entry { name, kind: EntryKind::Directory, tag: None }
     }
 
-    /// Anything in a local directory but another directory.
-    pub(super) fn local(name: &'a str, entry: &'a fs::DirEntry) -> Self {
-        Entry { name, kind: EntryKind::Local(entry), tag: None }
+    /// Anything in a local directory.
+    pub(super) fn local(name: &'a str, entry: &'a fs::DirEntry, is_directory: bool) -> Self {
+        let kind = if is_directory { EntryKind::LocalDirectory(entry) } else { EntryKind::Local(entry) };
+        Entry { name, kind, tag: None }
     }
 
     /// Adds the text that [`ReadAt::content_tag`](crate::ReadAt::content_tag) gives for the file's present content.
@@ -63,7 +66,7 @@ impl<'a> Entry<'a> {
 
     /// Whether this can be listed in turn. A symbolic link never counts as a directory.
     pub fn is_directory(&self) -> bool {
-        matches!(self.kind, EntryKind::Directory)
+        matches!(self.kind, EntryKind::Directory | EntryKind::LocalDirectory(_))
     }
 
     /// The size in bytes. A directory has none, nor has a file that was deleted since it was listed.
@@ -85,10 +88,16 @@ impl<'a> Entry<'a> {
         matches!(self.kind, EntryKind::Local(entry) if entry.file_type().is_ok_and(|kind| kind.is_symlink()))
     }
 
+    /// The directory that was listed, if the store is a file system and so can hold links.
+    pub(crate) fn local_parent(&self) -> Option<PathBuf> {
+        let (EntryKind::Local(entry) | EntryKind::LocalDirectory(entry)) = self.kind else { return None };
+        entry.path().parent().map(PathBuf::from)
+    }
+
     /// Nothing for a directory, or for a file that was deleted since it was listed.
     pub(crate) fn details(&self) -> Result<Option<Details>> {
         match self.kind {
-            EntryKind::Directory => Ok(None),
+            EntryKind::Directory | EntryKind::LocalDirectory(_) => Ok(None),
             EntryKind::File(details) => Ok(Some(details)),
             EntryKind::Local(entry) => match entry.metadata().and_then(|found| Ok((found.len(), found.modified()?))) {
                 Ok((size, modified)) => Ok(Some(Details { size, modified: millis_since_1970(modified) })),

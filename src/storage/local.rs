@@ -111,6 +111,13 @@ impl LocalStorage {
         Draft::new(&directory, name, path.split('/').count(), self.syncs_ahead)
     }
 
+    fn commit_draft(&self, path: &str) -> Result<Box<Draft>> {
+        // "Exists" must mean the file, not something in the way of its directory.
+        let mut draft = self.draft(path).map_err(|error| error.reclassify(ErrorKind::AlreadyExists, ErrorKind::Io))?;
+        draft.is_commit = true;
+        Ok(Box::new(draft))
+    }
+
     /// Whether a name is that of an unfinished file, which a crash can leave behind.
     pub fn is_draft(name: &str) -> bool {
         Draft::is_name(name)
@@ -149,7 +156,7 @@ impl Storage for LocalStorage {
             // Leaves out a name that is not UTF-8, since no log can refer to it.
             let Some(name) = name.to_str().filter(|name| *name > after) else { continue };
             if let Some(kind) = unless_missing(entry.file_type())? {
-                visit(if kind.is_dir() { Entry::directory(name) } else { Entry::local(name, &entry) })?;
+                visit(Entry::local(name, &entry, kind.is_dir()))?;
             }
         }
         Ok(())
@@ -160,18 +167,13 @@ impl Storage for LocalStorage {
     }
 
     fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        // "Exists" must mean the file, not something in the way of its directory.
-        let mut draft = self.draft(path).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => error.with_kind(ErrorKind::Io),
-            _ => error,
-        })?;
+        let mut draft = self.commit_draft(path)?;
         draft.write_all(bytes)?;
-        draft.publish(ErrorKind::CommitUnknown).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists if fs::symlink_metadata(&draft.target).is_ok() && !draft.target.is_file() => {
-                error!(Corrupt, "something that is not a regular file is in the way")
-            }
-            _ => error,
-        })
+        draft.finish()
+    }
+
+    fn create_if_absent(&self, path: &str) -> Result<Option<Box<dyn NewFile>>> {
+        Ok(Some(self.commit_draft(path)?))
     }
 
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {

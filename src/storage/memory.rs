@@ -97,6 +97,10 @@ impl Storage for MemoryStorage {
         self.insert_new(path, bytes.to_vec())
     }
 
+    fn create_if_absent(&self, path: &str) -> Result<Option<Box<dyn NewFile>>> {
+        self.create(path).map(Some)
+    }
+
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
         self.insert(path, bytes, clock::now());
         Ok(())

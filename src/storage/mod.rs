@@ -22,6 +22,7 @@ pub(crate) mod url;
 use std::io;
 use std::sync::Arc;
 
+pub(crate) use entry::Details;
 pub use entry::Entry;
 pub use hints::OpenHints;
 pub(crate) use local::LocalStorage;
@@ -143,6 +144,16 @@ pub trait Storage: Send + Sync {
     fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<()> {
         let _ = (path, bytes);
         Err(read_only())
+    }
+
+    /// Starts a commit that is too large to hold in memory. Its [`NewFile::finish`] must have the outcomes of
+    /// [`put_if_absent`](Self::put_if_absent), and nothing may appear before that call.
+    ///
+    /// A store that repeats requests may answer `AlreadyExists` for a file that its own first request made: the caller
+    /// reads the file to tell. With the default, `None`, the commit goes to `put_if_absent` if it fits in the memory limit.
+    fn create_if_absent(&self, path: &str) -> Result<Option<Box<dyn NewFile>>> {
+        let _ = path;
+        Ok(None)
     }
 
     /// Writes a whole file atomically, in place of any that is there.

@@ -1,12 +1,14 @@
 //! The entries of the log, to and from JSON lines and checkpoint rows.
 
 mod commit_info;
+mod packed;
 mod part;
 mod records;
 
 use std::borrow::Cow;
 
 pub(crate) use commit_info::CommitInfo;
+pub(crate) use packed::Packed;
 use part::owned;
 pub(crate) use part::{Part, StatsText, TextMap};
 pub(crate) use records::*;

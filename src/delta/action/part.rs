@@ -265,8 +265,8 @@ impl<'a> Part<'a> for TextMap<'a> {
 /// A file's statistics: JSON inside a JSON string, which stays escaped until someone asks for it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StatsText<'a> {
-    text: Cow<'a, str>,
-    is_quoted: bool,
+    pub(super) text: Cow<'a, str>,
+    pub(super) is_quoted: bool,
 }
 
 impl<'a> StatsText<'a> {

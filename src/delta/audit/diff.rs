@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
-use super::files::{FileChange, FileChanges, FileState, Side, explain_missing};
+use super::files::{FileChanges, explain_missing};
+use super::moved::count_removed_as_data;
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
-use crate::delta::action::Action;
-use crate::delta::log::lines::visit_commit;
+use crate::delta::action::Add;
+use crate::delta::file_set::{FileChange, Side};
 use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
 use crate::error::{Context, ErrorKind, Result};
@@ -73,7 +74,7 @@ impl Snapshot {
 
 fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
     let budget = to.options().budget();
-    let mut changes = FileChanges::between(from, to, &budget)?;
+    let changes = FileChanges::between(from, to, &budget)?;
     let mut diff = Diff::default();
     let mut partitions = BTreeMap::new();
     let mut meter = Meter::new(&budget);
@@ -83,16 +84,16 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
     ];
     for (side, snapshot, [files, rows, bytes]) in sides {
         let Some(snapshot) = snapshot else { continue };
-        for change in &changes.files {
-            let (Some(own), other) = change.states(side) else { continue };
+        changes.visit(&mut |change| {
+            let (Some(own), other) = change.states(side) else { return Ok(()) };
             *files += 1;
-            *rows = rows.saturating_add(count_own_rows(change, side, snapshot, &budget)?);
+            *rows = rows.saturating_add(count_own_rows(&change, side, snapshot, &budget)?);
             if other.is_none() {
-                *bytes = bytes.saturating_add(own.size);
+                *bytes = bytes.saturating_add(own.size.unsigned_abs());
             }
             let values = own.partition(snapshot)?;
             if values.values().is_empty() {
-                continue;
+                return Ok(());
             }
             // A partition is charged in full: its row has every partition column, even if the action has few.
             let key = values.to_string();
@@ -101,7 +102,8 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
             if partitions.insert(key, values).is_none() {
                 meter.add(heap_bytes)?;
             }
-        }
+            Ok(())
+        })?;
     }
     // Rows that a compaction only moved count as neither added nor removed.
     if let Some(from) = from
@@ -110,7 +112,7 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
     {
         let (older, newer, gone) =
             if from.version() < to.version() { (from, to, diff.rows_removed) } else { (to, from, diff.rows_added) };
-        let removed_as_data = match count_removed_as_data(older, newer, &mut changes, &budget) {
+        let removed_as_data = match count_removed_as_data(older, newer, &changes, &budget) {
             // Without the commits, nothing shows that rows only moved.
             Err(error) if error.kind() == ErrorKind::NotFound => gone,
             counted => counted?,
@@ -124,63 +126,27 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
 }
 
 /// The rows of a file that only one side has.
-fn count_own_rows(change: &FileChange, side: Side, snapshot: &Snapshot, budget: &Budget) -> Result<u64> {
+pub(super) fn count_own_rows(change: &FileChange<'_>, side: Side, snapshot: &Snapshot, budget: &Budget) -> Result<u64> {
     let Some((own, other)) = change.own_rows(side) else { return Ok(0) };
-    let deleted = |state: &FileState| state.vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
+    let deleted =
+        |state: &Add<'_>| state.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality.unsigned_abs());
     let Some(other) = other else {
-        if let Some(records) = own.records
+        if let Some(records) = own.records()
             && !snapshot.options().ignore_statistics
         {
             return Ok(records.saturating_sub(deleted(own)));
         }
-        let footer = snapshot.open_file(&own.uri).and_then(|file| FileReader::open(file, budget).in_file(|| &own.uri));
+        let footer =
+            snapshot.open_file(&own.path).and_then(|file| FileReader::open(file, budget).in_file(|| &own.path));
         let footer = footer.map_err(|error| explain_missing(error, snapshot.version()))?;
         return Ok(footer.rows().saturating_sub(deleted(own)));
     };
-    let (Some(_), Some(vector)) = (&own.vector, &other.vector) else { return Ok(deleted(other)) };
+    let (Some(_), Some(vector)) = (&own.deletion_vector, &other.deletion_vector) else { return Ok(deleted(other)) };
     match snapshot.load_vector(vector, budget).and_then(|hidden| own.among(&hidden, snapshot, budget)) {
         // Once the older vector is vacuumed, the newer is taken to include it, as it does unless rows were restored.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(deleted(other).saturating_sub(deleted(own))),
         rows => Ok(rows?.len()),
     }
-}
-
-/// The rows that the commits after `older` removed with `dataChange`, less those that they had added with it.
-///
-/// `known` has the row counts that a `remove` may leave out.
-fn count_removed_as_data(older: &Snapshot, newer: &Snapshot, known: &mut FileChanges, budget: &Budget) -> Result<u64> {
-    let root = newer.root();
-    let mut net = FileChanges::new(budget);
-    for version in older.version() + 1..=newer.version() {
-        let mut commit = FileChanges::new(budget);
-        visit_commit(root, version, budget, &mut |action| {
-            match action {
-                Action::Add(add) if add.data_change => commit.set(root, Side::After, add.into())?,
-                Action::Add(add) => known.set(root, Side::After, add.into())?,
-                Action::Remove(remove) if remove.data_change => commit.set(root, Side::Before, remove.into())?,
-                _ => {}
-            }
-            Ok(true)
-        })?;
-        for FileChange { before, after } in std::mem::take(&mut commit.files) {
-            if let Some(mut before) = before {
-                let counted = |file: &mut FileChange| file.before.iter().chain(&file.after).find_map(|own| own.records);
-                before.records = before.records.or_else(|| known.get(root, &before.uri).and_then(counted));
-                match net.get(root, &before.uri) {
-                    Some(met) => met.after = None,
-                    None => net.set(root, Side::Before, before)?,
-                }
-            }
-            if let Some(after) = after {
-                net.set(root, Side::After, after)?;
-            }
-        }
-    }
-    let mut rows = 0u64;
-    for change in &net.files {
-        rows = rows.saturating_add(count_own_rows(change, Side::Before, newer, budget)?);
-    }
-    Ok(rows)
 }
 
 fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {

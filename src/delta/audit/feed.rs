@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use super::columns::{DefinitionChangeKind, Identity, compare, nullable};
-use super::files::{FileChanges, FileState, Side, explain_missing};
+use super::files::FileChanges;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::options::Options;
-use crate::delta::action::{Action, Metadata, Protocol};
+use crate::delta::action::{Action, Add, Cdc, Metadata, Protocol};
+use crate::delta::file_set::{FilePairs, Order, Side};
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Commit;
+use crate::delta::log::replay::file_key;
 use crate::delta::log::settle::until_settled;
 use crate::delta::log::timeline::Timeline;
 use crate::delta::partition::Partitioning;
@@ -225,76 +228,69 @@ impl Feed {
         budget: &Budget,
     ) -> Result<impl Iterator<Item = Result<DataFile>> + Send + use<>> {
         let (changes, are_change_files) = self.read_commit(version, budget)?;
-        let last = self.last.clone();
-        let budget = budget.clone();
-        let count = changes.files.len();
-        let turns = [Side::Before, Side::After].into_iter().flat_map(move |side| (0..count).map(move |at| (side, at)));
-        Ok(turns.filter_map(move |(side, at)| {
-            let changes = &changes;
-            let (own, other) = changes.files[at].own_rows(side)?;
-            let opened = own.open(other, &last, &budget).map_err(|error| explain_missing(error, version));
-            Some(opened.map(|mut file| {
+        let changes = Arc::new(changes);
+        let rows_of = |side: Side| {
+            changes.clone().open(side, self.last.clone(), version, budget.clone()).map(move |opened| {
+                let mut file = opened?;
                 file.constants.insert(COMMIT_VERSION.to_owned(), Value::Integer(version as i64));
                 file.constants.insert(COMMIT_TIMESTAMP.to_owned(), Value::Timestamp(time));
                 if !are_change_files {
                     file.constants.insert(CHANGE_TYPE.to_owned(), side.change_type().into());
                 }
-                file
-            }))
-        }))
+                Ok(file)
+            })
+        };
+        Ok(rows_of(Side::Before).chain(rows_of(Side::After)))
     }
 
     /// Also says whether the files are change files, which stand for all of a commit's adds and removes.
     fn read_commit(&self, version: u64, budget: &Budget) -> Result<(FileChanges, bool)> {
         let root = self.last.root();
-        let mut data = FileChanges::new(budget);
-        let mut feed = FileChanges::new(budget);
+        let is_partitioned = !self.last.partition_columns().is_empty();
+        let lacks_values = |add: &Add<'_>| is_partitioned && add.partition_values.0.is_empty();
+        let place = |add: &Add<'_>| Key::of(&file_key(root, &add.path, None));
+        let mut pairs = FilePairs::new(root, Order::Met, budget)?;
+        let mut are_change_files = false;
+        let mut lacking = KeySet::new(budget);
         visit_commit(root, version, budget, &mut |action| {
-            match action {
-                Action::Add(add) if add.data_change => data.set(root, Side::After, add.into())?,
-                Action::Remove(remove) if remove.data_change => data.set(root, Side::Before, remove.into())?,
-                Action::Cdc(cdc) => {
-                    let uri = cdc.path.into_owned();
-                    let partition_values = Some(cdc.partition_values.into_owned());
-                    let size = cdc.size.unsigned_abs();
-                    let state = FileState { uri, partition_values, size, records: None, vector: None };
-                    feed.set(root, Side::After, state)?;
+            let (side, add) = match action {
+                Action::Add(add) if add.data_change && !are_change_files => (Side::After, add),
+                Action::Remove(remove) if remove.data_change && !are_change_files => (Side::Before, remove.into()),
+                Action::Cdc(Cdc { path, partition_values, size, .. }) => {
+                    if !are_change_files && !pairs.is_empty() {
+                        pairs = FilePairs::new(root, Order::Met, budget)?;
+                    }
+                    are_change_files = true;
+                    (Side::After, Add { path, partition_values, size, ..Add::default() })
                 }
-                _ => {}
+                _ => return Ok(true),
+            };
+            if side == Side::Before && lacks_values(&add) {
+                lacking.insert(place(&add))?;
             }
+            pairs.push(side, &Add { stats: None, ..add })?;
             Ok(true)
         })?;
-        if feed.files.is_empty() {
-            self.find_partition_values(&mut data, version, budget)?;
-            return Ok((data, false));
+        // The partition values that a `remove` left out are those of the file's `add` in the version before.
+        if !are_change_files && !lacking.is_empty() {
+            let previous = Snapshot::load(root, Some(version.saturating_sub(1)), None)?;
+            previous.visit_state(&["add"], Detail::Files, budget, &mut |action| match action {
+                Action::Add(add) if lacking.remove(place(&add)) => pairs.correct_before(&add),
+                _ => Ok(()),
+            })?;
         }
-        Ok((feed, true))
-    }
-
-    /// Fills in the partition values that a `remove` left out, from the file's `add` in the version before.
-    fn find_partition_values(&self, changes: &mut FileChanges, version: u64, budget: &Budget) -> Result<()> {
-        let lacks_values = |state: &FileState| state.partition_values.as_ref().is_none_or(|values| values.0.is_empty());
-        let first_lacking = |changes: &FileChanges| {
-            changes.files.iter().flat_map(|file| &file.before).find(|own| lacks_values(own)).map(|own| own.uri.clone())
-        };
-        if self.last.partition_columns().is_empty() || first_lacking(changes).is_none() {
-            return Ok(());
-        }
-        let root = self.last.root();
-        let previous = Snapshot::load(root, Some(version.saturating_sub(1)), None)?;
-        previous.visit_state(&["add"], Detail::Files, budget, &mut |action| {
-            let Action::Add(add) = action else { return Ok(()) };
-            let removed = changes.get(root, &add.path).and_then(|file| file.before.as_ref());
-            if removed.is_some_and(lacks_values) {
-                changes.set(root, Side::Before, add.into())?;
+        let mut changes = FileChanges::new(budget);
+        pairs.finish(&mut |change| {
+            if let Some(Add { path, .. }) = change.before.as_ref().filter(|add| lacks_values(add)) {
+                let name = &root.name;
+                let lack = error!(
+                    Corrupt,
+                    "version {version} of `{name}` removes `{path}`, whose partition values are not in the log"
+                );
+                return Err(lack.with_file(path).with_version(version));
             }
-            Ok(())
+            changes.push(&change)
         })?;
-        let Some(uri) = first_lacking(changes) else { return Ok(()) };
-        let lack = error!(
-            Corrupt,
-            "version {version} of `{}` removes `{uri}`, whose partition values are not in the log", root.name
-        );
-        Err(lack.with_file(uri).with_version(version))
+        Ok((changes, are_change_files))
     }
 }

@@ -5,5 +5,6 @@ pub(crate) mod columns;
 pub(crate) mod diff;
 mod feed;
 mod files;
+mod moved;
 mod net_rows;
 pub(crate) mod verify;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::align::{Alignment, reshape};
 use super::columns::{Identity, nullable};
-use super::files::{FileChanges, Side, explain_missing};
+use super::files::FileChanges;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::options::Options;
 use crate::delta::define::settings::MAX_COLUMN_ID;
+use crate::delta::file_set::Side;
 use crate::delta::scan::builder::{Derived, Scan};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::txn::CHANGE_TYPE;
@@ -100,10 +101,6 @@ impl NetRows {
         Ok(Scan::derived(NetRows { before, after, files, common, schema }))
     }
 
-    fn has_rows(&self, side: Side) -> bool {
-        self.files.files.iter().any(|file| file.own_rows(side).is_some())
-    }
-
     /// The rows that only this version's files have, less some that cannot pass the filter.
     fn read(&self, version: &Version, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         // A condition is applied early if its columns need no conversion, since equal rows pass or fail together.
@@ -116,19 +113,15 @@ impl NetRows {
         let early = Expr::all(conditions.filter(|condition| condition.columns().iter().all(reads_alike)));
         let reading =
             Reading::new(&version.schema, version.schema.clone(), early.as_ref(), version.snapshot.matching())?;
-        let files = self.files.clone();
         let Version { side, snapshot, names, .. } = version.clone();
-        let budget = budget.clone();
-        // They were met newest first.
-        let opened = (0..files.files.len()).rev().filter_map(move |at| {
-            let (own, other) = files.files[at].own_rows(side)?;
-            let file = own.open(other, &snapshot, &budget).map_err(|error| explain_missing(error, snapshot.version()));
-            Some(file.map(|mut file| {
+        let files = self.files.clone().open(side, snapshot, version.snapshot.version(), budget.clone());
+        let opened = files.map(move |file| {
+            file.map(|mut file| {
                 let renamed =
                     file.constants.drain().filter_map(|(name, value)| Some((names.get(&name)?.clone(), value)));
                 file.constants = renamed.collect();
                 file
-            }))
+            })
         });
         Ok(reading.streams(Box::new(opened)))
     }
@@ -198,7 +191,7 @@ impl Derived for NetRows {
 
     fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams> {
         let predicate = filter.map(|filter| Predicate::new(filter, &self.schema)).transpose()?;
-        let streams = match (self.has_rows(Side::Before), self.has_rows(Side::After)) {
+        let streams = match (self.files.has_rows(Side::Before), self.files.has_rows(Side::After)) {
             (true, true) => self.both_sides(filter, budget),
             (true, false) => self.one_side(&self.before, filter, budget),
             (false, _) => self.one_side(&self.after, filter, budget),

@@ -57,9 +57,8 @@ impl Transaction {
             for (path, add) in files {
                 let rows = add.stats.as_ref().and_then(count_records).unwrap_or(0);
                 txn.report.rows_added = txn.report.rows_added.saturating_add(rows);
-                txn.staging.borrow(add.path.to_string());
                 txn.reads.shared_adds.insert(path);
-                txn.stage_add(add)?;
+                txn.stage_borrowed(add)?;
             }
             Ok(())
         })

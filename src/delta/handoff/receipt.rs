@@ -79,13 +79,16 @@ impl Transaction {
         if self.definition != Definition::of(&base) {
             bail!(InvalidInput, "a receipt cannot change the schema; add the columns first; nothing was written");
         }
+        let mut listed = Ok(());
         let files = to_text(|out| {
-            write_array(out, |files| {
-                for add in self.staged.adds.drain(..) {
+            listed = write_array(out, |files| {
+                self.staged.adds.visit(&mut |add| {
                     Action::Add(add).write_json(files.item());
-                }
+                    Ok(())
+                })
             });
         });
+        listed?;
         let mut line = start_line(KIND);
         line.add("version", base.version());
         add_action(&mut line, &Action::Metadata(self.terms()))?;

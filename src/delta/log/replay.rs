@@ -3,7 +3,6 @@
 //! Only the keys from commits are remembered. A checkpoint is reconciled already, so it streams past them.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use super::checkpoint::{Piece, Pieces, Wanted, open_commits, open_part, open_sidecar};
@@ -12,13 +11,12 @@ use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::meter::Meter;
 use crate::delta::action::{Action, DeletionVector};
+use crate::delta::key_set::{Key, KeySet};
 use crate::error::{Error, Result};
 use crate::storage::table_store::{Place, TableStore};
 
-type Keys = HashSet<Box<str>, foldhash::fast::RandomState>;
-
-/// What a key costs in a hash set beyond its text, with the table's slack and its growth.
-const KEY_OVERHEAD: usize = 80;
+/// What the name of a sidecar costs in a list beyond its text.
+const NAME_OVERHEAD: usize = 64;
 /// How often one replay moves to another segment. Each move takes another log clean-up.
 const MOST_SWITCHES: usize = 100;
 
@@ -38,7 +36,7 @@ pub(crate) enum Origin {
 struct Outputs<T> {
     items: Buffer<Option<Result<T>>>,
     /// For a commit, the key of each item.
-    keys: Buffer<Option<Box<str>>>,
+    keys: Buffer<Option<Key>>,
     sidecars: Vec<String>,
     meter: Meter,
 }
@@ -57,14 +55,13 @@ pub(crate) fn replay<S: Default + Send, T: Send>(
     consume: &mut dyn FnMut(T, Origin) -> Result<()>,
 ) -> Result<()> {
     let run = Run { root, budget, map, scratch: Mutex::new(Vec::new()) };
-    let mut seen = Keys::default();
-    let mut held = Meter::new(budget);
+    let mut seen = KeySet::new(budget);
     let mut segment = Cow::Borrowed(segment);
     let mut switches = 0;
     loop {
         let mut has_consumer_failed = false;
         let mut is_in_checkpoint = false;
-        let outcome = run.read_segment(&segment, wanted, &mut seen, &mut held, &mut |item, origin| {
+        let outcome = run.read_segment(&segment, wanted, &mut seen, &mut |item, origin| {
             is_in_checkpoint |= origin == Origin::Checkpoint;
             let consumed = item.and_then(|item| consume(item, origin));
             has_consumer_failed |= consumed.is_err();
@@ -97,20 +94,17 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         &self,
         segment: &Segment,
         wanted: Wanted<'_>,
-        seen: &mut Keys,
-        held: &mut Meter,
+        seen: &mut KeySet,
         consume: &mut dyn FnMut(Result<T>, Origin) -> Result<()>,
     ) -> Result<()> {
         let root = self.root;
         let budget = self.budget;
         self.read(open_commits(root, segment.commits(), budget), None, &mut |outputs| {
-            for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter_mut()) {
-                if let Some(key) = key.take() {
-                    let bytes = key.len() + KEY_OVERHEAD;
-                    if !seen.insert(key) {
-                        continue;
-                    }
-                    held.add(bytes)?;
+            for (item, key) in outputs.items.iter_mut().zip(outputs.keys.iter()) {
+                if let Some(key) = key
+                    && !seen.insert(*key)?
+                {
+                    continue;
                 }
                 if let Some(item) = item.take() {
                     consume(item, Origin::Commit)?;
@@ -129,12 +123,13 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         let keys = [wanted.keys, &["sidecar"]].concat();
         let parts = checkpoint.paths.iter().map(|path| open_part(root, path, Wanted { keys: &keys, ..wanted }, budget));
         let mut sidecars = Vec::new();
-        let mut distinct = Keys::default();
+        let mut distinct = KeySet::new(budget);
+        let mut held = Meter::new(budget);
         self.read(Box::new(parts), Some(seen), &mut |outputs| {
             for uri in outputs.sidecars.drain(..) {
-                held.add(2 * (uri.len() + KEY_OVERHEAD))?;
+                held.add(uri.len() + NAME_OVERHEAD)?;
                 // A sidecar that is named twice must not give its files twice.
-                if distinct.insert(Box::<str>::from(root.locate(super::SIDECAR_DIRECTORY, &uri)?.as_str())) {
+                if distinct.insert(Key::of(root.locate(super::SIDECAR_DIRECTORY, &uri)?.as_str()))? {
                     sidecars.push(uri);
                 }
             }
@@ -148,7 +143,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
     fn read<'a>(
         &self,
         files: BoxedIter<'_, Result<Pieces<'a>>>,
-        newer: Option<&Keys>,
+        newer: Option<&KeySet>,
         consume: &mut dyn FnMut(&mut Outputs<T>) -> Result<()>,
     ) -> Result<()> {
         let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
@@ -156,7 +151,7 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
             let mut scratch = pool().pop().unwrap_or_default();
             let outputs = self.map_piece(&piece, newer, &mut scratch)?;
             pool().push(scratch);
-            let bytes = outputs.meter.used() + size_of_val(&*outputs.items);
+            let bytes = outputs.meter.used() + size_of_val(&*outputs.items) + size_of_val(&*outputs.keys);
             Ok((outputs, bytes))
         };
         self.root.workers(self.budget).map_streams(files, transform, |mut outputs| {
@@ -165,23 +160,19 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
         })
     }
 
-    fn map_piece(&self, piece: &Piece, newer: Option<&Keys>, scratch: &mut S) -> Result<Outputs<T>> {
+    fn map_piece(&self, piece: &Piece, newer: Option<&KeySet>, scratch: &mut S) -> Result<Outputs<T>> {
         let items = Buffer::new(self.budget);
         let keys = Buffer::new(self.budget);
         let mut outputs = Outputs { items, keys, sidecars: Vec::new(), meter: Meter::new(self.budget) };
         piece.visit(&mut |action| {
             match (newer, &action) {
-                (None, _) => {
-                    let key = key(self.root, &action);
-                    outputs.meter.add(key.as_ref().map_or(0, |key| key.len()))?;
-                    outputs.keys.push(key.map(Into::into))?;
-                }
+                (None, _) => outputs.keys.push(key(self.root, &action))?,
                 (Some(_), Action::Sidecar(sidecar)) => {
                     outputs.sidecars.push(sidecar.path.clone());
-                    return outputs.meter.add(sidecar.path.len() + KEY_OVERHEAD);
+                    return outputs.meter.add(sidecar.path.len() + NAME_OVERHEAD);
                 }
                 (Some(newer), _) if newer.is_empty() => {}
-                (Some(newer), _) if key(self.root, &action).is_some_and(|key| newer.contains(&*key)) => return Ok(()),
+                (Some(newer), _) if key(self.root, &action).is_some_and(|key| newer.contains(key)) => return Ok(()),
                 (Some(_), _) => {}
             }
             let (item, bytes) = match (self.map)(scratch, action) {
@@ -197,14 +188,15 @@ impl<S: Default + Send, T: Send> Run<'_, S, T> {
 }
 
 /// What an action is about. No path holds a NUL, so the kinds of key cannot collide.
-fn key<'a>(root: &TableStore, action: &'a Action<'_>) -> Option<Cow<'a, str>> {
-    match action {
-        Action::Add(add) => Some(file_key(root, &add.path, add.deletion_vector.as_ref())),
-        Action::Remove(remove) => Some(file_key(root, &remove.path, remove.deletion_vector.as_ref())),
-        Action::Txn(txn) => Some(format!("\0txn {}", txn.app_id).into()),
-        Action::Domain(domain) => Some(format!("\0domain {}", domain.domain).into()),
-        _ => None,
-    }
+fn key(root: &TableStore, action: &Action<'_>) -> Option<Key> {
+    let text = match action {
+        Action::Add(add) => file_key(root, &add.path, add.deletion_vector.as_ref()),
+        Action::Remove(remove) => file_key(root, &remove.path, remove.deletion_vector.as_ref()),
+        Action::Txn(txn) => format!("\0txn {}", txn.app_id).into(),
+        Action::Domain(domain) => format!("\0domain {}", domain.domain).into(),
+        _ => return None,
+    };
+    Some(Key::of(&text))
 }
 
 /// Identifies a logical file, however its writer spelled the path.

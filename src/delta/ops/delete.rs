@@ -1,6 +1,6 @@
 //! Deleting the rows that pass a filter.
 
-use super::rewrite::{Marks, Output, Targets};
+use super::rewrite::{Marks, Output, Rounds};
 use crate::delta::txn::{Operation, Transaction};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -15,15 +15,22 @@ impl Transaction {
     pub(crate) fn delete_rows(&mut self, filter: Option<&Expr>) -> Result<()> {
         let Some(snapshot) = self.rows_to_change()? else { return Ok(()) };
         self.check_rows_may_go()?;
-        let mut targets = Targets::read_by(self, snapshot, filter)?;
-        targets.mark_matching(filter)?;
-        let mut output = Output::new(self, targets.tracking_fields())?;
-        // Change files are needed only if a file loses some of its rows. The feed derives whole files from removes.
-        if targets.files.iter().any(|file| matches!(file.marks, Marks::Some(_))) {
-            output.record_changes()?;
+        let mut rounds = Rounds::read_by(self, snapshot, filter)?;
+        // Whether there are change files is one decision for the whole commit.
+        if self.has_change_feed()? && !rounds.all_rows_match {
+            rounds.keep_together();
         }
-        output.record_deleted(&targets)?;
-        output.remove_marked(&targets)?;
+        let mut output = Output::new(self, rounds.targets.tracking_fields())?;
+        while rounds.advance()? {
+            let targets = &mut rounds.targets;
+            targets.mark_matching(filter)?;
+            // Change files are needed only if a file loses some of its rows. The feed derives whole files from removes.
+            if targets.files.iter().any(|file| matches!(file.marks, Marks::Some(_))) {
+                output.record_changes()?;
+            }
+            output.record_deleted(targets)?;
+            output.remove_marked(targets)?;
+        }
         output.finish()
     }
 }

@@ -1,8 +1,6 @@
 //! Rewrites files without changing rows: to compact them, to purge deletion vectors, and to cluster.
 
-use std::collections::HashMap;
-
-use super::rewrite::{Output, Side, Targets};
+use super::rewrite::{Output, Rounds, Side};
 use super::zorder;
 use crate::delta::action::Add;
 use crate::delta::partition::Partitioning;
@@ -74,22 +72,33 @@ impl Transaction {
             |add: &Add| !how.zorder.is_empty() || (!clustering.is_empty() && add.clustering_provider.is_none());
         let is_due = |add: &Add| add.deletion_vector.is_some() || is_unordered(add);
         let is_ours = |add: &Add| add.clustering_provider.as_deref().is_none_or(|provider| provider == PROVIDER);
-        let targets =
-            Targets::find(self, snapshot, how.filter.as_ref(), &|add| is_ours(add) && (is_small(add) || is_due(add)))?;
+        let keep = |add: &Add| is_ours(add) && (is_small(add) || is_due(add));
+        let mut rounds = Rounds::to_rearrange(self, snapshot, how.filter.as_ref(), &keep)?;
+        let group_sizes = rounds.group_by(&|add| partition_name(add, &partitioning))?;
+        // An order is over all the rows of a partition.
+        if !order.is_empty() {
+            rounds.keep_together();
+        }
 
-        let mut output = Output::new(self, targets.tracking_fields())?;
+        let mut output = Output::new(self, rounds.targets.tracking_fields())?;
         output.target_size = target_size;
-        for files in by_partition(&targets, &partitioning)? {
-            if files.len() == 1 && !is_due(&targets.files[files[0]].add) {
-                continue;
-            }
-            for &file in &files {
-                output.txn.stage_remove(&targets.files[file].add, false)?;
-            }
-            let origin = targets.origin(files[0]);
-            match &order[..] {
-                [] => targets.read_rows(&files, Side::Unmarked, &mut |piece| output.copy(&piece.batch, origin))?,
-                order => zorder::copy_sorted(&targets, &files, order, &mut |batch| output.copy(&batch, origin))?,
+        for &size in group_sizes.iter() {
+            let mut left = size;
+            while let count @ 1.. = rounds.advance_by(left)? {
+                left -= count;
+                let targets = &rounds.targets;
+                if size == 1 && !is_due(&targets.files[0].add) {
+                    break;
+                }
+                for file in &targets.files {
+                    output.txn.stage_remove(&file.add, false)?;
+                }
+                let files = targets.indexes(|_| true);
+                let origin = targets.origin(0);
+                match &order[..] {
+                    [] => targets.read_rows(&files, Side::Unmarked, &mut |piece| output.copy(&piece.batch, origin))?,
+                    order => zorder::copy_sorted(targets, &files, order, &mut |batch| output.copy(&batch, origin))?,
+                }
             }
             output.end_files(&|add| {
                 add.data_change = false;
@@ -100,20 +109,14 @@ impl Transaction {
     }
 }
 
-fn by_partition(targets: &Targets, partitioning: &Partitioning) -> Result<Vec<Vec<usize>>> {
-    let mut places = HashMap::new();
-    let mut groups = Vec::<Vec<usize>>::new();
-    for (index, file) in targets.files.iter().enumerate() {
-        // Parsed first, since one value has several spellings. Those that other engines tell apart stay apart.
-        let values = partitioning.parse(&file.add.partition_values)?.to_string();
-        let kept: Vec<_> = file.spellings.iter().map(|spelling| (spelling.place, &spelling.text)).collect();
-        let place = *places.entry((values, kept)).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push(Vec::new());
-        }
-        groups[place].push(index);
+/// A text that the files of one partition share.
+fn partition_name(add: &Add, partitioning: &Partitioning) -> Result<String> {
+    // Parsed first, since one value has several spellings. Those that other engines tell apart stay apart.
+    let mut name = partitioning.parse(&add.partition_values)?.to_string();
+    for spelling in partitioning.spellings(&add.partition_values) {
+        name += &format!("\0{} {:?}", spelling.place, spelling.text);
     }
-    Ok(groups)
+    Ok(name)
 }
 
 /// The paths of field positions to order by, after checking the request.

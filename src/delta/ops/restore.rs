@@ -1,18 +1,17 @@
 //! Brings back an earlier version as a new one.
 
-use std::collections::{HashMap, HashSet};
-
-use super::rewrite::{Targets, live_rows};
+use super::rewrite::live_rows;
 use crate::delta::action::{Add, Domain};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
-use crate::delta::deletion::file_uris;
+use crate::delta::file_set::{Comparison, FileChange, FilePairs, Order, Side};
+use crate::delta::log::checkpoint::Detail;
 use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::delta::txn::state::{CLUSTERING_DOMAIN, SideState};
 use crate::delta::txn::{Operation, Transaction};
-use crate::error::{ErrorKind, Result, bail};
+use crate::error::{Context, ErrorKind, Result, bail};
 use crate::value::fields::{IDENTITY_MARK, IDENTITY_START};
 use crate::value::types::Schema;
 
@@ -50,65 +49,73 @@ impl Transaction {
     }
 
     fn restore_files(&mut self, now: &Snapshot, then: &Snapshot) -> Result<()> {
-        let current = Targets::read_by(self, now.clone(), None)?;
-        let wanted = Targets::find(self, then.clone(), None, &|_| true)?;
-        self.tally.restored_table_files = wanted.files.len() as u64;
-        self.tally.restored_table_bytes =
-            wanted.files.iter().fold(0, |sum, file| file.add.size.unsigned_abs().saturating_add(sum));
-        let root = self.root().clone();
-        let place = |add: &Add| root.locate("", &add.path).map(|place| place.as_str().to_owned());
-        let keys = |targets: &Targets| {
-            let key = |add: &Add| {
-                let vector = add.deletion_vector.as_ref().map(|vector| (vector.path_or_inline.clone(), vector.offset));
-                Ok((place(add)?, vector))
-            };
-            targets.files.iter().map(|file| key(&file.add)).collect::<Result<Vec<_>>>()
+        // Widening a partition column restates its values, in a text that the narrower type may not parse.
+        let may_restate = now.partitioning().schema != then.partitioning().schema;
+        let mut pairs = FilePairs::new(now.root(), Order::OldestFirst, &self.budget)?;
+        self.reads.filters.push(None);
+        let trim = |side, add: &mut Add<'_>| {
+            if side == Side::Before && add.deletion_vector.is_none() && !may_restate {
+                add.keep_only_count();
+            }
         };
-        let current_keys = keys(&current)?;
-        let wanted_keys = keys(&wanted)?;
-        let is_current: HashSet<_> = current_keys.iter().collect();
-        let is_wanted: HashSet<_> = wanted_keys.iter().collect();
+        let mut observe = |side, add: &Add<'_>| {
+            let version = if side == Side::Before { now } else { then };
+            version.partitioning().parse(&add.partition_values).in_file(|| &add.path)?;
+            let place = version.root().resolve("", &add.path)?;
+            if side == Side::Before {
+                return self.reads.add_file(place.as_str());
+            }
+            let tally = &mut self.tally;
+            tally.restored_table_files += 1;
+            tally.restored_table_bytes = tally.restored_table_bytes.saturating_add(add.size.unsigned_abs());
+            Ok(())
+        };
+        let how = Comparison { detail: Detail::Full, trim: &trim, observe: &mut observe, takes_all: may_restate };
+        pairs.push_differing(Some(now), then, how)?;
+        pairs.finish(&mut |change| self.restore_file(change, now, then))
+    }
 
-        // Rows gained by each file, where only its deletion vector may differ.
-        let mut gains: HashMap<&str, i128> = HashMap::new();
-        let now_at: HashMap<&str, &Add> =
-            current_keys.iter().zip(&current.files).map(|(key, file)| (&*key.0, &file.add)).collect();
-        for (file, key) in current.files.iter().zip(&current_keys).filter(|(_, key)| !is_wanted.contains(key)) {
-            self.stage_remove(&file.add, true)?;
-            *gains.entry(&key.0).or_default() -= i128::from(live_rows(now, &file.add, &self.budget)?);
+    fn restore_file(&mut self, change: FileChange<'_>, now: &Snapshot, then: &Snapshot) -> Result<()> {
+        let FileChange { before: current, after: wanted } = change;
+        if let (Some(current), Some(wanted)) = (&current, &wanted)
+            && vector_id(current) == vector_id(wanted)
+        {
+            if current.partition_values != wanted.partition_values {
+                let partition_values = wanted.partition_values.clone();
+                self.stage_add(Add { partition_values, data_change: false, ..current.clone() })?;
+                self.staged.restated += 1;
+            }
+            return Ok(());
         }
-        for (file, key) in wanted.files.iter().zip(&wanted_keys).filter(|(_, key)| !is_current.contains(key)) {
-            let opened = then.open_added(&file.add, &self.budget).map_err(|error| match error.kind() {
+        let mut rows_now = 0;
+        let mut rows_then = 0;
+        if let Some(current) = &current {
+            self.stage_remove(current, true)?;
+            rows_now = live_rows(now, current, &self.budget)?;
+        }
+        if let Some(wanted) = wanted {
+            let opened = then.open_added(&wanted, &self.budget).map_err(|error| match error.kind() {
                 ErrorKind::NotFound => {
                     error.at(format_args!("version {} cannot be restored", then.version())).with_version(then.version())
                 }
                 _ => error,
             })?;
-            *gains.entry(&key.0).or_default() += i128::from(opened.rows());
-            for uri in file_uris(&file.add.path, file.add.deletion_vector.as_ref())? {
-                self.staging.borrow(uri.into_owned());
-            }
+            rows_then = opened.rows();
             // A file may have been given row ids since, and keeps them.
-            let Add { base_row_id, default_row_commit_version, .. } =
-                *now_at.get(&*key.0).copied().unwrap_or(&file.add);
-            let add = Add { data_change: true, base_row_id, default_row_commit_version, ..file.add.clone() };
-            self.stage_add(add.with_row_count(opened.reader.rows()))?;
+            let Add { base_row_id, default_row_commit_version, .. } = *current.as_ref().unwrap_or(&wanted);
+            let add = Add { data_change: true, base_row_id, default_row_commit_version, ..wanted };
+            self.stage_borrowed(add.into_owned().with_row_count(opened.reader.rows()))?;
         }
-        // Widening a partition column restates its values, in a text that the narrower type may not parse.
-        if now.partitioning().schema != then.partitioning().schema {
-            for (file, key) in wanted.files.iter().zip(&wanted_keys).filter(|(_, key)| is_current.contains(key)) {
-                let add = now_at[&*key.0];
-                if add.partition_values != file.add.partition_values {
-                    let partition_values = file.add.partition_values.clone();
-                    self.stage_add(Add { partition_values, data_change: false, ..add.clone() })?;
-                    self.staged.restated += 1;
-                }
-            }
-        }
-        self.report.rows_added += gains.values().map(|gain| (*gain).max(0) as u64).sum::<u64>();
-        self.report.rows_removed += gains.values().map(|gain| (-gain).max(0) as u64).sum::<u64>();
+        let report = &mut self.report;
+        report.rows_added = report.rows_added.saturating_add(rows_then.saturating_sub(rows_now));
+        report.rows_removed = report.rows_removed.saturating_add(rows_now.saturating_sub(rows_then));
         Ok(())
     }
+}
+
+/// What tells one deletion vector of a file from another.
+fn vector_id<'a>(add: &'a Add<'_>) -> Option<(&'a str, Option<i32>)> {
+    add.deletion_vector.as_ref().map(|vector| (&*vector.path_or_inline, vector.offset))
 }
 
 /// The old definition, with everything that must never go back taken from the current one.

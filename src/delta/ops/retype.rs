@@ -1,13 +1,13 @@
 //! Changes a column's type: in the metadata alone where the protocol allows, or else by rewriting every file.
 
-use std::collections::HashSet;
-
 use super::alter::split_path;
 use super::rewrite::{Output, Side, Targets, live_rows};
 use crate::delta::action::{Add, TextMap};
 use crate::delta::define::columns::edit_struct;
 use crate::delta::define::settings::TYPE_WIDENING;
 use crate::delta::define::{collations, lengths};
+use crate::delta::file_set::FileList;
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::partition::{parse_value, serialize_value};
 use crate::delta::schema_json::TYPE_CHANGES;
 use crate::delta::txn::{Operation, Transaction};
@@ -66,15 +66,18 @@ impl Transaction {
         if !matches!(column.data_type, DataType::TimestampNtz | DataType::Decimal { .. }) {
             return Ok(());
         }
-        for add in &mut self.staged.adds {
+        let mut staged = KeySet::new(&self.budget);
+        self.staged.removes.visit(&mut |add| staged.insert(Key::of(&add.path)).map(drop))?;
+        let adds = std::mem::replace(&mut self.staged.adds, FileList::new(&self.budget));
+        adds.visit(&mut |mut add| {
+            staged.insert(Key::of(&add.path))?;
             respell(&mut add.partition_values, column)?;
-        }
+            self.staged.adds.push(&add)
+        })?;
         let Some(snapshot) = self.base.clone() else { return Ok(()) };
         let targets = Targets::read_by(self, snapshot, None)?;
-        let removed = self.staged.removes.iter().map(|remove| remove.path.to_string());
-        let staged: HashSet<String> = self.staged.adds.iter().map(|add| add.path.to_string()).chain(removed).collect();
         for mut add in targets.files.into_iter().map(|file| file.add) {
-            if !staged.contains(&*add.path) && respell(&mut add.partition_values, column)? {
+            if !staged.contains(Key::of(&add.path)) && respell(&mut add.partition_values, column)? {
                 self.stage_add(Add { data_change: false, ..add })?;
                 self.staged.restated += 1;
             }
@@ -153,7 +156,7 @@ fn unmapped(data_type: &DataType) -> DataType {
 }
 
 /// Gives a column's partition value the spelling of its type. Returns whether the text changed.
-fn respell(values: &mut TextMap<'static>, column: &Field) -> Result<bool> {
+fn respell(values: &mut TextMap<'_>, column: &Field) -> Result<bool> {
     let entry = values.0.iter_mut().find(|(key, _)| same_name(key, column.stored_name()));
     let Some((_, Some(text))) = entry else { return Ok(false) };
     let Some(value) = parse_value(text, &column.data_type) else { return Ok(false) };

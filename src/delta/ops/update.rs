@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rewrite::{Output, Targets};
+use super::rewrite::{Output, Rounds};
 use crate::base::budget::Budget;
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::Rules;
@@ -40,16 +40,19 @@ impl Transaction {
             let budget = txn.budget.clone();
             let Some(snapshot) = txn.rows_to_change()? else { return Ok(()) };
             txn.check_rows_may_go()?;
-            let mut targets = Targets::read_by(txn, snapshot, Some(filter))?;
-            targets.mark_matching(Some(filter))?;
-            let mut output = Output::new(txn, targets.tracking_fields())?;
+            let mut rounds = Rounds::read_by(txn, snapshot, Some(filter))?;
+            let mut output = Output::new(txn, rounds.targets.tracking_fields())?;
             output.record_changes()?;
-            output.remove_marked(&targets)?;
-            targets.read_marked(&mut |piece| {
-                let origin = targets.origin(piece.file);
-                output.record(&piece.batch, origin, "update_preimage")?;
-                output.update(assign(&assignments, &piece.batch, &output.rules, &budget)?, origin)
-            })?;
+            while rounds.advance()? {
+                let targets = &mut rounds.targets;
+                targets.mark_matching(Some(filter))?;
+                output.remove_marked(targets)?;
+                targets.read_marked(&mut |piece| {
+                    let origin = targets.origin(piece.file);
+                    output.record(&piece.batch, origin, "update_preimage")?;
+                    output.update(assign(&assignments, &piece.batch, &output.rules, &budget)?, origin)
+                })?;
+            }
             output.finish()
         })
     }

@@ -145,26 +145,20 @@ impl Scan {
     pub fn count(&self) -> Result<u64> {
         let budget = self.options().budget();
         let limit = self.limit.unwrap_or(u64::MAX);
-        let unsettled = |origin| Scan { origin, ..self.clone() }.source(Schema::default(), &budget)?.count();
         let count = match &self.origin {
             Origin::Parquet(file) if self.filter.is_none() => file.row_count(),
             Origin::Table(snapshot) => {
-                let mut settled = 0u64;
-                let mut rest = Vec::new();
-                for file in plan(snapshot, self.filter.as_deref(), true, &budget)?.files() {
-                    if !file.all_rows_match {
-                        rest.push(file.clone());
-                        continue;
+                let mut rest = plan(snapshot, self.filter.as_deref(), true, &budget)?;
+                let mut settled = rest.counted_rows;
+                rest.retain(&mut |file| {
+                    if file.all_rows_match {
+                        settled = settled.saturating_add(snapshot.open_planned(file, &budget)?.rows());
                     }
-                    let rows = match file.records.and_then(|records| records.checked_sub(file.hidden_rows())) {
-                        Some(rows) => rows,
-                        None => snapshot.open_planned(file, &budget)?.rows(),
-                    };
-                    settled = settled.saturating_add(rows);
-                }
-                settled.saturating_add(unsettled(Origin::Files(snapshot.clone(), rest.into()))?)
+                    Ok(!file.all_rows_match)
+                })?;
+                settled.saturating_add(self.planned_source(Some(rest), Schema::default(), &budget)?.count()?)
             }
-            other => unsettled(other.clone())?,
+            _ => self.source(Schema::default(), &budget)?.count()?,
         };
         Ok(count.min(limit))
     }
@@ -191,6 +185,11 @@ impl Scan {
     }
 
     pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {
+        self.planned_source(None, schema, budget)
+    }
+
+    /// `planned` takes the place of a table's own plan.
+    fn planned_source(&self, planned: Option<Plan>, schema: Schema, budget: &Budget) -> Result<RowSource> {
         let wants_few = self.filter.is_none() && self.limit.is_some_and(|limit| limit <= FEW_ROWS);
         let threads = if wants_few { 1 } else { self.options().thread_count() };
         let read = |filter: Option<&dyn ScanFilter>, matching, count: usize, open: Opener<'static, DataFile>| {
@@ -210,7 +209,10 @@ impl Scan {
         let shared = budget.clone();
         let streams = match self.origin.clone() {
             Origin::Table(snapshot) => {
-                let plan = plan(&snapshot, filter, false, budget)?;
+                let plan = match planned {
+                    Some(plan) => plan,
+                    None => plan(&snapshot, filter, false, budget)?,
+                };
                 let residual = plan.residual.clone();
                 let matching = snapshot.matching();
                 let count = plan.files().len();

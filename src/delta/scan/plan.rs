@@ -24,6 +24,8 @@ pub struct Plan {
     files: Buffer<ScanFile>,
     skipped_by_partition: u64,
     skipped_by_stats: u64,
+    /// In a plan for counting, the rows of the files that the log alone counts. Those are not among `files`.
+    pub(super) counted_rows: u64,
     pushed: Option<Expr>,
     pub(super) residual: Option<Arc<dyn ScanFilter>>,
     _paths: Meter,
@@ -90,6 +92,19 @@ impl Plan {
     pub fn residual(&self) -> Option<&Expr> {
         self.residual.as_deref().map(ScanFilter::expr)
     }
+
+    /// Keeps only the files that `keep` accepts.
+    pub(super) fn retain(&mut self, keep: &mut dyn FnMut(&ScanFile) -> Result<bool>) -> Result<()> {
+        let mut kept = 0;
+        for at in 0..self.files.len() {
+            if keep(&self.files[at])? {
+                self.files.swap(kept, at);
+                kept += 1;
+            }
+        }
+        self.files.truncate(kept);
+        Ok(())
+    }
 }
 
 impl fmt::Debug for Plan {
@@ -130,6 +145,14 @@ impl ScanFile {
     /// How many of its rows a deletion vector hides. A program that reads the file without the log sees them.
     pub fn hidden_rows(&self) -> u64 {
         self.vector().map_or(0, |vector| vector.cardinality.unsigned_abs())
+    }
+
+    /// The rows that pass the filter, if the log tells and was asked to.
+    fn counted_rows(&self) -> Option<u64> {
+        if !self.all_rows_match {
+            return None;
+        }
+        self.records?.checked_sub(self.hidden_rows())
     }
 
     /// Whether its partition values are those of these columns, which may have been renamed since.
@@ -175,6 +198,7 @@ fn plan_once(
     let mut paths = Meter::new(budget);
     let mut skipped_by_partition = 0;
     let mut skipped_by_stats = 0;
+    let mut counted_rows = 0u64;
     let choose: AddMapper<'_, PartitionCache, Choice> = &|cache, add| {
         let choice = planner.choose(cache, &add)?;
         let heap_bytes = if let Choice::Selected(file) = &choice { file.heap_bytes() } else { 0 };
@@ -185,6 +209,10 @@ fn plan_once(
             Choice::SkippedByPartition => skipped_by_partition += 1,
             Choice::SkippedByStats => skipped_by_stats += 1,
             Choice::Selected(file) => {
+                if let Some(rows) = file.counted_rows() {
+                    counted_rows = counted_rows.saturating_add(rows);
+                    return Ok(());
+                }
                 paths.add(file.heap_bytes())?;
                 // A checkpoint does not say which commit added a file, so its files go by their own times.
                 let modified = if origin == Origin::Commit { i64::MAX } else { file.modified };
@@ -196,5 +224,14 @@ fn plan_once(
     // No two keys are equal, so the sort need not be stable, and takes no memory outside the budget.
     files.sort_unstable_by_key(|file| (file.modified, Reverse(file.met_as)));
     let (SplitFilter { pushed, residual, .. }, _partitions) = planner.finish();
-    Ok(Plan { files, skipped_by_partition, skipped_by_stats, pushed, residual, _paths: paths, _partitions })
+    Ok(Plan {
+        files,
+        skipped_by_partition,
+        skipped_by_stats,
+        counted_rows,
+        pushed,
+        residual,
+        _paths: paths,
+        _partitions,
+    })
 }

@@ -167,10 +167,11 @@ impl Transaction {
     fn new_files(&self) -> Result<HashSet<String>> {
         let written = self.staging.written();
         let mut own = HashSet::new();
-        for add in &self.staged.adds {
+        self.staged.adds.visit(&mut |add| {
             let places = self.places(file_uris(&add.path, add.deletion_vector.as_ref())?).into_iter();
             own.extend(places.filter(|place| written.contains(place) || self.reads.shared_adds.contains(place)));
-        }
+            Ok(())
+        })?;
         Ok(own)
     }
 

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Staged, Transaction};
-use crate::base::budget::{Budget, Charge};
+use crate::base::budget::Budget;
 use crate::delta::action::{Action, CommitInfo};
 use crate::delta::define::Definition;
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::segment::Segment;
 use crate::delta::log::settle::{may_have_vanished, until_settled};
@@ -19,22 +20,18 @@ pub(crate) struct ReadSet {
     /// A new row that passes one of these would have been seen. `None` passes every row.
     pub filters: Vec<Option<Expr>>,
     /// The places of the files that were read or are removed.
-    files: HashSet<String>,
+    files: KeySet,
     /// The places of files that someone else could add too.
     pub shared_adds: HashSet<String>,
-    charge: Charge,
 }
 
 impl ReadSet {
     pub fn new(budget: &Budget) -> Self {
-        ReadSet { filters: Vec::new(), files: HashSet::new(), shared_adds: HashSet::new(), charge: Charge::new(budget) }
+        ReadSet { filters: Vec::new(), files: KeySet::new(budget), shared_adds: HashSet::new() }
     }
 
     pub fn add_file(&mut self, place: &str) -> Result<()> {
-        if self.files.insert(place.to_owned()) {
-            self.charge.grow(64 + place.len())?;
-        }
-        Ok(())
+        self.files.insert(Key::of(place)).map(drop)
     }
 
     pub fn is_blind(&self) -> bool {
@@ -66,7 +63,7 @@ impl Transaction {
         let mut filters = Vec::new();
         if let Some(base) = &self.base {
             for filter in &self.reads.filters {
-                filters.push(Planner::new(base, filter.as_ref(), false, &self.budget)?);
+                filters.push((Planner::new(base, filter.as_ref(), false, &self.budget)?, PartitionCache::default()));
             }
         }
         let mut collision = None;
@@ -91,7 +88,7 @@ impl Transaction {
                         outcome = Rebased::DoneByAnother;
                     }
                     Action::Metadata(_) | Action::Protocol(_) if is_twin && version == 0 => {}
-                    _ if found.is_none() => found = self.collision_with(&action, &filters)?,
+                    _ if found.is_none() => found = self.collision_with(&action, &mut filters)?,
                     _ => {}
                 }
                 Ok(true)
@@ -148,7 +145,7 @@ impl Transaction {
         let Staged { adds, removes, domains, apps, .. } = &self.staged;
         let does_more = !removes.is_empty() || !domains.is_empty() || !apps.is_empty() || !self.reads.is_blind();
         files > 0
-            && files == adds.len()
+            && files as u64 == adds.len()
             && !does_more
             && self.base.as_ref().is_some_and(|base| Definition::of(base) == self.definition)
     }
@@ -171,27 +168,29 @@ impl Transaction {
         is_twin
     }
 
-    fn collision_with(&self, action: &Action, filters: &[Planner]) -> Result<Option<String>> {
-        let is_among = |files: &HashSet<String>, uri: &str| {
-            Ok::<_, crate::Error>(!files.is_empty() && files.contains(self.root().locate("", uri)?.as_str()))
+    fn collision_with(&self, action: &Action, filters: &mut [(Planner, PartitionCache)]) -> Result<Option<String>> {
+        let ReadSet { files, shared_adds, .. } = &self.reads;
+        let is_shared = |uri: &str| -> Result<bool> {
+            Ok(!shared_adds.is_empty() && shared_adds.contains(self.root().locate("", uri)?.as_str()))
+        };
+        let was_read = |uri: &str| -> Result<bool> {
+            Ok(!files.is_empty() && files.contains(Key::of(self.root().locate("", uri)?.as_str())))
         };
         Ok(match action {
             Action::Protocol(_) => Some("changed the protocol".to_owned()),
             Action::Metadata(_) => Some("changed the schema or the properties".to_owned()),
-            Action::Add(add) if is_among(&self.reads.shared_adds, &add.path)? => {
-                Some(format!("added the same file, `{}`", excerpt(&add.path)))
-            }
+            Action::Add(add) if is_shared(&add.path)? => Some(format!("added the same file, `{}`", excerpt(&add.path))),
             Action::Add(add) if add.data_change => {
                 let mut may_match = false;
-                for filter in filters {
-                    may_match |= matches!(filter.choose(&mut PartitionCache::default(), add)?, Choice::Selected(_));
+                for (filter, partitions) in filters {
+                    may_match |= matches!(filter.choose(partitions, add)?, Choice::Selected(_));
                 }
                 if !may_match {
                     return Ok(None);
                 }
                 Some(format!("added `{}`, whose rows this one should have seen", excerpt(&add.path)))
             }
-            Action::Remove(remove) if is_among(&self.reads.files, &remove.path)? => {
+            Action::Remove(remove) if was_read(&remove.path)? => {
                 Some(format!("removed or changed `{}`, which this one read", excerpt(&remove.path)))
             }
             Action::Txn(theirs) if self.own_version(&theirs.app_id).is_some() => {

@@ -1,9 +1,9 @@
 //! The `operationMetrics` of a commit: four that every commit has, then those that Spark gives for the operation.
 
-use std::collections::HashSet;
-
 use super::Transaction;
-use crate::delta::stats::count_records;
+use crate::base::budget::{Budget, Buffer};
+use crate::delta::action::Add;
+use crate::error::Result;
 
 /// What only the operation itself can count.
 #[derive(Default)]
@@ -21,10 +21,8 @@ pub(crate) struct Tally {
 }
 
 /// The staged files. One that only gets another deletion vector is neither added nor removed here.
-#[derive(Default)]
-struct Files {
-    /// Ascending.
-    added_sizes: Vec<u64>,
+pub(super) struct FileCounts {
+    added_sizes: Buffer<u64>,
     added_bytes: u64,
     added_rows: u64,
     removed: u64,
@@ -50,7 +48,7 @@ impl Transaction {
         let Some(operation) = &self.operation else { return Vec::new() };
         let report = &self.report;
         let tally = &self.tally;
-        let files = self.count_files();
+        let files = &self.staged.counts;
         let added = files.added_sizes.len() as u64;
         let copied = files.added_rows.saturating_sub(report.rows_added);
         let change_files = self.staged.changes.len() as u64;
@@ -117,52 +115,59 @@ impl Transaction {
             ],
             "RESTORE" => vec![
                 ("numRestoredFiles", report.files_added),
-                ("restoredFilesSize", total(self.staged.adds.iter().map(|add| add.size.unsigned_abs()))),
-                ("removedFilesSize", total(self.staged.removes.iter().flat_map(|own| own.size).map(i64::unsigned_abs))),
+                ("restoredFilesSize", files.added_bytes),
+                ("removedFilesSize", files.removed_bytes),
                 ("numOfFilesAfterRestore", tally.restored_table_files),
                 ("tableSizeAfterRestore", tally.restored_table_bytes),
             ],
             _ => Vec::new(),
         }
     }
-
-    fn count_files(&self) -> Files {
-        let mut files = Files::default();
-        let removed: HashSet<&str> = self.staged.removes.iter().map(|remove| &*remove.path).collect();
-        let mut kept = HashSet::new();
-        for add in &self.staged.adds {
-            files.vectors_added += u64::from(add.deletion_vector.is_some());
-            if removed.contains(&*add.path) {
-                kept.insert(&*add.path);
-                continue;
-            }
-            files.added_sizes.push(add.size.unsigned_abs());
-            files.added_rows = files.added_rows.saturating_add(add.stats.as_ref().and_then(count_records).unwrap_or(0));
-        }
-        for remove in &self.staged.removes {
-            let had_vector = u64::from(remove.deletion_vector.is_some());
-            files.vectors_removed += had_vector;
-            if kept.contains(&*remove.path) {
-                files.vectors_updated += had_vector;
-                continue;
-            }
-            files.removed += 1;
-            files.removed_bytes = files.removed_bytes.saturating_add(remove.size.unwrap_or(0).unsigned_abs());
-        }
-        files.added_sizes.sort_unstable();
-        files.added_bytes = total(files.added_sizes.iter().copied());
-        files
-    }
 }
 
-impl Files {
+impl FileCounts {
+    pub fn new(budget: &Budget) -> Self {
+        FileCounts {
+            added_sizes: Buffer::new(budget),
+            added_bytes: 0,
+            added_rows: 0,
+            removed: 0,
+            removed_bytes: 0,
+            vectors_added: 0,
+            vectors_removed: 0,
+            vectors_updated: 0,
+        }
+    }
+
+    pub fn count_add(&mut self, add: &Add<'_>) -> Result<()> {
+        self.vectors_added += u64::from(add.deletion_vector.is_some());
+        self.added_bytes = self.added_bytes.saturating_add(add.size.unsigned_abs());
+        self.added_rows = self.added_rows.saturating_add(add.records().unwrap_or(0));
+        self.added_sizes.push(add.size.unsigned_abs())
+    }
+
+    pub fn count_remove(&mut self, add: &Add<'_>) {
+        self.vectors_removed += u64::from(add.deletion_vector.is_some());
+        self.removed += 1;
+        self.removed_bytes = self.removed_bytes.saturating_add(add.size.unsigned_abs());
+    }
+
+    /// Counts a file that gets another deletion vector.
+    pub fn count_vector(&mut self, old: &Add<'_>) {
+        let had_vector = u64::from(old.deletion_vector.is_some());
+        self.vectors_added += 1;
+        self.vectors_removed += had_vector;
+        self.vectors_updated += had_vector;
+    }
+
+    /// Must come after the last file is counted, and before the metrics are taken.
+    pub fn finish(&mut self) {
+        self.added_sizes.sort_unstable();
+    }
+
     /// The size of the added file so many quarters of the way from the smallest to the largest.
     fn quartile(&self, quarters: usize) -> u64 {
         let position = self.added_sizes.len() * quarters / 4;
         self.added_sizes.get(position).or(self.added_sizes.last()).copied().unwrap_or(0)
     }
-}
-
-fn total(sizes: impl Iterator<Item = u64>) -> u64 {
-    sizes.fold(0, u64::saturating_add)
 }

@@ -4,6 +4,7 @@ mod apps;
 mod commit;
 mod confirm;
 mod conflict;
+mod entry;
 mod metrics;
 pub(crate) mod new_table;
 mod read_back;

@@ -7,7 +7,7 @@ use super::{SchemaPolicy, Transaction};
 use crate::base::options::Options;
 use crate::delta::define::Definition;
 use crate::delta::define::settings::check_property;
-use crate::delta::upkeep::vacuum::walk_while;
+use crate::delta::upkeep::walk::Walk;
 use crate::error::{Printable, Remedy, Result, bail};
 use crate::storage::Storage;
 use crate::storage::table_store::TableStore;
@@ -85,12 +85,12 @@ impl NewTable {
     fn file_at_risk(&self, txn: &Transaction) -> Option<String> {
         let partition_names: Vec<&str> = self.partition_columns.iter().map(String::as_str).collect();
         let mut first = None;
-        // A folder that cannot be walked, as one that does not exist yet, cannot be vacuumed either.
-        walk_while(txn.root(), &partition_names, &txn.budget, &mut |path, _, _| {
+        let mut note = |path: &str, _| {
             first = Some(path.to_owned());
             Ok(false)
-        })
-        .ok()?;
+        };
+        // A folder that cannot be walked, as one that does not exist yet, cannot be vacuumed either.
+        Walk::new(txn.root(), &partition_names, &txn.budget).run(&|_| true, &mut note).ok()?;
         first
     }
 }

@@ -1,41 +1,50 @@
 //! The actions that a transaction has gathered for its commit, and the writers of their files.
 
 use super::apps::App;
+use super::metrics::FileCounts;
 use super::{CHANGE_TYPE, Transaction};
-use crate::base::budget::{Budget, Charge};
-use crate::delta::action::{Add, Cdc, Domain, Part, Remove};
+use crate::base::budget::Budget;
+use crate::delta::action::{Add, Cdc, Domain};
 use crate::delta::define::settings::{TARGET_FILE_SIZE, parse_file_size};
+use crate::delta::deletion::file_uris;
+use crate::delta::file_set::FileList;
 use crate::delta::properties::APPEND_ONLY;
 use crate::delta::write::files::{FileKind, FileWriter};
-use crate::error::{Result, bail};
-use crate::sys::clock::now_millis;
+use crate::error::{ErrorKind, Result, bail};
+use crate::query::record_list::Cursor;
 use crate::value::types::{DataType, Field};
 
 const DEFAULT_FILE_SIZE: u64 = 128 << 20;
+/// How many borrowed files are looked for side by side.
+const CHECKED_AT_ONCE: usize = 256;
 
 /// The actions of the commit so far.
 pub(crate) struct Staged {
-    pub adds: Vec<Add<'static>>,
-    pub removes: Vec<Remove<'static>>,
+    pub adds: FileList,
+    /// The add of each file that goes, with the `dataChange` of its remove.
+    pub removes: FileList,
+    /// The added files that others wrote and no current version refers to. They are never deleted.
+    borrowed: FileList,
+    pub(super) counts: FileCounts,
     /// Change files. Once a commit has one, the feed ignores its adds and removes, so they must cover every change.
     pub changes: Vec<Cdc<'static>>,
     pub domains: Vec<Domain>,
     pub apps: Vec<App>,
     /// How many of the adds only say more about a file that is in the table already.
-    pub restated: usize,
-    charge: Charge,
+    pub restated: u64,
 }
 
 impl Staged {
     pub fn new(budget: &Budget) -> Self {
         Staged {
-            adds: Vec::new(),
-            removes: Vec::new(),
+            adds: FileList::new(budget),
+            removes: FileList::new(budget),
+            borrowed: FileList::new(budget),
+            counts: FileCounts::new(budget),
             changes: Vec::new(),
             domains: Vec::new(),
             apps: Vec::new(),
             restated: 0,
-            charge: Charge::new(budget),
         }
     }
 }
@@ -73,35 +82,73 @@ impl Transaction {
         Ok(())
     }
 
-    pub(crate) fn stage_add(&mut self, add: Add<'static>) -> Result<()> {
-        self.staged.charge.grow(2 * size_of::<Add>() + add.heap_bytes())?;
-        self.staged.adds.push(add);
-        Ok(())
+    pub(crate) fn stage_add(&mut self, add: Add<'_>) -> Result<()> {
+        self.staged.counts.count_add(&add)?;
+        self.staged.adds.push(&add)
     }
 
-    pub(crate) fn stage_remove(&mut self, add: &Add<'static>, data_change: bool) -> Result<()> {
+    /// Adds a file that this transaction did not write, and that must still be there at the commit.
+    pub(crate) fn stage_borrowed(&mut self, add: Add<'_>) -> Result<()> {
+        let file = Add { path: (*add.path).into(), deletion_vector: add.deletion_vector.clone(), ..Add::default() };
+        self.staged.borrowed.push(&file)?;
+        self.stage_add(add)
+    }
+
+    pub(crate) fn stage_remove(&mut self, add: &Add<'_>, data_change: bool) -> Result<()> {
+        self.staged.counts.count_remove(add);
+        self.push_remove(add, data_change)
+    }
+
+    /// Gives a file another deletion vector.
+    pub(crate) fn stage_vector(&mut self, old: &Add<'_>, new: Add<'_>) -> Result<()> {
+        self.staged.counts.count_vector(old);
+        self.push_remove(old, true)?;
+        self.staged.adds.push(&new)
+    }
+
+    fn push_remove(&mut self, add: &Add<'_>, data_change: bool) -> Result<()> {
         if data_change {
             self.check_rows_may_go()?;
         }
         self.reads.add_file(self.staging.root.locate("", &add.path)?.as_str())?;
+        let mut removed = Add { data_change, ..add.clone() };
         // With a vector, readers need the row count to tell what was removed.
-        let stats = if add.deletion_vector.is_some() { add.stats.clone() } else { None };
-        let remove = Remove {
-            path: add.path.clone(),
-            deletion_timestamp: Some(now_millis()),
-            data_change,
-            extended_file_metadata: Some(true),
-            partition_values: Some(add.partition_values.clone()),
-            size: Some(add.size),
-            stats,
-            tags: add.tags.clone(),
-            deletion_vector: add.deletion_vector.clone(),
-            base_row_id: add.base_row_id,
-            default_row_commit_version: add.default_row_commit_version,
-        };
-        self.staged.charge.grow(2 * size_of::<Remove>() + remove.heap_bytes())?;
-        self.staged.removes.push(remove);
-        Ok(())
+        if removed.deletion_vector.is_none() {
+            removed.stats = None;
+        }
+        self.staged.removes.push(&removed)
+    }
+
+    /// Fails if a staged file is gone. A vacuum can take one for a leftover, and a commit without it would lose rows.
+    pub(super) fn check_present(&self) -> Result<()> {
+        let checked = self.staging.check_present().and_then(|()| self.check_borrowed());
+        checked.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                error.with_kind(ErrorKind::Conflict).note("a vacuum may have deleted it before it was committed")
+            }
+            _ => error,
+        })
+    }
+
+    fn check_borrowed(&self) -> Result<()> {
+        let root = self.root();
+        let mut cursor = Cursor::new(&self.budget);
+        loop {
+            let mut uris = Vec::new();
+            let mut charge = self.budget.charge(0)?;
+            while uris.len() < CHECKED_AT_ONCE
+                && let Some(add) = self.staged.borrowed.next(&mut cursor)?
+            {
+                for uri in file_uris(&add.path, add.deletion_vector.as_ref())? {
+                    charge.grow(uri.len())?;
+                    uris.push(uri.into_owned());
+                }
+            }
+            if uris.is_empty() {
+                return Ok(());
+            }
+            root.request_each(&uris, |uri| root.open_uri("", uri).map(drop))?;
+        }
     }
 
     pub(crate) fn stage_changes(&mut self, writer: FileWriter) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod checkpoint;
 mod cleanup;
+mod needed;
 mod typed_columns;
 pub(crate) mod vacuum;
+pub(crate) mod walk;
 
 use std::time::Duration;
 

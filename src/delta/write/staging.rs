@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Context, ErrorKind, Result};
+use crate::error::{Context, Result};
 use crate::storage::NewFile;
 use crate::storage::table_store::TableStore;
 
@@ -15,8 +15,6 @@ pub(crate) struct Staging {
     /// Nothing reaches the store.
     is_dry_run: AtomicBool,
     paths: Mutex<Vec<String>>,
-    /// The URIs of files that others wrote and no current version refers to. They are never deleted.
-    borrowed: Mutex<Vec<String>>,
 }
 
 /// A file being written.
@@ -28,7 +26,7 @@ pub(crate) struct StagedFile {
 
 impl Staging {
     pub fn new(root: Arc<TableStore>) -> Self {
-        Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::default(), borrowed: Mutex::default() }
+        Staging { root, is_dry_run: AtomicBool::new(false), paths: Mutex::default() }
     }
 
     pub fn create(&self, path: String) -> Result<StagedFile> {
@@ -59,23 +57,9 @@ impl Staging {
         self.paths().iter().cloned().collect()
     }
 
-    /// Notes a file that the commit will refer to, and that must still be there then.
-    pub fn borrow(&self, uri: String) {
-        self.borrowed.lock().unwrap_or_else(PoisonError::into_inner).push(uri);
-    }
-
-    /// Fails if a staged file is gone. A vacuum can take one for a leftover, and a commit without it would lose rows.
+    /// Fails if a file that was written is gone.
     pub fn check_present(&self) -> Result<()> {
-        let opened = self.root.request_each(&self.paths(), |path| self.root.check_present(path));
-        let borrowed = self.borrowed.lock().unwrap_or_else(PoisonError::into_inner);
-        let opened =
-            opened.and_then(|()| self.root.request_each(&borrowed, |uri| self.root.open_uri("", uri).map(drop)));
-        opened.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                error.with_kind(ErrorKind::Conflict).note("a vacuum may have deleted it before it was committed")
-            }
-            _ => error,
-        })
+        self.root.request_each(&self.paths(), |path| self.root.check_present(path))
     }
 
     /// Keeps the files from being deleted, because a commit does, or may, refer to them.

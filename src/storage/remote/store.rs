@@ -114,6 +114,11 @@ impl Storage for RemoteStore {
         self.inner.put_if_absent(path, bytes)
     }
 
+    fn create_if_absent(&self, path: &str) -> Result<Option<Box<dyn NewFile>>> {
+        self.cache.forget(path);
+        self.inner.create_if_absent(path)
+    }
+
     fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
         self.cache.forget(path);
         self.inner.replace(path, bytes)

@@ -98,8 +98,7 @@ impl S3Storage {
     }
 
     fn prove_conditions(&self) -> Result<()> {
-        // The probe has the name of a draft, so that `vacuum` takes one that is left behind.
-        let name = format!(".picodelta-{:016x}.tmp", u64::from_le_bytes(random_bytes()?));
+        let name = probe_name()?;
         let key = &self.key(&name)?;
         let put = || self.client.run(Request { method: "PUT", key, header: IF_ABSENT, ..Request::default() });
         let first = put();
@@ -117,6 +116,22 @@ impl S3Storage {
             ),
         }
     }
+
+    /// Whether an upload in parts cannot replace an object either. Some stores check only a single request.
+    fn guards_uploads(&self) -> Result<bool> {
+        let name = probe_name()?;
+        let key = self.key(&name)?;
+        let put = upload::put_if_absent(&self.client, &key, b"");
+        let is_refused = put.and_then(|()| Upload::is_refused_over(self.client.clone(), key));
+        drop(self.delete(&name));
+        // What became of the probe says nothing about a commit.
+        is_refused.map_err(|error| error.reclassify(ErrorKind::CommitUnknown, ErrorKind::Io))
+    }
+}
+
+/// The name of a draft, so that `vacuum` takes a probe that is left behind.
+fn probe_name() -> Result<String> {
+    Ok(format!(".picodelta-{:016x}.tmp", u64::from_le_bytes(random_bytes()?)))
 }
 
 impl Storage for S3Storage {
@@ -171,6 +186,14 @@ impl Storage for S3Storage {
 
     fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<()> {
         upload::put_if_absent(&self.client, &self.writable_key(path)?, bytes)
+    }
+
+    fn create_if_absent(&self, path: &str) -> Result<Option<Box<dyn NewFile>>> {
+        let key = self.writable_key(path)?;
+        if !self.guards_uploads()? {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(Upload::of_commit(self.client.clone(), key))))
     }
 
     fn replace(&self, path: &str, body: &[u8]) -> Result<()> {

@@ -51,11 +51,27 @@ pub(super) struct Upload {
     /// Of a multipart upload that has been started and not completed.
     id: Option<String>,
     part_tags: Vec<String>,
+    /// Whether finishing it has the outcomes of [`Storage::put_if_absent`](crate::Storage::put_if_absent).
+    is_commit: bool,
 }
 
 impl Upload {
     pub fn new(client: Arc<Client>, key: String) -> Self {
-        Upload { client, key, unsent: Vec::new(), id: None, part_tags: Vec::new() }
+        Upload { client, key, unsent: Vec::new(), id: None, part_tags: Vec::new(), is_commit: false }
+    }
+
+    pub fn of_commit(client: Arc<Client>, key: String) -> Self {
+        let mut upload = Upload::new(client, key);
+        upload.is_commit = true;
+        upload
+    }
+
+    /// Whether the store refuses to complete an upload in parts over the object at `key`.
+    pub fn is_refused_over(client: Arc<Client>, key: String) -> Result<bool> {
+        let mut upload = Upload::new(client, key);
+        upload.unsent.push(0);
+        upload.send_part()?;
+        Ok(upload.join_parts().is_err_and(|fault| fault.status == 412))
     }
 
     fn request<'a>(&'a self, method: &'a str, query: &'a [(&'a str, &'a str)]) -> Request<'a> {
@@ -87,13 +103,11 @@ impl Upload {
         Ok(())
     }
 
-    fn complete(&mut self) -> Result<()> {
-        let size = self.part_tags.len() as u64 * PART_BYTES as u64 + self.unsent.len() as u64;
-        self.send_part()?;
+    fn join_parts(&mut self) -> Result<(), Fault> {
         let part = |(tag, number)| format!("<Part><PartNumber>{number}</PartNumber><ETag>{tag}</ETag></Part>");
         let parts: String = self.part_tags.iter().zip(1..).map(part).collect();
         let body = format!("<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>");
-        let id = self.started()?;
+        let id = self.started().map_err(Fault::lasting)?;
         let query = [("uploadId", id.as_str())];
         let request = Request {
             header: IF_ABSENT,
@@ -101,13 +115,21 @@ impl Upload {
             completes_upload: true,
             ..self.request("POST", &query)
         };
-        match self.client.document(request, "CompleteMultipartUploadResult") {
-            Ok(_) => self.id = None,
-            Err(mut fault) => {
-                // The parts are no longer at hand to start again, but the write that it met may have been our own.
-                fault.may_have_happened |= fault.status == 409;
-                settle(&self.client, &self.key, fault, size, &self.unsent)?
-            }
+        self.client.document(request, "CompleteMultipartUploadResult")?;
+        self.id = None;
+        Ok(())
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        let size = self.part_tags.len() as u64 * PART_BYTES as u64 + self.unsent.len() as u64;
+        self.send_part()?;
+        let Err(mut fault) = self.join_parts() else { return Ok(()) };
+        // The parts are no longer at hand to start again, but the write that it met may have been our own.
+        fault.may_have_happened |= fault.status == 409;
+        settle(&self.client, &self.key, fault, size, &self.unsent)?;
+        // Two commits can have one size and one ending, so the caller must look at the id in the first line.
+        if self.is_commit {
+            bail!(AlreadyExists, "the file exists already");
         }
         Ok(())
     }
@@ -135,6 +157,9 @@ impl NewFile for Upload {
     fn finish(mut self: Box<Self>) -> Result<()> {
         let outcome =
             if self.id.is_some() { self.complete() } else { put_if_absent(&self.client, &self.key, &self.unsent) };
+        if self.is_commit {
+            return outcome;
+        }
         // No commit names the file yet, so it does no harm if it appears after all.
         outcome.map_err(|error: Error| error.reclassify(ErrorKind::CommitUnknown, ErrorKind::Io))
     }

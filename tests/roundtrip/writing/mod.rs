@@ -4,6 +4,7 @@ mod caveats;
 mod cleaning;
 mod faults;
 mod features;
+mod many_files;
 mod model;
 mod races;
 mod records;

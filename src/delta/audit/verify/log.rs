@@ -1,14 +1,12 @@
 //! Checks the log against itself: the checkpoint against a replay, and the checksum file against the totals.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use super::{FindingKind, Record, as_damage, counted};
 use crate::base::budget::Budget;
-use crate::base::meter::Meter;
 use crate::base::source::read_range;
 use crate::delta::action::Action;
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::LOG_DIRECTORY;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::listing::Listing;
@@ -18,6 +16,7 @@ use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::json::walker::Walker;
+use crate::query::sort::Sorter;
 use crate::storage::table_store::TableStore;
 
 const STATE: &[&str] = &["add", "txn", "domainMetadata"];
@@ -154,31 +153,40 @@ fn compare_definitions(stored: &Snapshot, replayed: &Snapshot, report: Report<'_
 }
 
 fn compare_states(stored: &Snapshot, replayed: &Snapshot, report: Report<'_>, budget: &Budget) -> Result<()> {
-    let hasher = RandomState::new();
-    let mut meter = Meter::new(budget);
-    let mut expected = BTreeMap::new();
+    let mut names = KeySet::new(budget);
+    let mut facts = KeySet::new(budget);
+    let fact = |name: &str, content: &str| Key::of(&format!("{name}\0{content}"));
     replayed.visit_state(STATE, Detail::Files, budget, &mut |action| {
         let (name, content) = describe(replayed, &action);
-        meter.add(2 * name.len() + 64)?;
-        expected.insert(name, hasher.hash_one(content));
+        names.insert(Key::of(&name))?;
+        facts.insert(fact(&name, &content))?;
         Ok(())
     })?;
     stored.visit_state(STATE, Detail::Files, budget, &mut |action| {
         let (name, content) = describe(replayed, &action);
-        match expected.remove(&name) {
-            None => report(format!("it has {name}, which the commits do not give")),
-            Some(digest) if digest == hasher.hash_one(&content) => Ok(()),
-            Some(_) => report(format!("it gives {name} {}, which the commits do not", excerpt(&content))),
+        if !names.remove(Key::of(&name)) {
+            report(format!("it has {name}, which the commits do not give"))?;
+        } else if !facts.contains(fact(&name, &content)) {
+            report(format!("it gives {name} {}, which the commits do not", excerpt(&content)))?;
         }
+        Ok(())
     })?;
-    let may_expire = replayed.typed_properties().0.contains_key(TXN_RETENTION);
-    for name in expected.keys() {
-        let has_expired = may_expire && name.starts_with("the application");
-        if !has_expired {
-            report(format!("it lacks {name}, which the commits give"))?;
-        }
+    if names.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    drop(facts);
+    // Only keys were held, so the commits are read again for the names that are left.
+    let may_expire = replayed.typed_properties().0.contains_key(TXN_RETENTION);
+    let mut lacking = Sorter::new(Vec::new(), budget)?;
+    replayed.visit_state(STATE, Detail::Files, budget, &mut |action| {
+        let (name, _) = describe(replayed, &action);
+        let has_expired = may_expire && matches!(action, Action::Txn(_));
+        if names.remove(Key::of(&name)) && !has_expired {
+            lacking.push(name.as_bytes(), name.as_bytes())?;
+        }
+        Ok(())
+    })?;
+    lacking.finish(&mut |name| report(format!("it lacks {}, which the commits give", String::from_utf8_lossy(name))))
 }
 
 /// What an action is about and what it says, the same however a writer spelled them.

@@ -1,18 +1,16 @@
 //! What is worth knowing about a table and is no fault.
 
-use std::collections::BTreeMap;
-
 use super::{counted, oldest};
 use crate::base::budget::Budget;
-use crate::base::meter::Meter;
 use crate::delta::action::Action;
 use crate::delta::define::Definition;
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
 use crate::delta::log::settle::until_settled;
 use crate::delta::snapshot::Snapshot;
-use crate::delta::upkeep::vacuum::walk;
+use crate::delta::upkeep::walk::Walk;
 use crate::error::{ErrorKind, Printable, Result};
 use crate::storage::table_store::{Place, TableStore};
 
@@ -38,68 +36,80 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
 /// Notes the oldest readable version, and the files that no version in the log refers to, later ones included.
 fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
     let root = &**snapshot.root();
-    let mut meter = Meter::new(budget);
-    let mut directory = Directory { root, files: BTreeMap::new() };
-    walk(snapshot, budget, &mut |path, size, _| {
-        directory.files.insert(path.to_owned(), (size, false));
-        meter.add(path.len() + 96)
-    })?;
     let latest = snapshot.refresh().unwrap_or_else(|_| snapshot.clone());
-    latest.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| directory.mark(&action))?;
+    let mut used = KeySet::new(budget);
+    let mut mark = |action: Action<'_>| {
+        for path in paths_in(root, &action)? {
+            used.insert(Key::of(&path))?;
+        }
+        Ok(true)
+    };
+    latest.visit_state(&["add", "remove"], Detail::Files, budget, &mut |action| mark(action).map(drop))?;
     let listing = Listing::read(root, 0, false, budget)?;
     for commit in listing.commits.iter() {
-        visit_commit(root, commit.version, budget, &mut |action| {
-            directory.mark(&action)?;
-            Ok(true)
-        })?;
+        visit_commit(root, commit.version, budget, &mut mark)?;
     }
-    let readable = oldest::find(snapshot.root(), &listing, &|action| directory.lacks(action), budget)?;
-    notes.extend(readable.describe());
-    notes.extend(directory.describe_unused());
+    let mut present = KeySet::new(budget);
+    let mut unused = Unused::default();
+    Walk::of(snapshot, budget).run(&|_| true, &mut |path, details| {
+        let key = Key::of(path);
+        if used.contains(key) {
+            present.insert(key)?;
+        } else {
+            unused.add(path, details.size);
+        }
+        Ok(true)
+    })?;
+    drop(used);
+    // The store is asked too, since the walk skips hidden directories.
+    let is_gone = |path: &String| {
+        !present.contains(Key::of(path)) && root.open(path).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    };
+    let lacks = |action: &Action<'_>| Ok(paths_in(root, action)?.iter().any(is_gone));
+    notes.extend(oldest::find(snapshot.root(), &listing, &lacks, budget)?.describe());
+    notes.extend(unused.describe());
     Ok(())
 }
 
-struct Directory<'a> {
-    root: &'a TableStore,
-    /// The size of each, and whether the log refers to it.
-    files: BTreeMap<String, (u64, bool)>,
+/// The files inside the table that an action names.
+fn paths_in(root: &TableStore, action: &Action<'_>) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for uri in action.file_uris()? {
+        if let Ok(Place::Inside(path)) = root.locate("", &uri) {
+            paths.push(path.into_owned());
+        }
+    }
+    Ok(paths)
 }
 
-impl Directory<'_> {
-    /// The files inside the table that an action names.
-    fn paths(&self, action: &Action<'_>) -> Result<Vec<String>> {
-        let mut paths = Vec::new();
-        for uri in action.file_uris()? {
-            if let Ok(Place::Inside(path)) = self.root.locate("", &uri) {
-                paths.push(path.into_owned());
-            }
-        }
-        Ok(paths)
+/// The files that nothing refers to.
+#[derive(Default)]
+struct Unused {
+    count: u64,
+    bytes: u64,
+    /// The first few, in order.
+    examples: Vec<String>,
+}
+
+impl Unused {
+    fn add(&mut self, path: &str, size: u64) {
+        self.count += 1;
+        self.bytes = self.bytes.saturating_add(size);
+        let position = self.examples.partition_point(|example| **example < *path);
+        self.examples.insert(position, path.to_owned());
+        self.examples.truncate(EXAMPLES);
     }
 
-    fn mark(&mut self, action: &Action<'_>) -> Result<()> {
-        for path in self.paths(action)? {
-            self.files.entry(path).and_modify(|(_, is_used)| *is_used = true);
-        }
-        Ok(())
-    }
-
-    /// Whether a file that the action names is gone. The store is asked too, since the walk skips hidden directories.
-    fn lacks(&self, action: &Action<'_>) -> Result<bool> {
-        let is_gone = |path: &String| self.root.open(path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        Ok(self.paths(action)?.iter().any(|path| !self.files.contains_key(path) && is_gone(path)))
-    }
-
-    fn describe_unused(&self) -> Option<String> {
-        let unused = || self.files.iter().filter(|(_, (_, is_used))| !is_used);
-        let count = unused().count();
-        if count == 0 {
+    fn describe(&self) -> Option<String> {
+        if self.count == 0 {
             return None;
         }
-        let bytes = unused().fold(0u64, |sum, (_, (size, _))| sum.saturating_add(*size));
-        let names: Vec<&str> = unused().take(EXAMPLES).map(|(path, _)| path.as_str()).collect();
-        let files = counted(count as u64, "file");
-        let more = if count > EXAMPLES { ", ..." } else { "" };
-        Some(format!("nothing refers to {files} of {bytes} bytes: {}{more}", Printable(&names.join(", "))))
+        let files = counted(self.count, "file");
+        let more = if self.count > EXAMPLES as u64 { ", ..." } else { "" };
+        Some(format!(
+            "nothing refers to {files} of {} bytes: {}{more}",
+            self.bytes,
+            Printable(&self.examples.join(", "))
+        ))
     }
 }

@@ -1,11 +1,10 @@
 //! Which versions can still be read, given what log clean-up and vacuum have deleted.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::base::budget::Budget;
-use crate::base::meter::Meter;
 use crate::delta::action::Action;
+use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::checkpoint::{Detail, Wanted};
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Listing;
@@ -30,19 +29,16 @@ pub(super) fn find(
     budget: &Budget,
 ) -> Result<Readable> {
     let mut readable = Readable::default();
-    let mut meter = Meter::new(budget);
     let mut next_start = listing.earliest();
     while let Some(start) = next_start {
-        let mut gone = HashSet::new();
-        let mut follow = |gone: &mut HashSet<String>, action: Action<'_>| {
+        let mut gone = KeySet::new(budget);
+        let follow = |gone: &mut KeySet, action: Action<'_>| {
             match &action {
                 Action::Add(add) if lacks(&action)? => {
-                    let key = file_key(root, &add.path, add.deletion_vector.as_ref()).into_owned();
-                    meter.add(key.len() + 96)?;
-                    gone.insert(key);
+                    gone.insert(Key::of(&file_key(root, &add.path, add.deletion_vector.as_ref())))?;
                 }
                 Action::Remove(remove) => {
-                    gone.remove(&*file_key(root, &remove.path, remove.deletion_vector.as_ref()));
+                    gone.remove(Key::of(&file_key(root, &remove.path, remove.deletion_vector.as_ref())));
                 }
                 _ => {}
             }

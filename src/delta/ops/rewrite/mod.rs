@@ -4,7 +4,9 @@
 //! with only marked rows are dropped, and the rest are copied without them or given a deletion vector.
 
 mod output;
+mod rounds;
 mod targets;
 
 pub(super) use output::Output;
+pub(super) use rounds::Rounds;
 pub(super) use targets::{Marks, Piece, Side, Targets, live_rows};

@@ -130,8 +130,8 @@ impl<'a> Output<'a> {
         let mut to_copy = Vec::new();
         for (index, Target { add, marks, .. }) in targets.files.iter().enumerate().filter(|(_, file)| file.has_marks())
         {
-            self.txn.stage_remove(add, true)?;
             let Marks::Some(marked) = marks else {
+                self.txn.stage_remove(add, true)?;
                 self.txn.report.rows_removed += live_rows(&targets.snapshot, add, &targets.budget)?;
                 continue;
             };
@@ -142,8 +142,12 @@ impl<'a> Output<'a> {
                 let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).in_file(|| &add.path)?;
                 let old_stats = add.stats.as_ref().map(StatsText::json);
                 let stats = Some(StatsText::new(loosened(old_stats.as_deref(), file.reader.rows())));
-                self.txn.stage_add(Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() })?;
-            } else if marked.len() < file.rows() {
+                let new = Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() };
+                self.txn.stage_vector(add, new)?;
+                continue;
+            }
+            self.txn.stage_remove(add, true)?;
+            if marked.len() < file.rows() {
                 to_copy.push(index);
             }
         }

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Rounds;
 use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::row_set::RowSet;
 use crate::delta::action::{Add, Part};
 use crate::delta::define::settings::{ROW_ID_COLUMN, ROW_TRACKING, ROW_VERSION_COLUMN};
-use crate::delta::log::checkpoint::Detail;
 use crate::delta::partition::{Origin, Spelling};
-use crate::delta::scan::planner::{Choice, PartitionCache, Planner};
-use crate::delta::snapshot::{AddMapper, Snapshot};
+use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::delta::txn::Transaction;
 use crate::error::{Result, bail};
@@ -30,7 +29,7 @@ pub(crate) struct Targets {
     /// The number of the table's columns, which a merge may have added to.
     width: usize,
     pub budget: Budget,
-    _charge: Charge,
+    charge: Charge,
 }
 
 pub(crate) struct Target {
@@ -68,38 +67,8 @@ impl Target {
 }
 
 impl Targets {
-    /// The files that the filter does not rule out, and that `keep` accepts.
-    pub fn find(
-        txn: &mut Transaction,
-        snapshot: Snapshot,
-        filter: Option<&Expr>,
-        keep: &(dyn Fn(&Add) -> bool + Sync),
-    ) -> Result<Targets> {
-        let budget = txn.budget.clone();
-        let planner = Planner::new(&snapshot, filter, false, &budget)?;
-        let mut files = Vec::new();
-        let mut charge = budget.charge(0)?;
-        let choose: AddMapper<PartitionCache, Target> = &|cache, add| {
-            if !keep(&add) {
-                return Ok(None);
-            }
-            let Choice::Selected(_) = planner.choose(cache, &add)? else { return Ok(None) };
-            let heap_bytes = add.heap_bytes();
-            let spellings = snapshot.partitioning().spellings(&add.partition_values);
-            let all_rows_match = planner.filter.residual.is_none();
-            let target = Target { add: add.into_owned(), all_rows_match, marks: Marks::None, spellings };
-            Ok(Some((target, heap_bytes)))
-        };
-        snapshot.visit_adds(Detail::Full, &budget, choose, &mut |target, _| {
-            let spelled: usize =
-                target.spellings.iter().map(|own| 4 * size_of::<Spelling>() + 2 * own.text.len()).sum();
-            charge.grow(2 * size_of::<Target>() + target.add.heap_bytes() + spelled)?;
-            files.push(target);
-            Ok(())
-        })?;
-        // Oldest first, so that a rewrite keeps rows in the order of their arrival.
-        files.reverse();
-        files.sort_by_key(|file| file.add.modification_time);
+    /// No files yet.
+    pub(super) fn new(txn: &Transaction, snapshot: Snapshot) -> Result<Targets> {
         let mut fields = txn.schema().fields().to_vec();
         let width = fields.len();
         if txn.definition.is_active("rowTracking", &ROW_TRACKING)? {
@@ -110,18 +79,31 @@ impl Targets {
                 fields.push(Field::new(name, DataType::Long));
             }
         }
-        Ok(Targets { snapshot, files, schema: Schema::new(fields), width, budget, _charge: charge })
+        let budget = txn.budget.clone();
+        let charge = Charge::new(&budget);
+        Ok(Targets { snapshot, files: Vec::new(), schema: Schema::new(fields), width, budget, charge })
     }
 
-    /// Like `find`, for an operation whose outcome depends on every row that passes the filter.
+    /// All at once, the files of an operation whose outcome depends on every row that passes the filter.
     pub fn read_by(txn: &mut Transaction, snapshot: Snapshot, filter: Option<&Expr>) -> Result<Targets> {
-        let targets = Targets::find(txn, snapshot, filter, &|_| true)?;
-        txn.reads.filters.push(filter.cloned());
-        let root = txn.root().clone();
-        for file in &targets.files {
-            txn.reads.add_file(root.locate("", &file.add.path)?.as_str())?;
-        }
-        Ok(targets)
+        Rounds::read_with_statistics(txn, snapshot, filter)?.into_targets()
+    }
+
+    pub(super) fn push(&mut self, add: Add<'_>, all_rows_match: bool) -> Result<()> {
+        let spellings = self.snapshot.partitioning().spellings(&add.partition_values);
+        let spelled: usize = spellings.iter().map(|own| 4 * size_of::<Spelling>() + 2 * own.text.len()).sum();
+        self.charge.grow(2 * size_of::<Target>() + add.heap_bytes() + spelled)?;
+        self.files.push(Target { add: add.into_owned(), all_rows_match, marks: Marks::None, spellings });
+        Ok(())
+    }
+
+    pub(super) fn clear(&mut self) -> Result<()> {
+        self.files = Vec::new();
+        self.charge.set(0)
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.charge.bytes()
     }
 
     pub fn origin(&self, file: usize) -> Origin<'_> {

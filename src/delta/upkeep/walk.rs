@@ -1,0 +1,139 @@
+//! Goes through the files that are a table's to delete if no version needs them.
+
+use std::path::PathBuf;
+
+use crate::base::budget::{Budget, Buffer};
+use crate::base::meter::Meter;
+use crate::delta::key_set::Key;
+use crate::delta::log::{LOG_DIRECTORY, SIDECAR_DIRECTORY};
+use crate::delta::snapshot::Snapshot;
+use crate::delta::write::directory::directory_name;
+use crate::error::{Context, Result, bail};
+use crate::storage::table_store::TableStore;
+use crate::storage::{Details, Entry, LocalStorage};
+use crate::value::types::Field;
+
+/// What a path costs in a list beyond its text.
+const PATH_OVERHEAD: usize = 72;
+
+/// Takes the path of a file with its size and time, and says whether to go on.
+type Visit<'v> = &'v mut dyn FnMut(&str, Details) -> Result<bool>;
+
+pub(crate) struct Walk<'a> {
+    root: &'a TableStore,
+    budget: &'a Budget,
+    /// How the names of partition directories start.
+    stems: Vec<String>,
+    /// Known from the first name that the store lists, if it is a file system.
+    pub(super) real: Option<RealTable>,
+    /// The directories that were listed.
+    pub(super) listed: Buffer<Key>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn of(snapshot: &'a Snapshot, budget: &'a Budget) -> Self {
+        let partition_names: Vec<&str> = snapshot.partition_columns().iter().map(Field::stored_name).collect();
+        Walk::new(snapshot.root(), &partition_names, budget)
+    }
+
+    /// For a table that need not exist yet.
+    pub fn new(root: &'a TableStore, partition_names: &[&str], budget: &'a Budget) -> Self {
+        // Writers differ in what they escape, so each column's name counts both as it is and as we spell it.
+        let stems = |name: &&str| {
+            let ours = directory_name(name, Some(""));
+            [format!("{name}="), ours.trim_end_matches('/').to_owned()]
+        };
+        let stems = partition_names.iter().flat_map(stems).collect();
+        Walk { root, budget, stems, real: None, listed: Buffer::new(budget) }
+    }
+
+    /// Visits the files that `is_wanted` picks. It is asked first, since a file's size and time cost a system call.
+    pub fn run(&mut self, is_wanted: &dyn Fn(&str) -> bool, visit: Visit<'_>) -> Result<()> {
+        let root = self.root;
+        let mut pending = [SIDECAR_DIRECTORY, LOG_DIRECTORY, ""].map(str::to_owned).to_vec();
+        let mut directories = Meter::new(self.budget);
+        while let Some(directory) = pending.pop() {
+            let mut files = Vec::new();
+            let mut held = Meter::new(self.budget);
+            let mut below = Vec::new();
+            let mut is_another_table = false;
+            let mut wants_more = true;
+            let listed = root.storage.list(&directory, "", &mut |entry| {
+                self.budget.check_cancelled()?;
+                let name = entry.name();
+                let path = if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
+                let is_hidden = name.starts_with(['_', '.'])
+                    || path == "metadata"
+                    || [LOG_DIRECTORY, SIDECAR_DIRECTORY].contains(&&*directory);
+                is_another_table |= name == LOG_DIRECTORY && !directory.is_empty();
+                if directory.is_empty() && self.real.is_none() {
+                    self.real = RealTable::around(&entry);
+                }
+                if entry.is_link() {
+                    return self.check_link(&path);
+                }
+                if entry.is_directory() {
+                    if !is_hidden || path == "_change_data" || self.stems.iter().any(|stem| name.starts_with(stem)) {
+                        directories.add(PATH_OVERHEAD + path.len())?;
+                        below.push(path);
+                    }
+                    return Ok(());
+                }
+                if !wants_more || (is_hidden && !LocalStorage::is_draft(name)) || !is_wanted(&path) {
+                    return Ok(());
+                }
+                let Some(details) = entry.details()? else { return Ok(()) };
+                if directory.is_empty() {
+                    wants_more = visit(&path, details)?;
+                } else {
+                    // The files wait until the whole directory is known not to be another table.
+                    held.add(PATH_OVERHEAD + path.len())?;
+                    files.push((path, details));
+                }
+                Ok(())
+            });
+            listed.in_file(|| root.describe(&directory))?;
+            self.listed.push(Key::of(&directory))?;
+            if is_another_table {
+                continue;
+            }
+            pending.append(&mut below);
+            for (path, details) in files {
+                wants_more = wants_more && visit(&path, details)?;
+            }
+            if !wants_more {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_link(&self, path: &str) -> Result<()> {
+        if self.real.as_ref().is_some_and(|real| real.resolve(path).is_some()) {
+            bail!(Unsupported, "`{path}` is a symbolic link within the table, so a live file could look unused");
+        }
+        Ok(())
+    }
+}
+
+/// The table's directory in a file system, with its links resolved.
+#[derive(Clone)]
+pub(super) struct RealTable(PathBuf);
+
+impl RealTable {
+    /// From a name in the table's own directory.
+    fn around(entry: &Entry<'_>) -> Option<Self> {
+        entry.local_parent()?.canonicalize().ok().map(RealTable)
+    }
+
+    /// The path with its links resolved, if that stays inside the table.
+    pub fn resolve(&self, path: &str) -> Option<String> {
+        let real = self.0.join(path).canonicalize().ok()?;
+        Some(real.strip_prefix(&self.0).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    /// Whether the log can name a file in other letters than a listing does.
+    pub fn ignores_case(&self) -> bool {
+        self.0.join(LOG_DIRECTORY.to_ascii_uppercase()).exists()
+    }
+}
