@@ -57,6 +57,16 @@ pub(crate) const FILE_LIST: Share = share(10, 16 * MB);
 pub(crate) const FILE_ROUND: Share = share(20, 32 * MB);
 /// The part of a commit that is not yet with the store.
 pub(crate) const COMMIT_TEXT: Share = share(32, 8 * MB);
+/// The groups of a query, and their aggregates. The most is such that 32 bits can count the bytes of their keys.
+pub(crate) const GROUPS: Share = share(200, 2000 * MB);
+/// The rows of groups that found no room. Their splits take as much again.
+pub(crate) const UNGROUPED_ROWS: Share = share(25, 32 * MB);
+/// What is worked out from one batch that is being grouped.
+pub(crate) const REDUCED_BATCH: Share = share(15, 16 * MB);
+/// The summaries of the columns that a profile reads together.
+pub(crate) const SUMMARIES: Share = share(400, 160 * MB);
+/// The batches that wait to be summarized.
+pub(crate) const UNSUMMARIZED_ROWS: Share = share(31, 4 * MB);
 
 const READ: u64 = sum(&[WORK_AHEAD, LOG_CACHE, FILE_TAIL, DECODED_BATCH]);
 const PRINT: u64 = sum(&[OUTPUT_FILE, PRINTED_DICTIONARY]);
@@ -74,6 +84,8 @@ const _: () = {
     assert!(READ + FILES + 7 * sum(&[SORT]) / 2 < 1000, "restore, and the files of a diff or of changes");
     assert!(READ + FILES + sum(&[COMMIT_TEXT]) < 1000, "a commit");
     assert!(READ + sum(&[TALLIES]) + 6 * sum(&[UNTALLIED_ROWS]) + PRINT < 1000, "diff");
+    assert!(READ + sum(&[GROUPS, REDUCED_BATCH, SORT]) + 2 * sum(&[UNGROUPED_ROWS]) + PRINT < 1000, "grouping");
+    assert!(READ + sum(&[SUMMARIES, UNSUMMARIZED_ROWS]) < 1000, "profile");
 };
 
 const fn sum(shares: &[Share]) -> u64 {

@@ -83,7 +83,7 @@ fn compare_parts(a: &[Value], b: &[Value]) -> Option<Ordering> {
 
 /// An integer that sorts as the number does.
 #[inline]
-pub(super) fn float_rank(number: f64) -> i64 {
+pub(crate) fn float_rank(number: f64) -> i64 {
     let magnitude = number.abs().to_bits() as i64;
     match number {
         _ if number.is_nan() => i64::MAX,
@@ -92,7 +92,7 @@ pub(super) fn float_rank(number: f64) -> i64 {
     }
 }
 
-pub(super) fn to_double(value: &Value) -> Option<f64> {
+pub(crate) fn to_double(value: &Value) -> Option<f64> {
     match value {
         Value::Integer(number) => Some(*number as f64),
         // Both operands are exact as doubles, so the one division rounds correctly.

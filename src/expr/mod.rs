@@ -38,7 +38,7 @@ pub use ast::{Expr, col, lit};
 pub(crate) use bound::Bound;
 pub(crate) use cast::CastMode;
 pub(crate) use cast_column::cast_column;
-pub(crate) use compare::compare;
+pub(crate) use compare::{compare, float_rank, to_double};
 pub(crate) use filter::Predicate;
 pub(crate) use parse::parse_path;
 pub(crate) use prune::Verdict;

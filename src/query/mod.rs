@@ -1,5 +1,7 @@
 //! Streams of batches: read from files, filtered, projected, joined, sorted and written out.
 
+pub(crate) mod aggregate;
+pub(crate) mod group;
 pub(crate) mod join;
 pub(crate) mod multiset;
 pub(crate) mod output;
@@ -10,5 +12,6 @@ pub(crate) mod project;
 pub(crate) mod prune;
 pub(crate) mod reading;
 pub(crate) mod record_list;
+mod scalars;
 pub(crate) mod sort;
 pub(crate) mod stream;

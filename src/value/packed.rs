@@ -174,7 +174,8 @@ impl Unpacker {
     }
 }
 
-fn unpack(bytes: &mut &[u8], column: &mut ColumnBuilder) -> Result<()> {
+/// Moves one packed value from the front of `bytes` to a column.
+pub(crate) fn unpack(bytes: &mut &[u8], column: &mut ColumnBuilder) -> Result<()> {
     if take(bytes)? == [0] {
         return column.push_null();
     }
