@@ -193,6 +193,10 @@ pub fn hostile(input: &[u8]) {
     let stored: u64 = written.map(|(_, bytes)| 2 * bytes.len() as u64).sum();
     let peak = outcome.peak;
     assert!(peak <= limit + stored + ALLOWANCE, "{} held {peak} bytes under a limit of {limit}", operation.name);
+    // The fuzzer counts the turns of a loop as coverage, so it keeps an input that comes closer to the limit.
+    for turn in 0..32 * peak / limit {
+        std::hint::black_box(turn);
+    }
 
     if stored > 0
         && let Err(error) = (Subject { options: options(), ..subject }).snapshot()

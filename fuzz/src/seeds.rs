@@ -38,7 +38,8 @@ fn log_seeds() -> Outcome {
         let log = files.iter().filter(|(path, _)| path.starts_with("_delta_log/0"));
         for ((path, bytes), operation) in log.cycle().zip(0..CHOICES) {
             seed(if path.ends_with(".json") { "commit" } else { "checkpoint" }, &[&[table + 3 * operation], bytes])?;
-            seed("table", &[&[table, operation]])?;
+            // An edit that changes nothing, since libFuzzer is slow to try inputs longer than its seeds.
+            seed("table", &[&[table, operation], &[operation, 0, 100, 0, 3, 0, 0].repeat(2)])?;
         }
         let sidecar = br#"{"checkpointMetadata":{"version":2}}
 {"sidecar":{"path":"../00000000000000000001.checkpoint.parquet","sizeInBytes":1}}"#;
@@ -58,6 +59,15 @@ fn hostile_seeds() -> Outcome {
     }
     for (at, text) in TEXTS.iter().enumerate() {
         seed("hostile", &[&header(at), &[4, 0, 128 + text.len() as u8], text.as_bytes()])?;
+    }
+    Ok(())
+}
+
+/// Any bytes are a schema and rows, and these are long enough for some of both.
+fn roundtrip_seeds() -> Outcome {
+    for choice in 0..16 {
+        let bytes: Vec<u8> = (0..100).map(|at| crc32fast::hash(&[choice, at]) as u8).collect();
+        seed("roundtrip", &[&[choice], &bytes])?;
     }
     Ok(())
 }
@@ -88,5 +98,6 @@ fn main() -> Outcome {
     parquet_seeds()?;
     log_seeds()?;
     hostile_seeds()?;
+    roundtrip_seeds()?;
     text_seeds()
 }
