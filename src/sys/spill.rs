@@ -33,6 +33,15 @@ struct Bucket {
     recent: Buffer<u8>,
 }
 
+/// Some whole records of a bucket. It is good until the next `push`.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    bucket: usize,
+    /// Where it is in the file, unless it is in memory.
+    start: Option<u64>,
+    pub len: usize,
+}
+
 impl Spill {
     /// Holds about `memory` bytes.
     pub fn new(memory: usize, budget: &Budget) -> Self {
@@ -95,21 +104,46 @@ impl Spill {
 
     /// Calls `take_record` until it has taken all of a bucket's records, oldest first, each from the front of its slice.
     pub fn read(&self, bucket: usize, take_record: &mut dyn FnMut(&mut &[u8]) -> Result<()>) -> Result<()> {
-        let Some(Bucket { last_extent, recent, .. }) = self.buckets.get(bucket) else { return Ok(()) };
-        let mut take_all = |mut records: &[u8]| {
+        let mut buffer = Buffer::new(self.buckets.budget());
+        for &extent in self.extents(bucket)?.iter() {
+            let mut records = match extent.start {
+                Some(_) => {
+                    let records = buffer.scratch(extent.len)?;
+                    self.read_extent(extent, records)?;
+                    &*records
+                }
+                None => &self.buckets[bucket].recent[..],
+            };
             while !records.is_empty() {
                 take_record(&mut records)?;
             }
-            recent.budget().check_cancelled()
-        };
-        let Some(file) = &self.file else { return take_all(recent) };
-        let mut buffer = Buffer::new(recent.budget());
-        for extent in extents_back_from(file, last_extent.clone(), recent.budget())?.iter().rev() {
-            let records = buffer.scratch((extent.end - extent.start) as usize)?;
-            read_at(file, extent.start, records)?;
-            take_all(records)?;
+            self.buckets.budget().check_cancelled()?;
         }
-        take_all(recent)
+        Ok(())
+    }
+
+    /// The parts of a bucket, oldest first, which can be read in any order and on any thread.
+    pub fn extents(&self, bucket: usize) -> Result<Buffer<Extent>> {
+        let mut extents = Buffer::new(self.buckets.budget());
+        let Some(Bucket { last_extent, recent, .. }) = self.buckets.get(bucket) else { return Ok(extents) };
+        if let Some(file) = &self.file {
+            let on_disk = extents_back_from(file, last_extent.clone(), recent.budget())?;
+            let extent = |at: &Range<u64>| Extent { bucket, start: Some(at.start), len: (at.end - at.start) as usize };
+            extents.extend(on_disk.iter().rev().map(extent))?;
+        }
+        if !recent.is_empty() {
+            extents.push(Extent { bucket, start: None, len: recent.len() })?;
+        }
+        Ok(extents)
+    }
+
+    /// Fills `records`, which has the extent's length.
+    pub fn read_extent(&self, extent: Extent, records: &mut [u8]) -> Result<()> {
+        match (extent.start, &self.file) {
+            (Some(start), Some(file)) => read_at(file, start, records)?,
+            _ => records.copy_from_slice(&self.buckets[extent.bucket].recent),
+        }
+        Ok(())
     }
 }
 
