@@ -2,15 +2,19 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use super::ahead::{self, Ledger};
 use super::limits::{Cancel, Limit, Limits};
 use super::options::Options;
 use crate::error::{Result, bail, error};
 
 /// What one operation has used of its limits. All of its threads share it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
+#[cfg_attr(test, derive(Default))]
 pub(crate) struct Budget(Arc<Account>);
 
 #[derive(Debug, Default)]
@@ -18,9 +22,12 @@ struct Account {
     limits: Limits,
     cancel: Cancel,
     held: AtomicU64,
+    ledger: Ledger,
     rows: AtomicU64,
     decoded: AtomicU64,
     stored: AtomicU64,
+    spilled: AtomicU64,
+    temp_dir: Option<PathBuf>,
 }
 
 impl Options {
@@ -28,7 +35,8 @@ impl Options {
     pub(crate) fn budget(&self) -> Budget {
         let limits = self.limits.clone();
         let cancel = self.cancel.clone();
-        Budget(Arc::new(Account { limits, cancel, ..Account::default() }))
+        let temp_dir = self.temp_dir.clone();
+        Budget(Arc::new(Account { limits, cancel, temp_dir, ..Account::default() }))
     }
 }
 
@@ -59,6 +67,17 @@ impl Budget {
         self.0.held.load(Relaxed)
     }
 
+    fn refund(&self, bytes: usize) {
+        if bytes > 0 {
+            self.0.held.fetch_sub(bytes as u64, SeqCst);
+            ahead::note_freed(self, bytes);
+        }
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
     pub fn count_rows(&self, rows: usize) -> Result<()> {
         self.count(&self.0.rows, Limit::Rows, rows)
     }
@@ -78,6 +97,22 @@ impl Budget {
         self.0.stored.fetch_add(bytes as u64, Relaxed);
     }
 
+    /// Counts bytes that are about to go to a temporary file. They stay counted even if they are refused.
+    pub fn count_spilled(&self, bytes: usize) -> Result<()> {
+        let total = self.0.spilled.fetch_add(bytes as u64, Relaxed) + bytes as u64;
+        self.check(Limit::SpillBytes, total)
+    }
+
+    /// Gives back the bytes of a temporary file that is closed.
+    pub fn refund_spilled(&self, bytes: u64) {
+        self.0.spilled.fetch_sub(bytes, Relaxed);
+    }
+
+    /// Where temporary files go.
+    pub fn temp_dir(&self) -> PathBuf {
+        self.0.temp_dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
     fn count(&self, total: &AtomicU64, limit: Limit, amount: usize) -> Result<()> {
         self.check_cancelled()?;
         self.check(limit, total.fetch_add(amount as u64, Relaxed).saturating_add(amount as u64))
@@ -94,12 +129,12 @@ impl Budget {
 /// Bytes held against a budget, given back on drop.
 pub(crate) struct Charge {
     budget: Budget,
-    bytes: usize,
+    bytes: AtomicUsize,
 }
 
 impl Charge {
     pub fn new(budget: &Budget) -> Self {
-        Charge { budget: budget.clone(), bytes: 0 }
+        Charge { budget: budget.clone(), bytes: AtomicUsize::new(0) }
     }
 
     pub fn budget(&self) -> &Budget {
@@ -107,41 +142,64 @@ impl Charge {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes.load(Relaxed)
     }
 
+    /// Charges `bytes` more. On a thread that works ahead, this may wait until there is room.
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let account = &self.budget.0;
-        let fits = |held: u64| held.checked_add(bytes as u64).filter(|total| *total <= account.limits.memory);
-        match account.held.fetch_update(Relaxed, Relaxed, fits) {
-            Ok(_) => self.bytes += bytes,
-            Err(held) => self.budget.check(Limit::Memory, held.saturating_add(bytes as u64))?,
+        if bytes == 0 {
+            return Ok(());
+        }
+        let budget = &self.budget;
+        ahead::note_charged(budget, bytes)?;
+        let limit = budget.limits().memory;
+        let fits = |total: &u64| *total <= limit || *total - limit <= budget.reserved_ahead() as u64;
+        match budget.0.held.fetch_update(SeqCst, SeqCst, |held| held.checked_add(bytes as u64).filter(fits)) {
+            Ok(_) => *self.bytes.get_mut() += bytes,
+            Err(held) => {
+                ahead::note_freed(budget, bytes);
+                budget.check(Limit::Memory, held.saturating_add(bytes as u64))?;
+            }
         }
         Ok(())
     }
 
     /// Grows or shrinks the charge to exactly `bytes`.
     pub fn set(&mut self, bytes: usize) -> Result<()> {
-        if bytes > self.bytes {
-            return self.grow(bytes - self.bytes);
+        let charged = self.bytes();
+        if bytes > charged {
+            return self.grow(bytes - charged);
         }
-        self.budget.0.held.fetch_sub((self.bytes - bytes) as u64, Relaxed);
-        self.bytes = bytes;
+        *self.bytes.get_mut() = bytes;
+        self.budget.refund(charged - bytes);
         Ok(())
+    }
+
+    /// Takes over another charge on the same budget. This never waits, and so may be done under a lock.
+    pub fn absorb(&mut self, mut other: Charge) {
+        *self.bytes.get_mut() += std::mem::take(other.bytes.get_mut());
+    }
+
+    /// Leaves the bytes held for as long as the budget lasts.
+    pub fn keep(mut self) {
+        *self.bytes.get_mut() = 0;
+    }
+
+    /// Stops counting memory that stays in use, as that of a batch does once the caller has it.
+    pub fn waive(&self) {
+        self.budget.refund(self.bytes.swap(0, Relaxed));
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        if self.bytes > 0 {
-            self.budget.0.held.fetch_sub(self.bytes as u64, Relaxed);
-        }
+        self.budget.refund(*self.bytes.get_mut());
     }
 }
 
 impl fmt::Debug for Charge {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Charge({})", self.bytes)
+        write!(out, "Charge({})", self.bytes())
     }
 }
 
@@ -223,6 +281,16 @@ impl<T> Buffer<T> {
     pub fn take(&mut self) -> Self {
         let empty = Buffer::new(self.budget());
         std::mem::replace(self, empty)
+    }
+
+    /// The bytes that the buffer is charged for.
+    pub fn heap_bytes(&self) -> usize {
+        self.charge.bytes()
+    }
+
+    /// Stops counting the buffer, as [`Charge::waive`] does.
+    pub fn waive(&self) {
+        self.charge.waive();
     }
 
     pub fn into_parts(self) -> (Vec<T>, Charge) {

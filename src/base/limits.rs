@@ -28,7 +28,7 @@ pub struct Limits {
     pub expansion: u64,
     /// The size of one Parquet footer. Default 256 MiB.
     pub footer_bytes: u64,
-    /// The size of one Parquet page, before or after decompression. Default 512 MiB.
+    /// The size of one Parquet page, before or after decompression. Default 2 GiB.
     pub page_bytes: u64,
     /// The length of one line of the log, or of one record of a text input. Default 64 MiB.
     pub line_bytes: u64,
@@ -38,6 +38,8 @@ pub struct Limits {
     pub columns: u64,
     /// Files in the log directory. Default 5,000,000.
     pub log_files: u64,
+    /// Bytes held at once in temporary files, for what does not fit in memory. Default 256 GiB.
+    pub spill_bytes: u64,
 }
 
 impl Default for Limits {
@@ -48,11 +50,12 @@ impl Default for Limits {
             decoded_bytes: 1 << 50,
             expansion: 1000,
             footer_bytes: 256 << 20,
-            page_bytes: 512 << 20,
+            page_bytes: 2 << 30,
             line_bytes: 64 << 20,
             depth: 64,
             columns: 100_000,
             log_files: 5_000_000,
+            spill_bytes: 256 << 30,
         }
     }
 }
@@ -70,6 +73,7 @@ impl Limits {
             Limit::Depth => self.depth.min(MAX_DEPTH as u64),
             Limit::Columns => self.columns,
             Limit::LogFiles => self.log_files,
+            Limit::SpillBytes => self.spill_bytes,
         }
     }
 

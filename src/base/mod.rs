@@ -1,5 +1,6 @@
 //! What every other folder stands on: options, limits, the memory budget and its buffers, and readable files.
 
+pub(crate) mod ahead;
 pub(crate) mod budget;
 pub(crate) mod limits;
 pub(crate) mod meter;

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use super::limits::{Cancel, Limits};
 
 /// How a table or file is opened. Each operation on it gets the whole of the limits afresh.
@@ -12,6 +14,7 @@ pub struct Options {
     pub(crate) ignore_statistics: bool,
     pub(crate) threads: usize,
     pub(crate) cancel: Cancel,
+    pub(crate) temp_dir: Option<PathBuf>,
     /// Set on opening a table or file for which each read is a slow request.
     pub(crate) waits_on_requests: bool,
     pub(crate) is_anonymous: bool,
@@ -28,13 +31,19 @@ impl Options {
         Options { limits, ..self }
     }
 
-    /// Sets how many threads work on one call, the caller's included. 1 starts none; 0 means one for each core.
+    /// Sets how many threads work on one call. 1 starts none; 0 means one for each core. Fewer work when memory is short.
     ///
-    /// Unless it is 1, a large file that is being written has one more, which waits for the disk.
+    /// Unless it is 1, the caller's thread takes their results, and a large file that is being written has one more
+    /// thread, which waits for the disk.
     /// For a remote table, 0 means at least the store's [`concurrency`](crate::Storage::concurrency), which is 16 for S3,
     /// and a thread may start a few more to wait on requests.
     pub fn threads(self, threads: usize) -> Self {
         Options { threads, ..self }
+    }
+
+    /// Sets the directory for temporary files, in place of the system's. [`Limits::spill_bytes`] bounds them.
+    pub fn temp_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Options { temp_dir: Some(directory.into()), ..self }
     }
 
     /// Lets the log name files outside the table's directory, as that of a shallow clone does.

@@ -10,12 +10,13 @@ pub const COMMON_HELP: &str = "\
 Options of every command:
   --threads N             how many threads to use (default: one for each core)
   --memory-limit SIZE     the most memory to hold (default: 1G)
+  --temp-dir DIR          where to put what does not fit in memory (default: the system's)
   --max-rows N            the most rows to decode
   --allow-external-paths  let the log name files outside the table
   --ignore-statistics     believe no statistics, in the log or in a file
   --anonymous             reach an s3:// URL without credentials
   --max-decoded-bytes SIZE, --max-footer-bytes SIZE, --max-page-bytes SIZE, --max-line-bytes SIZE,
-  --max-expansion N, --max-depth N, --max-columns N, --max-log-files N
+  --max-spill-bytes SIZE, --max-expansion N, --max-depth N, --max-columns N, --max-log-files N
                           further limits on what a table may demand
 ";
 
@@ -73,6 +74,9 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
             match limit_of(&mut limits, flag) {
                 Some(limit) => *limit = number()?,
                 None if flag == "--threads" => options = options.threads(number()?.min(1024) as usize),
+                None if flag == "--temp-dir" => {
+                    options = options.temp_dir(value.ok_or_else(|| Failure::usage("--temp-dir needs a directory"))?);
+                }
                 None if SWITCHES.contains(&flag) => return Err(Failure::usage(format!("{flag} takes no value"))),
                 None => {
                     flags.push(flag.to_owned());
@@ -115,6 +119,7 @@ fn limit_of<'a>(limits: &'a mut Limits, flag: &str) -> Option<&'a mut u64> {
         "--max-depth" => &mut limits.depth,
         "--max-columns" => &mut limits.columns,
         "--max-log-files" => &mut limits.log_files,
+        "--max-spill-bytes" => &mut limits.spill_bytes,
         _ => return None,
     })
 }

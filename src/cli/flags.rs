@@ -6,7 +6,7 @@
 use picodelta::{Error, Limit, Remedy};
 
 /// Each remedy that is always worded alike.
-static FLAGS: [(Remedy, &str); 29] = [
+static FLAGS: [(Remedy, &str); 31] = [
     (Remedy::RaiseLimit(Limit::Memory), "--memory-limit"),
     (Remedy::RaiseLimit(Limit::Rows), "--max-rows"),
     (Remedy::RaiseLimit(Limit::DecodedBytes), "--max-decoded-bytes"),
@@ -17,6 +17,8 @@ static FLAGS: [(Remedy, &str); 29] = [
     (Remedy::RaiseLimit(Limit::Depth), "--max-depth"),
     (Remedy::RaiseLimit(Limit::Columns), "--max-columns"),
     (Remedy::RaiseLimit(Limit::LogFiles), "--max-log-files"),
+    (Remedy::RaiseLimit(Limit::SpillBytes), "--max-spill-bytes"),
+    (Remedy::TempDir, "--temp-dir"),
     (Remedy::AllowExternalPaths, "--allow-external-paths"),
     (Remedy::Anonymous, "--anonymous"),
     (Remedy::InputFormat, "--input-format"),

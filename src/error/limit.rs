@@ -24,6 +24,8 @@ pub enum Limit {
     Columns,
     /// [`Limits::log_files`](crate::Limits::log_files)
     LogFiles,
+    /// [`Limits::spill_bytes`](crate::Limits::spill_bytes)
+    SpillBytes,
 }
 
 impl Limit {
@@ -39,6 +41,7 @@ impl Limit {
             Limit::Depth => "depth",
             Limit::Columns => "columns",
             Limit::LogFiles => "log_files",
+            Limit::SpillBytes => "spill_bytes",
         }
     }
 }

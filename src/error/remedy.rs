@@ -31,6 +31,8 @@ pub enum Remedy {
     AllowExternalPaths,
     /// Reach a public bucket without credentials: [`Options::anonymous`](crate::Options::anonymous).
     Anonymous,
+    /// Put temporary files elsewhere: [`Options::temp_dir`](crate::Options::temp_dir).
+    TempDir,
     /// Name the input's format: [`Input::format`](crate::Input::format).
     InputFormat,
     /// Name the input's encoding: [`Input::encoding`](crate::Input::encoding).
@@ -91,6 +93,7 @@ impl Display for Remedy {
             Remedy::RaiseLimit(limit) => write!(out, "Limits::{}", limit.field()),
             Remedy::AllowExternalPaths => out.write_str("Options::allow_external_paths"),
             Remedy::Anonymous => out.write_str("Options::anonymous"),
+            Remedy::TempDir => out.write_str("Options::temp_dir"),
             Remedy::InputFormat => out.write_str("Input::format"),
             Remedy::Encoding => out.write_str("Input::encoding"),
             Remedy::Delimiter => out.write_str("Input::delimiter"),

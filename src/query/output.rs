@@ -8,6 +8,7 @@ use super::parquet_writer::ParquetWriter;
 use super::reading::flatten;
 use crate::base::BoxedIter;
 use crate::base::budget::Budget;
+use crate::base::share;
 use crate::dremel::layout::{Layout, Voids};
 use crate::error::{Context, Result};
 use crate::sys::parallel::Workers;
@@ -153,7 +154,7 @@ impl RowSource {
 
     fn write_parquet(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
         let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, self.budget.limits())?);
-        let memory = (self.budget.limits().memory / 4).min(128 << 20) as usize;
+        let memory = self.budget.share(share::OUTPUT_FILE);
         let mut writer = ParquetWriter::new(&layout, memory, Workers::new(self.threads, &self.budget));
         self.for_each(|batch| Ok((batch.clone(), batch.heap_bytes())), |batch| writer.write(batch, sink))?;
         Ok(writer.finish(sink)?.rows)

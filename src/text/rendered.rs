@@ -1,7 +1,7 @@
 //! A dictionary's entries as text, made once for all the batches that share it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::render::Style;
 use crate::base::budget::{Budget, Buffer};
@@ -82,6 +82,7 @@ impl Texts {
 #[derive(Debug, Default)]
 pub(super) struct Rendered {
     rows: AtomicUsize,
+    is_begun: AtomicBool,
     texts: OnceLock<(Style, Option<Texts>)>,
 }
 
@@ -99,7 +100,11 @@ impl Rendered {
         if self.rows.fetch_add(rows, Relaxed).saturating_add(rows) < 2 * entries {
             return None;
         }
-        let (made_for, texts) = self.texts.get_or_init(|| (style, make()));
+        // Other threads go on without the texts meanwhile, since this one may have to wait for memory.
+        if !self.is_begun.swap(true, Relaxed) {
+            let _ = self.texts.set((style, make()));
+        }
+        let (made_for, texts) = self.texts.get()?;
         if *made_for != style {
             return None;
         }

@@ -25,14 +25,27 @@ pub(crate) struct Planner<'a> {
     snapshot: &'a Snapshot,
     with_row_counts: bool,
     pub filter: SplitFilter,
-    partitions: Mutex<Charge>,
+    partitions: Mutex<Partitions>,
     budget: Budget,
 }
 
-/// The partitions that one thread has met, by their text: their values, unless the filter rules them out.
+/// Partitions by their text: their values, unless the filter rules them out.
+type Known = HashMap<Box<[u8]>, Option<Arc<Row>>>;
+
+/// What one thread may keep of the partitions that it has met, so as to find them without a lock.
+const RECENT_BYTES: usize = 64 << 10;
+
+/// All the partitions that have been met.
+struct Partitions {
+    known: Known,
+    charge: Charge,
+}
+
+/// The partitions that one thread has met lately.
 #[derive(Default)]
 pub(crate) struct PartitionCache {
-    known: HashMap<Box<[u8]>, Option<Arc<Row>>>,
+    known: Known,
+    bytes: usize,
     key: Vec<u8>,
 }
 
@@ -56,7 +69,7 @@ impl<'a> Planner<'a> {
             snapshot,
             with_row_counts,
             filter,
-            partitions: Mutex::new(Charge::new(budget)),
+            partitions: Mutex::new(Partitions { known: Known::default(), charge: Charge::new(budget) }),
             budget: budget.clone(),
         })
     }
@@ -88,7 +101,7 @@ impl<'a> Planner<'a> {
 
     /// The filter, and the charge for the partition values that the chosen files share.
     pub fn finish(self) -> (SplitFilter, Charge) {
-        (self.filter, self.partitions.into_inner().unwrap_or_else(PoisonError::into_inner))
+        (self.filter, self.partitions.into_inner().unwrap_or_else(PoisonError::into_inner).charge)
     }
 
     fn partition(&self, cache: &mut PartitionCache, texts: &TextMap<'_>) -> Result<Option<Arc<Row>>> {
@@ -101,15 +114,36 @@ impl<'a> Planner<'a> {
         if let Some(known) = cache.known.get(&*cache.key) {
             return Ok(known.clone());
         }
+        let partition = self.shared_partition(&cache.key, texts)?;
+        cache.bytes += 64 + cache.key.len();
+        if cache.bytes > RECENT_BYTES {
+            cache.known.clear();
+            cache.bytes = 0;
+        } else {
+            cache.known.insert(cache.key.as_slice().into(), partition.clone());
+        }
+        Ok(partition)
+    }
+
+    fn shared_partition(&self, key: &[u8], texts: &TextMap<'_>) -> Result<Option<Arc<Row>>> {
+        let partitions = || self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = partitions().known.get(key) {
+            return Ok(known.clone());
+        }
         let values = self.snapshot.partitioning().parse(texts)?;
-        let heap_bytes = 160 + 2 * cache.key.len() + size_of_val(values.values());
-        self.partitions.lock().unwrap_or_else(PoisonError::into_inner).grow(heap_bytes)?;
+        let charge = self.budget.charge(160 + 2 * key.len() + size_of_val(values.values()))?;
         let matches = match &self.filter.test {
             Some(test) => test.admits(&values, &self.budget)?,
             None => true,
         };
         let partition = if matches { Some(Arc::new(values)) } else { None };
-        cache.known.insert(cache.key.as_slice().into(), partition.clone());
+        let mut partitions = partitions();
+        // Another thread may have met the same partition meanwhile.
+        if let Some(known) = partitions.known.get(key) {
+            return Ok(known.clone());
+        }
+        partitions.known.insert(key.into(), partition.clone());
+        partitions.charge.absorb(charge);
         Ok(partition)
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 use crate::storage::OpenHints;
 use crate::storage::hints::Purpose;
 use crate::storage::table_store::TableStore;
-use crate::sys::parallel::Workers;
+use crate::sys::parallel::side_by_side;
 
 /// Opens the file of a number.
 pub(crate) type Opener<'a, T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync + 'a>;
@@ -84,15 +84,4 @@ impl TableStore {
             }
         })
     }
-}
-
-/// Calls `work` with each number below `count`, at most `most` at once, until one call fails.
-pub(super) fn side_by_side(count: usize, most: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    let threads = count.min(most);
-    if threads <= 1 {
-        return (0..count).try_for_each(work);
-    }
-    // The operation's memory is no reason to take turns: the work leaves no results to queue.
-    let budget = &Budget::default();
-    Workers { threads, budget, waits_on_requests: true }.for_each(0..count, work)
 }

@@ -6,11 +6,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::overlap::side_by_side;
 use super::tail::{split_at_tail, tail_start};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::source::{Prefetch, ReadAt};
 use crate::error::Result;
+use crate::sys::parallel::side_by_side;
 
 /// A gap up to this long is fetched too, since that costs less than another request.
 const SHORT_GAP: u64 = 128 << 10;

@@ -16,6 +16,7 @@ impl Input {
         let opened = match self.origin {
             Origin::Path(path) => Source::open(&path, None, budget),
             Origin::Reader(reader) => Ok(Source::stream(reader, None, budget)),
+            Origin::Bytes(bytes) => Ok(Source::given(bytes, None, budget)),
         };
         let decoded = opened.and_then(|(_, bytes)| Decoded::new(bytes.decompressed()?, self.hints.encoding));
         let mut text = decoded.in_file(|| &self.name)?.text;

@@ -8,11 +8,11 @@ mod tests;
 mod text;
 
 use std::fmt;
-use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use source::Seekable;
 use source::{Progress, Source};
 pub(crate) use text::{Parsed, TextInput};
 
@@ -41,13 +41,13 @@ pub struct Input {
 enum Origin {
     Path(PathBuf),
     Reader(Box<dyn Read + Send>),
+    Bytes(Vec<u8>),
 }
 
 /// An input whose kind is known.
 pub(crate) enum Opened {
     Text(Box<TextInput>),
-    /// A regular file. What came from a pipe or out of gzip has been copied to a temporary one.
-    Parquet(File),
+    Parquet(Seekable),
     /// The directory or the URL of a table.
     Delta(PathBuf),
 }
@@ -64,9 +64,9 @@ impl Input {
         Input::new(name.into(), Origin::Reader(Box::new(reader)))
     }
 
-    /// Bytes in memory, which messages call `name`. They are read as a stream is.
+    /// Bytes in memory, which messages call `name`. They are read where they are, with no temporary file.
     pub fn bytes(name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        Input::reader(name, Cursor::new(bytes))
+        Input::new(name.into(), Origin::Bytes(bytes))
     }
 
     fn new(name: String, origin: Origin) -> Self {
@@ -144,7 +144,7 @@ impl Input {
     pub(crate) fn location(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Path(path) => Some(path),
-            Origin::Reader(_) => None,
+            Origin::Reader(_) | Origin::Bytes(_) => None,
         }
     }
 
@@ -163,17 +163,18 @@ impl Input {
         let (source, bytes) = match origin {
             Origin::Path(path) if is_table(&path) => return Ok(Opened::Delta(path)),
             Origin::Path(path) => Source::open(&path, progress, budget)?,
-            Origin::Reader(_) if hints.format == Some(InputFormat::Delta) => {
+            Origin::Reader(_) | Origin::Bytes(_) if hints.format == Some(InputFormat::Delta) => {
                 bail!(InvalidInput, "a Delta table cannot be read from a stream")
             }
             Origin::Reader(reader) => Source::stream(reader, progress, budget),
+            Origin::Bytes(bytes) => Source::given(bytes, progress, budget),
         };
         let lower_case = name.to_ascii_lowercase();
         let extension = lower_case.trim_end_matches(".gz").rsplit_once('.').and_then(|(_, end)| end.parse().ok());
         let mut bytes = bytes.decompressed()?;
         let head = bytes.fill(64)?;
         if hints.format.map_or_else(|| is_parquet(head, extension), |format| Ok(format == InputFormat::Parquet))? {
-            return source.into_file(bytes).map(Opened::Parquet);
+            return source.into_seekable(bytes).map(Opened::Parquet);
         }
         let format = hints.format.or(extension);
         Ok(Opened::Text(Box::new(TextInput::new(name, source, bytes, format, hints)?)))

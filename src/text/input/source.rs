@@ -1,13 +1,14 @@
 //! The bytes of an input, and how to get them a second time.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::base::budget::Budget;
-use crate::error::{Context, Result, bail};
-use crate::sys::temporary::temporary_file;
+use crate::base::source::ReadAt;
+use crate::error::{Result, bail};
+use crate::sys::temporary::TemporaryFile;
 use crate::text::parse::chunk::Chunk;
 use crate::text::parse::encoding::Decoded;
 use crate::text::parse::hints::TextEncoding;
@@ -50,11 +51,13 @@ pub(super) struct Source {
 /// What can be read again.
 enum Copy {
     Original(File),
+    /// The caller's own bytes.
+    Given(Arc<Vec<u8>>),
     /// A stream that nothing has been kept of.
     Nothing,
     /// The text of a stream from an offset on, when that is one chunk.
-    Memory(u64, Arc<[u8]>),
-    Spool(u64, File),
+    Memory(u64, Arc<Vec<u8>>),
+    Spool(u64, Arc<TemporaryFile>),
 }
 
 impl Source {
@@ -72,6 +75,18 @@ impl Source {
         let source = Source { copy: Copy::Nothing, progress, budget: budget.clone() };
         let bytes = source.reading(reader, None);
         (source, bytes)
+    }
+
+    pub fn given(bytes: Vec<u8>, progress: Option<Progress>, budget: &Budget) -> (Source, Lookahead) {
+        let given = Arc::new(bytes);
+        let source = Source { copy: Copy::Given(given.clone()), progress, budget: budget.clone() };
+        let bytes = source.in_order(given);
+        (source, bytes)
+    }
+
+    fn in_order(&self, bytes: Arc<dyn ReadAt>) -> Lookahead {
+        let size = bytes.size();
+        self.reading(Box::new(InOrder { bytes, offset: 0 }), Some(size))
     }
 
     fn reading(&self, bytes: Box<dyn Read + Send>, size: Option<u64>) -> Lookahead {
@@ -93,14 +108,17 @@ impl Source {
     pub fn keep(&mut self, chunk: &Chunk) -> Result<()> {
         match &mut self.copy {
             Copy::Nothing if chunk.is_last && chunk.text.len() <= 16 * BLOCK => {
-                self.copy = Copy::Memory(chunk.place.offset, chunk.text[..].into());
+                self.copy = Copy::Memory(chunk.place.offset, Arc::new(chunk.text.to_vec()));
             }
             Copy::Nothing => {
-                self.copy = Copy::Spool(chunk.place.offset, temporary_file()?);
+                self.copy = Copy::Spool(chunk.place.offset, Arc::new(TemporaryFile::new(&self.budget)?));
                 self.keep(chunk)?;
             }
-            Copy::Spool(_, file) => file.write_all(&chunk.text).at(temporary_place)?,
-            Copy::Original(_) | Copy::Memory(..) => {}
+            Copy::Spool(_, file) => match Arc::get_mut(file) {
+                Some(file) => file.append(&chunk.text)?,
+                None => bail!(InvalidInput, "a stream cannot be copied while its copy is read"),
+            },
+            Copy::Original(_) | Copy::Given(_) | Copy::Memory(..) => {}
         }
         Ok(())
     }
@@ -109,39 +127,62 @@ impl Source {
     pub fn replay(&self, offset: u64, encoding: Option<TextEncoding>) -> Result<Lookahead> {
         let (start, mut text) = match &self.copy {
             Copy::Original(file) => (0, Decoded::new(self.whole(file)?.decompressed()?, encoding)?.text),
-            Copy::Spool(start, file) if *start <= offset => (*start, self.whole(file)?),
-            Copy::Memory(start, text) if *start <= offset => {
-                (*start, self.reading(Box::new(Cursor::new(text.clone())), Some(text.len() as u64)))
-            }
+            Copy::Given(bytes) => (0, Decoded::new(self.in_order(bytes.clone()).decompressed()?, encoding)?.text),
+            Copy::Spool(start, file) if *start <= offset => (*start, self.in_order(file.clone())),
+            Copy::Memory(start, text) if *start <= offset => (*start, self.in_order(text.clone())),
             _ => bail!(InvalidInput, "a stream cannot be read twice"),
         };
         text.skip(offset - start).map(|()| text)
     }
 
-    /// A file that holds `bytes`, which are all of this source after decompression.
-    pub fn into_file(self, mut bytes: Lookahead) -> Result<File> {
-        if let Copy::Original(mut file) = self.copy {
-            let mut start = Vec::new();
-            file.rewind().and_then(|()| (&file).take(4).read_to_end(&mut start))?;
-            if bytes.ahead().starts_with(&start) {
-                return Ok(file);
+    /// All of this source after decompression, which is `bytes`, in a form that can be read at any offset.
+    pub fn into_seekable(self, mut bytes: Lookahead) -> Result<Seekable> {
+        match self.copy {
+            Copy::Original(mut file) => {
+                let mut start = Vec::new();
+                file.rewind().and_then(|()| (&file).take(4).read_to_end(&mut start))?;
+                if bytes.ahead().starts_with(&start) {
+                    return Ok(Seekable::File(file));
+                }
+                // The two handles share one position, which has just moved.
+                let source = Source { copy: Copy::Nothing, ..self };
+                let bytes = source.whole(&file)?.decompressed()?;
+                return source.into_seekable(bytes);
             }
-            // The two handles share one position, which has just moved.
-            let source = Source { copy: Copy::Nothing, ..self };
-            let bytes = source.whole(&file)?.decompressed()?;
-            return source.into_file(bytes);
+            Copy::Given(given) if bytes.ahead().starts_with(&given[..given.len().min(4)]) => {
+                return Ok(Seekable::Bytes(given));
+            }
+            _ => {}
         }
-        let mut file = temporary_file()?;
+        let mut file = TemporaryFile::new(&self.budget)?;
         while let block @ [_, ..] = bytes.fill(BLOCK)? {
             let len = block.len();
             self.budget.count_decoded(len)?;
-            file.write_all(block).at(temporary_place)?;
+            file.append(block)?;
             bytes.consume(len);
         }
-        Ok(file)
+        Ok(Seekable::Bytes(Arc::new(file)))
     }
 }
 
-fn temporary_place() -> String {
-    format!("a temporary file in {}", std::env::temp_dir().display())
+/// An input that can be read at any offset.
+pub(crate) enum Seekable {
+    File(File),
+    /// The caller's bytes, or a temporary copy of what came from a pipe or out of gzip.
+    Bytes(Arc<dyn ReadAt>),
+}
+
+/// Reads from start to end what can be read at any offset.
+struct InOrder {
+    bytes: Arc<dyn ReadAt>,
+    offset: u64,
+}
+
+impl Read for InOrder {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = (self.bytes.size() - self.offset).min(out.len() as u64) as usize;
+        self.bytes.read_at(self.offset, &mut out[..len]).map_err(io::Error::other)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
 }

@@ -24,7 +24,7 @@ use crate::expr::{CastMode, cast_column};
 use crate::query::parquet_file::ParquetFile;
 use crate::storage::LocalStorage;
 use crate::sys::parallel::Workers;
-use crate::text::input::{Input, Opened, Parsed, TextInput};
+use crate::text::input::{Input, Opened, Parsed, Seekable, TextInput};
 use crate::text::parse::observe::Observations;
 use crate::text::parse::plan::{Omission, Plan};
 use crate::value::batch::Batch;
@@ -111,7 +111,11 @@ impl Part<'_> {
             *self = match input.open(budget)? {
                 Opened::Text(text) => Part::Text(text),
                 Opened::Parquet(file) => {
-                    Part::Scan(ParquetFile::named(&name, LocalStorage::adopt(file)?, options.clone())?.scan().into())
+                    let bytes = match file {
+                        Seekable::File(file) => LocalStorage::adopt(file)?,
+                        Seekable::Bytes(bytes) => bytes,
+                    };
+                    Part::Scan(ParquetFile::named(&name, bytes, options.clone())?.scan().into())
                 }
                 Opened::Delta(location) => Part::Scan(Box::new(match Table::open_with(&location, options.clone()) {
                     // A URL may name either.

@@ -43,8 +43,11 @@ fn gzip_names_the_feature_that_it_needs() {
 #[test]
 fn the_kind_of_an_input_is_known_by_its_content() {
     let budget = Budget::default();
-    let Opened::Parquet(mut file) = input(b"PAR1\x15\0rest").open(&budget).unwrap() else { panic!() };
-    assert_eq!(file.seek(std::io::SeekFrom::End(0)).unwrap(), 10);
+    let Opened::Parquet(crate::text::input::Seekable::Bytes(file)) = input(b"PAR1\x15\0rest").open(&budget).unwrap()
+    else {
+        panic!()
+    };
+    assert_eq!(file.size(), 10);
     for table in [std::env::temp_dir(), "s3://bucket/table".into()] {
         assert!(matches!(Input::path(table).open(&budget), Ok(Opened::Delta(_))));
     }
