@@ -323,16 +323,6 @@ impl<T: Copy> Buffer<T> {
         self.items.resize(start + count, item);
         Ok(&mut self.items[start..])
     }
-
-    /// Removes and returns the first `count` items.
-    pub fn take_front(&mut self, count: usize) -> Result<Self> {
-        if count >= self.len() {
-            return Ok(self.take());
-        }
-        let front = Buffer::collect(self.budget(), self[..count].iter().copied())?;
-        self.items.drain(..count);
-        Ok(front)
-    }
 }
 
 impl Buffer<u8> {

@@ -25,6 +25,10 @@ pub(crate) const WORK_AHEAD: Share = share(200, ANY);
 pub(crate) const LOG_CACHE: Share = share(32, 32 * MB);
 /// The end of a remote file, which is fetched on opening it.
 pub(crate) const FILE_TAIL: Share = share(1, MB / 4);
+/// The pages and dictionaries that one row group keeps from batch to batch.
+pub(crate) const PAGES: Share = share(125, ANY);
+/// The rows that are decoded ahead in the leaves whose pages are not kept.
+pub(crate) const READ_AHEAD: Share = share(60, 64 * MB);
 /// One batch of long values out of a Parquet file.
 pub(crate) const DECODED_BATCH: Share = share(31, 8 * MB);
 /// One batch of rows that come back from a spill.

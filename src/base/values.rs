@@ -1,5 +1,7 @@
 //! Dense runs of non-null values of one physical kind.
 
+use std::ops::Range;
+
 use super::budget::{Budget, Buffer, Charge};
 use crate::error::{Result, bail};
 
@@ -40,15 +42,15 @@ impl Values {
         }
     }
 
-    /// Removes and returns the first `count` values, of a kind that pages decode to.
-    pub fn take_front(&mut self, count: usize) -> Result<Values> {
+    /// A copy of some values, of a kind that pages decode to.
+    pub fn copy_of(&self, range: Range<usize>) -> Result<Values> {
         Ok(match self {
-            Values::Boolean(values) => Values::Boolean(values.take_front(count)?),
-            Values::Int32(values) => Values::Int32(values.take_front(count)?),
-            Values::Int64(values) => Values::Int64(values.take_front(count)?),
-            Values::Float(values) => Values::Float(values.take_front(count)?),
-            Values::Double(values) => Values::Double(values.take_front(count)?),
-            Values::Bytes(values) => Values::Bytes(values.take_front(count)?),
+            Values::Boolean(values) => Values::Boolean(values.copy_of(range)?),
+            Values::Int32(values) => Values::Int32(values.copy_of(range)?),
+            Values::Int64(values) => Values::Int64(values.copy_of(range)?),
+            Values::Float(values) => Values::Float(values.copy_of(range)?),
+            Values::Double(values) => Values::Double(values.copy_of(range)?),
+            Values::Bytes(values) => Values::Bytes(values.copy_of(range)?),
             Values::Int128(_) | Values::Text(_) => bail!(Unsupported, "converted values cannot be split"),
         })
     }
@@ -62,6 +64,17 @@ impl Values {
             Values::Int128(values) => values.len() * 16,
             Values::Bytes(_) | Values::Text(_) => self.len() * 4 + self.byte_view().map_or(0, |view| view.data.len()),
         }
+    }
+}
+
+impl<T: Copy> Buffer<T> {
+    /// A copy of some items. An empty buffer, which stands for levels or keys that were left out, gives an empty copy.
+    pub fn copy_of(&self, range: Range<usize>) -> Result<Self> {
+        let mut copy = Buffer::new(self.budget());
+        if !self.is_empty() {
+            copy.extend_from_slice(&self[range])?;
+        }
+        Ok(copy)
     }
 }
 
@@ -151,16 +164,14 @@ impl ByteArrays {
         self.data.clear();
     }
 
-    /// Removes and returns the first `count` values.
-    pub fn take_front(&mut self, count: usize) -> Result<Self> {
-        if count >= self.view().len() {
-            return Ok(ByteArrays { offsets: self.offsets.take(), data: self.data.take() });
+    pub fn copy_of(&self, range: Range<usize>) -> Result<Self> {
+        if range.is_empty() {
+            return Ok(ByteArrays::new(self.data.budget()));
         }
-        let cut = self.offsets[count];
-        let mut offsets = self.offsets.take_front(count)?;
-        offsets.push(cut)?;
-        self.offsets.iter_mut().for_each(|offset| *offset -= cut);
-        Ok(ByteArrays { offsets, data: self.data.take_front(cut as usize)? })
+        let mut offsets = self.offsets.copy_of(range.start..range.end + 1)?;
+        let start = self.offsets[range.start];
+        offsets.iter_mut().for_each(|offset| *offset -= start);
+        Ok(ByteArrays { offsets, data: self.data.copy_of(start as usize..self.offsets[range.end] as usize)? })
     }
 
     /// Checks that the values are UTF-8. It takes the whole buffer at once, which is much faster than value by value.

@@ -157,23 +157,19 @@ fn pad(cell: &str, width: usize, align_right: bool) -> String {
 mod tests {
     use super::*;
 
-    fn column(is_numeric: bool, cells: [&str; 2]) -> Column {
-        let mut column = Column::new(is_numeric);
-        cells.iter().for_each(|cell| column.push(cell));
-        column
-    }
-
     #[test]
     fn text_is_cut_to_the_screen_and_numbers_are_not() {
-        let columns = [
-            column(true, ["n", "1234567890123456"]),
-            column(false, ["city", &"東京".repeat(9)]),
-            column(false, ["z", "left out"]),
-        ];
-        let (text, shown) = lay_out(&columns, 1, Some(33));
-        assert_eq!(shown, 2);
+        let mut grid = Grid::new(0, Some(33));
+        grid.add_column("n", true);
+        grid.add_column("city", false);
+        grid.add_column("z", false);
+        grid.push("1234567890123456");
+        grid.push(&"東京".repeat(9));
+        grid.push("left out");
+        let mut text = Vec::new();
+        assert_eq!(grid.print(&mut text).unwrap(), 2);
         assert_eq!(
-            text,
+            String::from_utf8(text).unwrap(),
             "               n  city\n----------------  ---------------\n1234567890123456  東京東京東京東…\n"
         );
     }

@@ -1,4 +1,7 @@
 //! Reads chosen rows of one row group as batches.
+//!
+//! Each leaf keeps its page and its dictionary from one batch to the next while all fit the share of pages. A leaf that
+//! does not fit is parked: it decodes many rows ahead and frees them. So any width can be read, only more slowly.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,6 +14,7 @@ use crate::base::budget::{Budget, Buffer};
 use crate::base::share;
 use crate::base::source::{ReadAt, read_ahead};
 use crate::error::{Context, Result, bail};
+use crate::format::footer::Chunk;
 use crate::format::reader::ChunkReader;
 use crate::format::slots::{IN_PLACE, Slots};
 use crate::value::batch::Batch;
@@ -22,8 +26,11 @@ use crate::value::view::scalar;
 const VALUES_PER_BATCH: usize = 48 << 10;
 /// A batch of long values is cut at about this many bytes.
 const BYTES_PER_BATCH: usize = 8 << 20;
-/// Only a caller that wants few rows gets shorter batches, and a dictionary and one page are likely to be enough for it.
+/// The fewest rows in a batch of short values, unless there are thousands of leaves or the caller wants fewer.
 const FEWEST_BATCH_ROWS: usize = 256;
+/// About what a batch takes for each leaf beside its values.
+const BATCH_BYTES_PER_LEAF: usize = 256;
+/// A dictionary and one page are likely to be enough for a caller that wants few rows.
 const FIRST_PAGES_BYTES: u64 = 2 << 20;
 
 /// The batches of one row group. Nothing is read until the first batch is asked for.
@@ -31,13 +38,21 @@ pub(crate) struct RowGroupReader {
     file: FileReader,
     shape: Arc<Shape>,
     index: usize,
-    leaves: Vec<LeafReader>,
+    leaves: Buffer<LeafReader>,
+    /// The decompressed size of all the leaves' chunks.
+    total_bytes: u64,
+    /// The one leaf that is never parked, since it alone may have a page above the whole share.
+    large_leaf: Option<usize>,
+    may_keep_large_page: bool,
+    has_parked: bool,
     /// The rows to read, and how many of them are left.
     ranges: Buffer<Range<u64>>,
     left: u64,
     batch_rows: usize,
     /// Lower than `batch_rows` after a batch that was cut by its bytes.
     next_rows: usize,
+    /// The most rows that the caller wants.
+    wanted_rows: usize,
 }
 
 pub(super) struct LeafReader {
@@ -48,24 +63,44 @@ pub(super) struct LeafReader {
 impl RowGroupReader {
     /// Selects no rows yet.
     pub fn new(file: &FileReader, shape: &Arc<Shape>, index: usize) -> Self {
-        let batch_rows = (VALUES_PER_BATCH / shape.leaves.len().max(1)).clamp(FEWEST_BATCH_ROWS, 8192);
+        let leaves = shape.leaves.len().max(1);
+        let fewest_rows = (file.budget().share(share::DECODED_BATCH) / 8 / leaves).clamp(16, FEWEST_BATCH_ROWS);
+        let batch_rows = (VALUES_PER_BATCH / leaves).clamp(fewest_rows, 8192);
         let batch_rows = batch_rows.min(BYTES_PER_BATCH / shape.constant_bytes().max(1)).max(1);
         RowGroupReader {
             file: file.clone(),
             shape: shape.clone(),
             index,
-            leaves: Vec::new(),
+            leaves: Buffer::new(file.budget()),
+            total_bytes: 0,
+            large_leaf: None,
+            may_keep_large_page: true,
+            has_parked: false,
             ranges: Buffer::new(file.budget()),
             left: 0,
             batch_rows,
             next_rows: batch_rows,
+            wanted_rows: usize::MAX,
         }
     }
 
     /// Makes batches no longer than this, for a caller that wants few rows.
     pub fn limit_batches(&mut self, rows: u64) {
-        self.batch_rows = (self.batch_rows as u64).min(rows.max(1)) as usize;
+        self.wanted_rows = usize::try_from(rows.max(1)).unwrap_or(usize::MAX);
+        self.batch_rows = self.batch_rows.min(self.wanted_rows);
         self.next_rows = self.batch_rows;
+    }
+
+    /// Prepares for reading in turns with `other`, so that the two never hold a large page each.
+    pub fn alternate_with(&mut self, other: &mut RowGroupReader) {
+        let pages = self.file.budget().share(share::PAGES) as u64;
+        self.may_keep_large_page = other.chunks().all(|chunk| chunk.uncompressed_bytes <= pages);
+        other.may_keep_large_page = false;
+    }
+
+    /// Whether pages are read more than once, which is done less often if many rows are selected at a time.
+    pub fn rereads_pages(&self) -> bool {
+        self.has_parked
     }
 
     /// Sets the rows to read next, once those before are read. The ranges ascend, are not empty, and lie in the group.
@@ -85,51 +120,82 @@ impl RowGroupReader {
         batch.map(Some)
     }
 
+    /// Leaves out damaged chunks, which are reported when they are opened.
+    fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
+        self.shape.leaves.iter().filter_map(|leaf| self.file.footer().chunk(self.index, leaf.index).ok())
+    }
+
     /// Lets a remote file fetch the column chunks together.
     fn announce_chunks(&self) -> Arc<dyn ReadAt> {
-        // Opening a damaged chunk will report it.
-        let chunks = self.shape.leaves.iter().filter_map(|leaf| self.file.footer().chunk(self.index, leaf.index).ok());
-        let most_each = if self.batch_rows < FEWEST_BATCH_ROWS { FIRST_PAGES_BYTES } else { u64::MAX };
-        read_ahead(self.file.source(), chunks.map(|chunk| chunk.bytes), most_each, self.file.budget())
+        let most_each = if self.wanted_rows < FEWEST_BATCH_ROWS { FIRST_PAGES_BYTES } else { u64::MAX };
+        read_ahead(self.file.source(), self.chunks().map(|chunk| chunk.bytes), most_each, self.file.budget())
     }
 
     fn open_leaves(&mut self) -> Result<()> {
         let footer = self.file.footer();
         let budget = self.file.budget();
+        let count = self.shape.leaves.len();
         let will_skip = self.file.seeks_by_index() && self.left < footer.row_groups[self.index].rows;
         let batch_bytes = budget.share(share::DECODED_BATCH);
-        let byte_target = (batch_bytes / self.shape.leaves.len().max(1)).max(self.batch_rows * 32);
+        let byte_target = (batch_bytes / count.max(1)).max(self.batch_rows * 32);
         let source = self.announce_chunks();
+        self.leaves.reserve(count)?;
         for leaf in &self.shape.leaves {
             let chunk = ChunkReader::new(&source, footer, (self.index, leaf.index), will_skip, byte_target, budget);
-            self.leaves.push(LeafReader::new(chunk.in_column(|| self.file.footer().leaf_name(leaf.index))?));
+            let mut chunk = chunk.in_column(|| footer.leaf_name(leaf.index))?;
+            chunk.share_memory_among(count);
+            self.total_bytes = self.total_bytes.saturating_add(chunk.uncompressed_bytes());
+            self.leaves.push(LeafReader::new(chunk))?;
+        }
+        let pages = budget.share(share::PAGES) as u64;
+        let mut large = (0..count).filter(|&leaf| self.leaves[leaf].chunk.uncompressed_bytes() > pages);
+        let first = large.next();
+        if self.may_keep_large_page && large.next().is_none() {
+            self.large_leaf = first;
         }
         Ok(())
+    }
+
+    /// Decodes up to `rows` rows in every leaf, and returns how many all of them have.
+    fn fill_leaves(&mut self, mut rows: usize) -> Result<usize> {
+        let budget = self.file.budget();
+        let mut room = budget.share(share::PAGES);
+        for (place, LeafReader { chunk, .. }) in self.leaves.iter_mut().enumerate() {
+            let name = || self.file.footer().leaf_name(self.shape.leaves[place].index);
+            rows = chunk.fill(&self.ranges, rows).in_column(name)?;
+            if let Some(left) = room.checked_sub(chunk.page_bytes()) {
+                room = left;
+            } else if self.large_leaf != Some(place) {
+                // A part in proportion to its chunk takes each leaf about as many rows ahead.
+                let part = chunk.uncompressed_bytes() as f64 / self.total_bytes as f64;
+                let bytes = (budget.share(share::READ_AHEAD) as f64 * part) as usize;
+                chunk.park(&self.ranges, self.wanted_rows, bytes).in_column(name)?;
+                room = room.saturating_sub(chunk.page_bytes());
+                self.has_parked = true;
+            }
+        }
+        Ok(rows)
     }
 
     fn read_batch(&mut self) -> Result<Batch> {
         if self.leaves.is_empty() {
             self.open_leaves()?;
         }
+        let rows = self.fill_leaves(self.left.min(self.next_rows as u64) as usize)?;
         let budget = self.file.budget();
-        let mut rows = self.left.min(self.next_rows as u64) as usize;
-        for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {
-            rows =
-                rows.min(leaf.chunk.fill(&self.ranges, rows).in_column(|| self.file.footer().leaf_name(bound.index))?);
-        }
         self.next_rows = if rows as u64 == self.left { self.batch_rows } else { (2 * rows).min(self.batch_rows) };
         budget.count_rows(rows)?;
         budget.count_decoded(rows.saturating_mul(self.shape.constant_bytes()))?;
 
-        let mut leaves = Vec::with_capacity(self.leaves.len());
-        let mut expansion = budget.charge(0)?;
+        let mut expansion = budget.charge(self.leaves.len() * BATCH_BYTES_PER_LEAF)?;
+        let mut leaves = Buffer::with_capacity(budget, self.leaves.len())?;
         for (leaf, bound) in self.leaves.iter_mut().zip(&self.shape.leaves) {
             let taken = leaf.chunk.take(rows).and_then(|slots| {
                 expansion.grow(slots.keyed_bytes)?;
                 budget.count_decoded(slots.heap_bytes())?;
                 leaf.convert(slots, bound.conversion.as_ref(), budget)
             });
-            leaves.push(taken.in_column(|| self.file.footer().leaf_name(bound.index))?);
+            leaves.push(taken.in_column(|| self.file.footer().leaf_name(bound.index))?)?;
         }
         let columns = self.shape.columns.iter().zip(self.shape.schema.fields());
         let columns = columns.map(|(part, field)| assemble(part, rows, &leaves, budget).in_column(|| &field.name));
@@ -173,6 +239,9 @@ impl LeafReader {
             }
             _ => in_place(values)?,
         };
+        if !self.chunk.needs_dictionary() {
+            self.dictionary = None;
+        }
         Ok(LeafSlots { len, def, rep, values })
     }
 }

@@ -1,12 +1,12 @@
 //! From columns to the slots of one leaf.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::layout::{LeafPath, Step, path_name};
 use crate::base::budget::{Budget, Buffer};
 use crate::error::{Result, error};
-use crate::format::writer::chunk::{ChunkWriter, EncodedChunk, Origin, SlotRun};
+use crate::format::writer::chunk::{ChunkWriter, Origin, SlotRun};
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Entries, Keys, NULL, item_range};
 use crate::value::types::DataType;
@@ -16,44 +16,57 @@ const ROWS_PER_RUN: usize = 2048;
 
 /// Encodes one leaf of a row group. Each leaf walks down from the top on its own, so that leaves can run in parallel.
 pub(crate) struct LeafWriter {
-    chunk: ChunkWriter,
-    slots: Shredder,
-    /// The dictionary that the last values came from.
-    dictionary: Option<Arc<Entries>>,
+    pub chunk: ChunkWriter,
+    /// The dictionary that the last values came from, which is not kept alive.
+    dictionary: Weak<Entries>,
 }
 
 impl LeafWriter {
-    pub fn new(path: &LeafPath, share: usize, budget: &Budget) -> Result<Self> {
-        let chunk = ChunkWriter::new(path.column, path.data_type == DataType::String, share, budget)?;
-        Ok(LeafWriter { chunk, slots: Shredder::new(budget), dictionary: None })
+    pub fn new(path: &LeafPath, page_bytes: usize, budget: &Budget) -> Result<Self> {
+        let chunk = ChunkWriter::new(path.column, path.data_type == DataType::String, page_bytes, budget)?;
+        Ok(LeafWriter { chunk, dictionary: Weak::new() })
     }
 
-    pub fn write(&mut self, path: &LeafPath, batch: &Batch) -> Result<()> {
-        let nothing = path.column.physical.empty_values(self.slots.keys.budget());
-        for start in (0..batch.len).step_by(ROWS_PER_RUN) {
-            let rows = start..batch.len.min(start + ROWS_PER_RUN);
-            let leaf = self.slots.shred(&path.steps, &batch.columns, rows.clone())?;
-            let (values, origin) = match leaf.map(|entries| (entries, &**entries)) {
-                Some((entries, Entries::Leaf(leaf))) if leaf.is_dictionary => {
-                    let is_same =
-                        self.dictionary.replace(entries.clone()).is_some_and(|last| Arc::ptr_eq(&last, entries));
-                    (&leaf.values, if is_same { Origin::SameDictionary } else { Origin::NewDictionary })
-                }
-                Some((_, Entries::Leaf(leaf))) => (&leaf.values, Origin::Rows),
-                _ => (&nothing, Origin::Rows),
+    pub fn write(&mut self, path: &LeafPath, batches: &[Batch], budget: &Budget) -> Result<()> {
+        let mut slots = Shredder::new(budget);
+        batches.iter().try_for_each(|batch| self.write_batch(path, batch, &mut slots))
+    }
+
+    fn write_batch(&mut self, path: &LeafPath, batch: &Batch, slots: &mut Shredder) -> Result<()> {
+        let nothing = path.column.physical.empty_values(slots.keys.budget());
+        let run_bytes = self.chunk.run_bytes();
+        let mut run_rows = ROWS_PER_RUN;
+        let mut start = 0;
+        while start < batch.len {
+            let rows = run_rows.min(batch.len - start);
+            let entries = slots.shred(&path.steps, &batch.columns, start..start + rows)?;
+            let (values, is_dictionary) = match entries.map(|entries| &**entries) {
+                Some(Entries::Leaf(leaf)) => (&leaf.values, leaf.is_dictionary),
+                _ => (&nothing, false),
             };
-            let Shredder { keys, def, rep } = &self.slots;
-            self.chunk.write(SlotRun { rows: rows.len(), def, rep, keys, values, origin })?;
+            // Large values get shorter runs, or a page would hold thousands of them.
+            let bytes = (values.heap_bytes() / values.len().max(1)).saturating_mul(slots.keys.len());
+            if bytes > 2 * run_bytes && rows > 1 {
+                run_rows = rows.div_ceil(bytes / run_bytes);
+                continue;
+            }
+            let origin = match entries {
+                Some(entries) if is_dictionary => self.origin_of(entries),
+                _ => Origin::Rows,
+            };
+            let Shredder { keys, def, rep } = &*slots;
+            self.chunk.write(SlotRun { rows, def, rep, keys, values, origin })?;
+            start += rows;
         }
         Ok(())
     }
 
-    pub fn encoded_len(&self) -> usize {
-        self.chunk.encoded_len()
-    }
-
-    pub fn finish(self) -> Result<EncodedChunk> {
-        self.chunk.finish()
+    fn origin_of(&mut self, dictionary: &Arc<Entries>) -> Origin {
+        if self.dictionary.as_ptr() == Arc::as_ptr(dictionary) {
+            return Origin::SameDictionary;
+        }
+        self.dictionary = Arc::downgrade(dictionary);
+        Origin::NewDictionary
     }
 }
 

@@ -1,10 +1,15 @@
 //! Page decompression. Every codec decodes into a buffer of the declared size, so none can be made to expand further.
 
 use std::fmt::{self, Display};
+use std::io::BufRead;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::snappy;
 use crate::base::budget::Budget;
 use crate::error::{Result, bail};
+
+/// How much of a ZSTD frame is decoded at a time. A block has at most as much.
+const ZSTD_STEP: usize = 128 << 10;
 
 /// A codec, by its number in the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,29 +24,35 @@ impl Codec {
     const ZSTD: Self = Codec(6);
     const LZ4_RAW: Self = Codec(7);
 
-    /// Fills exactly all of `out`.
-    pub fn decompress(self, input: &[u8], out: &mut [u8], budget: &Budget) -> Result<()> {
-        if input.is_empty() && out.is_empty() {
+    /// Whether `decompress` can do without all of its input at hand.
+    pub fn takes_pieces(self) -> bool {
+        match self {
+            Codec::LZ4 | Codec::LZ4_RAW => false,
+            Codec::ZSTD => !cfg!(feature = "zstd-c"),
+            _ => true,
+        }
+    }
+
+    /// Fills exactly all of `out` from an input of `input_len` bytes.
+    pub fn decompress(self, input: &mut dyn BufRead, input_len: usize, out: &mut [u8], budget: &Budget) -> Result<()> {
+        if input_len == 0 && out.is_empty() {
             return Ok(());
         }
-        // The most that a decoder keeps beside the output: its window and its tables.
-        let working_bytes = match self {
-            Codec::ZSTD => zstd_window(input).saturating_mul(2).saturating_add(4 << 20),
-            Codec::BROTLI => 20 << 20,
-            _ => 0,
-        };
-        let _working = budget.charge(working_bytes)?;
-        let decode: fn(&[u8], &mut [u8]) -> Option<usize> = match self {
+        let start = at_hand(input);
+        let is_whole = start.len() == input_len;
+        let _working = budget.charge(self.working_bytes(start, out.len()))?;
+        let decode: fn(&mut dyn BufRead, &mut [u8]) -> Option<usize> = match self {
             Codec::UNCOMPRESSED => copy,
-            Codec::SNAPPY => |input, out| snap::raw::Decoder::new().decompress(input, out).ok(),
+            Codec::SNAPPY if is_whole => |input, out| snap::raw::Decoder::new().decompress(at_hand(input), out).ok(),
+            Codec::SNAPPY => snappy::decompress,
             #[cfg(feature = "gzip")]
             Codec::GZIP => gzip,
             #[cfg(feature = "brotli")]
             Codec::BROTLI => brotli,
             #[cfg(feature = "lz4")]
-            Codec::LZ4 => |input, out| hadoop_lz4(input, out).or_else(|| lz4(input, out)),
+            Codec::LZ4 => |input, out| hadoop_lz4(at_hand(input), out).or_else(|| lz4(at_hand(input), out)),
             #[cfg(feature = "lz4")]
-            Codec::LZ4_RAW => lz4,
+            Codec::LZ4_RAW => |input, out| lz4(at_hand(input), out),
             #[cfg(feature = "zstd")]
             Codec::ZSTD => zstd,
             _ => match self.feature() {
@@ -56,6 +67,22 @@ impl Codec {
             bail!(Corrupt, "the {self} data is damaged, or does not hold the {} bytes declared", out.len());
         }
         Ok(())
+    }
+
+    /// The most that a decoder keeps beside its output: its history, and tables for one block.
+    fn working_bytes(self, start: &[u8], out_len: usize) -> usize {
+        match self {
+            Codec::ZSTD => {
+                // The history grows by powers of two, and each is copied into the next.
+                // A frame that is too long is noticed before it has filled twice the output.
+                let history = zstd_window(start).min(out_len.saturating_mul(2)).saturating_add(ZSTD_STEP);
+                let history = history.checked_next_power_of_two().unwrap_or(usize::MAX);
+                history.saturating_add(history / 2).saturating_add(3 << 20)
+            }
+            Codec::BROTLI => brotli_window(start) + (4 << 20),
+            Codec::GZIP => 256 << 10,
+            _ => 0,
+        }
     }
 
     fn feature(self) -> Option<&'static str> {
@@ -79,7 +106,19 @@ impl Display for Codec {
     }
 }
 
-/// The history that the decoder will reserve for the first frame. A frame in one segment has its content's size.
+fn at_hand(input: &mut dyn BufRead) -> &[u8] {
+    input.fill_buf().unwrap_or_default()
+}
+
+/// The window that a stream declares in its first four bits, or more (RFC 7932, section 9.1).
+fn brotli_window(input: &[u8]) -> usize {
+    match input.first() {
+        Some(first) if first & 1 == 1 => 1 << (17 + (first >> 1 & 7)),
+        _ => 1 << 16,
+    }
+}
+
+/// The history that the decoder may keep for the first frame. A frame in one segment has its content's size.
 fn zstd_window(input: &[u8]) -> usize {
     let [_, _, _, _, descriptor, rest @ ..] = input else { return 0 };
     let declared = match (descriptor & 0x20 != 0, rest) {
@@ -92,21 +131,54 @@ fn zstd_window(input: &[u8]) -> usize {
     usize::try_from(declared).unwrap_or(usize::MAX).max(1 << 20)
 }
 
-fn copy(input: &[u8], out: &mut [u8]) -> Option<usize> {
-    out.get_mut(..input.len())?.copy_from_slice(input);
-    Some(input.len())
+fn copy(input: &mut dyn BufRead, out: &mut [u8]) -> Option<usize> {
+    input.read_exact(out).ok()?;
+    Some(out.len() + at_hand(input).len())
 }
 
 #[cfg(feature = "zstd-c")]
-fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
-    zstd_safe::decompress(out, input).ok()
+fn zstd(input: &mut dyn BufRead, out: &mut [u8]) -> Option<usize> {
+    zstd_safe::decompress(out, at_hand(input)).ok()
 }
 
+/// One or more frames.
 #[cfg(all(feature = "zstd", not(feature = "zstd-c")))]
-fn zstd(input: &[u8], out: &mut [u8]) -> Option<usize> {
-    let mut decoder = ruzstd::decoding::FrameDecoder::new();
-    decoder.set_max_window_size(zstd_window(input) as u64);
-    decoder.decode_all(input, out).ok()
+fn zstd(input: &mut dyn BufRead, out: &mut [u8]) -> Option<usize> {
+    use std::io::Read;
+
+    use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
+    use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+    let window = zstd_window(at_hand(input));
+    let mut done = 0;
+    while !at_hand(input).is_empty() {
+        // A used decoder would reserve the whole window, where a new one grows with the output.
+        let mut decoder = FrameDecoder::new();
+        decoder.set_max_window_size(window as u64);
+        match decoder.init(&mut *input) {
+            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
+                let skipped = std::io::copy(&mut Read::take(&mut *input, length.into()), &mut std::io::sink()).ok()?;
+                if skipped < length.into() {
+                    return None;
+                }
+                continue;
+            }
+            outcome => outcome.ok()?,
+        }
+        // The decoder hands out nothing until its window is full, so a frame that is too long is stopped by counting.
+        let mut room = out.len() - done;
+        while !decoder.decode_blocks(&mut *input, BlockDecodingStrategy::UptoBytes(ZSTD_STEP)).ok()? {
+            room = room.checked_sub(ZSTD_STEP)?;
+            done += decoder.read(&mut out[done..]).ok()?;
+            if decoder.can_collect() > 0 {
+                return None;
+            }
+        }
+        done += decoder.read(&mut out[done..]).ok()?;
+        if decoder.can_collect() > 0 {
+            return None;
+        }
+    }
+    Some(done)
 }
 
 #[cfg(feature = "lz4")]
@@ -130,20 +202,27 @@ fn hadoop_lz4(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
 }
 
 #[cfg(feature = "brotli")]
-fn brotli(input: &[u8], out: &mut [u8]) -> Option<usize> {
+fn brotli(input: &mut dyn BufRead, out: &mut [u8]) -> Option<usize> {
     use brotli_decompressor::{BrotliDecompressStream, BrotliResult, BrotliState, StandardAlloc};
     let mut state =
         BrotliState::new_strict(StandardAlloc::default(), StandardAlloc::default(), StandardAlloc::default());
-    let mut unread = input.len();
     let mut room = out.len();
     let mut written = 0;
-    let result = BrotliDecompressStream(&mut unread, &mut 0, input, &mut room, &mut written, out, &mut 0, &mut state);
-    matches!(result, BrotliResult::ResultSuccess).then_some(written)
+    loop {
+        let piece = at_hand(input);
+        let len = piece.len();
+        let mut unread = len;
+        match BrotliDecompressStream(&mut unread, &mut 0, piece, &mut room, &mut written, out, &mut 0, &mut state) {
+            BrotliResult::ResultSuccess => return Some(written),
+            BrotliResult::NeedsMoreInput if unread < len => input.consume(len - unread),
+            _ => return None,
+        }
+    }
 }
 
 /// One or more members.
 #[cfg(feature = "gzip")]
-fn gzip(input: &[u8], out: &mut [u8]) -> Option<usize> {
+fn gzip(input: &mut dyn BufRead, out: &mut [u8]) -> Option<usize> {
     use std::io::Read;
     let mut decoder = flate2::bufread::MultiGzDecoder::new(input);
     decoder.read_exact(out).ok()?;
@@ -152,17 +231,47 @@ fn gzip(input: &[u8], out: &mut [u8]) -> Option<usize> {
     Some(out.len() + excess)
 }
 
-#[cfg(all(test, feature = "zstd"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
+    #[test]
+    fn input_may_come_in_pieces() {
+        let text = b"abcabcabcabcabcabcabc";
+        let mut inputs = vec![(Codec::UNCOMPRESSED, text.to_vec())];
+        inputs.push((Codec::SNAPPY, snap::raw::Encoder::new().compress_vec(text).unwrap()));
+        // What pyarrow's codecs make of the text.
+        if cfg!(feature = "gzip") {
+            inputs.push((
+                Codec::GZIP,
+                vec![31, 139, 8, 0, 0, 0, 0, 0, 2, 3, 75, 76, 74, 78, 196, 64, 0, 113, 187, 218, 43, 21, 0, 0, 0],
+            ));
+        }
+        if cfg!(feature = "brotli") {
+            inputs.push((Codec::BROTLI, vec![27, 20, 0, 0, 36, 195, 196, 198, 98, 155, 32, 208]));
+        }
+        if cfg!(feature = "zstd") && Codec::ZSTD.takes_pieces() {
+            inputs.push((Codec::ZSTD, vec![40, 181, 47, 253, 32, 21, 77, 0, 0, 24, 97, 98, 99, 1, 0, 122, 110, 8]));
+        }
+        for (codec, input) in inputs {
+            let decoded = |input: &[u8]| {
+                let mut out = [0; 21];
+                let mut pieces = std::io::BufReader::with_capacity(7, input);
+                codec.decompress(&mut pieces, input.len(), &mut out, &Budget::default()).ok().map(|()| out)
+            };
+            assert_eq!(decoded(&input), Some(*text), "{codec}");
+            assert_eq!(decoded(&input[..input.len() - 1]), None, "{codec}");
+        }
+    }
+
+    #[cfg(feature = "zstd")]
     #[test]
     fn zstd_frames_must_fill_the_page_exactly() {
         // A frame of five bytes, in one block that repeats a letter.
         let frame = |letter| [0x28, 0xb5, 0x2f, 0xfd, 0x20, 5, 5 << 3 | 3, 0, 0, letter];
         let decoded = |input: &[u8], len| {
             let mut out = vec![0; len];
-            Codec::ZSTD.decompress(input, &mut out, &Budget::default()).ok().map(|()| out)
+            Codec::ZSTD.decompress(&mut &*input, input.len(), &mut out, &Budget::default()).ok().map(|()| out)
         };
         let both = [frame(b'a'), frame(b'b')].concat();
         assert_eq!(decoded(&both, 10).unwrap(), b"aaaaabbbbb");

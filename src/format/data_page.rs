@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::dictionary::Dictionary;
 use super::encoding::rle::RleDecoder;
-use super::encoding::{Encoding, ValueDecoder, bits, cut_short};
-use super::page::{PageHeader, PageKind, PageReader};
+use super::encoding::{Encoding, ValueDecoder, bits, cut_short, plain};
+use super::page::{PageHeader, PageKind, PageReader, Pass};
 use super::schema::LeafColumn;
 use super::slots::{IN_PLACE, Slots, count_level};
 use crate::base::budget::{Budget, Buffer};
@@ -12,18 +13,22 @@ use crate::error::{Result, bail};
 
 /// The most slots that are decoded in one go.
 pub(crate) const BLOCK: usize = 4096;
+/// Byte arrays of this average length are taken to be all alike.
+const SHORT_VALUE: usize = 64;
 
 pub(crate) struct DataPage {
     leaf: LeafColumn,
     /// The decompressed page. The buffer is reused, so bytes of an earlier page may follow.
     bytes: Buffer<u8>,
+    header: Option<PageHeader>,
+    /// The bytes have been freed. The decoders hold only positions, so they go on once the page is read again.
+    is_released: bool,
     /// Slots whose definition level has not been read.
     pub left: usize,
     def: RleDecoder,
     rep: RleDecoder,
     values: ValueDecoder,
     skipped_levels: Buffer<u8>,
-    has_checksum: bool,
 }
 
 impl DataPage {
@@ -34,19 +39,53 @@ impl DataPage {
         DataPage {
             leaf,
             bytes: Buffer::new(budget),
+            header: None,
+            is_released: false,
             left: 0,
             def,
             rep,
             values,
             skipped_levels: Buffer::new(budget),
-            has_checksum: false,
         }
     }
 
-    pub fn load(&mut self, pages: &mut PageReader, header: &PageHeader) -> Result<()> {
-        let mut rest = 0..pages.read_body(header, &mut self.bytes)?;
+    pub fn heap_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn release(&mut self) {
+        self.bytes.take();
+        self.is_released = true;
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.is_released
+    }
+
+    /// The page, if it was released before its last slot.
+    pub fn unfinished(&self) -> Option<PageHeader> {
+        if self.is_released && self.left > 0 { self.header.clone() } else { None }
+    }
+
+    pub fn load(&mut self, pages: &mut PageReader, header: &PageHeader, pass: Pass) -> Result<()> {
+        let Pass::Again = pass else { return self.start(pages, header, pass) };
+        let left = self.left;
+        let def = self.def.clone();
+        let rep = self.rep.clone();
+        let values = std::mem::replace(&mut self.values, ValueDecoder::Plain(0..0));
+        self.start(pages, header, pass)?;
+        self.left = left;
+        self.def = def;
+        self.rep = rep;
+        self.values = values;
+        Ok(())
+    }
+
+    fn start(&mut self, pages: &mut PageReader, header: &PageHeader, pass: Pass) -> Result<()> {
+        let mut rest = 0..pages.read_body(header, pass, &mut self.bytes)?;
         self.left = header.slots as usize;
-        self.has_checksum = header.crc.is_some();
+        self.header = Some(header.clone());
+        self.is_released = false;
         let LeafColumn { max_def, max_rep, physical } = self.leaf;
         match header.kind {
             PageKind::DataV1 { def_encoding, rep_encoding } => {
@@ -80,13 +119,19 @@ impl DataPage {
         }
     }
 
-    pub fn has_keys(&self) -> bool {
-        matches!(self.values, ValueDecoder::Keys(_))
-    }
-
-    /// Whether a few bytes of the page can decode to many.
-    pub fn repeats_prefixes(&self) -> bool {
-        matches!(&self.values, ValueDecoder::DeltaByteArrays(arrays) if arrays.expands())
+    /// About how many of the next `wanted` slots fit in `room` bytes; at least one.
+    pub fn slots_within(&self, wanted: usize, room: usize, dictionary: &Dictionary) -> usize {
+        let fitting = match (&self.values, self.leaf.physical.width()) {
+            (ValueDecoder::Keys(_), _) => room / dictionary.widest_slot().max(1),
+            (ValueDecoder::DeltaByteArrays(arrays), _) => arrays.values_within(room),
+            // Short values are not worth a walk over their lengths.
+            (ValueDecoder::Plain(rest), None) if rest.len() > room && rest.len() / SHORT_VALUE > self.left => {
+                plain::arrays_within(&self.bytes[rest.clone()], wanted, room)
+            }
+            (ValueDecoder::Plain(rest), None) => room / (rest.len() / self.left.max(1)).max(1),
+            (_, width) => room / width.unwrap_or(1).max(1),
+        };
+        fitting.min(wanted).max(1)
     }
 
     /// The rows in a page that was just loaded, unless it starts inside one.
@@ -111,8 +156,8 @@ impl DataPage {
         check_levels(out, self.leaf.max_rep)
     }
 
-    /// Appends all of `count` slots but their repetition levels. Returns the keys among them, unchecked.
-    pub fn read<'a>(&mut self, count: usize, out: &'a mut Slots) -> Result<&'a [u32]> {
+    /// Appends all of `count` slots but their repetition levels.
+    pub fn read(&mut self, count: usize, dictionary: &Dictionary, out: &mut Slots) -> Result<()> {
         let max_def = self.leaf.max_def;
         let present = if self.skip_if_all_present(count)? {
             if !out.def.is_empty() {
@@ -129,13 +174,18 @@ impl DataPage {
         out.len += count;
         match &mut self.values {
             _ if present == 0 => {}
+            ValueDecoder::Keys(runs) if !dictionary.is_shared() => {
+                return dictionary.copy_entries(runs, &self.bytes, present, &mut out.values);
+            }
             ValueDecoder::Keys(runs) => {
                 if out.keys.is_empty() {
                     out.keys.extend_filled(IN_PLACE, out.values.len())?;
                 }
                 let keys = out.keys.extend_zeroed(present)?;
                 runs.read(&self.bytes, keys)?;
-                return Ok(keys);
+                dictionary.check_keys(keys)?;
+                out.keyed_bytes = out.keyed_bytes.saturating_add(dictionary.bytes_of(keys));
+                return Ok(());
             }
             values => {
                 values.read(&self.bytes, self.leaf.physical, present, &mut out.values)?;
@@ -147,10 +197,10 @@ impl DataPage {
         // Refuses bytes left over, since a checksum does not cover the header, where one flipped bit turns keys into plain
         // values. Pages without a checksum are spared: some of their writers pad them.
         let has_leftovers = self.left == 0 && matches!(&self.values, ValueDecoder::Plain(rest) if !rest.is_empty());
-        if has_leftovers && self.has_checksum {
+        if has_leftovers && self.header.as_ref().is_some_and(|header| header.crc.is_some()) {
             bail!(Corrupt, "a page has more bytes than its header accounts for");
         }
-        Ok(&[])
+        Ok(())
     }
 
     pub fn skip(&mut self, count: usize) -> Result<()> {

@@ -13,9 +13,9 @@
 //! PAR1
 //! ```
 //!
-//! A reader starts at the end. `footer` finds a chunk, `page` walks and decompresses its pages, `data_page` decodes one,
-//! and `reader` joins them into runs of whole rows. `writer` goes the other way. The footer, the page index and the page
-//! headers are Thrift structs, whose fields `wire` names.
+//! A reader starts at the end. `footer` finds a chunk, `page` walks and decompresses its pages, `data_page` and
+//! `dictionary` decode them, and `reader` joins them into runs of whole rows. `writer` goes the other way. The footer,
+//! the page index and the page headers are Thrift structs, whose fields `wire` names.
 //!
 //! # A column chunk as slots
 //!
@@ -36,14 +36,17 @@
 
 pub(crate) mod codec;
 mod data_page;
+mod dictionary;
 pub(crate) mod encoding;
 pub(crate) mod footer;
 pub(crate) mod index;
 pub(crate) mod known_faults;
 mod page;
+mod pieces;
 pub(crate) mod reader;
 pub(crate) mod schema;
 pub(crate) mod slots;
+mod snappy;
 mod thrift;
 mod wire;
 pub(crate) mod writer;

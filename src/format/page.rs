@@ -1,15 +1,18 @@
 //! Walks the pages of one column chunk, reading only those that are asked for.
 
+use std::io::BufRead;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::codec::Codec;
 use super::encoding::Encoding;
 use super::footer::{Chunk, Footer};
+use super::pieces::Pieces;
 use super::thrift::{Reader, required};
 use super::wire::{data_page_header, data_page_header_v2, dictionary_page_header, page_header, page_type};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
+use crate::base::share;
 use crate::base::source::ReadAt;
 use crate::error::{Result, bail, error};
 
@@ -17,6 +20,15 @@ use crate::error::{Result, bail, error};
 const HEADER_BYTES: u64 = 512;
 /// Small pages are read several at a time.
 const SMALLEST_READ: u64 = 16 << 10;
+/// A page of up to this many stored bytes is read whole under any limit.
+const ALWAYS_WHOLE: usize = 1 << 20;
+
+/// Whether a page was read before, and dropped to save memory.
+#[derive(Clone, Copy)]
+pub(crate) enum Pass {
+    First,
+    Again,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PageKind {
@@ -48,6 +60,25 @@ pub(crate) struct PageHeader {
     pub crc: Option<u32>,
 }
 
+impl PageHeader {
+    /// The bytes of the body once it is decompressed.
+    pub fn len(&self) -> usize {
+        self.uncompressed_len as usize
+    }
+
+    pub fn has_keys(&self) -> bool {
+        matches!(self.encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
+    }
+
+    fn check_crc(&self, found: impl FnOnce() -> u32) -> Result<()> {
+        if self.crc.is_some_and(|crc| crc != found()) {
+            let damage = error!(Corrupt, "the page at byte {} fails its checksum", self.offset);
+            return Err(damage.with_page_offset(self.offset));
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct PageReader {
     source: Arc<dyn ReadAt>,
     codec: Codec,
@@ -55,9 +86,11 @@ pub(crate) struct PageReader {
     /// Pages start before the chunk's end, and the last may run on to the end of the file's data.
     chunk_end: u64,
     data_end: u64,
-    /// The bytes last read, and where in the file they are. The buffer keeps its greatest length.
+    /// The bytes last read, and where in the file they are.
     window: Buffer<u8>,
     windowed: Range<u64>,
+    /// The most bytes that a buffer keeps only for the sake of later pages.
+    pub most_spare: usize,
 }
 
 impl PageReader {
@@ -70,7 +103,17 @@ impl PageReader {
             data_end: footer.data_end,
             window: Buffer::new(budget),
             windowed: 0..0,
+            most_spare: 0,
         }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.window.len()
+    }
+
+    pub fn release(&mut self) {
+        self.window.take();
+        self.windowed = 0..0;
     }
 
     /// Goes back to a header that was read before.
@@ -83,7 +126,7 @@ impl PageReader {
         if wanted.start < self.windowed.start || wanted.end > self.windowed.end {
             let end = read_ahead_to.min(self.chunk_end).max(wanted.end);
             self.windowed = 0..0;
-            self.source.read_at(wanted.start, self.window.scratch((end - wanted.start) as usize)?)?;
+            self.source.read_at(wanted.start, sized(&mut self.window, (end - wanted.start) as usize, usize::MAX)?)?;
             self.windowed = wanted.start..end;
         }
         let start = self.windowed.start;
@@ -118,34 +161,71 @@ impl PageReader {
     }
 
     /// Checks the page and decompresses it into the start of `out`. Returns its length.
-    pub fn read_body(&mut self, header: &PageHeader, out: &mut Buffer<u8>) -> Result<usize> {
+    pub fn read_body(&mut self, header: &PageHeader, pass: Pass, out: &mut Buffer<u8>) -> Result<usize> {
         let budget = self.window.budget().clone();
-        let stored_len = header.body.end - header.body.start;
-        budget.check(Limit::PageBytes, stored_len.max(header.uncompressed_len))?;
-        budget.count_stored(stored_len as usize);
-        budget.count_decoded(header.uncompressed_len as usize)?;
+        let stored_len = (header.body.end - header.body.start) as usize;
+        budget.check(Limit::PageBytes, stored_len.max(header.len()) as u64)?;
+        match pass {
+            Pass::First => {
+                budget.count_stored(stored_len);
+                budget.count_decoded(header.len())?;
+            }
+            // Counts in part: enough to end a file that would take for ever, and too little to refuse an honest one.
+            Pass::Again => budget.count_decoded(header.len() / 4)?,
+        }
         let (levels_len, codec) = match header.kind {
             PageKind::DataV2 { rep_len, def_len, is_compressed } => {
-                (rep_len + def_len, if is_compressed { self.codec } else { Codec::UNCOMPRESSED })
+                ((rep_len + def_len) as usize, if is_compressed { self.codec } else { Codec::UNCOMPRESSED })
             }
             _ => (0, self.codec),
         };
-        let read_ahead_to = (header.body.end + HEADER_BYTES).max(header.body.start + SMALLEST_READ);
-        let stored = &self.fetch(header.body.clone(), read_ahead_to)?[..stored_len as usize];
-        if header.crc.is_some_and(|crc| crc != crc32fast::hash(stored)) {
-            let damage = error!(Corrupt, "the page at byte {} fails its checksum", header.offset);
-            return Err(damage.with_page_offset(header.offset));
-        }
-        if levels_len > stored_len.min(header.uncompressed_len) {
+        if levels_len > stored_len.min(header.len()) {
             let damage = error!(Corrupt, "the page at byte {} is shorter than its levels", header.offset);
             return Err(damage.with_page_offset(header.offset));
         }
-        let (levels, values) = out.scratch(header.uncompressed_len as usize)?.split_at_mut(levels_len as usize);
-        levels.copy_from_slice(&stored[..levels.len()]);
-        let decompressed = codec.decompress(&stored[levels.len()..], values, &budget);
-        decompressed.map_err(|error| error.in_page("page", header.offset))?;
-        Ok(header.uncompressed_len as usize)
+        let most_spare = self.most_spare;
+        let mut decompress = |stored: &mut dyn BufRead| {
+            let (levels, values) = sized(out, header.len(), most_spare)?.split_at_mut(levels_len);
+            // The levels are at hand, unless the store has failed, which the caller reports.
+            let _ = stored.read_exact(levels);
+            let decompressed = codec.decompress(stored, stored_len - levels_len, values, &budget);
+            decompressed.map_err(|error| error.in_page("page", header.offset))
+        };
+        let longest_whole = (budget.share(share::PAGES) / 8).max(ALWAYS_WHOLE);
+        if stored_len > longest_whole && codec.takes_pieces() {
+            // The first piece has the levels and the codec's header.
+            let mut piece = Buffer::new(&budget);
+            piece.scratch(levels_len + longest_whole / 4)?;
+            let mut pieces = Pieces::new(&*self.source, header.body.clone(), piece);
+            let outcome = decompress(&mut pieces);
+            // A failing store or a wrong checksum is the cause of whatever the codec has found.
+            let crc = pieces.finish()?;
+            header.check_crc(|| crc)?;
+            return outcome.map(|()| header.len());
+        }
+        let shortest_read = SMALLEST_READ.min(most_spare as u64 / 2);
+        let read_ahead_to = (header.body.end + HEADER_BYTES).max(header.body.start + shortest_read);
+        let mut stored = &self.fetch(header.body.clone(), read_ahead_to)?[..stored_len];
+        header.check_crc(|| crc32fast::hash(stored))?;
+        decompress(&mut stored)?;
+        if self.window.len() > most_spare {
+            self.release();
+        }
+        Ok(header.len())
     }
+}
+
+/// The first `len` bytes of a buffer that is reused, to be overwritten.
+///
+/// One that is too short, or longer by more than `most_spare`, is freed before another is made, and never doubled.
+fn sized(buffer: &mut Buffer<u8>, len: usize, most_spare: usize) -> Result<&mut [u8]> {
+    // Later pages tend to be about as long, so a little more saves making a buffer for each.
+    let slack = (len / 16).min(64 << 10);
+    if buffer.len() < len || buffer.len() - len > most_spare.max(2 * slack) {
+        buffer.take();
+        buffer.scratch(len + slack)?;
+    }
+    Ok(&mut buffer[..len])
 }
 
 /// The fields that we use of the header of a data page, in either version, or of a dictionary page.

@@ -1,22 +1,23 @@
 //! Reads chosen rows of one column chunk as slots.
+//!
+//! A reader holds one page and its dictionary. Where that is too much to keep for every column, `park` decodes rows
+//! ahead and frees both, and they are read again once those rows are taken.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::data_page::{BLOCK, DataPage};
-use super::encoding::{Encoding, ValueDecoder};
+use super::dictionary::Dictionary;
 use super::footer::Footer;
 use super::index::{PageLocation, read_locations, usable};
-use super::page::{PageHeader, PageKind, PageReader};
+use super::page::{PageHeader, PageKind, PageReader, Pass};
 use super::schema::LeafColumn;
-use super::slots::{Slots, count_level};
+use super::slots::{Slots, Taken, count_level};
 use crate::base::budget::{Budget, Buffer};
+use crate::base::share;
 use crate::base::source::ReadAt;
 use crate::base::values::Values;
 use crate::error::{Error, Result, bail, error};
-
-/// Dictionary entries up to this long are all counted as the longest of them.
-const SHORT_ENTRY: usize = 128;
 
 pub(crate) struct ChunkReader {
     leaf: LeafColumn,
@@ -26,6 +27,7 @@ pub(crate) struct ChunkReader {
     /// Slots in the pages after the current one.
     slots_ahead: u64,
     rows: u64,
+    uncompressed_bytes: u64,
     /// The next row to start.
     position: u64,
     /// Repetition levels are decoded ahead, since only the next one tells that a row has ended.
@@ -35,12 +37,15 @@ pub(crate) struct ChunkReader {
     locations: Buffer<PageLocation>,
     /// The first page that was skipped by the page index alone, since the last page that was decoded.
     passed: Option<Passed>,
-    /// Read when a page first needs it.
-    dictionary_page: Option<PageHeader>,
-    dictionary: Option<Values>,
-    entries: EntrySizes,
+    dictionary: Dictionary,
+    /// The size of the largest dictionary to share with batches.
+    most_shared: usize,
     pending: Slots,
+    taken: Taken,
+    /// The rows of `pending` after those taken.
     pending_rows: usize,
+    /// `pending` may have many batches.
+    has_read_ahead: bool,
     /// Reading stops at the first row boundary past this many bytes.
     byte_target: usize,
 }
@@ -50,26 +55,6 @@ struct Passed {
     offset: u64,
     position: u64,
     slots_ahead: u64,
-}
-
-/// What is kept of a dictionary once it has been handed on.
-struct EntrySizes {
-    count: usize,
-    longest: usize,
-    /// Only where some entry is long.
-    lengths: Buffer<u32>,
-}
-
-impl EntrySizes {
-    /// About the bytes of the entries that the keys stand for.
-    fn bytes_of(&self, keys: &[u32]) -> usize {
-        if self.lengths.is_empty() {
-            return keys.len() * self.longest;
-        }
-        keys.iter()
-            .filter_map(|&key| self.lengths.get(key as usize))
-            .fold(0, |sum, &len| sum.saturating_add(len as usize))
-    }
 }
 
 impl ChunkReader {
@@ -92,59 +77,135 @@ impl ChunkReader {
         if will_skip && leaf.max_rep > 0 {
             locations = usable(read_locations(&**source, &chunk, rows, budget))?;
         }
-        Ok(ChunkReader {
+        let mut reader = ChunkReader {
             leaf,
             budget: budget.clone(),
             pages: PageReader::of_chunk(source, footer, &chunk, budget),
             page: DataPage::empty(leaf, budget),
             slots_ahead: chunk.slots,
             rows,
+            uncompressed_bytes: chunk.uncompressed_bytes.max(chunk.bytes.end - chunk.bytes.start).max(1),
             position: 0,
             rep: Buffer::new(budget),
             rep_used: 0,
             locations: locations.unwrap_or_else(|| Buffer::new(budget)),
             passed: None,
-            dictionary_page: None,
-            dictionary: None,
-            entries: EntrySizes { count: 0, longest: 0, lengths: Buffer::new(budget) },
+            dictionary: Dictionary::absent(leaf.physical, budget),
+            most_shared: 0,
             pending: Slots::new(leaf, budget),
+            taken: Taken::default(),
             pending_rows: 0,
+            has_read_ahead: false,
             byte_target,
-        })
+        };
+        reader.share_memory_among(1);
+        Ok(reader)
+    }
+
+    /// The size of the decompressed chunk by the footer, which may be wrong. It is never zero.
+    pub fn uncompressed_bytes(&self) -> u64 {
+        self.uncompressed_bytes
+    }
+
+    /// Says how many chunks are read in step, this one included.
+    pub fn share_memory_among(&mut self, chunks: usize) {
+        let pages = self.budget.share(share::PAGES);
+        // Shared dictionaries cannot be freed at will, so all together get only half.
+        self.most_shared = pages / 2 / chunks.max(4);
+        self.pages.most_spare = pages / 8 / chunks.max(8);
     }
 
     /// Decodes further rows of `ranges`, which ascend, until `wanted` are pending or they exceed the byte target.
-    /// Returns how many are pending.
+    /// Returns how many can be taken as one batch.
     pub fn fill(&mut self, ranges: &[Range<u64>], wanted: usize) -> Result<usize> {
+        self.decode(ranges, wanted)?;
+        let batches = if self.has_read_ahead { self.pending_bytes() / self.byte_target.max(1) } else { 1 };
+        Ok(self.pending_rows.div_ceil(batches.max(1)).min(wanted))
+    }
+
+    fn decode(&mut self, ranges: &[Range<u64>], wanted: usize) -> Result<()> {
         let first = ranges.partition_point(|range| range.end <= self.position);
         for range in &ranges[first..] {
             if self.pending_rows >= wanted || self.is_full() {
                 break;
+            }
+            if self.taken.slots > 0 {
+                self.compact()?;
+            }
+            if let Some(header) = self.page.unfinished() {
+                self.load(&header, Pass::Again)?;
             }
             self.advance(range.start.saturating_sub(self.position), false)?;
             let before = self.position;
             self.advance((range.end - before).min((wanted - self.pending_rows) as u64), true)?;
             self.pending_rows += (self.position - before) as usize;
         }
-        Ok(self.pending_rows)
+        Ok(())
+    }
+
+    /// The bytes held in pages and the dictionary.
+    pub fn page_bytes(&self) -> usize {
+        self.page.heap_bytes() + self.pages.heap_bytes() + self.dictionary.heap_bytes()
+    }
+
+    /// Frees the pages, after decoding until `rows` rows of `ranges` or about `bytes` are pending.
+    pub fn park(&mut self, ranges: &[Range<u64>], rows: usize, bytes: usize) -> Result<()> {
+        if self.page.is_released() {
+            return Ok(());
+        }
+        let byte_target = std::mem::replace(&mut self.byte_target, bytes);
+        self.decode(ranges, rows)?;
+        self.byte_target = byte_target;
+        self.has_read_ahead = true;
+        self.page.release();
+        self.pages.release();
+        self.dictionary.release();
+        // Buffers have grown by doubling, and these stay for long.
+        self.compact()
     }
 
     /// Removes the first `rows` pending rows.
     pub fn take(&mut self, rows: usize) -> Result<Slots> {
         self.pending_rows -= rows;
-        if self.pending_rows == 0 {
-            return Ok(std::mem::replace(&mut self.pending, Slots::new(self.leaf, &self.budget)));
+        if self.pending_rows > 0 {
+            return self.copy_rows(rows);
         }
-        self.pending.take_front(rows, self.leaf.max_def, |keys| self.entries.bytes_of(keys))
+        if self.taken.slots > 0 {
+            self.pending = self.copy_rows(rows)?;
+            self.taken = Taken::default();
+        }
+        self.has_read_ahead = false;
+        Ok(std::mem::replace(&mut self.pending, Slots::new(self.leaf, &self.budget)))
     }
 
-    /// Hands over the dictionary, only once. It is ready before the first slots that have keys.
+    fn copy_rows(&mut self, rows: usize) -> Result<Slots> {
+        self.pending.copy_rows(&mut self.taken, rows, self.leaf.max_def, |keys| self.dictionary.bytes_of(keys))
+    }
+
+    /// Drops the rows that were taken, and all spare capacity.
+    fn compact(&mut self) -> Result<()> {
+        self.pending = self.copy_rows(self.pending_rows)?;
+        self.taken = Taken::default();
+        Ok(())
+    }
+
+    /// Hands over a shared dictionary that has been read since the last call. It is ready before the first slots that
+    /// have keys.
     pub fn take_dictionary(&mut self) -> Option<Values> {
-        self.dictionary.take()
+        self.dictionary.take_shared()
+    }
+
+    /// Whether later slots may have keys into the dictionary that was handed over.
+    pub fn needs_dictionary(&self) -> bool {
+        self.dictionary.is_loaded() || !self.pending.keys.is_empty()
+    }
+
+    fn pending_bytes(&self) -> usize {
+        self.pending.heap_bytes().saturating_sub(self.taken.bytes)
     }
 
     fn is_full(&self) -> bool {
-        self.pending.heap_bytes() > self.byte_target
+        self.pending_bytes() > self.byte_target
     }
 
     /// Keeps or skips up to `rows` rows; fewer only if those kept exceed the byte target.
@@ -162,9 +223,9 @@ impl ChunkReader {
                 self.next_page(if keep { self.position } else { end })?;
                 continue;
             }
-            let count = (end - self.position).min(self.page.left.min(self.step(keep)) as u64);
-            self.consume(count as usize, keep)?;
-            self.position += count;
+            let count = self.step((end - self.position).min(self.page.left as u64) as usize, keep);
+            self.consume(count, keep)?;
+            self.position += count as u64;
             if keep && self.is_full() {
                 break;
             }
@@ -186,7 +247,7 @@ impl ChunkReader {
                 self.refill_rep()?;
             }
             let ahead = &self.rep[self.rep_used..];
-            let (count, started) = take_rows(&ahead[..ahead.len().min(self.step(keep))], end - self.position);
+            let (count, started) = take_rows(&ahead[..self.step(ahead.len(), keep)], end - self.position);
             if count == 0 {
                 break;
             }
@@ -215,15 +276,14 @@ impl ChunkReader {
         self.page.read_rep(self.rep.extend_zeroed(self.page.left.min(BLOCK))?)
     }
 
-    /// How many slots can be taken before their size is looked at again.
-    fn step(&self, keep: bool) -> usize {
-        if keep && self.page.has_keys() {
-            (self.byte_target / self.entries.longest.max(1)).clamp(1, BLOCK)
-        } else if keep && self.page.repeats_prefixes() {
-            32
-        } else {
-            BLOCK
+    /// How many of the next `slots` can be taken before their size is looked at again.
+    fn step(&self, slots: usize, keep: bool) -> usize {
+        if !keep {
+            return slots.min(BLOCK);
         }
+        // Past the target a row is being finished, which must not go slot by slot.
+        let room = self.byte_target.checked_sub(self.pending_bytes()).unwrap_or(self.byte_target);
+        self.page.slots_within(slots.min(BLOCK), room, &self.dictionary)
     }
 
     fn consume(&mut self, count: usize, keep: bool) -> Result<()> {
@@ -232,15 +292,7 @@ impl ChunkReader {
             self.budget.count_decoded(count)?;
             return self.page.skip(count);
         }
-        let keys = self.page.read(count, &mut self.pending)?;
-        // Looks for a key past the dictionary. The sign bits are flipped, since only signed comparisons vectorise everywhere.
-        let limit = (self.entries.count as i32) ^ i32::MIN;
-        if keys.iter().fold(0, |found, &key| found | -i32::from((key as i32) ^ i32::MIN >= limit)) != 0 {
-            bail!(Corrupt, "a key points past the dictionary's {} entries", self.entries.count);
-        }
-        let bytes = self.entries.bytes_of(keys);
-        self.pending.keyed_bytes = self.pending.keyed_bytes.saturating_add(bytes);
-        Ok(())
+        self.page.read(count, &self.dictionary, &mut self.pending)
     }
 
     /// Moves on by one page. A data page that ends at or before the row `skip_to` is passed without being read.
@@ -251,11 +303,7 @@ impl ChunkReader {
         self.budget.check_cancelled()?;
         let header = self.pages.next_header()?;
         match header.kind {
-            PageKind::Dictionary if self.dictionary_page.is_some() || self.entries.count > 0 => {
-                let damage = error!(Corrupt, "the column has a second dictionary at byte {}", header.offset);
-                return Err(damage.with_page_offset(header.offset));
-            }
-            PageKind::Dictionary => self.dictionary_page = Some(header),
+            PageKind::Dictionary => self.dictionary.announce(header, self.most_shared)?,
             _ if header.slots == 0 => {}
             _ => {
                 self.slots_ahead =
@@ -263,7 +311,7 @@ impl ChunkReader {
                 if self.leaf.max_rep == 0 && self.position + header.slots <= skip_to {
                     self.position += header.slots;
                 } else if self.locations.is_empty() {
-                    self.load(&header)?;
+                    self.load(&header, Pass::First)?;
                 } else {
                     self.enter_indexed(&header, skip_to)?;
                 }
@@ -284,7 +332,7 @@ impl ChunkReader {
             self.position += rows;
             return Ok(());
         }
-        self.load(header)?;
+        self.load(header, Pass::First)?;
         let passed = self.passed.take();
         if self.page.whole_rows()? == Some(rows) {
             return Ok(());
@@ -299,37 +347,13 @@ impl ChunkReader {
         Ok(())
     }
 
-    fn load(&mut self, header: &PageHeader) -> Result<()> {
-        if matches!(header.encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
-            && let Some(dictionary) = self.dictionary_page.take()
-        {
-            self.load_dictionary(&dictionary)?;
+    fn load(&mut self, header: &PageHeader, pass: Pass) -> Result<()> {
+        if header.has_keys() {
+            self.dictionary.load(&mut self.pages)?;
+        } else {
+            self.dictionary.leave();
         }
-        self.page.load(&mut self.pages, header)
-    }
-
-    fn load_dictionary(&mut self, header: &PageHeader) -> Result<()> {
-        if !matches!(header.encoding, Encoding::PLAIN | Encoding::PLAIN_DICTIONARY) {
-            bail!(Unsupported, "a dictionary with the encoding {} is not supported", header.encoding);
-        }
-        let physical = self.leaf.physical;
-        let count = header.slots as usize;
-        let mut bytes = Buffer::new(&self.budget);
-        let mut values = physical.empty_values(&self.budget);
-        let len = self.pages.read_body(header, &mut bytes)?;
-        if count > 0 {
-            let mut decoder = ValueDecoder::new(&bytes, 0..len, Encoding::PLAIN, physical, &self.budget)?;
-            decoder.read(&bytes, physical, count, &mut values)?;
-        }
-        self.entries.count = count;
-        if let Some(entries) = values.byte_view() {
-            self.entries.longest = entries.iter().map(<[u8]>::len).max().unwrap_or(0);
-            if self.entries.longest > SHORT_ENTRY {
-                self.entries.lengths.extend(entries.iter().map(|entry| entry.len() as u32))?;
-            }
-        }
-        self.dictionary = Some(values);
-        Ok(())
+        self.page.load(&mut self.pages, header, pass)
     }
 }
 

@@ -24,6 +24,15 @@ pub(crate) struct Slots {
 /// Stands for the next of the values in place, where a chunk has given up its dictionary midway.
 pub(crate) const IN_PLACE: u32 = u32::MAX;
 
+/// How much of some slots has been copied out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Taken {
+    pub slots: usize,
+    pub bytes: usize,
+    present: usize,
+    in_place: usize,
+}
+
 impl Slots {
     pub fn new(leaf: LeafColumn, budget: &Budget) -> Self {
         let def = Buffer::new(budget);
@@ -38,19 +47,34 @@ impl Slots {
             .saturating_add(self.keyed_bytes)
     }
 
-    /// Removes and returns the first `rows` rows, which must be fewer than all. `weigh` gives the bytes that keys stand for.
-    pub fn take_front(&mut self, rows: usize, max_def: u8, weigh: impl Fn(&[u32]) -> usize) -> Result<Slots> {
-        let mut row_starts = self.rep.iter().enumerate().filter(|(_, rep)| **rep == 0);
-        let len = row_starts.nth(rows).map_or(rows, |(slot, _)| slot);
-        let def = self.def.take_front(len)?;
-        let rep = self.rep.take_front(len)?;
+    /// Copies the `rows` rows after those taken. `weigh` gives the bytes that keys stand for.
+    pub fn copy_rows(
+        &self,
+        taken: &mut Taken,
+        rows: usize,
+        max_def: u8,
+        weigh: impl Fn(&[u32]) -> usize,
+    ) -> Result<Slots> {
+        let mut len = rows;
+        if !self.rep.is_empty() {
+            let mut row_starts = self.rep[taken.slots..].iter().enumerate().filter(|(_, rep)| **rep == 0);
+            len = row_starts.nth(rows).map_or(self.len - taken.slots, |(slot, _)| slot);
+        }
+        let def = self.def.copy_of(taken.slots..taken.slots + len)?;
+        let rep = self.rep.copy_of(taken.slots..taken.slots + len)?;
         let present = if def.is_empty() { len } else { count_level(&def, max_def) };
-        let keys = self.keys.take_front(present)?;
+        let mut keys = self.keys.copy_of(taken.present..taken.present + present)?;
         let in_place = if keys.is_empty() { present } else { keys.iter().filter(|key| **key == IN_PLACE).count() };
-        let keyed_bytes = weigh(&keys);
-        self.len -= len;
-        self.keyed_bytes = self.keyed_bytes.saturating_sub(keyed_bytes);
-        Ok(Slots { len, def, rep, values: self.values.take_front(in_place)?, keys, keyed_bytes })
+        if in_place == present {
+            keys.take();
+        }
+        let values = self.values.copy_of(taken.in_place..taken.in_place + in_place)?;
+        let copy = Slots { len, def, rep, values, keyed_bytes: weigh(&keys), keys };
+        taken.slots += len;
+        taken.bytes = taken.bytes.saturating_add(copy.heap_bytes());
+        taken.present += present;
+        taken.in_place += in_place;
+        Ok(copy)
     }
 }
 

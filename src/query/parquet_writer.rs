@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, Charge};
 use crate::dremel::calendar::Calendar;
 use crate::dremel::convert::Conversion;
 use crate::dremel::layout::{Layout, LeafPath};
@@ -13,6 +13,7 @@ use crate::format::writer::extremes::Extremes;
 use crate::format::writer::file::{FileLayout, Sink};
 use crate::sys::parallel::Workers;
 use crate::value::batch::Batch;
+use crate::value::column::{Column, Entries};
 use crate::value::owned::Value;
 use crate::value::types::DataType;
 
@@ -22,6 +23,10 @@ const ROW_GROUP_BYTES: usize = 64 << 20;
 const WAITING_BYTES: usize = 8 << 20;
 /// Less than this is encoded on the caller's thread.
 const PARALLEL_BYTES: usize = 256 << 10;
+/// A dictionary may take this much however many leaves there are.
+const SMALL_DICTIONARY: usize = 4 << 10;
+/// What each leaf takes outside buffers: its writer or its summary, and places in a few lists.
+const BYTES_PER_LEAF: usize = size_of::<LeafWriter>() + 256;
 
 /// Writes one file. Each call that may produce bytes is given the sink for them, which must be the same every time.
 pub(crate) struct ParquetWriter {
@@ -30,12 +35,19 @@ pub(crate) struct ParquetWriter {
     budget: Budget,
     threads: usize,
     memory: usize,
+    /// Row groups are closed at about this size, and pages are a part of it.
+    most_group_bytes: usize,
     waiting: Vec<Batch>,
     waiting_bytes: usize,
+    /// The size of the dictionaries that the waiting batches keep alive.
+    pinned_bytes: usize,
     /// The open row group: empty, or a writer for each leaf.
     leaves: Vec<LeafWriter>,
+    leaves_charge: Charge,
     group_rows: u64,
+    /// The size that the open row group would have in the file, and the memory that it takes.
     group_bytes: usize,
+    group_memory: usize,
     rows: u64,
 }
 
@@ -66,13 +78,22 @@ impl ParquetWriter {
             budget: workers.budget.clone(),
             threads: workers.threads,
             memory,
+            most_group_bytes: memory / 2,
             waiting: Vec::new(),
             waiting_bytes: 0,
+            pinned_bytes: 0,
             leaves: Vec::new(),
+            leaves_charge: Charge::new(workers.budget),
             group_rows: 0,
             group_bytes: 0,
+            group_memory: 0,
             rows: 0,
         }
+    }
+
+    /// Keeps row groups below about this size, whatever the memory.
+    pub fn with_row_groups_of(self, bytes: usize) -> Self {
+        ParquetWriter { most_group_bytes: self.most_group_bytes.min(bytes), ..self }
     }
 
     /// About the size that the file would have if it ended here.
@@ -84,31 +105,66 @@ impl ParquetWriter {
     pub fn write(&mut self, batch: Batch, sink: Sink) -> Result<()> {
         self.group_rows += batch.len as u64;
         self.waiting_bytes += batch.heap_bytes();
+        let last = self.waiting.last().map_or(&[][..], |last| &last.columns);
+        self.pinned_bytes += new_dictionary_bytes(&batch.columns, last);
         self.waiting.push(batch);
-        if self.waiting_bytes >= WAITING_BYTES.min(self.memory / 8) || self.group_rows >= ROW_GROUP_ROWS {
+        let has_enough = self.waiting_bytes >= WAITING_BYTES.min(self.most_group_bytes / 4);
+        let pins_too_much = self.waiting.len() > 1 && self.pinned_bytes >= self.memory / 4;
+        if has_enough || pins_too_much || self.group_rows >= ROW_GROUP_ROWS {
             self.encode_waiting()?;
         }
-        if self.group_rows >= ROW_GROUP_ROWS || self.group_bytes >= ROW_GROUP_BYTES.min(self.memory / 2) {
+        if self.is_group_full() {
             self.end_row_group(sink)?;
         }
         Ok(())
     }
 
-    fn encode_waiting(&mut self) -> Result<()> {
+    fn is_group_full(&self) -> bool {
+        // The bare state of very many leaves may fill the memory, and row groups of a few rows would only add to it.
+        let is_short_of_memory = self.group_memory >= self.memory && self.group_bytes >= self.memory / 8;
+        is_short_of_memory
+            || self.group_rows >= ROW_GROUP_ROWS
+            || self.group_bytes >= ROW_GROUP_BYTES.min(self.most_group_bytes)
+    }
+
+    fn open_leaves(&mut self) -> Result<()> {
         let paths = &self.layout.leaves;
-        if self.leaves.is_empty() {
-            let share = self.memory / paths.len() * 2;
-            self.leaves = paths.iter().map(|path| LeafWriter::new(path, share, &self.budget)).collect::<Result<_>>()?;
+        let page_bytes = self.most_group_bytes / 2 / paths.len();
+        self.leaves_charge.set(paths.len() * BYTES_PER_LEAF)?;
+        self.leaves.reserve_exact(paths.len());
+        for path in paths {
+            self.leaves.push(LeafWriter::new(path, page_bytes, &self.budget)?);
         }
+        Ok(())
+    }
+
+    /// Divides half the memory among the open dictionaries. Those that have grown get more, since most stay small.
+    fn limit_dictionaries(&mut self) {
+        let all = self.memory / 2;
+        let least = all / 4 / self.leaves.len() + 1;
+        let weight = |leaf: &LeafWriter| (leaf.chunk.dictionary_bytes() + least) as f64;
+        let total: f64 = self.leaves.iter().map(weight).sum();
+        for leaf in &mut self.leaves {
+            let part = (all as f64 * weight(leaf) / total) as usize;
+            leaf.chunk.limit_dictionary(part.max(SMALL_DICTIONARY));
+        }
+    }
+
+    fn encode_waiting(&mut self) -> Result<()> {
+        if self.leaves.is_empty() {
+            self.open_leaves()?;
+        }
+        self.limit_dictionaries();
         let threads = if std::mem::take(&mut self.waiting_bytes) < PARALLEL_BYTES { 1 } else { self.threads };
         let batches = std::mem::take(&mut self.waiting);
+        self.pinned_bytes = 0;
         // The largest column goes first, so that no thread is left to finish it alone.
-        let mut work: Vec<_> = self.leaves.iter_mut().zip(paths).collect();
-        work.sort_by_key(|(leaf, _)| std::cmp::Reverse(leaf.encoded_len()));
-        let encode =
-            |(leaf, path): (&mut LeafWriter, &LeafPath)| batches.iter().try_for_each(|batch| leaf.write(path, batch));
+        let mut work: Vec<_> = self.leaves.iter_mut().zip(&self.layout.leaves).collect();
+        work.sort_by_key(|(leaf, _)| std::cmp::Reverse(leaf.chunk.encoded_len()));
+        let encode = |(leaf, path): (&mut LeafWriter, &LeafPath)| leaf.write(path, &batches, &self.budget);
         Workers::new(threads, &self.budget).for_each(work.into_iter(), encode)?;
-        self.group_bytes = self.leaves.iter().map(LeafWriter::encoded_len).sum();
+        self.group_bytes = self.leaves.iter().map(|leaf| leaf.chunk.encoded_len()).sum();
+        self.group_memory = self.leaves.iter().map(|leaf| leaf.chunk.heap_bytes()).sum();
         self.budget.check_cancelled()
     }
 
@@ -118,30 +174,64 @@ impl ParquetWriter {
             return Ok(());
         }
         self.encode_waiting()?;
-        let chunks = self.leaves.drain(..).map(LeafWriter::finish).collect::<Result<_>>()?;
+        let chunks = self.leaves.drain(..).map(|leaf| leaf.chunk.finish()).collect::<Result<_>>()?;
         self.file.write_row_group(self.group_rows, chunks, sink)?;
         self.rows += std::mem::take(&mut self.group_rows);
         self.group_bytes = 0;
+        self.group_memory = 0;
         Ok(())
     }
 
     pub fn finish(mut self, sink: Sink) -> Result<WrittenFile> {
         self.end_row_group(sink)?;
+        self.leaves_charge.set(self.layout.leaves.len() * BYTES_PER_LEAF)?;
+        self.leaves = Vec::new();
         let (size, extremes) = self.file.finish(sink)?;
-        let columns =
-            self.layout.leaves.iter().zip(extremes).filter_map(|(path, found)| summarize(path, found, &self.budget));
+        let columns = self
+            .layout
+            .leaves
+            .iter()
+            .zip(extremes.iter())
+            .filter_map(|(path, found)| summarize(path, found, &self.budget));
         Ok(WrittenFile { size, rows: self.rows, columns: columns.collect() })
     }
 }
 
-fn summarize(leaf: &LeafPath, extremes: Extremes, budget: &Budget) -> Option<ColumnSummary> {
+/// The size of the dictionaries in `columns` that are not also in the same place in `earlier`.
+fn new_dictionary_bytes(columns: &[Column], earlier: &[Column]) -> usize {
+    let mut bytes = 0;
+    for (place, column) in columns.iter().enumerate() {
+        let earlier = earlier.get(place).map(|earlier| &earlier.entries);
+        bytes += match &*column.entries {
+            _ if earlier.is_some_and(|earlier| Arc::ptr_eq(earlier, &column.entries)) => 0,
+            Entries::Leaf(leaf) if leaf.is_dictionary => leaf.values.heap_bytes(),
+            entries => {
+                let earlier = earlier.map(|earlier| children(earlier)).unwrap_or_default();
+                children(entries).into_iter().zip(earlier).map(|(now, then)| new_dictionary_bytes(now, then)).sum()
+            }
+        };
+    }
+    bytes
+}
+
+/// The columns one level down. They come in two slices, since a map's are not side by side.
+fn children(entries: &Entries) -> [&[Column]; 2] {
+    match entries {
+        Entries::Absent | Entries::Leaf(_) => [&[], &[]],
+        Entries::Struct(fields) => [fields, &[]],
+        Entries::List { items, .. } => [std::slice::from_ref(items), &[]],
+        Entries::Map { keys, values, .. } => [std::slice::from_ref(keys), std::slice::from_ref(values)],
+    }
+}
+
+fn summarize(leaf: &LeafPath, extremes: &Extremes, budget: &Budget) -> Option<ColumnSummary> {
     if leaf.column.max_rep > 0 || leaf.is_in_variant || leaf.data_type == DataType::Void {
         return None;
     }
     let conversion =
         Conversion::new(leaf.column.physical, leaf.annotation, &leaf.data_type, Calendar::Proleptic).ok()?;
-    let min = extremes.min.and_then(|bytes| statistics::bound(&bytes, &conversion, budget));
-    let max = extremes.max.and_then(|bytes| statistics::bound(&bytes, &conversion, budget));
+    let min = extremes.min.as_ref().and_then(|bytes| statistics::bound(bytes, &conversion, budget));
+    let max = extremes.max.as_ref().and_then(|bytes| statistics::bound(bytes, &conversion, budget));
     let path = leaf.steps.iter().map(|step| step.child).collect();
     Some(ColumnSummary { path, min, max, nulls: extremes.nulls, has_nan: extremes.nans > 0 })
 }

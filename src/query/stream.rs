@@ -108,6 +108,7 @@ impl RowStream {
         let reader = &self.file.reader;
         let candidates = match (&mut self.probe, &self.file.filter) {
             (Some(probe), Some((test, shape))) => {
+                self.output.alternate_with(probe);
                 let candidates = test.candidate_rows(reader, shape, self.group, rows)?;
                 probe.select(&candidates)?;
                 candidates
@@ -167,7 +168,9 @@ impl RowStream {
         let budget = self.file.reader.budget().clone();
         let mut survivors = Buffer::new(&budget);
         let mut tested = 0;
-        while (survivors.len() as u64) < self.file.batch_rows.min(ENOUGH_SURVIVORS as u64) && tested < MOST_TESTED {
+        let rereads = self.output.rereads_pages();
+        let enough = if rereads { MOST_TESTED as u64 } else { self.file.batch_rows.min(ENOUGH_SURVIVORS as u64) };
+        while (survivors.len() as u64) < enough && tested < MOST_TESTED {
             match self.test_rows(&mut survivors)? {
                 0 => break,
                 count => tested += count,

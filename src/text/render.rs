@@ -13,12 +13,15 @@ use crate::value::column::{Column, Entries, Keys, Leaf, NULL, item_range};
 use crate::value::text::plain::{self, AnyValue, WHOLE};
 use crate::value::text::scalar;
 use crate::value::types::{DataType, Schema};
+use crate::value::variant::decode::json_bytes;
 use crate::value::view::{self, ValueRef};
 
 /// A dictionary of up to this many entries stays in the nearest cache, so its texts are not gathered.
 const FEW_ENTRIES: usize = 512;
 /// The most entries to fetch ahead. More would leave the cache again before they are written.
 const MOST_FETCHED: usize = 1 << 16;
+/// The most bytes that one byte of a value becomes, as in `\u0000`.
+const LONGEST_ESCAPE: usize = 6;
 
 /// A way to write rows as lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,11 +57,12 @@ pub(crate) struct Text {
     charge: Charge,
     /// A nested value's JSON on its way into a delimited field.
     nested: Vec<u8>,
+    nested_charge: Charge,
 }
 
 impl Text {
     pub fn new(budget: &Budget) -> Self {
-        Text { bytes: Vec::new(), charge: Charge::new(budget), nested: Vec::new() }
+        Text { bytes: Vec::new(), charge: Charge::new(budget), nested: Vec::new(), nested_charge: Charge::new(budget) }
     }
 
     /// Appends what comes before the first row.
@@ -86,7 +90,7 @@ impl Text {
     pub fn write_rows(&mut self, batch: &Batch, style: Style) -> Result<()> {
         let budget = self.charge.budget().clone();
         let fields = members(&batch.schema, &batch.columns, batch.len, style, &budget)?;
-        let Text { bytes: out, charge, nested } = self;
+        let Text { bytes: out, charge, nested, nested_charge } = self;
         let end = Literal::new(match style {
             Style::Json if fields.is_empty() => b"{}\n",
             Style::Json => b"}\n",
@@ -99,10 +103,14 @@ impl Text {
                     NULL if style == Style::Json => out.extend_from_slice(b"null"),
                     NULL => {}
                     key if printer.write_scalar(out, row, key as usize) => {}
-                    key if style == Style::Json => printer.write_nested(out, key as usize, charge)?,
+                    key if style == Style::Json || printer.is_scalar() => {
+                        printer.write_charged(out, key as usize, charge)?;
+                    }
                     key => {
                         nested.clear();
-                        printer.write_nested(nested, key as usize, charge)?;
+                        printer.write_charged(nested, key as usize, nested_charge)?;
+                        cover(nested_charge, nested)?;
+                        style.make_room_for(out, nested, charge)?;
                         style.write_text(out, nested);
                     }
                 }
@@ -120,7 +128,40 @@ fn cover(charge: &mut Charge, out: &Vec<u8>) -> Result<()> {
     if out.capacity() > charge.bytes() { charge.set(out.capacity()) } else { Ok(()) }
 }
 
+/// Whether a value of `len` bytes fits in what `out` has to spare, however it is escaped.
+#[inline(always)]
+fn surely_fits(out: &Vec<u8>, len: usize) -> bool {
+    len.saturating_mul(LONGEST_ESCAPE) <= out.capacity() - out.len()
+}
+
+/// Charges and then reserves `len` more bytes. A large text grows gently, so that slack does not use up the budget.
+fn make_room(out: &mut Vec<u8>, len: usize, charge: &mut Charge) -> Result<()> {
+    // The rest of the line should fit too, or the vector would double for it.
+    let needed = out.len().saturating_add(len).saturating_add(len / 32 + 256);
+    if needed <= out.capacity() {
+        return Ok(());
+    }
+    let step = if out.capacity() < 8 << 20 { out.capacity() } else { out.capacity() / 4 };
+    let capacity = needed.max(out.capacity() + step);
+    charge.set(capacity)?;
+    out.reserve_exact(capacity - out.len());
+    Ok(())
+}
+
 impl Style {
+    /// Makes room for the text with its escapes.
+    fn make_room_for(self, out: &mut Vec<u8>, text: &[u8], charge: &mut Charge) -> Result<()> {
+        if surely_fits(out, text.len()) {
+            return Ok(());
+        }
+        let added = |byte: &u8| match (self, byte) {
+            (_, b'"') | (Style::Json, b'\\' | b'\n' | b'\r' | b'\t') => 1,
+            (Style::Json, ..0x20) => LONGEST_ESCAPE - 1,
+            _ => 0,
+        };
+        make_room(out, text.len().saturating_add(text.iter().map(added).sum()), charge)
+    }
+
     fn delimiter(self) -> u8 {
         if self == Style::Tsv { b'\t' } else { b',' }
     }
@@ -296,7 +337,11 @@ impl<'a> ColumnPrinter<'a> {
         self.keys.get(row)
     }
 
-    /// Returns false, having written nothing, if the column is nested.
+    fn is_scalar(&self) -> bool {
+        !matches!(self.form, Form::Struct(_) | Form::List(..) | Form::Map(..) | Form::Variant(_))
+    }
+
+    /// Returns false, having written nothing, if the value is nested or may not fit. `write_charged` takes those.
     #[inline(always)]
     fn write_scalar(&self, out: &mut Vec<u8>, row: usize, key: usize) -> bool {
         match &self.form {
@@ -304,6 +349,9 @@ impl<'a> ColumnPrinter<'a> {
             Form::Gathered(rows) => rows[row].write(out),
             Form::Rendered(entries) => {
                 let range = item_range(entries.offsets, key);
+                if range.len() > out.capacity() - out.len() {
+                    return false;
+                }
                 append_short::<32>(out, &entries.data[range.start..], range.len());
             }
             Form::Int32(values) => scalar::write_integer(out, values[key].into()),
@@ -317,6 +365,9 @@ impl<'a> ColumnPrinter<'a> {
             }
             Form::Text(texts, special) => {
                 let range = item_range(texts.offsets, key);
+                if !surely_fits(out, range.len()) {
+                    return false;
+                }
                 let is_marked = |block: usize| special.get(block / 64).is_none_or(|bits| bits >> (block % 64) & 1 == 1);
                 let text = &texts.data[range.clone()];
                 let is_blank = is_blank(text);
@@ -327,7 +378,10 @@ impl<'a> ColumnPrinter<'a> {
                     self.style.write_word(out, |out| append_short::<64>(out, &texts.data[range.start..], text.len()));
                 }
             }
-            Form::Other(values) => self.write_other(out, view::scalar(values, key, self.data_type)),
+            Form::Other(values) => match view::scalar(values, key, self.data_type) {
+                ValueRef::Binary(bytes) if !surely_fits(out, bytes.len()) => return false,
+                value => self.write_other(out, value),
+            },
             Form::Struct(_) | Form::List(..) | Form::Map(..) | Form::Variant(_) => return false,
         }
         true
@@ -354,13 +408,34 @@ impl<'a> ColumnPrinter<'a> {
         match self.key(row) {
             NULL => out.extend_from_slice(b"null"),
             key if self.write_scalar(out, row, key as usize) => {}
-            key => self.write_nested(out, key as usize, charge)?,
+            key => self.write_charged(out, key as usize, charge)?,
         }
         Ok(())
     }
 
-    fn write_nested(&self, out: &mut Vec<u8>, key: usize, charge: &mut Charge) -> Result<()> {
+    /// Writes what `write_scalar` has left: a nested value as JSON, or a long one after its room is charged.
+    fn write_charged(&self, out: &mut Vec<u8>, key: usize, charge: &mut Charge) -> Result<()> {
         match &self.form {
+            Form::Rendered(entries) => {
+                let text = &entries.data[item_range(entries.offsets, key)];
+                make_room(out, text.len(), charge)?;
+                out.extend_from_slice(text);
+            }
+            Form::Text(texts, _) => {
+                let text = &texts.data[item_range(texts.offsets, key)];
+                self.style.make_room_for(out, text, charge)?;
+                if self.style == Style::Json && !self.style.has_special(text) {
+                    writer::quoted(out, |out| out.extend_from_slice(text));
+                } else {
+                    self.style.write_text(out, text);
+                }
+            }
+            Form::Other(values) => {
+                if let value @ ValueRef::Binary(bytes) = view::scalar(values, key, self.data_type) {
+                    make_room(out, bytes.len().div_ceil(3) * 4, charge)?;
+                    self.write_other(out, value);
+                }
+            }
             Form::Struct(fields) => {
                 for (before, printer) in fields {
                     before.write(out);
@@ -387,6 +462,11 @@ impl<'a> ColumnPrinter<'a> {
             }
             Form::Variant(entries) => {
                 if let ValueRef::Variant(variant) = view::nested(entries, key, self.data_type) {
+                    // Measuring is a second walk, so it is spared where the JSON cannot be long.
+                    let [metadata, value] = variant.parts();
+                    if (metadata.len() + 16).saturating_mul(value.len()) > 1 << 18 {
+                        make_room(out, json_bytes(metadata, value), charge)?;
+                    }
                     variant.write_json(out);
                 }
             }
@@ -475,6 +555,7 @@ fn rendered<'a>(
     leaf.memo::<Rendered>()?.get(uses, entries, style, &|| {
         let form = Form::of_scalars(&leaf.values, data_type, style, entries);
         let printer = ColumnPrinter { keys: &Keys::Identity(entries), style, data_type, form };
-        Texts::new(entries, &|out, key| _ = printer.write_scalar(out, key, key), budget).ok()
+        let write = |out: &mut Vec<u8>, key, charge: &mut Charge| printer.write_json(out, key, charge);
+        Texts::new(entries, &write, budget).ok()
     })
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::render::Style;
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::values::ByteArrays;
 use crate::error::Result;
 use crate::value::column::Memo;
@@ -37,6 +37,9 @@ impl Short {
     }
 }
 
+/// Appends the text of one entry, and charges what that takes.
+type WriteEntry<'a> = &'a dyn Fn(&mut Vec<u8>, usize, &mut Charge) -> Result<()>;
+
 #[derive(Debug)]
 pub(super) enum Texts {
     Short(Buffer<Short>),
@@ -46,12 +49,13 @@ pub(super) enum Texts {
 
 impl Texts {
     /// Writes each entry once. They are kept in the short form until one does not fit it.
-    pub fn new(entries: usize, write: &dyn Fn(&mut Vec<u8>, usize), budget: &Budget) -> Result<Texts> {
+    pub fn new(entries: usize, write: WriteEntry, budget: &Budget) -> Result<Texts> {
         let mut texts = Texts::Short(Buffer::with_capacity(budget, entries)?);
         let mut text = Vec::new();
+        let mut charge = Charge::new(budget);
         for key in 0..entries {
             text.clear();
-            write(&mut text, key);
+            write(&mut text, key, &mut charge)?;
             texts.push(&text, budget)?;
         }
         if let Texts::Long(long) = &mut texts {

@@ -84,6 +84,8 @@ pub struct Craft {
     /// More fields of the footer, and of the chunk's metadata.
     pub footer: Vec<(u8, Thrift)>,
     pub metadata: Vec<(u8, Thrift)>,
+    /// More fields of each page's header.
+    pub page_fields: Vec<(u8, Thrift)>,
     /// The offset index as field 4 of the chunk, and the column index as field 6.
     pub indexes: Vec<(u8, Thrift)>,
     /// Where each page starts in the file.
@@ -99,6 +101,7 @@ impl Craft {
     /// `details` is the header of that type of page, and `len` the size that the body claims to decompress to.
     pub fn page(&mut self, page_type: i64, details: Vec<(u8, Thrift)>, len: usize, body: &[u8]) {
         let mut header = numbers(&[(1, page_type), (2, len as i64), (3, body.len() as i64)]);
+        header.extend(self.page_fields.clone());
         header.push((5 + page_type as u8, Struct(details)));
         self.offsets.push(4 + self.pages.len() as i64);
         Struct(header).write(&mut self.pages);

@@ -1,6 +1,8 @@
 //! The library through its public API: rows to tables and back.
 
 mod audit;
+#[path = "../common/craft.rs"]
+mod craft;
 mod damage;
 mod embedding;
 mod errors;
@@ -8,6 +10,7 @@ mod fixtures;
 mod generate;
 mod pruning;
 mod released;
+mod sizes;
 mod stores;
 mod values;
 mod writing;

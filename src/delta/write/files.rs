@@ -218,7 +218,10 @@ impl FileWriter {
         let memory = self.shared.memory / self.open.len();
         let workers = self.shared.staging.root.workers(&self.shared.budget);
         let full = self.shared.write(&mut self.open[place], &self.partitions[place], batch, memory, workers)?;
-        self.written.extend(full);
+        if let Some(add) = full {
+            self.charge.grow(kept_bytes(&add))?;
+            self.written.push(add);
+        }
         Ok(())
     }
 
@@ -226,7 +229,7 @@ impl FileWriter {
     pub fn finish(self) -> Result<Vec<Add<'static>>> {
         let FileWriter { shared, partitions, open, spill, mut written, mut charge, .. } = self;
         let mut keep = |adds: Vec<Add<'static>>| {
-            charge.grow(adds.iter().map(|add| size_of::<Add>() + add.heap_bytes()).sum())?;
+            charge.grow(adds.iter().map(kept_bytes).sum())?;
             written.extend(adds);
             Ok(true)
         };
@@ -236,13 +239,21 @@ impl FileWriter {
         let open_files = open.into_iter().zip(&partitions).filter_map(|(file, partition)| Some(Ok((file?, partition))));
         workers.map(open_files, close, &mut keep)?;
         // Small files spend their time waiting for the disk, which more threads than cores can share.
-        let workers = Workers { threads: if workers.threads == 1 { 1 } else { MOST_OPEN_FILES }, ..workers };
+        // Wide ones are written fewer at a time, since each needs memory for every leaf.
+        let fitting = shared.memory / (LEAST_BYTES_PER_LEAF / 4) / shared.layout.leaves.len();
+        let threads = if workers.threads == 1 { 1 } else { fitting.clamp(1, MOST_OPEN_FILES) };
+        let workers = Workers { threads, ..workers };
         let write = |bucket: usize| {
             Ok((shared.write_spilled(&spill, bucket, &partitions[first_spilled + bucket], workers.threads)?, 0))
         };
         workers.map((0..spill.bucket_count()).map(Ok), write, &mut keep)?;
         Ok(written)
     }
+}
+
+/// What a written file takes until the commit: its action, and its path among the staged ones. Both lists double.
+fn kept_bytes(add: &Add<'_>) -> usize {
+    2 * (size_of::<Add>() + size_of::<String>()) + add.heap_bytes() + add.path.len()
 }
 
 impl Shared {
@@ -261,8 +272,9 @@ impl Shared {
                 let file =
                     self.staging.create(format!("{}part-{}.snappy.parquet", partition.directory, new_uuid()?))?;
                 // Row groups must be well under the target, since a file's size is known only as they are encoded.
-                let memory = (memory as u64).min(self.kind.target_size.saturating_mul(2).max(1 << 20)) as usize;
-                open.insert(OpenFile { file, writer: ParquetWriter::new(&self.layout, memory, workers) })
+                let group_bytes = usize::try_from(self.kind.target_size.max(1 << 19)).unwrap_or(usize::MAX);
+                let writer = ParquetWriter::new(&self.layout, memory, workers).with_row_groups_of(group_bytes);
+                open.insert(OpenFile { file, writer })
             }
         };
         writer.write(batch, &mut |bytes| file.write(bytes))?;

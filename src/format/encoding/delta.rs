@@ -132,9 +132,12 @@ impl DeltaByteArrays {
         Ok(DeltaByteArrays { prefixes, lengths, data: bytes, previous: Buffer::new(budget) })
     }
 
-    /// Whether the values can be longer in all than the page.
-    pub fn expands(&self) -> bool {
-        self.prefixes.is_some()
+    /// About how many more values fit in `room` bytes.
+    pub fn values_within(&self, room: usize) -> usize {
+        let average = (self.data.len() as u64 / self.lengths.left.max(1)) as usize;
+        let fitting = room / (4 + average + self.previous.len());
+        // With prefixes, a few bytes of the page can decode to many.
+        if self.prefixes.is_some() { fitting.min(32) } else { fitting }
     }
 
     pub fn next<'a>(&'a mut self, page: &'a [u8]) -> Result<&'a [u8]> {

@@ -50,6 +50,22 @@ pub(crate) fn skip(page: &[u8], rest: &mut Range<usize>, physical: Physical, cou
     Ok(())
 }
 
+/// How many of the next `count` byte arrays fit in `room` bytes.
+pub(crate) fn arrays_within(bytes: &[u8], count: usize, room: usize) -> usize {
+    let mut rest = 0..bytes.len().min(room);
+    (0..count).take_while(|_| skip_array(bytes, &mut rest)).count()
+}
+
+fn skip_array(page: &[u8], rest: &mut Range<usize>) -> bool {
+    let Some((len, after)) = page[rest.clone()].split_first_chunk() else { return false };
+    let len = u32::from_le_bytes(*len) as usize;
+    if len > after.len() {
+        return false;
+    }
+    rest.start += 4 + len;
+    true
+}
+
 fn read_numbers<T, const N: usize>(bytes: &[u8], out: &mut Buffer<T>, convert: impl Fn([u8; N]) -> T) -> Result<()> {
     out.extend(bytes.as_chunks().0.iter().map(|chunk| convert(*chunk)))
 }

@@ -4,7 +4,7 @@ use super::dictionary::Dictionary;
 use super::extremes::Extremes;
 use super::page::{self, Page};
 use super::runs::{max_len, write_packed, write_runs};
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::values::{Values, append_short};
 use crate::error::{Result, bail};
 use crate::format::encoding::{Encoding, bits};
@@ -46,7 +46,9 @@ pub(super) struct DataPage {
 /// A finished chunk, ready to be put anywhere in a file.
 pub(crate) struct EncodedChunk {
     pub(super) dictionary: Option<Page>,
-    pub(super) pages: Vec<DataPage>,
+    pub(super) pages: Buffer<DataPage>,
+    /// For the bounds of the pages.
+    bounds: Charge,
 }
 
 pub(crate) struct ChunkWriter {
@@ -54,6 +56,8 @@ pub(crate) struct ChunkWriter {
     is_text: bool,
     /// A page and a dictionary are closed at about this size.
     page_bytes: usize,
+    /// The dictionary is also closed once it takes this much memory, its tables included.
+    most_dictionary_bytes: usize,
     /// Absent once values are written in place.
     dictionary: Option<Dictionary>,
     /// Our key for each entry of the dictionary that the values come from.
@@ -65,18 +69,20 @@ pub(crate) struct ChunkWriter {
     keys: Buffer<u32>,
     plain: Buffer<u8>,
     done: EncodedChunk,
+    done_len: usize,
 }
 
 impl ChunkWriter {
-    /// `share` is about how much memory the open page and the dictionary may take.
-    pub fn new(leaf: LeafColumn, is_text: bool, share: usize, budget: &Budget) -> Result<Self> {
-        let page_bytes = (share / 8).clamp(4 << 10, PAGE_BYTES);
+    /// `page_bytes` is the size wished for pages and the dictionary, which is brought within sensible bounds.
+    pub fn new(leaf: LeafColumn, is_text: bool, page_bytes: usize, budget: &Budget) -> Result<Self> {
+        let page_bytes = page_bytes.clamp(4 << 10, PAGE_BYTES);
         let dictionary =
             if leaf.physical == Physical::Boolean { None } else { Some(Dictionary::new(page_bytes, budget)?) };
         Ok(ChunkWriter {
             leaf,
             is_text,
             page_bytes,
+            most_dictionary_bytes: usize::MAX,
             dictionary,
             translation: Buffer::new(budget),
             rows: 0,
@@ -84,16 +90,35 @@ impl ChunkWriter {
             rep: Buffer::new(budget),
             keys: Buffer::new(budget),
             plain: Buffer::new(budget),
-            done: EncodedChunk { dictionary: None, pages: Vec::new() },
+            done: EncodedChunk { dictionary: None, pages: Buffer::new(budget), bounds: Charge::new(budget) },
+            done_len: 0,
         })
     }
 
     /// About the bytes that the chunk would take if it ended here.
     pub fn encoded_len(&self) -> usize {
-        let pages = self.done.pages.iter().map(|data| &data.page).chain(&self.done.dictionary);
-        let open =
-            self.plain.len() + self.keys.len() + self.dictionary.as_ref().map_or(0, |entries| entries.plain().len());
-        open + pages.map(|page| page.bytes.len()).sum::<usize>()
+        let dictionary = self.dictionary.as_ref().map_or(0, |entries| entries.plain().len());
+        self.done_len + self.plain.len() + self.keys.len() + dictionary
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let open = self.def.heap_bytes() + self.rep.heap_bytes() + self.keys.heap_bytes() + self.plain.heap_bytes();
+        let done = self.done_len + self.done.pages.heap_bytes() + self.done.bounds.bytes();
+        open + done + self.dictionary_bytes()
+    }
+
+    /// The memory of the open dictionary.
+    pub fn dictionary_bytes(&self) -> usize {
+        self.dictionary.as_ref().map_or(0, Dictionary::heap_bytes) + self.translation.heap_bytes()
+    }
+
+    pub fn limit_dictionary(&mut self, bytes: usize) {
+        self.most_dictionary_bytes = bytes;
+    }
+
+    /// About the most bytes of values that a run should have.
+    pub fn run_bytes(&self) -> usize {
+        self.page_bytes.max(64 << 10)
     }
 
     /// Appends a run of slots. Pages end only between runs, so a run should be a small part of one.
@@ -104,15 +129,16 @@ impl ChunkWriter {
         if run.origin != Origin::SameDictionary {
             self.translation.clear();
         }
+        // The translation of a long dictionary would crowd out our own.
+        let is_long = 4 * run.values.len() > self.most_dictionary_bytes / 2;
         match &mut self.dictionary {
-            Some(dictionary) if run.origin == Origin::Rows => {
+            Some(dictionary) if run.origin == Origin::Rows || is_long => {
                 look_up(dictionary, run.values, run.keys, self.leaf.physical, &mut self.keys)?
             }
             Some(_) => self.translate(run.values, run.keys)?,
             None => write_plain(run.values, run.keys, self.leaf.physical, &mut self.plain)?,
         }
-        let is_dictionary_full =
-            self.dictionary.as_ref().is_some_and(|entries| entries.plain().len() >= self.page_bytes);
+        let is_dictionary_full = self.is_dictionary_full();
         let open_bytes = self.plain.len() + 2 * self.keys.len() + self.def.len() / 2;
         if self.rows >= PAGE_ROWS || open_bytes >= self.page_bytes || is_dictionary_full {
             self.end_page()?;
@@ -121,6 +147,13 @@ impl ChunkWriter {
             self.end_dictionary()?;
         }
         Ok(())
+    }
+
+    fn is_dictionary_full(&self) -> bool {
+        let Some(dictionary) = &self.dictionary else { return false };
+        // One value, however large, is best stored once.
+        dictionary.len() > 1
+            && (dictionary.plain().len() >= self.page_bytes || self.dictionary_bytes() >= self.most_dictionary_bytes)
     }
 
     fn translate(&mut self, values: &Values, keys: &[u32]) -> Result<()> {
@@ -155,9 +188,11 @@ impl ChunkWriter {
     fn end_dictionary(&mut self) -> Result<()> {
         if let Some(dictionary) = self.dictionary.take() {
             let mut scratch = Buffer::new(self.plain.budget());
-            self.done.dictionary = Some(page::compress(dictionary.plain(), dictionary.len(), None, &mut scratch)?);
-            self.translation = Buffer::new(self.plain.budget());
-            self.keys = Buffer::new(self.plain.budget());
+            let page = page::compress(dictionary.plain(), dictionary.len(), None, &mut scratch)?;
+            self.done_len += page.bytes.len();
+            self.done.dictionary = Some(page);
+            self.translation.take();
+            self.keys.take();
         }
         Ok(())
     }
@@ -192,11 +227,22 @@ impl ChunkWriter {
         }
         let encoding = if self.dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
         let page = page::compress(&body, self.def.len(), Some(encoding), &mut self.plain)?;
-        self.done.pages.push(DataPage { page, rows: std::mem::take(&mut self.rows), slots: self.def.len(), extremes });
+        self.done_len += page.bytes.len();
+        self.done.bounds.grow(extremes.heap_bytes())?;
+        let rows = std::mem::take(&mut self.rows);
+        self.done.pages.push(DataPage { page, rows, slots: self.def.len(), extremes })?;
         self.def.clear();
         self.rep.clear();
         self.plain.clear();
         self.keys.clear();
+        // Gives back what one large value took, and what only a dictionary needs.
+        if self.plain.heap_bytes() > 4 * self.page_bytes {
+            self.plain.take();
+        }
+        if self.dictionary.is_none() {
+            self.translation.take();
+            self.keys.take();
+        }
         Ok(())
     }
 

@@ -42,6 +42,11 @@ impl Dictionary {
         self.ends.len()
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        let numbers = self.ends.heap_bytes() + self.table.heap_bytes() + self.recent.heap_bytes();
+        self.plain.heap_bytes() + self.marks.heap_bytes() + numbers
+    }
+
     pub fn plain(&self) -> &[u8] {
         &self.plain
     }
@@ -132,7 +137,7 @@ impl Dictionary {
         self.table[place] = key;
         if 3 * self.len() > self.table.len() {
             let places = self.table.len() * if self.table.len() < 1 << 16 { 4 } else { 2 };
-            self.table.clear();
+            self.table.take();
             self.table.extend_filled(VACANT, places)?;
             self.recent.extend_zeroed(places.min(self.most_recent) - self.recent.len())?;
             for key in 0..=key {

@@ -51,6 +51,11 @@ impl Extremes {
         }
     }
 
+    /// The bytes of the bounds, with the allocator's overhead.
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.min.iter().chain(&self.max).map(|bound| bound.capacity() + 24).sum()
+    }
+
     pub(super) fn merge(&mut self, other: &Extremes, physical: Physical) {
         self.nulls += other.nulls;
         self.nans += other.nans;

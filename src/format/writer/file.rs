@@ -27,6 +27,9 @@ const CREATED_BY: &str = concat!("picodelta version ", env!("CARGO_PKG_VERSION")
 /// Without it Spark goes by its settings, and refuses or shifts dates before 1582 and times before 1900.
 const CALENDAR_MARK: (&str, &str) = ("org.apache.spark.version", "3.1.0");
 
+/// The most bytes that a chunk takes in the footer beside its path and its bounds.
+const LONGEST_CHUNK_FIELDS: usize = 144;
+
 /// Takes the bytes of a file, in order.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
@@ -36,10 +39,11 @@ pub(crate) struct FileLayout {
     /// The size of all the leaves' paths, which the footer repeats in every row group.
     path_bytes: usize,
     len: u64,
-    row_groups: Vec<(u64, Vec<ChunkRecord>)>,
+    row_groups: Buffer<(u64, Buffer<ChunkRecord>)>,
     column_indexes: Buffer<u8>,
     offset_indexes: Buffer<u8>,
-    records: Charge,
+    /// For the bounds in the records.
+    bounds: Charge,
 }
 
 /// What the footer says of one chunk.
@@ -64,16 +68,15 @@ impl FileLayout {
         });
         let column_indexes = Buffer::new(budget);
         let offset_indexes = Buffer::new(budget);
-        let records = Charge::new(budget);
         FileLayout {
             schema,
             physicals,
             path_bytes,
             len: 0,
-            row_groups: Vec::new(),
+            row_groups: Buffer::new(budget),
             column_indexes,
             offset_indexes,
-            records,
+            bounds: Charge::new(budget),
         }
     }
 
@@ -94,17 +97,15 @@ impl FileLayout {
     /// Writes one chunk for each leaf.
     pub fn write_row_group(&mut self, rows: u64, chunks: Vec<EncodedChunk>, sink: Sink) -> Result<()> {
         self.start(sink)?;
-        self.records.grow(chunks.len() * (size_of::<ChunkRecord>() + 256))?;
-        let mut records = Vec::with_capacity(chunks.len());
+        let mut records = Buffer::with_capacity(self.bounds.budget(), chunks.len())?;
         for (leaf, chunk) in chunks.into_iter().enumerate() {
-            records.push(self.write_chunk(chunk, self.physicals[leaf], sink)?);
+            records.push(self.write_chunk(chunk, self.physicals[leaf], sink)?)?;
         }
-        self.row_groups.push((rows, records));
-        Ok(())
+        self.row_groups.push((rows, records))
     }
 
     fn write_chunk(&mut self, chunk: EncodedChunk, physical: Physical, sink: Sink) -> Result<ChunkRecord> {
-        let EncodedChunk { dictionary, pages } = chunk;
+        let EncodedChunk { dictionary, pages, .. } = &chunk;
         let start = self.len;
         let mut uncompressed_len = 0;
         let data_start = start + dictionary.as_ref().map_or(0, |page| page.bytes.len() as u64);
@@ -113,13 +114,14 @@ impl FileLayout {
             uncompressed_len += page.uncompressed_len as u64;
         }
         let mut extremes = Extremes::default();
-        for page in &pages {
+        for page in pages.iter() {
             extremes.merge(&page.extremes, physical);
         }
+        self.bounds.grow(extremes.heap_bytes())?;
         let column_index_start = self.column_indexes.len();
         let offset_index_start = self.offset_indexes.len();
-        write_column_index(self.column_indexes.room(64 + 192 * pages.len())?, &pages, physical)?;
-        write_offset_index(self.offset_indexes.room(64 + 32 * pages.len())?, &pages, data_start)?;
+        write_column_index(self.column_indexes.room(64 + 192 * pages.len())?, pages, physical)?;
+        write_offset_index(self.offset_indexes.room(64 + 32 * pages.len())?, pages, data_start)?;
         Ok(ChunkRecord {
             bytes: start..self.len,
             data_start,
@@ -132,27 +134,36 @@ impl FileLayout {
     }
 
     /// Ends the file. Returns its size and the statistics of each leaf.
-    pub fn finish(mut self, sink: Sink) -> Result<(u64, Vec<Extremes>)> {
+    pub fn finish(mut self, sink: Sink) -> Result<(u64, Buffer<Extremes>)> {
         self.start(sink)?;
         let index_starts = [self.len, self.len + self.column_indexes.len() as u64];
         for index in [self.column_indexes.take(), self.offset_indexes.take()] {
             self.put(&index, sink)?;
         }
-        // Charges the paths twice for each row group, since the footer's vector doubles as it grows.
-        self.records.grow(self.path_bytes.saturating_mul(2 * self.row_groups.len() + 1))?;
-        let mut footer = Vec::new();
-        write_struct(&mut footer, |out| self.write_footer(out, index_starts))?;
-        self.records.budget().check(Limit::FooterBytes, footer.len() as u64)?;
-        footer.extend((footer.len() as u32).to_le_bytes().iter().chain(MAGIC));
+        let budget = self.bounds.budget().clone();
+        let paths = budget.charge(self.path_bytes.saturating_add(self.physicals.len() * 64))?;
+        let mut footer = Buffer::new(&budget);
+        write_struct(footer.room(self.longest_footer())?, |out| self.write_footer(out, index_starts))?;
+        budget.check(Limit::FooterBytes, footer.len() as u64)?;
+        footer.extend_from_slice(&(footer.len() as u32).to_le_bytes())?;
+        footer.extend_from_slice(MAGIC)?;
         self.put(&footer, sink)?;
+        drop((paths, footer));
 
-        let mut totals = vec![Extremes::default(); self.physicals.len()];
-        for (_, chunks) in &self.row_groups {
+        let mut totals = Buffer::collect(&budget, std::iter::repeat_n(Extremes::default(), self.physicals.len()))?;
+        for (_, chunks) in self.row_groups.iter() {
             for (leaf, chunk) in chunks.iter().enumerate() {
                 totals[leaf].merge(&chunk.extremes, self.physicals[leaf]);
             }
         }
         Ok((self.len, totals))
+    }
+
+    /// An upper bound of the footer's size, so that it is charged before it is written.
+    fn longest_footer(&self) -> usize {
+        let row_group = self.path_bytes.saturating_add(64 + self.physicals.len() * LONGEST_CHUNK_FIELDS);
+        let rest = 256 + longest_elements(&self.schema) + self.bounds.bytes();
+        row_group.saturating_mul(self.row_groups.len()).saturating_add(rest)
     }
 
     fn write_footer(&self, out: &mut Writer, index_starts: [u64; 2]) -> Result<()> {
@@ -180,6 +191,11 @@ impl FileLayout {
         out.binary(file_meta::CREATED_BY, CREATED_BY.as_bytes())?;
         out.structs(file_meta::COLUMN_ORDERS, paths.iter(), |out, _| out.tag(column_order::TYPE_ORDER))
     }
+}
+
+/// An upper bound of the size of the schema's elements and column orders.
+fn longest_elements(node: &SchemaNode) -> usize {
+    64 + node.name.len() + node.children.iter().map(longest_elements).sum::<usize>()
 }
 
 fn has_dates(node: &SchemaNode) -> bool {
