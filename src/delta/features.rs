@@ -68,21 +68,27 @@ impl Feature {
 impl Protocol {
     /// What readers must know, whether listed or implied by the version.
     pub fn reader_feature_names(&self) -> Vec<&str> {
-        let is_implied = |feature: &Feature| feature.reader_version == 2 && self.min_reader_version == 2;
-        names(&self.reader_features, &is_implied)
+        names(&self.reader_features, &|feature| self.implies_for_readers(feature))
     }
 
     /// What writers must know, whether listed or implied by the version.
     pub fn writer_feature_names(&self) -> Vec<&str> {
-        let is_implied =
-            |feature: &Feature| (feature.writer_version..LISTING_WRITER).contains(&self.min_writer_version);
-        names(&self.writer_features, &is_implied)
+        names(&self.writer_features, &|feature| self.implies_for_writers(feature))
     }
 
     /// Whether the table may use a feature. Most are active only with a property or some column metadata.
     pub fn supports(&self, name: &str) -> bool {
-        let mut names = self.reader_feature_names().into_iter().chain(self.writer_feature_names());
-        names.any(|own| own.eq_ignore_ascii_case(name))
+        let is_implied = |feature: &Feature| self.implies_for_readers(feature) || self.implies_for_writers(feature);
+        let mut listed = self.reader_features.iter().chain(&self.writer_features).flatten();
+        Feature::named(name).is_some_and(is_implied) || listed.any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    fn implies_for_readers(&self, feature: &Feature) -> bool {
+        feature.reader_version == 2 && self.min_reader_version == 2
+    }
+
+    fn implies_for_writers(&self, feature: &Feature) -> bool {
+        (feature.writer_version..LISTING_WRITER).contains(&self.min_writer_version)
     }
 
     pub fn check_readable(&self, table: &str) -> Result<()> {

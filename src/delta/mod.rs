@@ -39,6 +39,7 @@
 
 pub(crate) mod action;
 pub(crate) mod audit;
+mod contents;
 pub(crate) mod define;
 pub(crate) mod deletion;
 pub(crate) mod features;

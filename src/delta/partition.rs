@@ -20,6 +20,8 @@ pub(crate) struct Partitioning {
     pub positions: Vec<usize>,
     /// From a stored name in lower case to its place in `schema`.
     places: HashMap<String, usize>,
+    /// For each column up to the last of them, whether it is one.
+    is_member: Vec<bool>,
 }
 
 /// A partition value whose text a rewrite must keep, since other engines would read ours as another value.
@@ -53,14 +55,10 @@ impl<'a> Origin<'a> {
 
 impl Partitioning {
     pub fn new(table: &Schema, names: &[String]) -> Result<Self> {
-        let mut by_name = HashMap::new();
-        if !names.is_empty() {
-            by_name.extend(table.fields().iter().enumerate().map(|(index, field)| (field.name.to_lowercase(), index)));
-        }
         let mut positions = Vec::new();
         let mut places = HashMap::new();
         for name in names {
-            let Some(&position) = by_name.get(&name.to_lowercase()) else {
+            let Some(position) = table.index_of(name) else {
                 bail!(Corrupt, "the partition column `{}` is not in the schema", excerpt(name));
             };
             let field = &table.fields()[position];
@@ -73,7 +71,16 @@ impl Partitioning {
             positions.push(position);
         }
         let schema = Schema::new(positions.iter().map(|&position| table.fields()[position].clone()));
-        Ok(Partitioning { schema, positions, places })
+        let mut is_member = vec![false; positions.iter().max().map_or(0, |last| last + 1)];
+        for &position in &positions {
+            is_member[position] = true;
+        }
+        Ok(Partitioning { schema, positions, places, is_member })
+    }
+
+    /// Whether the column at this position of the table's schema is a partition column.
+    pub fn has(&self, position: usize) -> bool {
+        self.is_member.get(position) == Some(&true)
     }
 
     /// The values of an action's `partitionValues`. A column that it leaves out is null.

@@ -1,10 +1,10 @@
 //! A table's configuration, with the types and defaults of the protocol.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::action::{Protocol, TextMap};
 use crate::error::{Result, bail, error, excerpt};
+use crate::value::pairs::Pairs;
 
 const DAY: u64 = 86_400;
 
@@ -51,17 +51,29 @@ pub(crate) enum Mapping {
 
 /// Values are checked when they are asked for, so a bad one stops only what depends on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Properties(pub BTreeMap<String, String>);
+pub(crate) struct Properties(pub Pairs);
 
 impl Properties {
     pub fn new(configuration: &TextMap<'_>) -> Self {
-        let mut properties = BTreeMap::new();
+        Properties::picked(configuration, &|_| true)
+    }
+
+    /// Only some of the properties, for a caller that needs no copy of the rest.
+    pub fn picked(configuration: &TextMap<'_>, is_needed: &dyn Fn(&str) -> bool) -> Self {
+        let mut properties = Pairs::default();
         for (key, value) in configuration.iter() {
-            if let Some(value) = value {
+            if let Some(value) = value
+                && is_needed(key)
+            {
                 properties.insert(key.to_owned(), value.to_owned());
             }
         }
         Properties(properties)
+    }
+
+    /// What [`Properties::new`] will take.
+    pub fn heap_bytes_for(configuration: &TextMap<'_>) -> usize {
+        configuration.iter().map(|(key, value)| Pairs::entry_bytes(key, value.unwrap_or_default())).sum()
     }
 
     pub fn get<T: Copy>(&self, property: &Property<T>) -> Result<T> {
@@ -132,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_bad_value_is_an_error_and_not_the_default() {
-        let properties = Properties([(APPEND_ONLY.key.to_owned(), "yes".to_owned())].into());
+        let properties = Properties::new(&TextMap(vec![(APPEND_ONLY.key.into(), Some("yes".into()))]));
         assert!(properties.get(&APPEND_ONLY).is_err());
         assert_eq!(properties.get(&CHECKPOINT_INTERVAL).unwrap(), 10);
     }

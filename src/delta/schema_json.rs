@@ -8,6 +8,7 @@ use crate::base::limits::{Limit, Limits};
 use crate::error::{Context, ErrorKind, Result, bail, error, excerpt};
 use crate::json::walker::{Walker, unquote};
 use crate::json::writer::{write_array, write_object, write_string};
+use crate::value::footprint::allocated;
 use crate::value::pairs::Pairs;
 use crate::value::text::scalar::{to_text, write_boolean};
 use crate::value::types::{DataType, Field, MAX_PRECISION, Schema};
@@ -20,7 +21,7 @@ impl Schema {
     /// Reads a schema in the JSON of the Delta protocol, with any metadata of its fields.
     pub fn from_json(json: &str) -> Result<Schema> {
         let limits = Limits { depth: u64::MAX, columns: u64::MAX, ..Limits::default() };
-        parse(json, Mapping::None, &limits)
+        parse(json, Mapping::None, &limits, &mut |_| Ok(()))
             .map_err(|error| error.reclassify(ErrorKind::Corrupt, ErrorKind::InvalidInput))
     }
 
@@ -30,27 +31,39 @@ impl Schema {
     }
 }
 
+/// Is told of memory before it is taken, and may refuse it.
+pub(crate) type Count<'c> = &'c mut dyn FnMut(usize) -> Result<()>;
+
+/// What a field takes beside its texts: its place in a growing list, in an index by name, and in a scan's projection.
+const FIELD_BYTES: usize = 3 * size_of::<Field>();
+/// The same three have its name.
+const NAME_COPIES: usize = 3;
+
 /// Reads a schema, giving its fields their stored names and ids under `mapping`. Faults are `Corrupt`.
-pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
-    let schema = parse_stored(json, mapping, limits)?;
+pub(crate) fn parse(json: &str, mapping: Mapping, limits: &Limits, count: Count) -> Result<Schema> {
+    let StoredSchema { schema, .. } = parse_stored(json, mapping, limits, count)?;
     schema.check_supported()?;
     Ok(schema)
 }
 
-/// Like `parse`, for a table's own schema, where a type that we lack spoils only its column.
-pub(crate) fn parse_stored(json: &str, mapping: Mapping, limits: &Limits) -> Result<Schema> {
-    Parser { mapping, limits, leaves: 0, met_user_type: false }.schema(json)
+/// A table's own schema.
+pub(crate) struct StoredSchema {
+    pub schema: Schema,
+    /// Whether it has one of Spark's user-defined types, which read as the types that store them.
+    pub has_user_type: bool,
 }
 
-/// Whether a schema has one of Spark's user-defined types, which read as the types that store them.
-pub(crate) fn has_user_type(json: &str, limits: &Limits) -> bool {
-    let mut parser = Parser { mapping: Mapping::None, limits, leaves: 0, met_user_type: false };
-    json.contains("sqlType") && parser.schema(json).is_ok() && parser.met_user_type
+/// Like `parse`, but a type that we lack spoils only its column.
+pub(crate) fn parse_stored(json: &str, mapping: Mapping, limits: &Limits, count: Count) -> Result<StoredSchema> {
+    let mut parser = Parser { mapping, limits, count, leaves: 0, met_user_type: false };
+    let schema = parser.schema(json)?;
+    Ok(StoredSchema { schema, has_user_type: parser.met_user_type })
 }
 
 struct Parser<'a> {
     mapping: Mapping,
     limits: &'a Limits,
+    count: Count<'a>,
     leaves: u64,
     met_user_type: bool,
 }
@@ -84,9 +97,12 @@ impl Parser<'_> {
     fn data_type(&mut self, walker: &mut Walker<'_>, depth: u64) -> Result<DataType> {
         if walker.peek() == Some(b'"') {
             self.count_leaf()?;
-            return primitive(&walker.string()?);
+            let name = walker.string()?;
+            (self.count)(name.len())?;
+            return primitive(&name);
         }
         self.limits.check(Limit::Depth, depth)?;
+        (self.count)(FIELD_BYTES)?;
         let mut kind = String::new();
         let mut fields = None;
         let mut has_nulls = true;
@@ -117,7 +133,10 @@ impl Parser<'_> {
             ("array", _, Some(element), _) => DataType::Array { element, contains_null: has_nulls },
             ("map", .., Some((key, value))) => DataType::Map { key, value, value_contains_null: has_nulls },
             ("struct" | "array" | "map" | "", ..) => bail!(Corrupt, "a nested type lacks its kind or its parts"),
-            _ => DataType::Unsupported(kind.into()),
+            _ => {
+                (self.count)(kind.len())?;
+                DataType::Unsupported(kind.into())
+            }
         })
     }
 
@@ -163,7 +182,10 @@ impl Parser<'_> {
                 }
                 "nullable" => nullable = walker.raw()? != "false",
                 "metadata" if walker.peek() == Some(b'{') => walker.object(&mut |key, walker| {
-                    metadata.insert(key.to_owned(), walker.raw()?.to_owned());
+                    let json = walker.raw()?;
+                    let base = if metadata.is_empty() { Pairs::BASE_BYTES } else { 0 };
+                    (self.count)(base + Pairs::entry_bytes(key, json))?;
+                    metadata.insert(key.to_owned(), json.to_owned());
                     Ok(())
                 })?,
                 _ => drop(walker.raw()?),
@@ -175,6 +197,8 @@ impl Parser<'_> {
         let place = |field: &Field| format!("column `{}`", excerpt(&field.name));
         map_column(&mut field, self.mapping).at(|| place(&field))?;
         check_type_changes(&field).at(|| place(&field))?;
+        let names = allocated(field.name.len()) + allocated(field.stored_name.as_ref().map_or(0, String::len));
+        (self.count)(FIELD_BYTES + NAME_COPIES * names)?;
         Ok(field)
     }
 }
@@ -312,7 +336,7 @@ mod tests {
     use crate::ErrorKind;
 
     fn read(json: &str, mapping: Mapping) -> Result<Schema> {
-        parse(json, mapping, &Limits::default())
+        parse(json, mapping, &Limits::default(), &mut |_| Ok(()))
     }
 
     fn one_field(data_type: &str, metadata: &str) -> String {
@@ -339,7 +363,8 @@ mod tests {
             assert_eq!(read(&nested(depth), Mapping::None).unwrap_err().kind(), ErrorKind::LimitExceeded);
         }
         let two_leaves = one_field(r#"{"type":"map","keyType":"long","valueType":"long"}"#, "{}");
-        let refusal = parse(&two_leaves, Mapping::None, &Limits { columns: 1, ..Limits::default() }).unwrap_err();
+        let refusal = parse(&two_leaves, Mapping::None, &Limits { columns: 1, ..Limits::default() }, &mut |_| Ok(()))
+            .unwrap_err();
         assert_eq!(refusal.remedies(), [crate::Remedy::RaiseLimit(Limit::Columns)]);
     }
 

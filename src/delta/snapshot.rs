@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::action::{Action, Add, DeletionVector, Metadata, Protocol};
+use super::contents::Contents;
 use super::log::checkpoint::{Detail, Wanted};
 use super::log::head::Head;
 use super::log::replay::{Mapper, Origin, replay};
@@ -12,12 +13,11 @@ use super::log::settle::until_settled;
 use super::log::timeline::Timeline;
 use super::partition::Partitioning;
 use super::properties::{Mapping, Properties};
-use super::schema_json;
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, Charge};
 use crate::base::options::Options;
 use crate::base::row_set::RowSet;
 use crate::base::source::ReadAt;
-use crate::error::{Context, Error, Result, bail, excerpt};
+use crate::error::{Error, Result};
 use crate::storage::table_store::TableStore;
 use crate::value::types::{Field, Schema};
 
@@ -32,37 +32,65 @@ struct State {
     root: Arc<TableStore>,
     segment: Segment,
     head: Head,
-    schema: Schema,
-    partitioning: Partitioning,
-    properties: Properties,
-    mapping: Mapping,
+    contents: Arc<Contents>,
 }
 
 /// Like a `Mapper`, for adds alone.
 pub(crate) type AddMapper<'m, S, T> = &'m (dyn Fn(&mut S, Add<'_>) -> Result<Option<(T, usize)>> + Sync);
 
 impl Snapshot {
-    /// The version `wanted`, or the latest.
-    pub(crate) fn load(root: &Arc<TableStore>, wanted: Option<u64>, older: Option<&Head>) -> Result<Snapshot> {
-        until_settled(|| Snapshot::of_segment(root, Segment::find(root, wanted, &root.options.budget())?, older))
+    /// The version `wanted`, or the latest. It stays charged to `budget` for as long as it lives.
+    pub(crate) fn load(
+        root: &Arc<TableStore>,
+        wanted: Option<u64>,
+        older: Option<&Head>,
+        budget: &Budget,
+    ) -> Result<Snapshot> {
+        until_settled(|| Snapshot::of_segment(root, Segment::find(root, wanted, budget)?, older, budget))
     }
 
-    pub(crate) fn of_segment(root: &Arc<TableStore>, segment: Segment, older: Option<&Head>) -> Result<Snapshot> {
-        let budget = root.options.budget();
-        let head = Head::read(root, &segment, older, &budget)?;
-        Snapshot::of_head(root, segment, head, &budget)
+    pub(crate) fn of_segment(
+        root: &Arc<TableStore>,
+        segment: Segment,
+        older: Option<&Head>,
+        budget: &Budget,
+    ) -> Result<Snapshot> {
+        let head = Head::read(root, &segment, older, budget)?;
+        Snapshot::of_head(root, segment, head, budget)
     }
 
     pub(crate) fn of_head(root: &Arc<TableStore>, segment: Segment, head: Head, budget: &Budget) -> Result<Snapshot> {
-        let Head { protocol, metadata, version, .. } = &head;
-        protocol.check_readable(&root.name)?;
+        head.protocol.check_readable(&root.name)?;
+        let version = head.version;
         let locate =
-            |error: Error| error.at(format_args!("`{}` at version {version}", root.name)).with_version(*version);
-        let properties = Properties::new(&metadata.configuration);
-        let mapping = properties.mapping(protocol).map_err(locate)?;
-        let schema = read_schema(metadata, mapping, budget).map_err(locate)?;
-        let partitioning = Partitioning::new(&schema, &metadata.partition_columns).map_err(locate)?;
-        Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, schema, partitioning, properties, mapping })))
+            |error: Error| error.at(format_args!("`{}` at version {version}", root.name)).with_version(version);
+        let contents = Arc::new(Contents::read(&head, budget).map_err(locate)?);
+        Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, contents })))
+    }
+
+    /// Like `load`, for another version of this table. The two share their metadata, unless it differs.
+    pub(crate) fn other_version(&self, wanted: Option<u64>, older: Option<&Head>, budget: &Budget) -> Result<Snapshot> {
+        let root = self.root();
+        until_settled(|| {
+            let segment = Segment::find(root, wanted, budget)?;
+            let mut head = Head::read(root, &segment, older, budget)?;
+            if !head.share_with(self.head()) {
+                return Snapshot::of_head(root, segment, head, budget);
+            }
+            Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, contents: self.0.contents.clone() })))
+        })
+    }
+
+    /// The allowance for one operation on this version, less what its metadata takes.
+    pub(crate) fn budget(&self) -> Result<Budget> {
+        let budget = self.options().budget();
+        self.hold(&budget)?.keep();
+        Ok(budget)
+    }
+
+    /// Counts the metadata against an operation that did not load it.
+    pub(crate) fn hold(&self, budget: &Budget) -> Result<Charge> {
+        budget.charge(self.0.contents.heap_bytes())
     }
 
     /// The same version with other options, which also hold for its scans, transactions and refreshes. It reads no log.
@@ -90,7 +118,7 @@ impl Snapshot {
     ///
     /// No list of files is carried over: each scan replays the log from the last checkpoint.
     pub fn refresh(&self) -> Result<Snapshot> {
-        Snapshot::load(self.root(), None, Some(self.head()))
+        self.other_version(None, Some(self.head()), &self.budget()?)
     }
 
     /// The number of the commit that made this version, counted from 0.
@@ -102,7 +130,7 @@ impl Snapshot {
     ///
     /// There is no time if only a checkpoint of the version is left.
     pub fn timestamp(&self) -> Result<Option<i64>> {
-        let budget = self.options().budget();
+        let budget = self.budget()?;
         until_settled(|| {
             let timeline = Timeline::read(self.root(), self.head(), &budget)?;
             let commit = timeline.listing.commits.last().filter(|commit| commit.version == self.version());
@@ -112,17 +140,17 @@ impl Snapshot {
 
     /// The columns, partition columns included.
     pub fn schema(&self) -> &Schema {
-        &self.0.schema
+        &self.0.contents.schema
     }
 
     /// The columns that the table is partitioned by, in that order.
     pub fn partition_columns(&self) -> &[Field] {
-        self.0.partitioning.schema.fields()
+        self.0.contents.partitioning.schema.fields()
     }
 
     /// The table's properties, ordered by key.
     pub fn properties(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.properties.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0.contents.properties.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// What tells this table from every other, usually a UUID.
@@ -185,15 +213,19 @@ impl Snapshot {
     }
 
     pub(crate) fn typed_properties(&self) -> &Properties {
-        &self.0.properties
+        &self.0.contents.properties
     }
 
     pub(crate) fn partitioning(&self) -> &Partitioning {
-        &self.0.partitioning
+        &self.0.contents.partitioning
+    }
+
+    pub(crate) fn has_user_type(&self) -> bool {
+        self.0.contents.has_user_type
     }
 
     pub(crate) fn maps_by_id(&self) -> bool {
-        self.0.mapping == Mapping::Id
+        self.0.contents.mapping == Mapping::Id
     }
 
     /// Opens a file that the log names. Errors name it.
@@ -264,20 +296,6 @@ impl Snapshot {
         };
         self.replay(Wanted { keys, detail }, budget, map, &mut |action, _| consume(action))
     }
-}
-
-pub(crate) fn read_schema(metadata: &Metadata<'_>, mapping: Mapping, budget: &Budget) -> Result<Schema> {
-    /// The most that a schema grows by when it is parsed.
-    const GROWTH: usize = 16;
-    let provider = &metadata.format.provider;
-    if !provider.is_empty() && !provider.eq_ignore_ascii_case("parquet") {
-        bail!(Unsupported, "its data files are in the format `{}`, not Parquet", excerpt(provider));
-    }
-    if metadata.schema_string.is_empty() {
-        bail!(Corrupt, "it has no schema");
-    }
-    let _parsed = budget.charge(metadata.schema_string.len().saturating_mul(GROWTH))?;
-    schema_json::parse_stored(&metadata.schema_string, mapping, budget.limits()).at(|| "schema")
 }
 
 impl fmt::Debug for Snapshot {

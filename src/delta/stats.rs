@@ -62,12 +62,50 @@ impl StatsColumns {
             names.push(field.stored_name());
             fields = if let DataType::Struct(inner) = &field.data_type { inner.fields() } else { &[] };
         }
-        let leaf = leaf.filter(|field| !field.data_type.is_nested() && field.data_type.check_supported().is_ok())?;
+        let leaf = leaf.filter(|field| has_statistics(field))?;
         let node = names.into_iter().fold(&mut self.names, |node, name| node.children.entry(name.into()).or_default());
         Some(*node.slot.get_or_insert_with(|| {
             self.fields.push(Field { nullable, ..leaf.clone() });
             self.fields.len() - 1
         }))
+    }
+
+    /// All columns that can have statistics, and the path of each by its slot. `is_left_out` takes a top-level position.
+    pub fn all(schema: &Schema, is_left_out: &dyn Fn(usize) -> bool) -> (StatsColumns, Vec<Vec<usize>>) {
+        let mut columns = StatsColumns::default();
+        let mut paths = Vec::new();
+        for (position, field) in schema.fields().iter().enumerate().filter(|(position, _)| !is_left_out(*position)) {
+            let node = columns.add_below(field, false, &mut vec![position], &mut paths);
+            columns.names.children.insert(field.stored_name().to_owned(), node);
+        }
+        (columns, paths)
+    }
+
+    fn add_below(
+        &mut self,
+        field: &Field,
+        may_be_null: bool,
+        path: &mut Vec<usize>,
+        paths: &mut Vec<Vec<usize>>,
+    ) -> NameTree {
+        let nullable = may_be_null || field.nullable;
+        let mut node = NameTree::default();
+        if let DataType::Struct(inner) = &field.data_type {
+            for (position, child) in inner.fields().iter().enumerate() {
+                path.push(position);
+                node.children.insert(child.stored_name().to_owned(), self.add_below(child, nullable, path, paths));
+                path.pop();
+            }
+        } else if has_statistics(field) {
+            node.slot = Some(self.fields.len());
+            self.fields.push(Field { nullable, ..field.clone() });
+            paths.push(path.clone());
+        }
+        node
+    }
+
+    pub fn data_type(&self, slot: usize) -> &DataType {
+        &self.fields[slot].data_type
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,6 +127,10 @@ impl StatsColumns {
     }
 }
 
+fn has_statistics(field: &Field) -> bool {
+    !field.data_type.is_nested() && field.data_type.check_supported().is_ok()
+}
+
 impl NameTree {
     fn gather<'a>(&self, walker: &mut Walker<'a>, section: usize, texts: &mut [[&'a str; 3]]) -> Result<()> {
         if self.children.is_empty() || walker.peek() != Some(b'{') {
@@ -106,6 +148,11 @@ impl NameTree {
 }
 
 impl FileStats<'_> {
+    /// The slots of the columns that the statistics say anything about.
+    pub fn stated(&self) -> impl Iterator<Item = usize> {
+        (0..self.texts.len()).filter(|&slot| self.texts[slot].iter().any(|text| !text.is_empty()))
+    }
+
     /// The nulls in a column, perhaps with those that a deletion vector has removed.
     pub fn nulls(&self, slot: usize) -> Option<u64> {
         self.texts[slot][2].parse().ok()

@@ -10,6 +10,7 @@ use super::snapshot::Snapshot;
 use super::stats::{NameTree, count_records};
 use crate::base::meter::Meter;
 use crate::error::{Result, excerpt};
+use crate::value::footprint::allocated;
 
 const MOST_IGNORED_ACTIONS: usize = 100;
 
@@ -45,7 +46,7 @@ impl Snapshot {
     }
 
     fn summarize(&self) -> Result<Summary> {
-        let budget = self.options().budget();
+        let budget = self.budget()?;
         let mut meter = Meter::new(&budget);
         let last_checkpoint = self.segment().checkpoint.as_ref().map(|checkpoint| checkpoint.version);
         let rows = if self.options().ignore_statistics { None } else { Some(0) };
@@ -61,7 +62,7 @@ impl Snapshot {
                     summary.rows = summary.rows.zip(rows).and_then(|(total, rows)| total.checked_add(rows));
                 }
                 Item::App(name, version) => {
-                    meter.add(96 + name.len())?;
+                    meter.add(96 + allocated(name.len()))?;
                     summary.app_versions.insert(name, version);
                 }
                 Item::Ignored(name) => {

@@ -112,20 +112,25 @@ impl Table {
 
     /// Any version that the log still holds.
     pub fn snapshot_at(&self, at: At) -> Result<Snapshot> {
+        self.load(at, &self.root.options.budget())
+    }
+
+    /// Like `snapshot_at`, as part of an operation.
+    pub(crate) fn load(&self, at: At, budget: &Budget) -> Result<Snapshot> {
         let root = &self.root;
-        let budget = &self.root.options.budget();
         match at {
-            At::Latest => Snapshot::load(root, None, None),
-            At::Version(version) => Snapshot::load(root, Some(version), None),
+            At::Latest => Snapshot::load(root, None, None, budget),
+            At::Version(version) => Snapshot::load(root, Some(version), None, budget),
             At::Back(steps) => until_settled(|| {
                 let latest = Listing::read_for(root, None, budget)?.latest().ok_or_else(|| no_table(root))?;
                 let too_far = || no_version(root, &format!("version {steps} before its latest"), budget);
-                Snapshot::load(root, Some(latest.checked_sub(steps).ok_or_else(too_far)?), None)
+                Snapshot::load(root, Some(latest.checked_sub(steps).ok_or_else(too_far)?), None, budget)
             }),
             At::Timestamp(micros) => until_settled(|| {
                 let head = self.latest_head(budget)?;
+                let _head = budget.charge(head.heap_bytes())?;
                 let version = Timeline::read(root, &head, budget)?.version_at(root, micros, budget)?;
-                Snapshot::load(root, Some(version), Some(&head))
+                Snapshot::load(root, Some(version), Some(&head), budget)
             }),
         }
     }

@@ -100,7 +100,7 @@ impl FileReader {
         matching: Matching,
         constant: &dyn Fn(&Field) -> Result<Option<Column>>,
     ) -> Result<Arc<Shape>> {
-        Shape::bind(self.footer(), &self.opened.root, wanted, matching, constant).map(Arc::new)
+        Shape::bind(self.footer(), &self.opened.root, wanted, matching, constant, self.budget()).map(Arc::new)
     }
 
     /// A reader of all rows for each row group, with fields matched by name.

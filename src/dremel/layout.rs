@@ -1,14 +1,20 @@
 //! How a schema is stored: its Parquet tree, and the way from a column down to each leaf.
 
-use crate::base::limits::{Limit, Limits};
+use std::sync::Arc;
+
+use crate::base::budget::{Budget, Charge};
+use crate::base::limits::Limit;
 use crate::error::{Result, bail};
 use crate::format::schema::{Annotation, LeafColumn, Physical, Repetition, SchemaNode, TimeUnit};
 use crate::value::decimal::power_of_ten;
+use crate::value::fields::short_path;
+use crate::value::footprint::Footprint;
 use crate::value::types::{DataType, Field, Schema};
 
 pub(crate) struct Layout {
     pub root: SchemaNode,
     pub leaves: Vec<LeafPath>,
+    _charge: Charge,
 }
 
 #[derive(Clone, Debug)]
@@ -28,8 +34,8 @@ pub(crate) struct Step {
     /// The parent is a list or a map.
     pub is_repeated: bool,
     pub is_nullable: bool,
-    /// The name that users know.
-    pub name: String,
+    /// The name that users know. The leaves below the node share it.
+    pub name: Arc<str>,
 }
 
 /// Whether a void field gets a leaf of nulls.
@@ -40,20 +46,35 @@ pub(crate) enum Voids {
 }
 
 impl Layout {
-    pub fn new(schema: &Schema, voids: Voids, limits: &Limits) -> Result<Layout> {
-        Walk { limits, voids, annotates_variants: true, steps: Vec::new(), leaves: Vec::new() }.layout(schema)
+    pub fn new(schema: &Schema, voids: Voids, budget: &Budget) -> Result<Layout> {
+        Walk {
+            budget,
+            charge: Charge::new(budget),
+            voids,
+            annotates_variants: true,
+            steps: Vec::new(),
+            leaves: Vec::new(),
+        }
+        .layout(schema)
     }
 
     /// For the data files of a table, whose own schema says which columns are void and which are variants.
-    pub fn for_table(schema: &Schema, limits: &Limits) -> Result<Layout> {
-        Walk { limits, voids: Voids::Omit, annotates_variants: false, steps: Vec::new(), leaves: Vec::new() }
-            .layout(schema)
+    pub fn for_table(schema: &Schema, budget: &Budget) -> Result<Layout> {
+        Walk {
+            budget,
+            charge: Charge::new(budget),
+            voids: Voids::Omit,
+            annotates_variants: false,
+            steps: Vec::new(),
+            leaves: Vec::new(),
+        }
+        .layout(schema)
     }
 }
 
 /// The dotted name of the node that the steps lead to.
 pub(crate) fn path_name(steps: &[Step]) -> String {
-    steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(".")
+    short_path(&steps.iter().map(|step| &*step.name).collect::<Vec<_>>())
 }
 
 fn group(name: &str, repetition: Repetition, annotation: Annotation, children: Vec<SchemaNode>) -> SchemaNode {
@@ -61,7 +82,8 @@ fn group(name: &str, repetition: Repetition, annotation: Annotation, children: V
 }
 
 struct Walk<'a> {
-    limits: &'a Limits,
+    budget: &'a Budget,
+    charge: Charge,
     voids: Voids,
     /// The Parquet library of Spark 4.0 cannot open a file that has the annotation.
     annotates_variants: bool,
@@ -72,12 +94,14 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn layout(mut self, schema: &Schema) -> Result<Layout> {
         schema.check_supported()?;
+        // A footer spells out the path of every leaf. If there is no room for that, no row need be encoded.
+        drop(self.budget.charge(Footprint::of(schema).path_bytes)?);
         let root = group("schema", Repetition::Required, Annotation::None, self.fields(schema.fields(), false)?);
-        Ok(Layout { root, leaves: self.leaves })
+        Ok(Layout { root, leaves: self.leaves, _charge: self.charge })
     }
 
     fn fields(&mut self, fields: &[Field], is_repeated: bool) -> Result<Vec<SchemaNode>> {
-        self.limits.check(Limit::Depth, self.steps.len() as u64)?;
+        self.budget.check(Limit::Depth, self.steps.len() as u64)?;
         match fields {
             [] if self.steps.is_empty() => bail!(InvalidInput, "a Parquet file needs at least one column"),
             [] => bail!(
@@ -92,7 +116,9 @@ impl Walk<'_> {
             if self.voids == Voids::Omit && field.data_type == DataType::Void {
                 continue;
             }
-            self.steps.push(Step { child, is_repeated, is_nullable: field.nullable, name: field.name.clone() });
+            // A list or a map has a second node, and each writer has a copy of the tree.
+            self.charge.grow(4 * size_of::<SchemaNode>() + field.name.len() + 2 * field.stored_name().len())?;
+            self.steps.push(Step { child, is_repeated, is_nullable: field.nullable, name: field.name.as_str().into() });
             nodes.push(self.node(field)?);
             self.steps.pop();
         }
@@ -144,6 +170,7 @@ impl Walk<'_> {
         let max_rep = self.steps.iter().filter(|step| step.is_repeated).count() as u8;
         let max_def = max_rep + self.steps.iter().filter(|step| step.is_nullable).count() as u8;
         let column = LeafColumn { physical, max_def, max_rep };
+        self.charge.grow(2 * size_of::<LeafPath>() + size_of_val(&self.steps[..]))?;
         self.leaves.push(LeafPath {
             steps: self.steps.clone(),
             column,
@@ -151,7 +178,7 @@ impl Walk<'_> {
             data_type: data_type.clone(),
             is_in_variant: false,
         });
-        self.limits.check(Limit::Columns, self.leaves.len() as u64)
+        self.budget.check(Limit::Columns, self.leaves.len() as u64)
     }
 }
 

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use super::calendar::Calendar;
 use super::convert::Conversion;
 use super::stored::{Levels, Stored, StoredKind};
+use crate::base::budget::{Budget, Charge};
 use crate::error::{Context, Result, bail};
 use crate::format::footer::Footer;
 use crate::format::schema::{Annotation, Physical};
-use crate::value::column::Column;
+use crate::value::column::{Column, Entries};
+use crate::value::footprint::Footprint;
 use crate::value::types::{DataType, Field, Schema};
 
 /// How to make each column of a schema from one file.
@@ -18,6 +20,7 @@ pub(crate) struct Shape {
     pub columns: Vec<Part>,
     /// The leaves to decode. Parts refer to them by their position here.
     pub leaves: Vec<BoundLeaf>,
+    _charge: Charge,
 }
 
 #[derive(Debug)]
@@ -71,6 +74,7 @@ impl Shape {
         schema: &Schema,
         matching: Matching,
         constant: &dyn Fn(&Field) -> Result<Option<Column>>,
+        budget: &Budget,
     ) -> Result<Shape> {
         if matching == Matching::ById
             && !root.children.is_empty()
@@ -78,10 +82,20 @@ impl Shape {
         {
             bail!(Corrupt, "the table maps columns by id, but the file has no field ids");
         }
-        let calendars = [Physical::Int64, Physical::Int96].map(|physical| Calendar::of(footer, physical));
-        let mut binder = Binder { calendars, matching, leaves: Vec::new() };
+        // Each node has a part, and a leaf or a constant.
+        let _charge = budget.charge(Footprint::of(schema).nodes * (size_of::<Part>() + size_of::<Entries>()))?;
+        let mut binder = Binder::new(footer, matching);
         let columns = binder.fields(schema, root, constant)?;
-        Ok(Shape { schema: schema.clone(), columns, leaves: binder.leaves })
+        Ok(Shape { schema: schema.clone(), columns, leaves: binder.leaves, _charge })
+    }
+
+    /// For each field, whether the file has a leaf that can be read as it.
+    pub fn find_leaves(footer: &Footer, root: &Stored, fields: &[Field], matching: Matching) -> Vec<bool> {
+        let mut binder = Binder::new(footer, matching);
+        let mut finder = Finder { children: &root.children, matching, next: 0, index: None };
+        let is_leaf =
+            |field: &Field| matches!(binder.part(&field.data_type, finder.find(field)), Ok(Part::Leaf { .. }));
+        fields.iter().map(is_leaf).collect()
     }
 
     /// What the constants add to each row. A long partition value expands as a dictionary entry does.
@@ -112,6 +126,11 @@ struct Binder {
 }
 
 impl Binder {
+    fn new(footer: &Footer, matching: Matching) -> Binder {
+        let calendars = [Physical::Int64, Physical::Int96].map(|physical| Calendar::of(footer, physical));
+        Binder { calendars, matching, leaves: Vec::new() }
+    }
+
     fn fields(
         &mut self,
         schema: &Schema,

@@ -192,7 +192,6 @@ impl Shredder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::limits::Limits;
     use crate::dremel::layout::{Layout, Voids};
     use crate::value::owned::{Row, Value};
     use crate::value::types::{Field, Schema};
@@ -204,7 +203,7 @@ mod tests {
         let rows = rows.map(|value| Row::new(&schema, [value]).unwrap());
         let batch = Batch::from_rows(&schema, &rows, &budget).unwrap();
         let mut found = Vec::new();
-        for leaf in Layout::new(&schema, Voids::Store, &Limits::default()).unwrap().leaves {
+        for leaf in Layout::new(&schema, Voids::Store, &budget).unwrap().leaves {
             let mut slots = Shredder::new(&budget);
             slots.shred(&leaf.steps, &batch.columns, 0..N).unwrap();
             found.push([slots.rep.to_vec(), slots.def.to_vec()]);

@@ -167,6 +167,16 @@ fn value_len(text: &str) -> Option<usize> {
     Some(raw.get().len())
 }
 
+/// The most that a line takes when it is parsed into owned lists and maps of strings.
+///
+/// Each string may become an allocation and an entry, however short it is. So they are counted, by their quotes.
+pub(crate) fn parsed_bytes(line: &[u8]) -> usize {
+    const PER_QUOTE: usize = 48;
+    let pairs = line.iter().zip(line.iter().skip(1));
+    let quotes = pairs.filter(|&(&before, &byte)| (byte == b'"') & (before != b'\\')).count();
+    line.len().saturating_mul(2).saturating_add(quotes.saturating_mul(PER_QUOTE))
+}
+
 /// Returns the text of one member of an object, without building a tree of the rest.
 pub(crate) fn member<'a>(object: &'a str, wanted: &str) -> Option<&'a str> {
     let mut walker = Walker::new(object);

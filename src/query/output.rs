@@ -153,7 +153,7 @@ impl RowSource {
     }
 
     fn write_parquet(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
-        let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, self.budget.limits())?);
+        let layout = Arc::new(Layout::new(&self.schema.without_mapping(), Voids::Store, &self.budget)?);
         let memory = self.budget.share(share::OUTPUT_FILE);
         let mut writer = ParquetWriter::new(&layout, memory, Workers::new(self.threads, &self.budget));
         self.for_each(|batch| Ok((batch.clone(), batch.heap_bytes())), |batch| writer.write(batch, sink))?;

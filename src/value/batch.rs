@@ -30,12 +30,11 @@ impl Batch {
 
     /// Values are taken by position, and must have the schema's types.
     pub(crate) fn from_rows(schema: &Schema, rows: &[Row], budget: &Budget) -> Result<Self> {
-        let columns = schema.fields().iter().enumerate().map(|(index, field)| {
-            let mut builder = ColumnBuilder::new(&field.data_type, budget);
-            let pushed = rows.iter().try_for_each(|row| builder.push_value(&row[index]));
-            pushed.and_then(|()| builder.finish()).in_column(|| &field.name)
-        });
-        Ok(Batch::new(schema.clone(), columns.collect::<Result<_>>()?, rows.len()))
+        let mut builder = BatchBuilder::new(schema, budget);
+        for row in rows {
+            builder.push(row)?;
+        }
+        builder.finish()
     }
 
     /// The names and types of the columns.
@@ -108,6 +107,39 @@ impl Batch {
     pub(crate) fn column_at(&self, path: &[usize], budget: &Budget) -> Result<Column> {
         let Some((top, nested)) = path.split_first() else { return Ok(Column::nulls(self.len)) };
         nested.iter().try_fold(self.columns[*top].clone(), |column, &index| column.field(index, budget))
+    }
+}
+
+/// Builds a batch row by row, so that the owned rows need not be kept.
+pub(crate) struct BatchBuilder {
+    schema: Schema,
+    columns: Vec<ColumnBuilder>,
+    len: usize,
+}
+
+impl BatchBuilder {
+    pub fn new(schema: &Schema, budget: &Budget) -> Self {
+        let columns = schema.fields().iter().map(|field| ColumnBuilder::new(&field.data_type, budget)).collect();
+        BatchBuilder { schema: schema.clone(), columns, len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Values are taken by position, and must have the schema's types.
+    pub fn push(&mut self, row: &Row) -> Result<()> {
+        for (position, (column, field)) in self.columns.iter_mut().zip(self.schema.fields()).enumerate() {
+            column.push_value(&row[position]).in_column(|| &field.name)?;
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Batch> {
+        let fields = self.columns.into_iter().zip(self.schema.fields());
+        let columns = fields.map(|(column, field)| column.finish().in_column(|| &field.name)).collect::<Result<_>>()?;
+        Ok(Batch::new(self.schema, columns, self.len))
     }
 }
 

@@ -9,6 +9,7 @@ mod expressions;
 mod hints;
 mod hostile;
 mod inputs;
+mod metadata;
 mod outcomes;
 mod reading;
 mod support;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::error::Result;
 use crate::json::walker::{Walker, unquote};
+use crate::value::footprint::allocated;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
 use crate::value::view::ValueRef;
@@ -206,7 +207,7 @@ impl<'a> Part<'a> for Vec<String> {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.iter().map(|item| size_of::<String>() + item.len()).sum()
+        self.iter().map(|item| size_of::<String>() + allocated(item.len())).sum()
     }
 }
 
@@ -258,7 +259,8 @@ impl<'a> Part<'a> for TextMap<'a> {
     }
 
     fn heap_bytes(&self) -> usize {
-        size_of_val(&*self.0) + self.iter().map(|(key, value)| key.len() + value.map_or(0, str::len)).sum::<usize>()
+        let texts = self.iter().map(|(key, value)| allocated(key.len()) + allocated(value.map_or(0, str::len)));
+        size_of_val(&*self.0) + texts.sum::<usize>()
     }
 }
 

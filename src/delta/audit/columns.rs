@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use crate::error::Result;
 use crate::value::types::{DataType, Field, QuotedName, Schema};
 
 /// One difference in what a table is, apart from its rows.
@@ -104,71 +105,113 @@ impl Identity {
     }
 }
 
-/// A change of a column, with its two types if it is one of type.
-pub(super) type Visit<'v> = &'v mut dyn FnMut(DefinitionChange, Option<[&DataType; 2]>);
-
-/// Visits the differences at every depth.
-pub(super) fn compare(old: &Schema, new: &Schema, visit: Visit<'_>) {
-    Comparison { identity: Identity::between(old, new), visit }.fields("", old, new);
+/// One difference between two schemas. Its path is spelled out only on request, since that repeats all names above.
+pub(super) struct Difference<'a> {
+    above: &'a [Step<'a>],
+    step: Step<'a>,
+    pub change: Change<'a>,
 }
 
-struct Comparison<'v> {
+#[derive(Clone, Copy)]
+pub(super) enum Change<'a> {
+    Added(&'a DataType),
+    Dropped(&'a DataType),
+    /// With the name that it had.
+    Renamed(&'a str),
+    Retyped(&'a DataType, &'a DataType),
+    /// With whether it allows null now.
+    Nullability(bool),
+}
+
+/// A field's name, or `element`, `key` or `value`.
+type Step<'a> = &'a str;
+
+impl Difference<'_> {
+    pub fn describe(&self) -> DefinitionChange {
+        use DefinitionChangeKind::*;
+        let path = |last: Step| {
+            let names: Vec<String> =
+                self.above.iter().chain([&last]).map(|name| QuotedName(name).to_string()).collect();
+            names.join(".")
+        };
+        let word = |nullable| Some(if nullable { "nullable" } else { "not null" }.to_owned());
+        let (kind, from, to) = match self.change {
+            Change::Added(data_type) => (AddColumn, None, Some(data_type.to_string())),
+            Change::Dropped(data_type) => (DropColumn, Some(data_type.to_string()), None),
+            Change::Renamed(old) => (RenameColumn, Some(path(old)), Some(path(self.step))),
+            Change::Retyped(old, new) => (TypeChange, Some(old.to_string()), Some(new.to_string())),
+            Change::Nullability(is_nullable) => (Nullability, word(!is_nullable), word(is_nullable)),
+        };
+        DefinitionChange { kind, name: path(self.step), from, to }
+    }
+}
+
+pub(super) type Visit<'v> = &'v mut dyn FnMut(Difference) -> Result<()>;
+
+/// Visits the differences at every depth.
+pub(super) fn compare(old: &Schema, new: &Schema, visit: Visit<'_>) -> Result<()> {
+    Comparison { identity: Identity::between(old, new), above: Vec::new(), visit }.fields(old, new)
+}
+
+struct Comparison<'a, 'v> {
     identity: Identity,
+    above: Vec<Step<'a>>,
     visit: Visit<'v>,
 }
 
-impl Comparison<'_> {
-    fn note(&mut self, kind: DefinitionChangeKind, name: &str, from: Option<String>, to: Option<String>) {
-        (self.visit)(DefinitionChange { kind, name: name.to_owned(), from, to }, None);
+impl<'a> Comparison<'a, '_> {
+    fn note(&mut self, step: Step<'a>, change: Change<'a>) -> Result<()> {
+        (self.visit)(Difference { above: &self.above, step, change })
     }
 
-    fn fields(&mut self, prefix: &str, old: &Schema, new: &Schema) {
-        let path = |field: &Field| format!("{prefix}{}", QuotedName(&field.name));
+    fn fields(&mut self, old: &'a Schema, new: &'a Schema) -> Result<()> {
         let identity = self.identity;
-        let type_of = |field: &Field| Some(field.data_type.to_string());
         let kept: HashSet<String> = new.fields().iter().map(|field| identity.key(field)).collect();
         for dropped in old.fields().iter().filter(|field| !kept.contains(&identity.key(field))) {
-            self.note(DefinitionChangeKind::DropColumn, &path(dropped), type_of(dropped), None);
+            self.note(&dropped.name, Change::Dropped(&dropped.data_type))?;
         }
         for (old, new) in identity.origins(old, new) {
             let Some(old) = old else {
-                self.note(DefinitionChangeKind::AddColumn, &path(new), None, type_of(new));
+                self.note(&new.name, Change::Added(&new.data_type))?;
                 continue;
             };
             if old.name != new.name {
-                self.note(DefinitionChangeKind::RenameColumn, &path(new), Some(path(old)), Some(path(new)));
+                self.note(&new.name, Change::Renamed(&old.name))?;
             }
-            self.slot(&path(new), (&old.data_type, old.nullable), (&new.data_type, new.nullable));
+            self.slot(&new.name, (&old.data_type, old.nullable), (&new.data_type, new.nullable))?;
         }
+        Ok(())
     }
 
     /// Compares two places for a value: a type, and whether it may be null.
-    fn slot(&mut self, path: &str, (old, was_nullable): (&DataType, bool), (new, is_nullable): (&DataType, bool)) {
-        use DataType::*;
+    fn slot(
+        &mut self,
+        step: Step<'a>,
+        (old, was_nullable): (&'a DataType, bool),
+        (new, is_nullable): (&'a DataType, bool),
+    ) -> Result<()> {
+        use DataType::{Array, Map, Struct};
         if was_nullable != is_nullable {
-            let word = |nullable| Some(if nullable { "nullable" } else { "not null" }.to_owned());
-            self.note(DefinitionChangeKind::Nullability, path, word(was_nullable), word(is_nullable));
+            self.note(step, Change::Nullability(is_nullable))?;
         }
+        self.above.push(step);
+        let mut is_retyped = false;
         match (old, new) {
-            (Struct(old), Struct(new)) => self.fields(&format!("{path}."), old, new),
+            (Struct(old), Struct(new)) => self.fields(old, new)?,
             (Array { element: old, contains_null: was }, Array { element: new, contains_null: is }) => {
-                self.slot(&format!("{path}.element"), (old, *was), (new, *is));
+                self.slot("element", (old, *was), (new, *is))?;
             }
             (
                 Map { key: old_key, value: old, value_contains_null: was },
                 Map { key: new_key, value: new, value_contains_null: is },
             ) => {
-                self.slot(&format!("{path}.key"), (old_key, false), (new_key, false));
-                self.slot(&format!("{path}.value"), (old, *was), (new, *is));
+                self.slot("key", (old_key, false), (new_key, false))?;
+                self.slot("value", (old, *was), (new, *is))?;
             }
-            _ if old == new => {}
-            _ => {
-                let from = Some(old.to_string());
-                let to = Some(new.to_string());
-                let change = DefinitionChange { kind: DefinitionChangeKind::TypeChange, name: path.into(), from, to };
-                (self.visit)(change, Some([old, new]));
-            }
+            _ => is_retyped = old != new,
         }
+        self.above.pop();
+        if is_retyped { self.note(step, Change::Retyped(old, new)) } else { Ok(()) }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{DefinitionChange, DefinitionChangeKind, Identity, compare};
+use super::columns::DefinitionChange;
+use super::definition::definition_changes;
 use super::files::{FileChanges, explain_missing};
 use super::moved::count_removed_as_data;
 use crate::base::budget::Budget;
@@ -13,7 +14,6 @@ use crate::delta::snapshot::Snapshot;
 use crate::dremel::file::FileReader;
 use crate::error::{Context, ErrorKind, Result};
 use crate::value::owned::{Row, Value};
-use crate::value::types::{Field, QuotedName, Schema};
 
 /// The text in a [`Diff`] is charged this often, which leaves room for a caller to print it.
 const TEXT_COPIES: usize = 4;
@@ -58,22 +58,24 @@ impl Snapshot {
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn diff(&self, to: &Snapshot) -> Result<Diff> {
-        diff(Some(self), to)
+        let budget = to.budget()?;
+        self.hold(&budget)?.keep();
+        diff(Some(self), to, budget)
     }
 
     /// Like [`Snapshot::diff`] from the version before this one. Version 0 is compared with an empty table.
     pub fn commit_diff(&self) -> Result<Diff> {
-        diff(self.previous()?.as_ref(), self)
+        let budget = self.budget()?;
+        diff(self.previous(&budget)?.as_ref(), self, budget)
     }
 
-    pub(super) fn previous(&self) -> Result<Option<Snapshot>> {
+    pub(super) fn previous(&self, budget: &Budget) -> Result<Option<Snapshot>> {
         let Some(version) = self.version().checked_sub(1) else { return Ok(None) };
-        Snapshot::load(self.root(), Some(version), None).map(Some)
+        self.other_version(Some(version), None, budget).map(Some)
     }
 }
 
-fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
-    let budget = to.options().budget();
+fn diff(from: Option<&Snapshot>, to: &Snapshot, budget: Budget) -> Result<Diff> {
     let changes = FileChanges::between(from, to, &budget)?;
     let mut diff = Diff::default();
     let mut partitions = BTreeMap::new();
@@ -121,7 +123,7 @@ fn diff(from: Option<&Snapshot>, to: &Snapshot) -> Result<Diff> {
         diff.rows_added -= moved;
         diff.rows_removed -= moved;
     }
-    let changes = definition_changes(from, to, &mut meter)?;
+    let changes = definition_changes(from, to, &budget)?;
     Ok(Diff { partitions: partitions.into_values().collect(), changes, ..diff })
 }
 
@@ -147,60 +149,4 @@ pub(super) fn count_own_rows(change: &FileChange<'_>, side: Side, snapshot: &Sna
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(deleted(other).saturating_sub(deleted(own))),
         rows => Ok(rows?.len()),
     }
-}
-
-fn definition_changes(from: Option<&Snapshot>, to: &Snapshot, meter: &mut Meter) -> Result<Vec<DefinitionChange>> {
-    let mut changes = Vec::new();
-    let no_columns = Schema::default();
-    let old_schema = from.map_or(&no_columns, Snapshot::schema);
-    // Each change is charged, since the name of a nested field repeats all the names above it.
-    let mut charged = Ok(());
-    compare(old_schema, to.schema(), &mut |change, _| {
-        if charged.is_ok() {
-            let text = change.name.len() + change.from.iter().chain(&change.to).map(String::len).sum::<usize>();
-            charged = meter.add(2 * size_of::<DefinitionChange>() + TEXT_COPIES * text);
-            changes.push(change);
-        }
-    });
-    charged?;
-    let mut note = |kind, name: &str, from: Option<String>, to: Option<String>| {
-        changes.push(DefinitionChange { kind, name: name.to_owned(), from, to });
-    };
-    let old = from.map_or(&[][..], Snapshot::partition_columns);
-    let new = to.partition_columns();
-    if !Identity::between(old_schema, to.schema()).is_same_list(old, new) {
-        let list = |fields: &[Field]| {
-            let names: Vec<String> = fields.iter().map(|field| QuotedName(&field.name).to_string()).collect();
-            if names.is_empty() { None } else { Some(names.join(", ")) }
-        };
-        note(DefinitionChangeKind::Partitioning, "partition columns", list(old), list(new));
-    }
-    let properties: fn(&Snapshot) -> _ = |own| own.typed_properties().0.clone();
-    for (kind, facts) in [
-        (DefinitionChangeKind::Protocol, protocol_facts as fn(&Snapshot) -> _),
-        (DefinitionChangeKind::Property, properties),
-    ] {
-        let old = from.map(facts).unwrap_or_default();
-        let new = facts(to);
-        let mut names: Vec<&String> = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).collect();
-        names.sort_unstable();
-        for name in names.into_iter().filter(|name| old.get(*name) != new.get(*name)) {
-            note(kind, name, old.get(name).cloned(), new.get(name).cloned());
-        }
-    }
-    Ok(changes)
-}
-
-/// The two versions, and who must know each feature.
-fn protocol_facts(snapshot: &Snapshot) -> BTreeMap<String, String> {
-    let mut facts = BTreeMap::new();
-    facts.insert("minReaderVersion".to_owned(), snapshot.reader_version().to_string());
-    facts.insert("minWriterVersion".to_owned(), snapshot.writer_version().to_string());
-    for feature in snapshot.writer_features() {
-        facts.insert(feature.to_owned(), "writers".to_owned());
-    }
-    for feature in snapshot.reader_features() {
-        facts.insert(feature.to_owned(), "readers and writers".to_owned());
-    }
-    facts
 }

@@ -2,27 +2,28 @@
 
 use std::sync::Arc;
 
-use super::columns::{DefinitionChangeKind, Identity, compare, nullable};
+use super::columns::{Change, Identity, compare, nullable};
 use super::files::FileChanges;
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::options::Options;
 use crate::delta::action::{Action, Add, Cdc, Metadata, Protocol};
+use crate::delta::contents::Contents;
 use crate::delta::file_set::{FilePairs, Order, Side};
 use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::checkpoint::Detail;
+use crate::delta::log::head::Head;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Commit;
 use crate::delta::log::replay::file_key;
 use crate::delta::log::settle::until_settled;
 use crate::delta::log::timeline::Timeline;
-use crate::delta::partition::Partitioning;
-use crate::delta::properties::{CHANGE_DATA_FEED, Properties};
+use crate::delta::properties::{CHANGE_DATA_CAPTURE, CHANGE_DATA_FEED, Properties};
 use crate::delta::scan::builder::{Derived, Scan};
-use crate::delta::snapshot::{Snapshot, read_schema};
+use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::delta::txn::CHANGE_TYPE;
 use crate::delta::widening::is_widening;
-use crate::error::{Error, Remedy, Result, bail, error};
+use crate::error::{Error, Remedy, Result, bail, error, excerpt};
 use crate::expr::Expr;
 use crate::query::output::Streams;
 use crate::query::reading::{DataFile, Reading, flatten};
@@ -50,9 +51,10 @@ impl Table {
         if let Some(to) = to.filter(|to| *to < from) {
             bail!(InvalidInput, "the changes cannot end at version {to} when they start at {from}");
         }
-        let first = self.snapshot_at(At::Version(from))?;
-        let last = Snapshot::load(&self.root, to, Some(first.head()))?;
-        let commits = until_settled(|| commits_with_changes(&first, &last, &self.root.options.budget()))?;
+        let budget = self.root.options.budget();
+        let first = self.load(At::Version(from), &budget)?;
+        let last = first.other_version(to, Some(first.head()), &budget)?;
+        let commits = until_settled(|| commits_with_changes(&first, &last, &budget))?;
         let extra = [
             Field::new(CHANGE_TYPE, DataType::String),
             Field::new(COMMIT_VERSION, DataType::Long),
@@ -71,7 +73,7 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
     let root = last.root();
     let mut commits = Buffer::new(budget);
     let timeline = Timeline::read(root, last.head(), budget)?;
-    let mut era = Era::of(first);
+    let mut era = Era::new(first.head().clone(), budget)?;
     for version in first.version()..=last.version() {
         let Some(position) = timeline.listing.position(version) else {
             let name = &root.name;
@@ -86,15 +88,16 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
             if version > first.version() {
                 era.check_readable_as(last, version - 1, budget)?;
             } else if outline.metadata.is_some() {
-                let previous = Snapshot::load(root, Some(version - 1), None)?;
-                Era::of(&previous).check_readable_as(last, version - 1, budget)?;
+                let previous = last.other_version(Some(version - 1), None, budget)?;
+                Era::new(previous.head().clone(), budget)?.check_readable_as(last, version - 1, budget)?;
             }
         }
         if outline.metadata.is_some() || outline.protocol.is_some() {
-            let protocol = outline.protocol;
-            let metadata = outline.metadata;
-            era = Era::new(protocol.unwrap_or(era.protocol), metadata.unwrap_or(era.metadata));
-            era.protocol.check_readable(&root.name)?;
+            let mut head = era.head.clone();
+            head.protocol = outline.protocol.map_or(head.protocol, Arc::new);
+            head.metadata = outline.metadata.map_or(head.metadata, Arc::new);
+            head.protocol.check_readable(&root.name)?;
+            era = Era::new(head, budget)?;
         }
         if !era.properties.get(&CHANGE_DATA_FEED)? {
             let name = &root.name;
@@ -141,19 +144,19 @@ impl Outline {
 
 /// A run of versions with one protocol and metadata.
 struct Era {
-    protocol: Protocol,
-    metadata: Metadata<'static>,
+    head: Head,
+    /// Only those that turn the feed on.
     properties: Properties,
+    _charge: Charge,
     is_checked: bool,
 }
 
 impl Era {
-    fn new(protocol: Protocol, metadata: Metadata<'static>) -> Era {
-        Era { protocol, properties: Properties::new(&metadata.configuration), metadata, is_checked: false }
-    }
-
-    fn of(snapshot: &Snapshot) -> Era {
-        Era::new(snapshot.protocol().clone(), snapshot.metadata().clone())
+    fn new(head: Head, budget: &Budget) -> Result<Era> {
+        let _charge = budget.charge(head.heap_bytes())?;
+        let is_needed = |key: &str| key == CHANGE_DATA_FEED.key || key == CHANGE_DATA_CAPTURE;
+        let properties = Properties::picked(&head.metadata.configuration, &is_needed);
+        Ok(Era { head, properties, _charge, is_checked: false })
     }
 
     /// Fails unless the era's files give their whole rows when they are read as files of `last`.
@@ -164,19 +167,24 @@ impl Era {
         self.is_checked = true;
         let name = &last.root().name;
         let locate = |error: Error| error.at(format_args!("`{name}` at version {version}")).with_version(version);
-        let schema = read_schema(&self.metadata, self.properties.mapping(&self.protocol)?, budget).map_err(locate)?;
-        let partitioning = Partitioning::new(&schema, &self.metadata.partition_columns).map_err(locate)?;
-        let identity = Identity::between(&schema, last.schema());
+        let contents = Contents::read(&self.head, budget).map_err(locate)?;
+        let Contents { schema, partitioning, .. } = &contents;
+        let identity = Identity::between(schema, last.schema());
         let mut obstacle = None;
-        compare(&schema, last.schema(), &mut |change, types| match types {
-            Some([old, new]) if !is_widening(old, new) => {
-                obstacle = Some(format!("the column `{}` went from {old} to {new}", change.name));
+        compare(schema, last.schema(), &mut |difference| {
+            let name = || excerpt(&difference.describe().name);
+            match difference.change {
+                _ if obstacle.is_some() => {}
+                Change::Retyped(old, new) if !is_widening(old, new) => {
+                    obstacle = Some(format!("the column `{}` went from {old} to {new}", name()));
+                }
+                Change::Dropped(_) => {
+                    obstacle = Some(format!("the column `{}` of version {version} was dropped", name()))
+                }
+                _ => {}
             }
-            _ if change.kind == DefinitionChangeKind::DropColumn => {
-                obstacle = Some(format!("the column `{}` of version {version} was dropped", change.name));
-            }
-            _ => {}
-        });
+            Ok(())
+        })?;
         if identity == Identity::Name {
             obstacle.get_or_insert_with(|| "the columns were mapped anew".to_owned());
         } else if !identity.is_same_list(partitioning.schema.fields(), last.partition_columns()) {
@@ -205,6 +213,10 @@ struct Feed {
 impl Derived for Feed {
     fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    fn budget(&self) -> Result<Budget> {
+        self.last.budget()
     }
 
     fn options(&self) -> &Options {
@@ -273,7 +285,7 @@ impl Feed {
         })?;
         // The partition values that a `remove` left out are those of the file's `add` in the version before.
         if !are_change_files && !lacking.is_empty() {
-            let previous = Snapshot::load(root, Some(version.saturating_sub(1)), None)?;
+            let previous = self.last.other_version(Some(version.saturating_sub(1)), None, budget)?;
             previous.visit_state(&["add"], Detail::Files, budget, &mut |action| match action {
                 Action::Add(add) if lacking.remove(place(&add)) => pairs.correct_before(&add),
                 _ => Ok(()),

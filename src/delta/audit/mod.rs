@@ -2,6 +2,7 @@
 
 mod align;
 pub(crate) mod columns;
+mod definition;
 pub(crate) mod diff;
 mod feed;
 mod files;

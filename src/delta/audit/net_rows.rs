@@ -22,6 +22,7 @@ use crate::query::reading::Reading;
 use crate::value::batch::Batch;
 use crate::value::column::Column;
 use crate::value::fields::for_each_field;
+use crate::value::footprint::Footprint;
 use crate::value::packed::{Unpacker, pack, pack_row};
 use crate::value::types::{DataType, Field, Schema};
 use crate::value::view::ValueRef;
@@ -45,12 +46,15 @@ impl Snapshot {
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn diff_rows(&self, to: &Snapshot) -> Result<Scan> {
-        NetRows::scan(Some(self), to)
+        let budget = to.budget()?;
+        self.hold(&budget)?.keep();
+        NetRows::scan(Some(self), to, budget)
     }
 
     /// Like [`Snapshot::diff_rows`] from the version before this one. All rows of version 0 are inserts.
     pub fn commit_diff_rows(&self) -> Result<Scan> {
-        NetRows::scan(self.previous()?.as_ref(), self)
+        let budget = self.budget()?;
+        NetRows::scan(self.previous(&budget)?.as_ref(), self, budget)
     }
 }
 
@@ -76,8 +80,8 @@ struct Version {
 }
 
 impl NetRows {
-    fn scan(from: Option<&Snapshot>, to: &Snapshot) -> Result<Scan> {
-        let budget = to.options().budget();
+    fn scan(from: Option<&Snapshot>, to: &Snapshot, budget: Budget) -> Result<Scan> {
+        let _allowance = budget.charge(Footprint::of(to.schema()).working_bytes())?;
         let files = Arc::new(match from {
             Some(from) if revives_a_column(from, to)? => FileChanges::apart(from, to, &budget)?,
             _ => FileChanges::between(from, to, &budget)?,
@@ -183,6 +187,13 @@ impl NetRows {
 impl Derived for NetRows {
     fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    fn budget(&self) -> Result<Budget> {
+        let budget = self.after.snapshot.budget()?;
+        self.before.snapshot.hold(&budget)?.keep();
+        budget.charge(Footprint::of(&self.schema).working_bytes())?.keep();
+        Ok(budget)
     }
 
     fn options(&self) -> &Options {

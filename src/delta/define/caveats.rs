@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Definition;
-use super::columns::{any_field, metadata_text, split_list, unwraps_to};
+use super::columns::{any_field, metadata_text, names_at, split_list, unwraps_to};
 use super::settings::{INDEXED_COLUMNS, SYMLINK_MANIFESTS};
 use crate::base::budget::Budget;
 use crate::delta::properties::Mapping;
@@ -12,7 +12,7 @@ use crate::error::{Printable, Result, excerpt};
 use crate::expr::{Expr, parse_path};
 use crate::value::batch::Batch;
 use crate::value::column::NULL;
-use crate::value::fields::{GENERATION, IDENTITY_START, for_each_field};
+use crate::value::fields::{GENERATION, IDENTITY_START, for_each_field, short_path};
 use crate::value::types::{DataType, Field, Schema};
 
 /// Gives the names of the columns that a caveat is about.
@@ -85,7 +85,7 @@ fn fields_where(definition: &Definition, test: &dyn Fn(&Field) -> bool) -> Vec<S
     let mut names = Vec::new();
     let _ = for_each_field(&definition.schema, &mut |path, field| {
         if test(field) {
-            names.push(excerpt(&path.join(".")));
+            names.push(short_path(path));
         }
         Ok(())
     });
@@ -126,31 +126,35 @@ fn generated_by_barred_functions(definition: &Definition) -> Vec<String> {
 }
 
 fn identity_partitions(definition: &Definition) -> Vec<String> {
-    fields_where(definition, &|field| {
-        field.metadata.contains_key(IDENTITY_START) && definition.is_partition_column(&field.name)
-    })
+    let columns = definition.partition_columns.iter().filter_map(|name| definition.schema.index_of(name));
+    let fields = columns.map(|position| &definition.schema.fields()[position]);
+    fields.filter(|field| field.metadata.contains_key(IDENTITY_START)).map(|field| excerpt(&field.name)).collect()
 }
 
 fn unfit_indexed_columns(definition: &Definition) -> Vec<String> {
+    /// A note shows only a few, and the rest serve to tell which are new.
+    const MOST: usize = 1000;
     let Some(list) = definition.properties.0.get(INDEXED_COLUMNS) else { return Vec::new() };
-    let mut fit = HashSet::new();
-    let _ = for_each_field(&definition.schema, &mut |path, field| {
+    let Ok(partitioning) = definition.partitioning() else { return Vec::new() };
+    let schema = &definition.schema;
+    let path_of = |name: &str| schema.positions_of(&parse_path(name).ok()?);
+    let mut listed = HashSet::new();
+    for path in split_list(list).filter_map(path_of) {
+        listed.insert(path);
+    }
+    let has_bounds = |position: usize| {
         use DataType::{Array, Binary, Boolean, Map, Void};
-        let has_bounds = !matches!(field.data_type, Array { .. } | Binary | Boolean | Map { .. } | Void);
-        // Inside a struct, Spark is content to count nulls.
-        if path.len() > 1 || has_bounds && !definition.is_partition_column(&field.name) {
-            fit.insert(path.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>());
-        }
-        Ok(())
-    });
-    let path_of = |name: &str| parse_path(&name.to_lowercase()).unwrap_or_default();
-    let listed: HashSet<Vec<String>> = split_list(list).map(path_of).collect();
-    let is_unfit = |name: &&str| {
-        let path = path_of(name);
-        // Taking a path out makes a second mention unfit.
-        !fit.remove(&path) || (1..path.len()).any(|parents| listed.contains(&path[..parents]))
+        let data_type = &schema.fields()[position].data_type;
+        !matches!(data_type, Array { .. } | Binary | Boolean | Map { .. } | Void) && !partitioning.has(position)
     };
-    split_list(list).filter(is_unfit).map(str::to_owned).collect()
+    let mut met = HashSet::new();
+    let is_unfit = |name: &&str| {
+        let Some(path) = path_of(name) else { return true };
+        // Inside a struct, Spark is content to count nulls.
+        let lacks_bounds = matches!(path[..], [top] if !has_bounds(top));
+        lacks_bounds || (1..path.len()).any(|parents| listed.contains(&path[..parents])) || !met.insert(path)
+    };
+    split_list(list).filter(is_unfit).take(MOST).map(excerpt).collect()
 }
 
 /// Watches rows for a null struct that has a NOT NULL field, which Spark counts as a violation.
@@ -165,20 +169,20 @@ struct Watched {
 impl NullStructs {
     pub fn new(schema: &Schema) -> Self {
         let mut watched = NullStructs(Vec::new());
-        watched.add_structs(schema, &[], "");
+        watched.add_structs(schema, schema, &[]);
         watched
     }
 
     /// Returns whether the struct has a NOT NULL field, of its own or in a struct inside it.
-    fn add_structs(&mut self, schema: &Schema, above: &[usize], prefix: &str) -> bool {
+    fn add_structs(&mut self, table: &Schema, schema: &Schema, above: &[usize]) -> bool {
         let mut has_required = false;
         for (position, field) in schema.fields().iter().enumerate() {
             has_required |= !field.nullable;
             let DataType::Struct(inner) = &field.data_type else { continue };
             let path = [above, &[position]].concat();
-            let name = format!("{prefix}{}", excerpt(&field.name));
-            if self.add_structs(inner, &path, &format!("{name}.")) {
+            if self.add_structs(table, inner, &path) {
                 has_required = true;
+                let name = short_path(&names_at(table, &path));
                 self.0.push(Watched { path, name, was_null: AtomicBool::new(false) });
             }
         }

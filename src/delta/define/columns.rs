@@ -1,9 +1,10 @@
 //! Finding, changing and reading the metadata of the fields of a schema.
 
 use crate::error::{Result, bail};
+use crate::expr::parse_path;
 use crate::json::walker::unquote;
 use crate::value::fields::for_each_field;
-use crate::value::types::{DataType, Field, Schema, same_name};
+use crate::value::types::{DataType, Field, Schema};
 
 /// The metadata under a key, without its quotes if it is a string.
 pub(crate) fn metadata_text(field: &Field, key: &str) -> Option<String> {
@@ -38,15 +39,21 @@ pub(crate) fn any_field(schema: &Schema, test: impl Fn(&Field) -> bool) -> bool 
     found
 }
 
-/// The dotted names that users see for a path through structs, which gives each field as `name_of` does.
-pub(crate) fn path_to(schema: &Schema, path: &[String], name_of: fn(&Field) -> &str) -> Option<String> {
-    let (name, rest) = path.split_first()?;
-    let field = schema.fields().iter().find(|field| same_name(name_of(field), name))?;
-    match &field.data_type {
-        _ if rest.is_empty() => Some(field.name.clone()),
-        DataType::Struct(inner) => Some(format!("{}.{}", field.name, path_to(inner, rest, name_of)?)),
-        _ => None,
+/// The names along a path of positions through structs.
+pub(crate) fn names_at<'a>(schema: &'a Schema, path: &[usize]) -> Vec<&'a str> {
+    let mut fields = schema.fields();
+    let mut names = Vec::new();
+    for &position in path {
+        let field = &fields[position];
+        names.push(field.name());
+        fields = if let DataType::Struct(inner) = &field.data_type { inner.fields() } else { &[] };
     }
+    names
+}
+
+/// The paths in a comma-separated list of columns.
+pub(crate) fn named_columns(list: &str) -> impl Iterator<Item = Vec<String>> {
+    split_list(list).filter_map(|name| parse_path(name).ok())
 }
 
 /// The items of a comma-separated list of columns.

@@ -3,10 +3,12 @@
 //! A `varchar(3)` is a string in the schema. The column's metadata has its whole type again, with the lengths, as in
 //! `struct<id:int,codes:array<varchar(3)>>`. Spark prefers that text to the schema, so it must follow every change.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::columns::{metadata_text, parts_of};
 use crate::json::document::json_string;
+use crate::value::fields::short_path;
 use crate::value::types::{DataType, Field, QuotedName, Schema};
 
 const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
@@ -35,7 +37,7 @@ fn collect<'a>(
 ) {
     if let Some(most_characters) = length_of(data_type, declared) {
         let path = above.iter().map(|(position, _)| *position).collect();
-        let name = above.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(".");
+        let name = short_path(&above.iter().map(|(_, name)| *name).collect::<Vec<_>>());
         found.push(BoundedText { path, name, declared: declared.to_owned(), most_characters });
     }
     let declared_parts = declared_parts(data_type, declared);
@@ -71,7 +73,10 @@ fn restated(column: &Field) -> Field {
     let declared = metadata_text(column, DECLARED_TYPE).unwrap_or_default();
     let declared = spell(&column.data_type, &declared, &mut has_lengths);
     let mut undeclare = |mut field: Field| {
-        field.metadata.remove(DECLARED_TYPE);
+        // Removing would copy metadata that is shared, even if it lacks the key.
+        if field.metadata.contains_key(DECLARED_TYPE) {
+            field.metadata.remove(DECLARED_TYPE);
+        }
         field
     };
     let data_type = column.data_type.map_fields(&mut undeclare);
@@ -118,58 +123,58 @@ fn length_of(data_type: &DataType, declared: &str) -> Option<usize> {
 }
 
 /// The declared type of each of the [`parts_of`] a type. It is empty where nothing is declared.
-fn declared_parts(data_type: &DataType, declared: &str) -> Vec<String> {
+fn declared_parts<'a>(data_type: &DataType, declared: &'a str) -> Vec<Cow<'a, str>> {
     let (kind, count) = match data_type {
-        DataType::Struct(schema) => return declared_fields(schema, &arguments(declared, "struct")),
+        DataType::Struct(schema) => return declared_fields(schema, declared),
         DataType::Array { .. } => ("array", 1),
         DataType::Map { .. } => ("map", 2),
         _ => return Vec::new(),
     };
-    let mut parts: Vec<String> = arguments(declared, kind).into_iter().map(str::to_owned).collect();
-    parts.resize(count, String::new());
-    parts
+    arguments(declared, kind).chain(std::iter::repeat("")).take(count).map(Cow::Borrowed).collect()
 }
 
 /// The declared type of each field: from its own metadata, else by its name, else (after a rename) by its position.
-fn declared_fields(schema: &Schema, items: &[&str]) -> Vec<String> {
-    let named: Vec<(String, &str)> = items.iter().map(|item| name_and_type(item)).collect();
-    let by_name: HashMap<&str, &str> = named.iter().map(|(name, declared)| (name.as_str(), *declared)).collect();
-    let is_aligned = named.len() == schema.fields().len();
-    let declared = |(position, field): (usize, &Field)| {
+fn declared_fields<'a>(schema: &Schema, declared: &'a str) -> Vec<Cow<'a, str>> {
+    let items = || arguments(declared, "struct").map(name_and_type);
+    let mut parts = vec![Cow::Borrowed(""); schema.fields().len()];
+    if items().count() == parts.len() {
+        for (part, (_, declared)) in parts.iter_mut().zip(items()) {
+            *part = declared.into();
+        }
+    }
+    for (name, declared) in items() {
+        if let Some(position) = schema.index_of(&name) {
+            parts[position] = declared.into();
+        }
+    }
+    for (part, field) in parts.iter_mut().zip(schema.fields()) {
         if let Some(own) = metadata_text(field, DECLARED_TYPE) {
-            return own;
+            *part = own.into();
         }
-        match by_name.get(field.name.to_lowercase().as_str()) {
-            Some(declared) => (*declared).to_owned(),
-            None if is_aligned => named[position].1.to_owned(),
-            None => String::new(),
-        }
-    };
-    schema.fields().iter().enumerate().map(declared).collect()
+    }
+    parts
 }
 
-/// Reads `name:type`, giving the name in lower case.
+/// Reads `name:type`.
 fn name_and_type(item: &str) -> (String, &str) {
-    let name = split_outside_brackets(item, ':')[0];
+    let name = split_outside_brackets(item, ':').next().unwrap_or_default();
     let declared = item.get(name.len() + 1..).unwrap_or_default().trim();
-    (name.trim().trim_matches('`').replace("``", "`").to_lowercase(), declared)
+    (name.trim().trim_matches('`').replace("``", "`"), declared)
 }
 
 /// The items of `kind<a,b>`, or none if the text is something else.
-fn arguments<'a>(declared: &'a str, kind: &str) -> Vec<&'a str> {
-    let Some((own_kind, rest)) = declared.split_once('<') else { return Vec::new() };
-    match rest.rsplit_once('>') {
-        Some((items, _)) if own_kind.trim().eq_ignore_ascii_case(kind) => {
-            split_outside_brackets(items, ',').into_iter().map(str::trim).collect()
-        }
-        _ => Vec::new(),
-    }
+fn arguments<'a>(declared: &'a str, kind: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let items = match declared.split_once('<') {
+        Some((own_kind, rest)) if own_kind.trim().eq_ignore_ascii_case(kind) => rest.rsplit_once('>'),
+        _ => None,
+    };
+    items.into_iter().flat_map(|(items, _)| split_outside_brackets(items, ',')).map(str::trim)
 }
 
-fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
+fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut depth = 0isize;
     let mut is_quoted = false;
-    let is_separator = |c: char| {
+    let is_separator = move |c: char| {
         match c {
             '`' => is_quoted = !is_quoted,
             '<' | '(' if !is_quoted => depth += 1,
@@ -178,5 +183,5 @@ fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
         }
         c == separator && depth == 0 && !is_quoted
     };
-    text.split(is_separator).collect()
+    text.split(is_separator)
 }

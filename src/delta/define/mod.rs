@@ -11,39 +11,44 @@ pub(crate) mod settings;
 pub(crate) mod stored_sql;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use self::settings::{INDEXED_COLUMNS, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
-use super::action::{Format, Metadata, Protocol, TextMap};
+use super::action::{Format, Metadata, Part, Protocol, TextMap};
 use super::partition::Partitioning;
 use super::properties::{Mapping, Properties, Property};
 use super::schema_json;
 use super::snapshot::Snapshot;
-use crate::base::limits::Limits;
+use crate::base::budget::Budget;
+use crate::base::meter::Meter;
+use crate::value::footprint::{Footprint, allocated};
+
 use crate::error::{ErrorKind, Result, bail, excerpt};
 use crate::expr::parse_path;
 use crate::sys::clock::now_millis;
 use crate::sys::random::new_uuid;
-use crate::value::fields::for_each_field;
-use crate::value::types::{DataType, Field, Schema, same_name};
+use crate::value::fields::{for_each_field, short_path};
+use crate::value::types::{DataType, Schema, same_name};
 
+/// Clones share all that they do not change.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Definition {
-    pub protocol: Protocol,
+    pub protocol: Arc<Protocol>,
     pub schema: Schema,
     pub partition_columns: Vec<String>,
     pub properties: Properties,
     /// The rest of the `metaData` action. Its copies of the fields above are not used.
-    identity: Metadata<'static>,
+    identity: Arc<Metadata<'static>>,
 }
 
 impl Definition {
     pub fn of(snapshot: &Snapshot) -> Self {
-        let metadata = snapshot.metadata().clone();
+        let metadata = snapshot.head().metadata.clone();
         Definition {
-            protocol: snapshot.protocol().clone(),
+            protocol: snapshot.head().protocol.clone(),
             schema: snapshot.schema().clone(),
             partition_columns: metadata.partition_columns.clone(),
-            properties: Properties::new(&metadata.configuration),
+            properties: snapshot.typed_properties().clone(),
             identity: metadata,
         }
     }
@@ -52,28 +57,56 @@ impl Definition {
     pub fn blank() -> Result<Self> {
         let format = Format { provider: "parquet".to_owned(), ..Format::default() };
         Ok(Definition {
-            protocol: Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() },
+            protocol: Arc::new(Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() }),
             schema: Schema::default(),
             partition_columns: Vec::new(),
             properties: Properties::default(),
-            identity: Metadata {
+            identity: Arc::new(Metadata {
                 id: new_uuid()?.to_string(),
                 format,
                 created_time: Some(now_millis()),
                 ..Metadata::default()
-            },
+            }),
         })
     }
 
+    /// The table's id.
+    pub fn id(&self) -> &str {
+        &self.identity.id
+    }
+
     pub fn metadata(&self) -> Metadata<'static> {
-        let configuration =
-            self.properties.0.iter().map(|(key, value)| (key.clone().into(), Some(value.clone().into())));
+        self.metadata_with(&|_| true)
+    }
+
+    /// The action with only some of the properties.
+    pub fn metadata_with(&self, is_needed: &dyn Fn(&str) -> bool) -> Metadata<'static> {
+        let needed = self.properties.0.iter().filter(|(key, _)| is_needed(key));
+        let Metadata { id, name, description, format, created_time, .. } = &*self.identity;
         Metadata {
+            id: id.clone(),
+            name: name.clone(),
+            description: description.clone(),
+            format: format.clone(),
             schema_string: schema_json::to_json(&self.schema),
             partition_columns: self.partition_columns.clone(),
-            configuration: TextMap(configuration.collect()),
-            ..self.identity.clone()
+            created_time: *created_time,
+            configuration: TextMap(
+                needed.map(|(key, value)| (key.clone().into(), Some(value.clone().into()))).collect(),
+            ),
         }
+    }
+
+    /// The allowance for changing the definition or for writing it out, which passes it through several forms.
+    pub fn rewriting_bytes(&self) -> usize {
+        /// As fields or properties, as an action, as a row, and as text.
+        const FORMS: usize = 4;
+        let footprint = Footprint::of(&self.schema);
+        let schema_text = footprint.nodes * r#"{"name":"","type":"timestamp","nullable":true,"metadata":{}},"#.len()
+            + footprint.name_bytes;
+        let partition_names: usize = self.partition_columns.iter().map(|name| allocated(name.len())).sum();
+        let actions = self.protocol.heap_bytes() + self.identity.heap_bytes() + partition_names + schema_text;
+        footprint.heap_bytes() + self.properties.0.heap_bytes() + FORMS * actions
     }
 
     /// Whether files written for one are right for the other.
@@ -97,7 +130,7 @@ impl Definition {
     }
 
     /// Completes a change from `before`, or a new table: maps new columns, checks the whole, and raises the protocol.
-    pub fn settle(&mut self, before: Option<&Definition>, limits: &Limits) -> Result<()> {
+    pub fn settle(&mut self, before: Option<&Definition>, budget: &Budget) -> Result<()> {
         if let Some(before) = before {
             self.schema = lengths::restate(&self.schema, &before.schema);
         }
@@ -115,7 +148,9 @@ impl Definition {
         self.assign_mapping(before)?;
         self.name_row_tracking_columns()?;
         // Reading the schema back applies a reader's checks and limits, so that no unreadable table is committed.
-        let read_back = schema_json::parse(&schema_json::to_json(&self.schema), self.mapping()?, limits);
+        let mut meter = Meter::new(budget);
+        let json = schema_json::to_json(&self.schema);
+        let read_back = schema_json::parse(&json, self.mapping()?, budget.limits(), &mut |bytes| meter.add(bytes));
         self.schema = read_back.map_err(|error| match error.kind() {
             ErrorKind::LimitExceeded => error,
             _ => error.with_kind(ErrorKind::InvalidInput),
@@ -142,7 +177,7 @@ impl Definition {
                 bail!(
                     InvalidInput,
                     "column `{}` has the type {}, which a Delta table cannot hold",
-                    path.join("."),
+                    short_path(path),
                     field.data_type
                 );
             }
@@ -173,9 +208,7 @@ impl Definition {
         let Some(list) = self.properties.0.get(INDEXED_COLUMNS).filter(|list| Some(*list) != old) else {
             return Ok(());
         };
-        let exists = |name: &&str| {
-            parse_path(name).is_ok_and(|path| columns::path_to(&self.schema, &path, Field::name).is_some())
-        };
+        let exists = |name: &&str| parse_path(name).is_ok_and(|path| self.schema.positions_of(&path).is_some());
         match columns::split_list(list).find(|name| !exists(name)) {
             Some(name) => bail!(InvalidInput, "`{INDEXED_COLUMNS}` names `{}`, which is no column", excerpt(name)),
             None => Ok(()),

@@ -1,5 +1,8 @@
 //! Raises the protocol as far as the types and properties in use need, and no further.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::Definition;
 use super::columns::{any_field, unwraps_to};
 use super::settings::{
@@ -22,14 +25,14 @@ impl Definition {
         let writer = version("delta.minWriterVersion");
         // Reader version 2 stands for column mapping, which writers must then know too.
         if reader == 2 && self.protocol.min_reader_version < 2 {
-            self.protocol.add_feature("columnMapping")?;
+            Arc::make_mut(&mut self.protocol).add_feature("columnMapping")?;
         }
-        self.protocol.raise_versions(reader, writer);
+        Arc::make_mut(&mut self.protocol).raise_versions(reader, writer);
         let requests: Vec<String> =
             self.properties.0.keys().filter(|key| key.starts_with(FEATURE_PREFIX)).cloned().collect();
         for key in requests {
             self.properties.0.remove(&key);
-            self.protocol.add_feature(&key[FEATURE_PREFIX.len()..])?;
+            Arc::make_mut(&mut self.protocol).add_feature(&key[FEATURE_PREFIX.len()..])?;
         }
         Ok(())
     }
@@ -44,7 +47,7 @@ impl Definition {
         // Listing comes first, so that a legacy version does not bring in features that nobody asked for.
         needed.sort_by_key(|name| Feature::named(name).map(|feature| -feature.writer_version));
         for name in needed {
-            self.protocol.add_feature(name)?;
+            Arc::make_mut(&mut self.protocol).add_feature(name)?;
         }
         Ok(())
     }
@@ -142,8 +145,9 @@ impl Protocol {
         }
         // Writers must know all that readers must, and reader version 2 implies a feature that they may not list.
         if let (Some(readers), Some(writers)) = (&self.reader_features, &mut self.writer_features) {
+            let mut known: HashSet<String> = writers.iter().cloned().collect();
             for name in readers {
-                if !writers.contains(name) {
+                if known.insert(name.clone()) {
                     writers.push(name.clone());
                 }
             }
@@ -155,7 +159,9 @@ impl Protocol {
     /// For a report: `reader 3, writer 7 (deletionVectors)`, with the features that `before` lacks.
     pub fn describe_since(&self, before: &Protocol) -> String {
         let mut gained = self.writer_feature_names();
-        gained.retain(|name| !before.supports(name));
+        let had = before.reader_feature_names().into_iter().chain(before.writer_feature_names());
+        let mut known: HashSet<String> = had.map(str::to_ascii_lowercase).collect();
+        gained.retain(|name| known.insert(name.to_ascii_lowercase()));
         let features = if gained.is_empty() { String::new() } else { format!(" ({})", gained.join(", ")) };
         format!("reader {}, writer {}{features}", self.min_reader_version, self.min_writer_version)
     }

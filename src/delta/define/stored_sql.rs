@@ -1,5 +1,7 @@
 //! Puts the expressions that a change brings into a table in Spark's spelling.
 
+use std::collections::HashMap;
+
 use super::Definition;
 use super::columns::metadata_text;
 use super::settings::CONSTRAINT_PREFIX;
@@ -13,20 +15,29 @@ use crate::value::types::{Field, Schema};
 impl Definition {
     /// Respells each constraint, generated column and default that `before` lacks. The others stay as they are.
     pub(crate) fn spell_new_expressions(&mut self, before: Option<&Definition>, budget: &Budget) -> Result<()> {
-        for (key, text) in &mut self.properties.0 {
+        for (key, text) in self.properties.0.iter_mut() {
             let is_old = before.is_some_and(|before| before.properties.0.get(key) == Some(text));
             if key.starts_with(CONSTRAINT_PREFIX) && !is_old {
                 *text = spell_if_valid(text, &self.schema, Role::Condition, budget)?;
             }
         }
         let old_fields = before.map_or(&[][..], |before| before.schema.fields());
+        let mut old_by_text: HashMap<(&str, &String), &Field> = HashMap::new();
+        for old in old_fields {
+            for key in [GENERATION, DEFAULT] {
+                if let Some(json) = old.metadata.get(key) {
+                    old_by_text.entry((key, json)).or_insert(old);
+                }
+            }
+        }
         let mut fields = self.schema.fields().to_vec();
         for (position, field) in fields.iter_mut().enumerate() {
             for (key, schema) in [(GENERATION, &self.schema), (DEFAULT, &Schema::default())] {
                 let Some(text) = metadata_text(field, key) else { continue };
                 // A column may have been renamed, or moved up by the drop of another.
                 let is_same = |old: &&Field| old.metadata.get(key) == field.metadata.get(key);
-                let role = match old_fields.get(position).into_iter().chain(old_fields).find(is_same) {
+                let elsewhere = || old_by_text.get(&(key, field.metadata.get(key)?)).copied();
+                let role = match old_fields.get(position).filter(is_same).or_else(elsewhere) {
                     Some(old) if old.data_type == field.data_type => continue,
                     Some(_) => Role::Retyped(&field.data_type),
                     None if key == GENERATION => Role::Generated(&field.data_type),

@@ -33,6 +33,7 @@ impl Transaction {
         let mode = if replaces { "Overwrite" } else { "Append" };
         self.run(Operation { name: "WRITE", parameters: vec![("mode", mode.to_owned())] }, |txn| {
             let base = txn.base_for_receipts()?;
+            txn.allow_for_rewriting()?;
             let mut held = Charge::new(&txn.budget);
             let receipts = txn.read_receipts(inputs, &mut held)?;
             let oldest = txn.check_versions(&base, &receipts)?;

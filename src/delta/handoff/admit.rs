@@ -83,8 +83,8 @@ impl Transaction {
         let budget = &self.budget;
         let adds: HashMap<&str, &Add> = files.iter().map(|(path, add)| (&**path, add)).collect();
         let paths: Vec<String> = files.iter().map(|(path, _)| path.clone()).collect();
-        let partitions = &base.partitioning().positions;
-        let stored = base.schema().fields().iter().enumerate().filter(|(at, _)| !partitions.contains(at));
+
+        let stored = base.schema().fields().iter().enumerate().filter(|(at, _)| !base.partitioning().has(*at));
         let stored = Schema::new(stored.map(|(_, field)| field.clone()));
         root.request_each(&paths, |path| {
             let add = adds[path];

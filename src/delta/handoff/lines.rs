@@ -60,9 +60,15 @@ fn find_format<'a>(line: &'a str, kind: &str) -> Result<Option<&'a str>> {
 
 impl Metadata<'static> {
     /// Keeps the id, the schema, the partitioning and some properties. Other properties can be large, or secret.
-    pub fn essentials(self, is_needed: fn(&str) -> bool) -> Self {
-        let Metadata { id, format, schema_string, partition_columns, configuration, .. } = self;
-        let configuration = TextMap(configuration.0.into_iter().filter(|(key, _)| is_needed(key)).collect());
-        Metadata { id, format, schema_string, partition_columns, configuration, ..Metadata::default() }
+    pub fn essentials(&self, is_needed: fn(&str) -> bool) -> Self {
+        let needed = self.configuration.0.iter().filter(|(key, _)| is_needed(key));
+        Metadata {
+            id: self.id.clone(),
+            format: self.format.clone(),
+            schema_string: self.schema_string.clone(),
+            partition_columns: self.partition_columns.clone(),
+            configuration: TextMap(needed.cloned().collect()),
+            ..Metadata::default()
+        }
     }
 }

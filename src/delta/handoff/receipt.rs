@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::lines::{add_action, finish_line, parse_line, start_line};
+use crate::base::meter::Meter;
 use crate::delta::action::{Action, Add, Metadata, Part};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::{CONSTRAINT_PREFIX, MATERIALIZE_PARTITIONS};
@@ -80,9 +81,13 @@ impl Transaction {
             bail!(InvalidInput, "a receipt cannot change the schema; add the columns first; nothing was written");
         }
         let mut listed = Ok(());
+        self.allow_for_rewriting()?;
+        let mut meter = Meter::new(&self.budget);
         let files = to_text(|out| {
             listed = write_array(out, |files| {
                 self.staged.adds.visit(&mut |add| {
+                    // A file is text in the list, in the line, and in the receipt.
+                    meter.add(3 * (size_of::<Add>() + add.heap_bytes()))?;
                     Action::Add(add).write_json(files.item());
                     Ok(())
                 })
@@ -108,8 +113,8 @@ impl Transaction {
 
     /// Returns all that decided which rows were accepted and how they were stored.
     pub(super) fn terms(&self) -> Metadata<'static> {
-        let mut terms =
-            self.definition.metadata().essentials(|key| key == MAPPING_MODE || key.starts_with(CONSTRAINT_PREFIX));
+        let is_needed = |key: &str| key == MAPPING_MODE || key.starts_with(CONSTRAINT_PREFIX);
+        let mut terms = self.definition.metadata_with(&is_needed).essentials(is_needed);
         if self.definition.protocol.supports("materializePartitionColumns") {
             terms.configuration.0.push((MATERIALIZE_PARTITIONS.key.into(), Some("true".into())));
         }

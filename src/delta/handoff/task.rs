@@ -62,7 +62,10 @@ impl Scan {
         let plan = self.plan()?;
         let location = snapshot.root().storage.location();
         let url = location.strip_prefix("file://").map(|path| format!("file://{}", encode(path)));
-        let metadata = snapshot.metadata().clone().essentials(|key| key == MAPPING_MODE);
+        let budget = snapshot.budget()?;
+        // What the tasks share is an action, a member of the common line and of its copy, and part of a task's text.
+        budget.charge(snapshot.head().heap_bytes().saturating_mul(5))?.keep();
+        let metadata = snapshot.metadata().essentials(|key| key == MAPPING_MODE);
         let mut shared = start_line(KIND);
         shared.add("table", url.as_deref().unwrap_or(location));
         shared.add("version", snapshot.version());
@@ -74,7 +77,7 @@ impl Scan {
         if let Some(filter) = plan.residual() {
             shared.add("filter", filter.to_string());
         }
-        let budget = snapshot.options().budget();
+
         Ok((0..plan.files().len()).map(move |at| {
             let mut line = shared.clone();
             let add = describe(&plan.files()[at], snapshot.partition_columns())?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::lines::{JsonFile, Lines, PIECE_BYTES};
 use super::{SIDECAR_DIRECTORY, commit_path};
 use crate::base::BoxedIter;
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, Charge};
 use crate::base::source::ReadAt;
 use crate::delta::action::{Action, Sink, StatsText};
 use crate::delta::partition::serialize_value;
@@ -15,7 +15,7 @@ use crate::dremel::file::FileReader;
 use crate::error::{Context, ErrorKind, Result, bail};
 use crate::storage::table_store::TableStore;
 use crate::value::batch::Batch;
-use crate::value::column::{Keys, NULL};
+use crate::value::column::{Column, Entries, Keys, NULL};
 use crate::value::text::plain::write_sparse;
 use crate::value::text::scalar::to_text;
 use crate::value::types::{DataType, Field, Schema};
@@ -211,6 +211,7 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
         if matches!(column.keys, Keys::Repeated { key: NULL, .. }) {
             continue;
         }
+        let _parsed = charge_longest(column)?;
         let typed = [TYPED_STATS, TYPED_PARTITION].map(|name| fields.index_of(name));
         for row in (0..batch.len()).filter(|&row| column.keys.get(row) != NULL) {
             let value = column.get(row, &field.data_type);
@@ -225,6 +226,25 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Charges the longest of each of a column's lists and maps as entries of an action, which take far more than slots.
+fn charge_longest(column: &Column) -> Result<Vec<Charge>> {
+    const ENTRY_BYTES: usize = 112;
+    match &*column.entries {
+        Entries::List { offsets, .. } | Entries::Map { offsets, .. } => {
+            let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+            Ok(vec![offsets.budget().charge((longest as usize).saturating_mul(ENTRY_BYTES))?])
+        }
+        Entries::Struct(fields) => {
+            let mut charges = Vec::new();
+            for field in fields {
+                charges.extend(charge_longest(field)?);
+            }
+            Ok(charges)
+        }
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Turns typed statistics and partition values into the text of a commit, so that one set of rules reads both.

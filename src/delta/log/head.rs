@@ -1,5 +1,7 @@
 //! Finds the protocol and metadata of a version without parsing its files.
 
+use std::sync::Arc;
+
 use memchr::memmem::Finder;
 
 use super::checkpoint::{Detail, Piece, Pieces, Wanted, open_commits, open_part};
@@ -8,7 +10,7 @@ use super::lines::JsonFile;
 use super::segment::Segment;
 use crate::base::BoxedIter;
 use crate::base::budget::Budget;
-use crate::delta::action::{Action, Metadata, Protocol};
+use crate::delta::action::{Action, Metadata, Part, Protocol};
 use crate::error::{Result, error};
 use crate::storage::table_store::TableStore;
 
@@ -16,8 +18,8 @@ use crate::storage::table_store::TableStore;
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
     pub version: u64,
-    pub protocol: Protocol,
-    pub metadata: Metadata<'static>,
+    pub protocol: Arc<Protocol>,
+    pub metadata: Arc<Metadata<'static>>,
     /// A checksum of the end of this version's commit, if it was read. It tells the table from one made in its place.
     fingerprint: Option<u32>,
 }
@@ -25,15 +27,29 @@ pub(crate) struct Head {
 /// The newest protocol and metadata that a search has met so far.
 #[derive(Default)]
 struct Found {
-    protocol: Option<Protocol>,
-    metadata: Option<Metadata<'static>>,
+    protocol: Option<Arc<Protocol>>,
+    metadata: Option<Arc<Metadata<'static>>>,
     fingerprint: Option<u32>,
 }
 
 impl Head {
     /// A head that did not come from the log.
     pub fn given(version: u64, protocol: Protocol, metadata: Metadata<'static>) -> Head {
-        Head { version, protocol, metadata, fingerprint: None }
+        Head { version, protocol: Arc::new(protocol), metadata: Arc::new(metadata), fingerprint: None }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.protocol.heap_bytes() + self.metadata.heap_bytes()
+    }
+
+    /// Takes the other's protocol and metadata in place of equal ones. Returns whether they were equal.
+    pub fn share_with(&mut self, other: &Head) -> bool {
+        let is_same = self.protocol == other.protocol && self.metadata == other.metadata;
+        if is_same {
+            self.protocol = other.protocol.clone();
+            self.metadata = other.metadata.clone();
+        }
+        is_same
     }
 
     /// Searches the segment, newest first. With an `older` head, the commits up to its version need not be read.
@@ -103,7 +119,8 @@ impl Found {
                 }
                 Piece::Rows(..) => piece.visit(&mut |action| found.note(action))?,
             }
-            let bytes = found.metadata.as_ref().map_or(0, |metadata| metadata.schema_string.len());
+            let bytes = found.protocol.as_deref().map_or(0, Part::heap_bytes)
+                + found.metadata.as_deref().map_or(0, Part::heap_bytes);
             Ok((found, bytes))
         };
         root.workers(budget).map_streams(files, search_piece, |older| {
@@ -116,8 +133,10 @@ impl Found {
 
     fn note(&mut self, action: Action<'_>) -> Result<()> {
         match action {
-            Action::Protocol(protocol) if self.protocol.is_none() => self.protocol = Some(protocol),
-            Action::Metadata(metadata) if self.metadata.is_none() => self.metadata = Some(metadata.into_owned()),
+            Action::Protocol(protocol) if self.protocol.is_none() => self.protocol = Some(Arc::new(protocol)),
+            Action::Metadata(metadata) if self.metadata.is_none() => {
+                self.metadata = Some(Arc::new(metadata.into_owned()))
+            }
             _ => {}
         }
         Ok(())

@@ -10,13 +10,14 @@ use crate::base::limits::Limit;
 use crate::base::source::{ReadAt, read_ahead, read_range};
 use crate::delta::action::{Action, Sink};
 use crate::error::{Context, Error, Result, bail, error};
+use crate::json::walker::parsed_bytes;
 use crate::storage::table_store::TableStore;
 
 pub(super) const PIECE_BYTES: u64 = 256 << 10;
 /// For a remote file.
 const READ_AHEAD: u64 = 8 << 20;
-/// The most that a line grows by when it is parsed, as one made of tiny map entries does.
-const PARSED_GROWTH: usize = 10;
+/// A longer line is charged for what it takes when it is parsed.
+const LONG_LINE: usize = 32 << 10;
 
 /// A commit or a JSON checkpoint.
 pub(crate) struct JsonFile {
@@ -172,8 +173,7 @@ impl Lines {
     fn parse_line<'a>(&self, line: &'a [u8], sink: Sink<'_, 'a>) -> Result<()> {
         let budget = &self.file.budget;
         budget.check(Limit::LineBytes, line.len() as u64)?;
-        let is_long = line.len() as u64 > PIECE_BYTES;
-        let _parsed = if is_long { Some(budget.charge(line.len().saturating_mul(PARSED_GROWTH))?) } else { None };
+        let _parsed = if line.len() > LONG_LINE { Some(budget.charge(parsed_bytes(line))?) } else { None };
         let line = str::from_utf8(line).map_err(|_| error!(Corrupt, "the line is not UTF-8"))?;
         Action::parse_line(line, sink)
     }

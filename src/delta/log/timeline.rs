@@ -6,7 +6,7 @@ use super::lines::visit_commit;
 use super::listing::{Commit, Listing};
 use crate::base::budget::Budget;
 use crate::delta::action::{Action, CommitInfo};
-use crate::delta::properties::Properties;
+use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, IN_COMMIT_TIMESTAMPS_FROM, Properties};
 use crate::error::{Result, bail, error};
 use crate::storage::table_store::TableStore;
 use crate::value::owned::Value;
@@ -29,7 +29,9 @@ impl Timeline {
             commit.modified = commit.modified.max(previous.saturating_add(1));
             previous = commit.modified;
         }
-        let in_commit_from = Properties::new(&head.metadata.configuration).in_commit_timestamps_from(&head.protocol)?;
+        let is_needed = |key: &str| key == IN_COMMIT_TIMESTAMPS.key || key == IN_COMMIT_TIMESTAMPS_FROM.key;
+        let in_commit_from =
+            Properties::picked(&head.metadata.configuration, &is_needed).in_commit_timestamps_from(&head.protocol)?;
         Ok(Timeline { listing, in_commit_from: in_commit_from.unwrap_or(u64::MAX) })
     }
 

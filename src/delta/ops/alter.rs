@@ -5,14 +5,14 @@ use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::define::collations;
-use crate::delta::define::columns::{edit_struct, metadata_text};
+use crate::delta::define::columns::{edit_struct, metadata_text, named_columns};
 use crate::delta::define::settings::{
     CONSTRAINT_PREFIX, INDEXED_COLUMNS, INTERNAL, ROW_TRACKING, ROW_TRACKING_SUSPENDED, canonical_key, check_property,
 };
 use crate::delta::properties::{MAPPING_MODE, Mapping};
 use crate::delta::txn::{Operation, Transaction};
 use crate::delta::write::rules::{conditions, require_all};
-use crate::delta::write::statistics::named_columns;
+
 use crate::error::{Remedy, Result, bail, error, excerpt};
 use crate::expr::collation::require_bytewise;
 use crate::expr::{Expr, Predicate, parse_path};
@@ -181,9 +181,8 @@ impl Transaction {
         }
         let whole = [parent.clone(), vec![name.clone()]].concat();
         self.require_unused(&whole, verb)?;
-        let indexed =
-            self.definition.properties.0.get(INDEXED_COLUMNS).map(|list| named_columns(list)).unwrap_or_default();
-        if indexed.iter().any(|other| other.len() >= whole.len() && overlaps(other, &whole)) {
+        let indexed = self.definition.properties.0.get(INDEXED_COLUMNS).map_or("", String::as_str);
+        if named_columns(indexed).any(|other| other.len() >= whole.len() && overlaps(&other, &whole)) {
             bail!(InvalidInput, "`{path}` cannot be {verb} while the property `{INDEXED_COLUMNS}` names it");
         }
         Ok((parent, name))

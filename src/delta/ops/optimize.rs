@@ -126,7 +126,7 @@ fn order_columns(
     schema: &Schema,
     partitioning: &Partitioning,
 ) -> Result<Vec<Vec<usize>>> {
-    let is_partition = |path: &[usize]| path.first().is_some_and(|top| partitioning.positions.contains(top));
+    let is_partition = |path: &[usize]| path.first().is_some_and(|top| partitioning.has(*top));
     if let Some(filter) = &how.filter
         && !Predicate::new(filter, schema)?.paths().iter().all(|path| is_partition(path))
     {

@@ -1,9 +1,12 @@
 //! Brings back an earlier version as a new one.
 
+use std::collections::HashMap;
+
 use super::rewrite::live_rows;
 use crate::delta::action::{Add, Domain};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::{INTERNAL, PROTECTED_BEFORE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
+use crate::delta::features::FEATURES;
 use crate::delta::file_set::{Comparison, FileChange, FilePairs, Order, Side};
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::properties::{IN_COMMIT_TIMESTAMPS, MAPPING_MODE, Mapping};
@@ -24,7 +27,7 @@ impl Transaction {
             let Some(now) = txn.rows_to_change()? else {
                 bail!(NotFound, "a table that is being created has no earlier version")
             };
-            let then = Table { root: now.root().clone() }.snapshot_at(at)?;
+            let then = Table { root: now.root().clone() }.load(at, &txn.budget)?;
             if let Some(operation) = &mut txn.operation {
                 operation.parameters.push(("version", then.version().to_string()));
             }
@@ -120,8 +123,8 @@ fn vector_id<'a>(add: &'a Add<'_>) -> Option<(&'a str, Option<i32>)> {
 
 /// The old definition, with everything that must never go back taken from the current one.
 fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
-    let is_dropped = |name: &&str| !current.protocol.has_feature(name) && old.uses(name);
-    if let Some(dropped) = old.protocol.writer_feature_names().into_iter().find(is_dropped) {
+    let is_dropped = |name: &&str| old.protocol.supports(name) && !current.protocol.has_feature(name) && old.uses(name);
+    if let Some(dropped) = FEATURES.iter().map(|feature| feature.name).find(is_dropped) {
         bail!(Unsupported, "that version uses the feature `{dropped}`, which has since been dropped from the table");
     }
     // A mode that the old protocol left without effect must not gain one, since the old columns are not mapped.
@@ -138,10 +141,12 @@ fn restored(mut old: Definition, current: &Definition) -> Result<Definition> {
         };
     }
     // An identity column keeps today's high-water mark, so that no value is handed out twice.
+    let marked =
+        current.schema.fields().iter().filter_map(|own| Some((own.stored_name(), own.metadata.get(IDENTITY_MARK)?)));
+    let marks: HashMap<&str, &String> = marked.collect();
     let mut fields = old.schema.fields().to_vec();
     for field in fields.iter_mut().filter(|field| field.metadata.contains_key(IDENTITY_START)) {
-        let mut same = current.schema.fields().iter().filter(|own| own.stored_name() == field.stored_name());
-        if let Some(mark) = same.find_map(|own| own.metadata.get(IDENTITY_MARK)) {
+        if let Some(&mark) = marks.get(field.stored_name()) {
             field.metadata.insert(IDENTITY_MARK.to_owned(), mark.clone());
         }
     }

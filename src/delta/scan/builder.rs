@@ -17,6 +17,7 @@ use crate::query::parquet_file::ParquetFile;
 use crate::query::project::{project, resolve};
 use crate::query::reading::{DataFile, Reading};
 use crate::storage::remote::Opener;
+use crate::value::footprint::Footprint;
 use crate::value::types::Schema;
 
 /// Up to this many unfiltered rows are read on one thread, since others would only decode rows past the limit.
@@ -62,6 +63,11 @@ pub(crate) trait Derived: Send + Sync {
     fn schema(&self) -> &Schema;
 
     fn options(&self) -> &Options;
+
+    /// The allowance for one run, less what the source holds.
+    fn budget(&self) -> Result<Budget> {
+        Ok(self.options().budget())
+    }
 
     /// The batches of `wanted`, a projection of the schema, for the rows that pass the filter.
     fn streams(&self, wanted: &Schema, filter: Option<&Expr>, budget: &Budget) -> Result<Streams>;
@@ -138,12 +144,12 @@ impl Scan {
 
     /// The files that may hold matching rows, from the log alone. Only the scan of a snapshot has a plan.
     pub fn plan(&self) -> Result<Plan> {
-        plan(self.snapshot()?, self.filter.as_deref(), false, &self.options().budget())
+        plan(self.snapshot()?, self.filter.as_deref(), false, &self.budget()?)
     }
 
     /// The number of rows. A file is not opened if the log counts its rows, and its partition values show that all match.
     pub fn count(&self) -> Result<u64> {
-        let budget = self.options().budget();
+        let budget = self.budget()?;
         let limit = self.limit.unwrap_or(u64::MAX);
         let count = match &self.origin {
             Origin::Parquet(file) if self.filter.is_none() => file.row_count(),
@@ -180,8 +186,20 @@ impl Scan {
         self.open()?.write_to(&mut out, format)
     }
 
+    /// The allowance for one run of the scan, less what the source's metadata takes.
+    pub(crate) fn budget(&self) -> Result<Budget> {
+        let schema = match &self.origin {
+            Origin::Table(snapshot) | Origin::Files(snapshot, _) => return snapshot.budget(),
+            Origin::Parquet(file) => file.schema(),
+            Origin::Derived(derived) => return derived.budget(),
+        };
+        let budget = self.options().budget();
+        budget.charge(Footprint::of(schema).heap_bytes())?.keep();
+        Ok(budget)
+    }
+
     fn open(&self) -> Result<RowSource> {
-        self.source(self.schema()?, &self.options().budget())
+        self.source(self.schema()?, &self.budget()?)
     }
 
     pub(crate) fn source(&self, schema: Schema, budget: &Budget) -> Result<RowSource> {

@@ -19,7 +19,7 @@ impl Snapshot {
     ///
     /// Each call reads the log. [`Snapshot::summary`] gives the versions of all applications.
     pub fn app_version(&self, application: &str) -> Result<Option<i64>> {
-        Ok(SideState::of(self, &self.options().budget())?.apps.get(application).copied())
+        Ok(SideState::of(self, &self.budget()?)?.apps.get(application).copied())
     }
 }
 

@@ -1,12 +1,12 @@
 //! Turns what is staged into the next entry of the log.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Transaction;
-use super::conflict::{ReadSet, Rebased};
+use super::conflict::Rebased;
 use super::entry::Sent;
 use super::report::Report;
-use super::staged::Staged;
 use crate::delta::action::Protocol;
 use crate::delta::define::Definition;
 use crate::delta::log::commit_path;
@@ -14,6 +14,7 @@ use crate::delta::log::listing::Listing;
 use crate::delta::properties::CHECKPOINT_INTERVAL;
 use crate::delta::snapshot::Snapshot;
 use crate::error::{Error, ErrorKind, Remedy, Result, bail, error};
+use crate::storage::table_store::TableStore;
 use crate::sys::clock::{now_millis, sleep};
 use crate::sys::random::random_bytes;
 
@@ -39,6 +40,7 @@ impl Transaction {
             return self.unchanged();
         }
         if is_redefined {
+            self.allow_for_rewriting()?;
             self.read_back(self.next_version(), before.as_ref())?;
         }
         self.describe_changes(before.as_ref())?;
@@ -55,15 +57,17 @@ impl Transaction {
             Err(error) => return Err(error.outdated_as_conflict().note("nothing was written")),
         };
         self.staging.keep();
-        // The checkpoint needs the memory that these hold.
-        self.staged = Staged::new(&self.budget);
-        self.reads = ReadSet::new(&self.budget);
-        if let Err(error) = self.checkpoint_if_due(version) {
-            self.report.note(format!(
+        let root = self.root().clone();
+        let interval = self.definition.properties.get(&CHECKPOINT_INTERVAL);
+        let mut report = Report { version, commit_id: Some(self.id.clone()), ..std::mem::take(&mut self.report) };
+        // A checkpoint is an operation with the whole of the limits, so this one lets go of its memory first.
+        drop(self);
+        if let Err(error) = checkpoint_if_due(&root, version, interval) {
+            report.note(format!(
                 "version {version} is committed, but its checkpoint or the log's clean-up failed: {error}"
             ));
         }
-        Ok(Report { version, commit_id: Some(self.id), ..self.report })
+        Ok(report)
     }
 
     fn unchanged(mut self) -> Result<Report> {
@@ -78,8 +82,8 @@ impl Transaction {
 
     fn describe_changes(&mut self, before: Option<&Definition>) -> Result<()> {
         let lowest = Protocol { min_reader_version: 1, min_writer_version: 2, ..Protocol::default() };
-        let old = before.map_or(&lowest, |before| &before.protocol);
-        let new = &self.definition.protocol;
+        let old = before.map_or(&lowest, |before| &*before.protocol);
+        let new = &*self.definition.protocol;
         self.report.protocol_change = if old == new { None } else { Some(new.describe_since(old)) };
         self.report.has_changes = true;
         self.report.files_added = self.staged.adds.len() - self.staged.restated;
@@ -93,10 +97,11 @@ impl Transaction {
 
     /// The table as it is now, if there is one.
     pub(crate) fn latest(&self) -> Result<Option<Snapshot>> {
-        if self.base.is_none() && Listing::read_for(self.root(), None, &self.budget)?.latest().is_none() {
-            return Ok(None);
+        match &self.base {
+            Some(base) => base.other_version(None, None, &self.budget).map(Some),
+            None if Listing::read_for(self.root(), None, &self.budget)?.latest().is_none() => Ok(None),
+            None => Snapshot::load(self.root(), None, None, &self.budget).map(Some),
         }
-        Snapshot::load(self.root(), None, None).map(Some)
     }
 
     /// Commits, retrying after each lost race. Returns the version, or `None` if another writer has done the same work.
@@ -180,18 +185,18 @@ impl Transaction {
             .with_remedies([remedy])
             .with_source(cause)
     }
+}
 
-    fn checkpoint_if_due(&self, version: u64) -> Result<()> {
-        if version == 0 || version.checked_rem(self.definition.properties.get(&CHECKPOINT_INTERVAL)?) != Some(0) {
-            return Ok(());
-        }
-        // The version is gone only if a later checkpoint has taken the place of this one.
-        match Snapshot::load(self.root(), Some(version), None) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            loaded => match loaded?.checkpoint() {
-                Err(error) if error.is_outdated() => Ok(()),
-                written => written.map(drop),
-            },
-        }
+fn checkpoint_if_due(root: &Arc<TableStore>, version: u64, interval: Result<u64>) -> Result<()> {
+    if version == 0 || version.checked_rem(interval?) != Some(0) {
+        return Ok(());
+    }
+    // The version is gone only if a later checkpoint has taken the place of this one.
+    match Snapshot::load(root, Some(version), None, &root.options.budget()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        loaded => match loaded?.checkpoint() {
+            Err(error) if error.is_outdated() => Ok(()),
+            written => written.map(drop),
+        },
     }
 }

@@ -41,7 +41,7 @@ impl Transaction {
             Err(error) => return Err(self.unknown_outcome(version, error)),
         }
         let judged = until_settled(|| {
-            let latest = Snapshot::load(self.root(), None, None)?;
+            let latest = self.load_after_put(None)?;
             let fate = self.fate_in(&latest, started)?;
             let own = self.load_own(version)?;
             if let Some(own) = &own
@@ -116,11 +116,20 @@ impl Transaction {
         Ok(has_predecessor && newest_checkpoint < Some(version))
     }
 
+    /// It gets the limits afresh, since running short here would leave the commit's outcome unknown.
+    fn load_after_put(&self, wanted: Option<u64>) -> Result<Snapshot> {
+        let budget = self.root().options.budget();
+        match &self.base {
+            Some(base) => base.other_version(wanted, None, &budget),
+            None => Snapshot::load(self.root(), wanted, None, &budget),
+        }
+    }
+
     /// A version of this table, if the log can still give it.
     fn load_own(&self, version: u64) -> Result<Option<Snapshot>> {
-        match Snapshot::load(self.root(), Some(version), None) {
+        match self.load_after_put(Some(version)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            loaded => Ok(Some(loaded?).filter(|own| own.id() == self.definition.metadata().id)),
+            loaded => Ok(Some(loaded?).filter(|own| own.id() == self.definition.id())),
         }
     }
 
@@ -137,7 +146,7 @@ impl Transaction {
 
     /// Looks for what only this commit can have put there: a new table's id, or files with random names.
     fn fate_in(&self, latest: &Snapshot, started: i64) -> Result<Fate> {
-        if latest.id() != self.definition.metadata().id {
+        if latest.id() != self.definition.id() {
             return Ok(Fate::Lost);
         }
         if self.base.is_none() {

@@ -8,7 +8,7 @@ use super::state::ROW_TRACKING_DOMAIN;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::limits::Limit;
 use crate::base::share;
-use crate::delta::action::{Action, Add, Domain, Remove};
+use crate::delta::action::{Action, Add, Domain, Protocol, Remove};
 use crate::delta::define::Definition;
 use crate::delta::define::settings::{IN_COMMIT_TIMESTAMPS_SINCE, ROW_TRACKING, ROW_TRACKING_SUSPENDED};
 use crate::delta::log::commit_path;
@@ -99,9 +99,12 @@ impl Transaction {
         let mut entry = Draft::new(self.root().clone(), commit_path(version), &self.budget);
         entry.write(Action::CommitInfo(self.commit_info(timestamp, read_version)?.into()))?;
         if before.as_ref().is_none_or(|before| before.protocol != self.definition.protocol) {
-            entry.write(Action::Protocol(self.definition.protocol.clone()))?;
+            entry.write(Action::Protocol(Protocol::clone(&self.definition.protocol)))?;
         }
-        if before.as_ref().is_none_or(|before| before.metadata() != self.definition.metadata()) {
+        if before
+            .as_ref()
+            .is_none_or(|before| *before != self.definition && before.metadata() != self.definition.metadata())
+        {
             entry.write(Action::Metadata(self.definition.metadata()))?;
         }
         for app in &self.staged.apps {

@@ -23,11 +23,12 @@ use self::staged::Staged;
 use self::state::SideState;
 use super::define::Definition;
 use super::properties::CHANGE_DATA_FEED;
-use super::schema_json::has_user_type;
+use crate::value::footprint::Footprint;
+
 use super::snapshot::Snapshot;
 use super::write::rules::Rules;
 use super::write::staging::Staging;
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, Charge};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::storage::table_store::TableStore;
 use crate::sys::random::new_uuid;
@@ -76,6 +77,8 @@ pub struct Transaction {
     side_state: Option<Arc<SideState>>,
     records_empty: bool,
     has_failed: bool,
+    /// For all that operations lay out by the schema, and for the definition once it changes.
+    allowance: Charge,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +98,7 @@ impl Snapshot {
     pub fn begin(&self) -> Result<Transaction> {
         let name = &self.root().name;
         self.protocol().check_writable(name)?;
-        if has_user_type(&self.metadata().schema_string, self.options().budget().limits()) {
+        if self.has_user_type() {
             bail!(
                 Unsupported,
                 "`{name}` has a column of a user-defined type, which picodelta reads but does not write"
@@ -107,7 +110,11 @@ impl Snapshot {
 
 impl Transaction {
     fn new(root: Arc<TableStore>, base: Option<Snapshot>, definition: Definition) -> Result<Self> {
-        let budget = root.options.budget();
+        let budget = match &base {
+            Some(base) => base.budget()?,
+            None => root.options.budget(),
+        };
+        let allowance = budget.charge(Footprint::of(&definition.schema).working_bytes())?;
         let staged = Staged::new(&budget);
         Ok(Transaction {
             base,
@@ -125,6 +132,7 @@ impl Transaction {
             side_state: None,
             records_empty: false,
             has_failed: false,
+            allowance,
         })
     }
 

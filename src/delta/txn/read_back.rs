@@ -1,7 +1,7 @@
 //! Reads a new protocol and metadata as the next reader will, before they are committed.
 
 use super::Transaction;
-use crate::delta::action::Action;
+use crate::delta::action::{Action, Protocol};
 use crate::delta::define::Definition;
 use crate::delta::log::head::Head;
 use crate::delta::log::segment::Segment;
@@ -19,7 +19,7 @@ impl Transaction {
 
     fn check_next_table(&self, version: u64, before: Option<&Definition>) -> Result<()> {
         let mut lines = Vec::new();
-        Action::Protocol(self.definition.protocol.clone()).write_line(&mut lines);
+        Action::Protocol(Protocol::clone(&self.definition.protocol)).write_line(&mut lines);
         Action::Metadata(self.definition.metadata()).write_line(&mut lines);
         let mut protocol = None;
         let mut metadata = None;

@@ -2,10 +2,12 @@
 
 use super::{CHANGE_TYPE, Transaction};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::path_to;
+use crate::delta::define::columns::names_at;
 use crate::delta::write::rules::Rules;
 use crate::error::{ErrorKind, Result, bail};
-use crate::value::types::{Field, Schema};
+use crate::value::fields::short_path;
+use crate::value::footprint::Footprint;
+use crate::value::types::Schema;
 
 impl Transaction {
     pub(crate) fn set_schema(&mut self, schema: Schema) -> Result<()> {
@@ -20,7 +22,8 @@ impl Transaction {
         let is_new = self.schema().fields().is_empty();
         let before = if is_new { None } else { Some(self.definition.clone()) };
         change(&mut self.definition)?;
-        self.definition.settle(before.as_ref(), self.budget.limits())?;
+        self.allow_for_rewriting()?;
+        self.definition.settle(before.as_ref(), &self.budget)?;
         self.definition.spell_new_expressions(before.as_ref(), &self.budget)?;
         // An expression that could not be evaluated before is not this change's fault, and must stay removable.
         let check_rules = |definition| Rules::new(definition, ErrorKind::InvalidInput, &self.budget)?.require_usable();
@@ -34,14 +37,25 @@ impl Transaction {
     }
 
     fn check_clustering_kept(&mut self, before: &Schema) -> Result<()> {
-        for stored in self.clustering_columns()? {
-            if let Some(lost) = path_to(before, &stored, Field::stored_name)
-                && path_to(self.schema(), &stored, Field::stored_name).is_none()
-            {
+        let clustering = self.clustering_columns()?;
+        if clustering.is_empty() {
+            return Ok(());
+        }
+        let old = before.by_stored_names();
+        let new = self.schema().by_stored_names();
+        for stored in clustering.iter().filter(|stored| new.positions_of(stored).is_none()) {
+            if let Some(path) = old.positions_of(stored) {
+                let lost = short_path(&names_at(before, &path));
                 bail!(InvalidInput, "the table is clustered by `{lost}`, so that column must stay");
             }
         }
         Ok(())
+    }
+
+    /// Holds the memory for a definition that differs from the base's, or that is to be written out.
+    pub(crate) fn allow_for_rewriting(&mut self) -> Result<()> {
+        let working = Footprint::of(self.schema()).working_bytes();
+        self.allowance.set(working.saturating_add(self.definition.rewriting_bytes()))
     }
 
     fn check_change_feed_columns(&self) -> Result<()> {

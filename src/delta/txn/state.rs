@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::base::budget::Budget;
+use crate::base::budget::{Budget, Charge};
 use crate::delta::action::Action;
 use crate::delta::log::checkpoint::Detail;
 use crate::delta::log::settle::until_settled;
@@ -21,6 +21,7 @@ pub(crate) struct SideState {
     pub apps: HashMap<String, i64>,
     /// The configuration of each live domain.
     pub domains: HashMap<String, String>,
+    _charge: Option<Charge>,
 }
 
 impl SideState {
@@ -32,7 +33,7 @@ impl SideState {
         let mut state = SideState::default();
         let mut charge = budget.charge(0)?;
         snapshot.visit_state(&["txn", "domainMetadata"], Detail::Files, budget, &mut |action| {
-            charge.grow(128 + action.heap_bytes())?;
+            charge.grow(192 + action.heap_bytes())?;
             match action {
                 Action::Txn(txn) => {
                     state.apps.insert(txn.app_id, txn.version);
@@ -44,7 +45,7 @@ impl SideState {
             }
             Ok(())
         })?;
-        Ok(state)
+        Ok(SideState { _charge: Some(charge), ..state })
     }
 
     /// The text of one member of a domain's configuration.

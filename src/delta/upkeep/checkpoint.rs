@@ -18,8 +18,8 @@ use crate::dremel::layout::{Layout, Voids};
 use crate::error::{Context, ErrorKind, Result};
 use crate::format::writer::file::Sink;
 use crate::query::parquet_writer::ParquetWriter;
-use crate::value::batch::Batch;
-use crate::value::owned::Row;
+use crate::value::batch::BatchBuilder;
+use crate::value::footprint::Footprint;
 
 const STATE: [&str; 4] = ["txn", "add", "remove", "domainMetadata"];
 
@@ -30,7 +30,7 @@ impl Snapshot {
     /// Commits do this by themselves, every `delta.checkpointInterval` versions.
     pub fn checkpoint(&self) -> Result<bool> {
         self.protocol().check_writable(&self.root().name)?;
-        let budget = self.options().budget();
+        let budget = self.budget()?;
         let is_new = self.segment().checkpoint.as_ref().is_none_or(|own| own.version != self.version())
             && self.publish_checkpoint(&budget)?;
         until_settled(|| self.clean_log(&budget))?;
@@ -68,14 +68,20 @@ impl Snapshot {
         let plain = Action::schema(&keys);
         let schema = typed.as_ref().map_or_else(|| plain.clone(), |typed| typed.extend_schema(&plain));
 
-        let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget.limits())?);
+        let _allowance = budget.charge(Footprint::of(&schema).working_bytes())?;
+        let layout = Arc::new(Layout::new(&schema, Voids::Omit, budget)?);
         let memory = budget.share(share::CHECKPOINT_FILE);
         let mut writer = ParquetWriter::new(&layout, memory, self.root().workers(budget));
-        let mut rows = Vec::<Row>::new();
+        // A typed value takes room even if it is null. Rows of very many still go in runs, since a batch costs more.
+        let typed_bytes = typed.as_ref().map_or(0, |typed| typed.nodes() * size_of::<u64>());
+        let most_bytes = (32 * typed_bytes).max(1 << 20);
+        let mut rows = BatchBuilder::new(&schema, budget);
         let mut bytes = 0;
         let mut files = 0u64;
         let mut write = |mut action: Action<'static>| {
-            bytes += action.heap_bytes();
+            // The action is copied as a row, and its statistics are unescaped and typed.
+            let _copies = budget.charge(action.heap_bytes().saturating_mul(3))?;
+            bytes += action.heap_bytes() + typed_bytes;
             let typed_values = match (&mut action, &typed) {
                 (Action::Add(add), typed) => {
                     files += 1;
@@ -88,9 +94,13 @@ impl Snapshot {
                 }
                 _ => None,
             };
-            rows.push(TypedColumns::extend_row(action.to_row(&plain), typed_values, &schema));
-            if rows.len() == 1024 || bytes > 1 << 20 {
-                writer.write(Batch::from_rows(&schema, &std::mem::take(&mut rows), budget)?, sink)?;
+            let mut row = action.to_row(&plain);
+            if let Some(values) = typed_values {
+                TypedColumns::extend_row(&mut row, values, &schema);
+            }
+            rows.push(&row)?;
+            if rows.len() == 1024 || bytes > most_bytes {
+                writer.write(std::mem::replace(&mut rows, BatchBuilder::new(&schema, budget)).finish()?, sink)?;
                 bytes = 0;
             }
             Ok(())
@@ -116,7 +126,7 @@ impl Snapshot {
             }
             write(action)
         })?;
-        writer.write(Batch::from_rows(&schema, &rows, budget)?, sink)?;
+        writer.write(rows.finish()?, sink)?;
         let written = writer.finish(sink)?;
         Ok(format!(
             r#"{{"version":{},"size":{},"sizeInBytes":{},"numOfAddFiles":{files}}}"#,

@@ -45,7 +45,7 @@ impl Snapshot {
             return Ok(());
         }
         // The checkpoint is read through first, since it is about to be the only copy of all that came before it.
-        let kept = Snapshot::load(root, Some(floor), None)?;
+        let kept = self.other_version(Some(floor), None, budget)?;
         kept.visit_state(&["add", "remove", "txn", "domainMetadata"], Detail::Full, budget, &mut |_| Ok(()))?;
         // Files go oldest first, so that stopping midway leaves no gap. Protected checkpoints go last of all.
         let is_protected = |path: &String| {

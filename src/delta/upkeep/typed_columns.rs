@@ -5,6 +5,7 @@ use crate::delta::partition::parse_value;
 use crate::delta::snapshot::Snapshot;
 use crate::error::Result;
 use crate::json::walker::{Walker, unquote};
+use crate::value::footprint::Footprint;
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Field, Schema};
 
@@ -18,8 +19,7 @@ impl<'a> TypedColumns<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let partitioning = snapshot.partitioning();
         let table = snapshot.schema().fields().iter().enumerate();
-        let data =
-            Schema::new(table.filter(|(at, _)| !partitioning.positions.contains(at)).map(|(_, field)| field.clone()));
+        let data = Schema::new(table.filter(|(at, _)| !partitioning.has(*at)).map(|(_, field)| field.clone()));
         let has_bounds = |leaf: &DataType| !leaf.is_nested() && *leaf != DataType::Binary;
         let mut stats = vec![Field::new("numRecords", DataType::Long)];
         if let Some(bounds) = leaves_as(&data, &|leaf| if has_bounds(leaf) { Some(leaf.clone()) } else { None }) {
@@ -37,6 +37,11 @@ impl<'a> TypedColumns<'a> {
             fields.push(Field::new("partitionValues_parsed", values));
         }
         TypedColumns { snapshot, fields }
+    }
+
+    /// The values that each add gets.
+    pub fn nodes(&self) -> usize {
+        Footprint::of(&Schema::new(self.fields.iter().cloned())).nodes
     }
 
     /// A checkpoint's schema with the typed fields at the end of `add`.
@@ -62,13 +67,13 @@ impl<'a> TypedColumns<'a> {
     }
 
     /// Puts an add's typed values into its row, whose schema then is the `extended` one.
-    pub fn extend_row(mut row: Row, typed: Option<Vec<Value>>, extended: &Schema) -> Row {
+    pub fn extend_row(row: &mut Row, mut typed: Vec<Value>, extended: &Schema) {
         for (value, column) in row.values.iter_mut().zip(extended.fields()) {
-            if let (Value::Struct(add), DataType::Struct(schema), Some(typed)) = (value, &column.data_type, &typed) {
-                *add = Row { schema: schema.clone(), values: add.values.iter().chain(typed).cloned().collect() };
+            if let (Value::Struct(add), DataType::Struct(schema)) = (value, &column.data_type) {
+                add.schema = schema.clone();
+                add.values = std::mem::take(&mut add.values).into_iter().chain(typed.drain(..)).collect();
             }
         }
-        row
     }
 }
 
@@ -99,10 +104,16 @@ fn read(walker: &mut Walker, data_type: &DataType) -> Result<Value> {
     let mut next = 0;
     let mut values = vec![Value::Null; fields.len()];
     walker.object(&mut |key, walker| {
-        // Keys mostly come in the schema's order, so the search starts after the last one.
-        match (next..fields.len()).chain(0..next).find(|&at| fields[at].name == key) {
+        // Keys mostly come in the schema's order, so the one after the last is tried first.
+        let is_named = |at: &usize| fields.get(*at).is_some_and(|field| field.name == key);
+        match Some(next).filter(is_named).or_else(|| schema.index_of(key).filter(is_named)) {
             Some(at) => {
-                values[at] = read(walker, &fields[at].data_type)?;
+                // A key that is repeated must not cost the width of its struct each time.
+                if values[at].is_null() {
+                    values[at] = read(walker, &fields[at].data_type)?;
+                } else {
+                    walker.raw()?;
+                }
                 next = at + 1;
             }
             None => drop(walker.raw()?),

@@ -9,7 +9,7 @@ use crate::base::budget::Buffer;
 use crate::base::meter::Meter;
 use crate::delta::log::settle::until_settled;
 use crate::delta::properties::DELETED_FILE_RETENTION;
-use crate::delta::table::Table;
+use crate::delta::table::{At, Table};
 use crate::error::{Context, Remedy, Result, bail, error};
 
 /// How [`Table::vacuum`] works. By default it only lists, with the table's own retention.
@@ -72,7 +72,7 @@ impl Table {
         let budget = self.root.options.budget();
         // Whatever is written after this moment is kept, so the log may be read at any time after it.
         let started = cutoff(Duration::ZERO);
-        let snapshot = self.snapshot()?;
+        let snapshot = self.load(At::Latest, &budget)?;
         snapshot.protocol().check_writable(&root.name)?;
         let own = snapshot.typed_properties().get(&DELETED_FILE_RETENTION)?;
         let retention = how.retention.unwrap_or(own);

@@ -105,7 +105,7 @@ impl FileWriter {
         }
         positions.extend(fields.len()..fields.len() + kind.extra.len());
         let schema = Schema::new(stored.into_iter().chain(kind.extra.iter().cloned()));
-        let layout = Arc::new(Layout::for_table(&schema, budget.limits())?);
+        let layout = Arc::new(Layout::for_table(&schema, budget)?);
 
         let memory = budget.share(share::OPEN_FILES);
         let open = if partitioning.positions.is_empty() {

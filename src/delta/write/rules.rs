@@ -12,7 +12,7 @@ use crate::expr::{Bound, Expr, Predicate, compare};
 use crate::json::walker::{member, unquote};
 use crate::value::batch::Batch;
 use crate::value::column::{Column, Keys, NULL};
-use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field};
+use crate::value::fields::{DEFAULT, GENERATION, IDENTITY_MARK, INVARIANTS, for_each_field, short_path};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 
@@ -53,10 +53,10 @@ pub(crate) fn conditions(definition: &Definition) -> Result<Vec<(String, String)
     let constraints =
         definition.properties.0.iter().filter_map(|(key, text)| Some((key.strip_prefix(CONSTRAINT_PREFIX)?, text)));
     let mut found: Vec<_> =
-        constraints.map(|(name, text)| (format!("the constraint `{name}`"), text.clone())).collect();
+        constraints.map(|(name, text)| (format!("the constraint `{}`", excerpt(name)), text.clone())).collect();
     for_each_field(&definition.schema, &mut |path, field| {
         if let Some(json) = metadata_text(field, INVARIANTS) {
-            let name = format!("the invariant of `{}`", excerpt(&path.join(".")));
+            let name = format!("the invariant of `{}`", short_path(path));
             let text = member(&json, "expression").and_then(|inner| member(inner, "expression")).and_then(unquote);
             let text = text.ok_or_else(|| error!(Corrupt, "{name} has no expression"))?;
             found.push((name, text.into_owned()));
@@ -173,6 +173,7 @@ impl Rules {
             bounded.check(&rows)?;
         }
         for check in usable(&self.checks)? {
+            budget.check_cancelled()?;
             require_all(&check.predicate, &rows, budget, &|| format!("{} ({})", check.name, check.condition))?;
         }
         Ok(batch)
@@ -198,6 +199,7 @@ impl Check {
     fn all(definition: &Definition, charge: &mut Charge) -> Result<Vec<Check>> {
         let mut checks = Vec::new();
         for (name, text) in conditions(definition)? {
+            charge.budget().check_cancelled()?;
             let (predicate, condition) = stored_condition(&text, &definition.schema, charge).at(|| &name)?;
             checks.push(Check { name, condition, predicate });
         }

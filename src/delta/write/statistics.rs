@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use crate::delta::action::{Add, StatsText};
 use crate::delta::define::Definition;
-use crate::delta::define::columns::split_list;
+use crate::delta::define::columns::named_columns;
 use crate::delta::define::settings::{INDEXED_COLUMN_COUNT, INDEXED_COLUMNS};
-use crate::delta::stats::count_records;
-use crate::expr::parse_path;
+use crate::delta::stats::{SECTIONS, count_records};
+
 use crate::json::walker::Walker;
 use crate::json::writer::{Items, write_object};
 use crate::query::parquet_writer::{ColumnSummary, WrittenFile};
@@ -15,7 +15,7 @@ use crate::value::calendar::{MICROS_PER_DAY, days_from_civil};
 use crate::value::owned::Value;
 use crate::value::text::plain::{AnyValue, WHOLE};
 use crate::value::text::scalar::to_text;
-use crate::value::types::{DataType, Field, Schema, same_name};
+use crate::value::types::{DataType, Field, Schema};
 
 /// The JSON of one statistic of a column, if it has that one.
 type Spell = fn(&ColumnSummary) -> Option<String>;
@@ -27,22 +27,25 @@ impl IndexedColumns {
     /// `stored` is the table's part of the file's schema. `clustering` has the stored paths that must be covered.
     pub fn new(definition: &Definition, stored: &[Field], clustering: &[Vec<String>]) -> Self {
         let properties = &definition.properties.0;
-        let named: Option<Vec<_>> = properties.get(INDEXED_COLUMNS).map(|list| named_columns(list));
+        let list = properties.get(INDEXED_COLUMNS);
         let count = properties.get(INDEXED_COLUMN_COUNT).and_then(|text| text.trim().parse::<i64>().ok()).unwrap_or(32);
+        // The columns and structs that are named. There are no more of them than of fields, however long the lists.
+        let mut named = HashSet::new();
+        let schema = Schema::new(stored.iter().cloned());
+        for names in named_columns(list.map_or("", String::as_str)) {
+            named.extend(schema.positions_of(&names));
+        }
+        if !clustering.is_empty() {
+            let as_stored = schema.by_stored_names();
+            named.extend(clustering.iter().filter_map(|names| as_stored.positions_of(names)));
+        }
         let mut chosen = HashSet::new();
         let mut seen = 0;
         for_each_leaf(stored, &mut Vec::new(), &mut |path| {
-            let leads_here = |names: &Vec<String>, name_of: fn(&Field) -> &str| {
-                names.len() <= path.len()
-                    && names.iter().zip(path).all(|(name, (_, field))| same_name(name, name_of(field)))
-            };
             seen += 1;
-            let is_chosen = match &named {
-                Some(named) => named.iter().any(|names| leads_here(names, Field::name)),
-                None => count < 0 || seen <= count,
-            };
-            if is_chosen || clustering.iter().any(|names| leads_here(names, Field::stored_name)) {
-                chosen.insert(path.iter().map(|(position, _)| *position).collect());
+            let is_counted = list.is_none() && (count < 0 || seen <= count);
+            if is_counted || (0..=path.len()).any(|depth| named.contains(&path[..depth])) {
+                chosen.insert(path.to_vec());
             }
         });
         IndexedColumns(chosen)
@@ -79,17 +82,10 @@ fn stats_json(rows: u64, add_members: impl FnOnce(&mut Items)) -> String {
     })
 }
 
-/// The paths in a comma-separated list of columns.
-pub(crate) fn named_columns(list: &str) -> Vec<Vec<String>> {
-    split_list(list).filter_map(|name| parse_path(name).ok()).collect()
-}
-
-type LeafPath<'a> = Vec<(usize, &'a Field)>;
-
 /// Whatever is not a struct is a leaf here.
-fn for_each_leaf<'a>(fields: &'a [Field], path: &mut LeafPath<'a>, visit: &mut dyn FnMut(&LeafPath<'a>)) {
+fn for_each_leaf(fields: &[Field], path: &mut Vec<usize>, visit: &mut dyn FnMut(&[usize])) {
     for (position, field) in fields.iter().enumerate() {
-        path.push((position, field));
+        path.push(position);
         match &field.data_type {
             DataType::Struct(inner) => for_each_leaf(inner.fields(), path, visit),
             _ => visit(path),
@@ -135,20 +131,21 @@ fn bound(column: &ColumnSummary, value: &Value, is_max: bool) -> Option<String> 
 
 /// The statistics of a file that has gained a deletion vector: its bounds still hold, but may no longer be reached.
 pub(crate) fn loosened(stats: Option<&str>, records: u64) -> String {
-    let mut kept = Vec::new();
+    let mut kept = [None; SECTIONS.len()];
     let read = Walker::new(stats.unwrap_or("{}")).object(&mut |key, walker| {
         let raw = walker.raw()?;
-        if matches!(key, "minValues" | "maxValues" | "nullCount") {
-            kept.push((key.to_owned(), raw));
+        if let Some(section) = SECTIONS.iter().position(|section| *section == key) {
+            kept[section] = Some(raw);
         }
         Ok(())
     });
-    if read.is_err() {
-        kept.clear();
-    }
     stats_json(records, |stats| {
-        for (key, json) in &kept {
-            stats.raw_member(key, json);
+        for (key, json) in SECTIONS.into_iter().zip(kept) {
+            if let Some(json) = json
+                && read.is_ok()
+            {
+                stats.raw_member(key, json);
+            }
         }
         stats.raw_member("tightBounds", "false");
     })

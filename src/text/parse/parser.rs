@@ -5,7 +5,7 @@ use super::date;
 use super::hints::{DateOrder, Hints};
 use super::number::{self, POWERS, Plain};
 use super::plan::{ColumnPlan, Omission, Parsing, Plan, ROOT};
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::error::{Error, Remedy, Result, bail, error};
 use crate::json::scanner::shown;
 use crate::value::builder::ColumnBuilder;
@@ -63,6 +63,8 @@ pub(crate) struct Parser<'a> {
     pub(super) hasher: std::hash::RandomState,
     pub(super) name: String,
     spellings: [Vec<u8>; 2],
+    /// For the builder of each node, and the column that it becomes.
+    _nodes: Charge,
 }
 
 impl<'a> Parser<'a> {
@@ -90,6 +92,7 @@ impl<'a> Parser<'a> {
             hasher: Default::default(),
             name: String::new(),
             spellings: Default::default(),
+            _nodes: budget.charge(plan.size() * 2 * size_of::<ColumnBuilder>())?,
         })
     }
 

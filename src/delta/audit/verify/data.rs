@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::rows::{Expectation, Fault, Rules, Seen};
 use super::{FindingKind, Record, as_damage, counted};
 use crate::base::BoxedIter;
-use crate::base::budget::{Budget, Buffer};
+use crate::base::budget::{Budget, Buffer, Charge};
 use crate::base::meter::Meter;
 use crate::base::row_set::RowSet;
 use crate::delta::action::{Action, Add};
@@ -18,8 +18,8 @@ use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::count_records;
 use crate::dremel::audit::check_chunk;
 use crate::dremel::file::FileReader;
-use crate::dremel::shape::Part;
-use crate::error::{Error, ErrorKind, Result};
+use crate::dremel::shape::Shape;
+use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::format::schema::Annotation;
 use crate::query::reading::{DataFile, Reading};
 use crate::value::batch::Batch;
@@ -32,7 +32,8 @@ const ROUND_BYTES: usize = 1 << 20;
 
 /// Checks every live file. Returns their total size in the log, unless the log could not be read to its end.
 pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Option<u64>> {
-    let checker = Checker { snapshot, rules: Rules::new(snapshot, &mut record.found.notes, budget)?, budget };
+    let readable = snapshot.schema().map_fields(&mut without_unsupported);
+    let checker = Checker { snapshot, readable, rules: Rules::new(snapshot, record, budget)?, budget };
     let mut round = Vec::new();
     let mut heap_bytes = 0;
     let mut bytes = 0u64;
@@ -68,6 +69,8 @@ pub(super) fn check_files(snapshot: &Snapshot, record: &mut Record, budget: &Bud
 
 struct Checker<'a> {
     snapshot: &'a Snapshot,
+    /// The table's schema, with a void for each type that we lack.
+    readable: Schema,
     rules: Rules,
     budget: &'a Budget,
 }
@@ -81,6 +84,14 @@ struct Subject {
     deleted: Option<RowSet>,
     /// Absent if it is not known which rows the file stands for, so that they can only be decoded.
     expectation: Option<Expectation>,
+    _charge: Option<Charge>,
+}
+
+impl Subject {
+    fn heap_bytes(&self) -> usize {
+        let problems: usize = self.problems.iter().map(|(_, message)| 64 + message.len()).sum();
+        problems + self.expectation.as_ref().map_or(0, Expectation::heap_bytes)
+    }
 }
 
 /// The work on one file is a `Begin`, then its rows, then the statistics of each of its chunks.
@@ -103,7 +114,10 @@ impl Checker<'_> {
     fn check(&self, files: &[Add<'static>], record: &mut Record) -> Result<()> {
         let streams = files.iter().flat_map(|add| self.streams(add).unwrap_or_else(|error| Box::new(once(Err(error)))));
         let examine = |step| match step {
-            Step::Begin(subject) => Ok((Outcome::Begin(subject), 1024)),
+            Step::Begin(subject) => {
+                let bytes = 1024 + subject.heap_bytes();
+                Ok((Outcome::Begin(subject), bytes))
+            }
             Step::Rows(_, Err(error)) => Ok((Outcome::Failure(error), 1024)),
             Step::Rows(subject, Ok((batch, positions))) => {
                 let seen = self.examine(&subject, batch, positions)?;
@@ -162,7 +176,7 @@ impl Checker<'_> {
                 (None, None)
             }
         };
-        let subject = Arc::new(subject);
+        let subject = Arc::new(Subject { _charge: Some(self.budget.charge(subject.heap_bytes())?), ..subject });
         let begin: Steps = Box::new(once(Ok(Step::Begin(subject.clone()))));
         let rows = groups.into_iter().flatten().map(move |group| {
             let subject = subject.clone();
@@ -202,7 +216,11 @@ impl Checker<'_> {
             problems.push((FindingKind::DeletionVector, format!("it has {rows}, but its vector deletes row {last}")));
         }
         let (copies, copied): (Vec<Field>, Vec<usize>) = self.stored_partition_columns(&reader).unzip();
-        let schema = Schema::new(snapshot.schema().fields().iter().cloned().chain(copies));
+        let readable = if copies.is_empty() {
+            self.readable.clone()
+        } else {
+            Schema::new(self.readable.fields().iter().cloned().chain(copies))
+        };
         if is_known {
             subject.expectation = Some(self.rules.expect(add, copied));
         }
@@ -210,7 +228,7 @@ impl Checker<'_> {
         let constants: HashMap<_, _> =
             snapshot.partition_columns().iter().map(|field| field.name.clone()).zip(values).collect();
         let file = DataFile { constants, ..DataFile::standalone(reader, &subject.place) };
-        let readable = schema.map_fields(&mut without_unsupported);
+
         Ok((Reading::new(&readable, readable.clone(), None, snapshot.matching())?, file))
     }
 
@@ -218,7 +236,7 @@ impl Checker<'_> {
         let given: HashSet<String> = add.partition_values.iter().map(|(key, _)| key.to_lowercase()).collect();
         for field in self.snapshot.partition_columns() {
             if !given.contains(&field.stored_name().to_lowercase()) {
-                let message = format!("the log gives it no value for the partition column `{}`", field.name);
+                let message = format!("the log gives it no value for the partition column `{}`", excerpt(&field.name));
                 problems.push((FindingKind::PartitionValue, message));
             }
         }
@@ -233,13 +251,16 @@ impl Checker<'_> {
 
     /// A field to read each partition column that the file holds as well, with that column's position in the table.
     fn stored_partition_columns(&self, reader: &FileReader) -> impl Iterator<Item = (Field, usize)> {
-        let columns = self.snapshot.partition_columns().iter().zip(&self.snapshot.partitioning().positions);
-        // Timestamps are left out, since the log does not say which zone its values are in.
-        columns.filter(|(field, _)| field.data_type != DataType::Timestamp).filter_map(move |(field, &position)| {
+        let fields = self.snapshot.partition_columns();
+        let are_stored = Shape::find_leaves(reader.footer(), reader.root(), fields, self.snapshot.matching());
+        let columns = fields.iter().zip(&self.snapshot.partitioning().positions).zip(are_stored);
+        columns.filter_map(|((field, &position), is_stored)| {
+            // Timestamps are left out, since the log does not say which zone its values are in.
+            if !is_stored || field.data_type == DataType::Timestamp {
+                return None;
+            }
             let stored_name = Some(field.stored_name().to_owned());
-            let copy = Field { name: format!("{} (as stored)", field.name), stored_name, ..field.clone() };
-            let shape = reader.bind(&Schema::new([copy.clone()]), self.snapshot.matching(), &|_| Ok(None)).ok()?;
-            if matches!(shape.columns[..], [Part::Leaf { .. }]) { Some((copy, position)) } else { None }
+            Some((Field { name: format!("{} (as stored)", field.name), stored_name, ..field.clone() }, position))
         })
     }
 
@@ -308,7 +329,7 @@ impl Tally {
     }
 
     fn report(self, rules: &Rules, record: &mut Record) -> Result<()> {
-        let Subject { place, problems, expectation, deleted } = &*self.subject;
+        let Subject { place, problems, expectation, deleted, .. } = &*self.subject;
         record.found.files += 1;
         record.found.rows = record.found.rows.saturating_add(self.rows);
         for (kind, message) in problems {

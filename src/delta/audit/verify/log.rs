@@ -70,7 +70,7 @@ pub(super) fn check_checkpoint(
         stored.visit_state(&keys, Detail::Full, budget, &mut |_| Ok(()))?;
         Ok(stored)
     };
-    let stored = match Snapshot::of_segment(root, own.clone(), None).and_then(read_whole) {
+    let stored = match Snapshot::of_segment(root, own.clone(), None, budget).and_then(read_whole) {
         Ok(stored) => stored,
         Err(error) if error.kind() == ErrorKind::Unsupported => {
             record.found.notes.push(format!("the checkpoint of version {version} was not checked: {error}"));
@@ -87,7 +87,7 @@ pub(super) fn check_checkpoint(
         return Ok(true);
     };
     let mut report = |message: String| record.add(FindingKind::Checkpoint, place, message);
-    let compared = Snapshot::of_segment(root, replay, None).and_then(|replayed| {
+    let compared = Snapshot::of_segment(root, replay, None, budget).and_then(|replayed| {
         compare_definitions(&stored, &replayed, &mut report)?;
         compare_states(&stored, &replayed, &mut report, budget)
     });
@@ -104,7 +104,7 @@ pub(super) fn without_checkpoint(
     budget: &Budget,
 ) -> Result<Option<Snapshot>> {
     let Some(replay) = longest_replay(root, segment, budget)? else { return Ok(None) };
-    match Snapshot::of_segment(root, replay, None) {
+    match Snapshot::of_segment(root, replay, None, budget) {
         Ok(snapshot) => Ok(Some(snapshot)),
         Err(error) => {
             as_damage(error)?;
@@ -222,7 +222,7 @@ pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record,
     };
     let text = read_range(&*file, 0, file.size(), budget)?;
     let files = record.found.files;
-    let mut differences = Vec::new();
+    let mut recorded = Ok(());
     // Readers ignore a checksum file that they cannot parse, so that is no fault.
     let _ = Walker::new(str::from_utf8(&text).unwrap_or("")).object(&mut |key, walker| {
         let stated = walker.raw()?.parse::<u64>().ok();
@@ -233,13 +233,15 @@ pub(super) fn check_totals(snapshot: &Snapshot, bytes: u64, record: &mut Record,
         };
         if let Some(stated) = stated
             && stated != actual
+            && recorded.is_ok()
         {
-            differences.push(format!("its `{key}` is {stated}, but the log gives {actual}"));
+            recorded = record.add(
+                FindingKind::Checksum,
+                &path,
+                format!("its `{key}` is {stated}, but the log gives {actual}"),
+            );
         }
         Ok(())
     });
-    for message in differences {
-        record.add(FindingKind::Checksum, &path, message)?;
-    }
-    Ok(())
+    recorded
 }

@@ -19,6 +19,7 @@ use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::error::{Error, ErrorKind, Printable, Result};
 use crate::storage::table_store::TableStore;
+use crate::value::footprint::{Footprint, allocated};
 
 /// What [`Snapshot::verify`] found. The version is sound if there are no findings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -118,7 +119,7 @@ impl Snapshot {
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn verify(&self) -> Result<Verification> {
-        let budget = self.options().budget();
+        let budget = self.budget()?;
         let (record, is_readable) = log::check_settled_checkpoint(self.root(), self.segment(), &budget)?;
         if !is_readable && let Some(substitute) = log::without_checkpoint(self.root(), self.segment(), &budget)? {
             return substitute.verify_files(record, &budget);
@@ -128,6 +129,7 @@ impl Snapshot {
 
     fn verify_files(&self, mut record: Record, budget: &Budget) -> Result<Verification> {
         record.found.version = Some(self.version());
+        let _allowance = budget.charge(Footprint::of(self.schema()).working_bytes())?;
         if let Some(bytes) = data::check_files(self, &mut record, budget)? {
             log::check_totals(self, bytes, &mut record, budget)?;
             protocol::check(self, &mut record, budget)?;
@@ -188,8 +190,14 @@ impl Record {
     }
 
     fn add(&mut self, kind: FindingKind, place: &str, message: String) -> Result<()> {
-        self.meter.add(2 * size_of::<Finding>() + place.len() + message.len())?;
+        self.meter.add(2 * size_of::<Finding>() + allocated(place.len()) + allocated(message.capacity()))?;
         self.found.findings.push(Finding { kind, place: place.to_owned(), message });
+        Ok(())
+    }
+
+    fn note(&mut self, note: String) -> Result<()> {
+        self.meter.add(2 * size_of::<String>() + allocated(note.capacity()))?;
+        self.found.notes.push(note);
         Ok(())
     }
 

@@ -36,7 +36,7 @@ pub(super) fn add(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget)
 /// Notes the oldest readable version, and the files that no version in the log refers to, later ones included.
 fn survey(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<()> {
     let root = &**snapshot.root();
-    let latest = snapshot.refresh().unwrap_or_else(|_| snapshot.clone());
+    let latest = snapshot.other_version(None, Some(snapshot.head()), budget).unwrap_or_else(|_| snapshot.clone());
     let mut used = KeySet::new(budget);
     let mut mark = |action: Action<'_>| {
         for path in paths_in(root, &action)? {

@@ -11,7 +11,7 @@ use crate::delta::log::listing::Listing;
 use crate::delta::log::replay::{Mapper, file_key, replay};
 use crate::delta::log::segment::Segment;
 use crate::delta::snapshot::Snapshot;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::storage::table_store::TableStore;
 
 #[derive(Default)]
@@ -55,7 +55,12 @@ pub(super) fn find(
             follow(&mut gone, action)
         })?;
         let mut version = start;
-        readable.note(version, gone.is_empty() && Snapshot::of_segment(root, segment, None).is_ok());
+        let opens = || match Snapshot::of_segment(root, segment, None, budget) {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(error.kind(), ErrorKind::LimitExceeded | ErrorKind::Cancelled) => Err(error),
+            Err(_) => Ok(false),
+        };
+        readable.note(version, gone.is_empty() && opens()?);
         while listing.position(version + 1).is_some() {
             version += 1;
             visit_commit(root, version, budget, &mut |action| {

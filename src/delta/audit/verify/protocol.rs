@@ -1,5 +1,7 @@
 //! The protocol's own rules: for its lists of features, and for what each feature asks of the table's files.
 
+use std::collections::HashSet;
+
 use super::{FindingKind, Record};
 use crate::base::budget::Budget;
 use crate::base::meter::Meter;
@@ -57,23 +59,29 @@ fn list_faults(protocol: &Protocol) -> Vec<String> {
     if protocol.min_reader_version >= LISTING_READER && protocol.min_writer_version < LISTING_WRITER {
         faults.push(format!("reader version {LISTING_READER} needs writer version {LISTING_WRITER}"));
     }
-    let for_readers = lowercase(protocol.reader_feature_names());
-    let for_writers = lowercase(protocol.writer_feature_names());
+    let mut for_readers = lowercase(protocol.reader_feature_names());
+    let mut for_writers = lowercase(protocol.writer_feature_names());
+    // Each name is reported once, however often it is listed.
     for name in protocol.reader_features.iter().flatten() {
-        if !for_writers.contains(&name.to_ascii_lowercase()) {
+        if for_writers.insert(name.to_ascii_lowercase()) {
             faults.push(format!("the reader feature `{}` is not among the writer features", excerpt(name)));
         }
     }
     for feature in protocol.writer_features.iter().flatten().filter_map(|name| Feature::named(name)) {
-        if feature.reader_version > 1 && !for_readers.contains(&feature.name.to_ascii_lowercase()) {
+        if feature.reader_version > 1 && for_readers.insert(feature.name.to_ascii_lowercase()) {
             faults.push(format!("readers must know the feature `{}`, but only writers are told of it", feature.name));
         }
     }
     faults
 }
 
-fn lowercase(names: Vec<&str>) -> std::collections::HashSet<String> {
-    names.into_iter().map(str::to_ascii_lowercase).collect()
+fn lowercase(names: Vec<&str>) -> HashSet<String> {
+    // Collecting would reserve room for every repeat.
+    let mut distinct = HashSet::new();
+    for name in names {
+        distinct.insert(name.to_ascii_lowercase());
+    }
+    distinct
 }
 
 /// The row ids of one file.

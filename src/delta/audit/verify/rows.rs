@@ -1,13 +1,13 @@
 //! Checks rows against statistics, partition values, NOT NULL and constraints.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 
-use super::{FindingKind, as_damage, counted};
+use super::{FindingKind, Record, as_damage, counted};
 use crate::base::budget::{Budget, Charge};
 use crate::delta::action::Add;
 use crate::delta::define::Definition;
 use crate::delta::define::caveats::NullStructs;
+use crate::delta::define::columns::names_at;
 use crate::delta::define::lengths::{BoundedText, bounded_texts};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::stats::StatsColumns;
@@ -18,6 +18,8 @@ use crate::query::project::project_positions;
 use crate::value::batch::Batch;
 use crate::value::bounds::{Bounds, order};
 use crate::value::column::{Column, NULL};
+use crate::value::fields::short_path;
+use crate::value::owned::Value;
 use crate::value::types::{DataType, QuotedName, Schema};
 use crate::value::view::ValueRef;
 
@@ -25,27 +27,34 @@ use crate::value::view::ValueRef;
 pub(super) struct Rules {
     schema: Schema,
     stats: StatsColumns,
-    leaves: Vec<Leaf>,
+    /// The path of each column that can have statistics, by its slot.
+    leaves: Vec<Vec<usize>>,
     constraints: Vec<(String, Predicate)>,
     lengths: Vec<BoundedText>,
     pub null_structs: NullStructs,
     expressions: Charge,
 }
 
-/// A column that can have statistics.
-struct Leaf {
-    name: String,
-    path: Vec<usize>,
-    data_type: DataType,
+/// What the log says of one column in one file.
+struct Stated {
     slot: usize,
+    bounds: Bounds,
+    nulls: Option<u64>,
 }
 
 /// What the log says of the rows of one file.
 pub(super) struct Expectation {
-    /// For each leaf, its bounds and its count of nulls. Empty if the file has no statistics.
-    stats: Vec<(Bounds, Option<u64>)>,
+    /// Only the columns that the statistics name, which in a wide table are few.
+    stats: Vec<Stated>,
     /// The partition columns whose copies in the file follow the table's columns in a batch.
     copied: Vec<usize>,
+}
+
+impl Expectation {
+    pub fn heap_bytes(&self) -> usize {
+        let bounds = self.stats.iter().flat_map(|stated| stated.bounds.min.iter().chain(&stated.bounds.max));
+        size_of_val(&self.stats[..]) + bounds.map(Value::heap_bytes).sum::<usize>()
+    }
 }
 
 /// What one batch showed.
@@ -70,29 +79,29 @@ pub(super) struct Fault {
 
 impl Rules {
     /// Gathers the table's rules. A constraint that cannot be evaluated becomes a note.
-    pub fn new(snapshot: &Snapshot, notes: &mut Vec<String>, budget: &Budget) -> Result<Rules> {
+    pub fn new(snapshot: &Snapshot, record: &mut Record, budget: &Budget) -> Result<Rules> {
         let schema = snapshot.schema();
+        let (stats, leaves) = StatsColumns::all(schema, &|position| snapshot.partitioning().has(position));
         let mut rules = Rules {
             schema: schema.clone(),
-            stats: StatsColumns::default(),
-            leaves: Vec::new(),
+            stats,
+            leaves,
             constraints: Vec::new(),
             lengths: bounded_texts(schema),
             null_structs: NullStructs::new(schema),
             expressions: Charge::new(budget),
         };
-        let partition: HashSet<usize> = snapshot.partitioning().positions.iter().copied().collect();
-        rules.add_leaves(schema, &[], "", &partition);
         for field in schema.fields() {
             if let Err(error) = field.data_type.check_supported() {
-                notes.push(format!("the column `{}` was not checked in full: {error}", excerpt(&field.name)));
+                record.note(format!("the column `{}` was not checked in full: {error}", excerpt(&field.name)))?;
             }
         }
         let constraints = conditions(&Definition::of(snapshot)).unwrap_or_else(|error| {
-            notes.push(format!("no constraint was checked: {error}"));
+            record.found.notes.push(format!("no constraint was checked: {error}"));
             Vec::new()
         });
         for (name, text) in constraints {
+            budget.check_cancelled()?;
             let stored = stored_condition(&text, schema, &mut rules.expressions).and_then(|(predicate, _)| {
                 project_positions(schema, predicate.paths())?.check_supported()?;
                 Ok(predicate)
@@ -100,32 +109,28 @@ impl Rules {
             match stored {
                 Ok(predicate) => rules.constraints.push((format!("{name} ({})", excerpt(&text)), predicate)),
                 Err(error) if error.kind() == ErrorKind::LimitExceeded => return Err(error.at(name)),
-                Err(error) => notes.push(format!("{name} was not checked: {error}")),
+                Err(error) => record.note(format!("{name} was not checked: {error}"))?,
             }
         }
         Ok(rules)
     }
 
-    fn add_leaves(&mut self, fields: &Schema, above: &[usize], prefix: &str, skipped: &HashSet<usize>) {
-        for (position, field) in fields.fields().iter().enumerate() {
-            if skipped.contains(&position) {
-                continue;
-            }
-            let name = format!("{prefix}{}", QuotedName(&excerpt(&field.name)));
-            let path = [above, &[position]].concat();
-            if let DataType::Struct(inner) = &field.data_type {
-                self.add_leaves(inner, &path, &format!("{name}."), &HashSet::new());
-            } else if let Some(slot) = self.stats.want(&self.schema, &path) {
-                self.leaves.push(Leaf { name, path, data_type: field.data_type.clone(), slot });
-            }
-        }
+    /// A column as a finding names it.
+    fn name_of(&self, slot: usize) -> String {
+        let names = names_at(&self.schema, &self.leaves[slot]);
+        let quoted: Vec<String> = names.iter().map(|name| QuotedName(&excerpt(name)).to_string()).collect();
+        short_path(&quoted.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
     pub fn expect(&self, add: &Add<'_>, copied: Vec<usize>) -> Expectation {
         let json = add.stats.as_ref().map(|stats| stats.json());
         let mut stats = Vec::new();
         if let Some(stated) = json.as_deref().and_then(|json| self.stats.read(json)) {
-            stats.extend(self.leaves.iter().map(|leaf| (stated.bounds(leaf.slot), stated.nulls(leaf.slot))));
+            stats.extend(stated.stated().map(|slot| Stated {
+                slot,
+                bounds: stated.bounds(slot),
+                nulls: stated.nulls(slot),
+            }));
         }
         Expectation { stats, copied }
     }
@@ -133,10 +138,10 @@ impl Rules {
     /// `positions` has each row's place in its file.
     pub fn examine(&self, expected: &Expectation, batch: &Batch, positions: &[u64], budget: &Budget) -> Result<Seen> {
         let mut search = Search { positions, seen: Seen { rows: batch.len as u64, ..Seen::default() } };
-        for (leaf, (bounds, _)) in self.leaves.iter().zip(&expected.stats) {
-            let column = batch.column_at(&leaf.path, budget)?;
+        for &Stated { slot, ref bounds, .. } in &expected.stats {
+            let column = batch.column_at(&self.leaves[slot], budget)?;
             search.seen.nulls.push((0..batch.len).filter(|&row| column.keys.get(row) == NULL).count() as u64);
-            search.outside(leaf, bounds, &column);
+            search.outside(&|| self.name_of(slot), self.stats.data_type(slot), bounds, &column);
         }
         for (field, column) in self.schema.fields().iter().zip(&batch.columns) {
             let has_rule = !field.nullable || has_required_part(&field.data_type);
@@ -145,9 +150,9 @@ impl Rules {
                     |row| has_forbidden_null(column.get(row, &field.data_type), &field.data_type, field.nullable);
                 let rule = || {
                     if field.data_type.is_nested() {
-                        format!("the column `{}` has a null that its type forbids", field.name)
+                        format!("the column `{}` has a null that its type forbids", excerpt(&field.name))
                     } else {
-                        format!("the NOT NULL column `{}` is null", field.name)
+                        format!("the NOT NULL column `{}` is null", excerpt(&field.name))
                     }
                 };
                 search.find(FindingKind::NotNull, &is_broken, &|_| (rule(), String::new()));
@@ -158,7 +163,7 @@ impl Rules {
             let logged = |row| batch.columns[position].get(row, &field.data_type);
             let stored = |row| copy.get(row, &field.data_type);
             let rule = |row| {
-                let name = &field.name;
+                let name = excerpt(&field.name);
                 let value = show(logged(row));
                 (format!("the partition column `{name}` is not the log's {value}"), format!(": {}", show(stored(row))))
             };
@@ -190,8 +195,8 @@ impl Rules {
         rows: u64,
         has_vector: bool,
     ) -> impl Iterator<Item = String> + 'a {
-        self.leaves.iter().zip(&expected.stats).zip(nulls).filter_map(move |((leaf, (bounds, stated)), &actual)| {
-            let stated = (*stated)?;
+        expected.stats.iter().zip(nulls).filter_map(move |(Stated { slot, bounds, nulls }, &actual)| {
+            let stated = (*nulls)?;
             let is_wrong = if has_vector {
                 (bounds.has_no_nulls && actual > 0) || (bounds.has_only_nulls && actual < rows)
             } else {
@@ -200,7 +205,11 @@ impl Rules {
             if !is_wrong {
                 return None;
             }
-            Some(format!("the column `{}` has {}, but the log says {stated}", leaf.name, counted(actual, "null")))
+            Some(format!(
+                "the column `{}` has {}, but the log says {stated}",
+                self.name_of(*slot),
+                counted(actual, "null")
+            ))
         })
     }
 }
@@ -227,8 +236,8 @@ impl Search<'_> {
         }
     }
 
-    fn outside(&mut self, leaf: &Leaf, bounds: &Bounds, column: &Column) {
-        let value = |row| column.get(row, &leaf.data_type);
+    fn outside(&mut self, name: &dyn Fn() -> String, data_type: &DataType, bounds: &Bounds, column: &Column) {
+        let value = |row| column.get(row, data_type);
         let sides = [
             (&bounds.min, Ordering::Less, "below the log's minimum"),
             (&bounds.max, Ordering::Greater, "above the log's maximum"),
@@ -242,7 +251,7 @@ impl Search<'_> {
                     && !prefix.zip(value.as_str()).is_some_and(|(prefix, text)| text.starts_with(prefix))
             };
             let describe = |row| {
-                let rule = format!("the column `{}` is {words} of {}", leaf.name, excerpt(&bound.to_string()));
+                let rule = format!("the column `{}` is {words} of {}", name(), excerpt(&bound.to_string()));
                 (rule, format!(": {}", show(value(row))))
             };
             self.find(FindingKind::Statistics, &is_outside, &describe);

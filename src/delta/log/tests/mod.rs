@@ -126,7 +126,7 @@ pub(crate) fn parquet(lines: &[&str]) -> Vec<u8> {
 pub(crate) fn parquet_of(schema: &Schema, rows: &[Row]) -> Vec<u8> {
     let budget = Budget::default();
     let mut file = Vec::new();
-    let layout = Arc::new(Layout::new(schema, crate::dremel::layout::Voids::Store, budget.limits()).unwrap());
+    let layout = Arc::new(Layout::new(schema, crate::dremel::layout::Voids::Store, &budget).unwrap());
     let mut writer = ParquetWriter::new(&layout, 1 << 24, Workers::new(1, &budget));
     let mut sink = |bytes: &[u8]| {
         file.extend_from_slice(bytes);

@@ -116,7 +116,7 @@ impl Transaction {
             }
 
             let rest: Vec<usize> =
-                (0..targets.schema.fields().len()).filter(|column| !given.contains(column)).collect();
+                (0..targets.schema.fields().len()).filter(|column| given.binary_search(column).is_err()).collect();
             let missing = gather_candidates(&mut targets, &mut join, &keys, [&given, &rest], how, &mut output)?;
             let sparse = Sparse::new(output.txn.schema(), &given, &output.rules, &targets.budget)?;
             let mut changes = Changes::new(&targets, output, missing, [given, rest], keys, sparse);

@@ -10,6 +10,7 @@ use crate::error::{Context, Result};
 use crate::format::reader::ChunkReader;
 use crate::format::schema::Physical;
 use crate::query::parquet_file::ParquetFile;
+use crate::value::fields::short_path;
 use crate::value::types::Schema;
 
 const ROWS_PER_STEP: usize = 8192;
@@ -25,7 +26,7 @@ pub(crate) fn leaves_with_nanos(file: &ParquetFile, wanted: &Schema, budget: &Bu
     let mut paths = Vec::new();
     for column in &reader.root().children {
         let mut leaves = Vec::new();
-        list_leaves(column, &column.name, &mut leaves);
+        list_leaves(column, &mut Vec::new(), &mut leaves);
         for (leaf, path) in leaves {
             if wanted.index_of(&column.name).is_some() && has_nanos(&reader, leaf).in_file(|| &file.name)? {
                 paths.push(path);
@@ -35,13 +36,15 @@ pub(crate) fn leaves_with_nanos(file: &ParquetFile, wanted: &Schema, budget: &Bu
     Ok(paths)
 }
 
-fn list_leaves(node: &Stored, path: &str, leaves: &mut Vec<(usize, String)>) {
+fn list_leaves<'a>(node: &'a Stored, path: &mut Vec<&'a str>, leaves: &mut Vec<(usize, String)>) {
+    path.push(&node.name);
     if let (StoredKind::Leaf(Physical::Int96, _), Some(leaf)) = (node.kind, node.first_leaf) {
-        leaves.push((leaf, path.to_owned()));
+        leaves.push((leaf, short_path(path)));
     }
     for child in &node.children {
-        list_leaves(child, &format!("{path}.{}", child.name), leaves);
+        list_leaves(child, path, leaves);
     }
+    path.pop();
 }
 
 fn has_nanos(reader: &FileReader, leaf: usize) -> Result<bool> {

@@ -142,11 +142,11 @@ impl Source<'_> {
         workers: Workers,
     ) -> Result<(Schema, Vec<String>)> {
         // Declared types come before guessed ones, and text is read with them in mind.
-        let mut union = Union::default();
+        let mut union = Union::new(known, workers.budget)?;
         for (part, _) in &mut self.0 {
             match part.open(options, workers.budget)? {
-                Part::Rows(rows) => union.add(&next_schema(rows)?.unwrap_or_default()),
-                Part::Scan(scan) => union.add(&scan.schema()?),
+                Part::Rows(rows) => union.add(&next_schema(rows)?.unwrap_or_default())?,
+                Part::Scan(scan) => union.add(&scan.schema()?)?,
                 Part::Text(_) | Part::Unopened(_) => {}
             }
         }
@@ -161,14 +161,14 @@ impl Source<'_> {
                 guessed = text.infer(Some(&declared), &mut seen, workers)?;
             }
         }
-        union.add(&guessed);
+        union.add(&guessed)?;
         self.settle_doubles(&mut union, known, &seen, workers.budget)?;
 
         let is_wanted = |name: &str| expected.iter().any(|column| same_name(column, name));
         let folders = self.0.iter().flat_map(|(_, folders)| &folders.0);
         let folders = folders.filter(|folder| is_wanted(&folder.name) && union.schema.index_of(&folder.name).is_none());
         for field in folders.map(|folder| folder.field()).collect::<Vec<_>>() {
-            union.add(&Schema::new([field]));
+            union.add(&Schema::new([field]))?;
         }
         Ok((merge_schemas(known, &union.schema), union.notes(known)))
     }

@@ -2,18 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::base::budget::{Budget, Charge};
 use crate::delta::define::evolve::merge_schemas;
-use crate::error::excerpt;
+use crate::error::{Result, excerpt};
+use crate::value::footprint::Footprint;
 use crate::value::types::{DataType, Field, MAX_PRECISION, Schema};
 
 /// The most columns that one note lists.
 const MOST_NAMED: usize = 20;
 
 /// The columns of the inputs so far.
-#[derive(Default)]
 pub(crate) struct Union {
     pub schema: Schema,
     clashes: Clashes,
+    /// What the table's own columns need of the charge.
+    table_bytes: usize,
+    charge: Charge,
 }
 
 /// The paths, in lower case, of the leaves whose types did not meet in one that holds all values of both.
@@ -26,8 +30,22 @@ struct Clashes {
 }
 
 impl Union {
-    pub fn add(&mut self, input: &Schema) {
+    pub fn new(table: &Schema, budget: &Budget) -> Result<Union> {
+        let table_bytes = uniting_bytes(table);
+        Ok(Union {
+            schema: Schema::default(),
+            clashes: Clashes::default(),
+            table_bytes,
+            charge: budget.charge(table_bytes)?,
+        })
+    }
+
+    pub fn add(&mut self, input: &Schema) -> Result<()> {
+        self.charge.budget().check_cancelled()?;
+        let own = self.table_bytes.saturating_add(uniting_bytes(&self.schema));
+        self.charge.set(own.saturating_add(uniting_bytes(input)))?;
         self.schema = unite_fields(&self.schema, input, "", &mut self.clashes);
+        Ok(())
     }
 
     /// The schema that `table` would grow to, except that a new leaf with only nulls stays void, for text to decide.
@@ -75,6 +93,13 @@ impl Union {
         }
         notes
     }
+}
+
+/// Leaves are told apart by their dotted paths here, so those are charged before any is spelled out.
+fn uniting_bytes(schema: &Schema) -> usize {
+    const COPIES: usize = 4;
+    let footprint = Footprint::of(schema);
+    footprint.path_bytes.saturating_add(footprint.heap_bytes()).saturating_mul(COPIES)
 }
 
 /// Names for a note.
