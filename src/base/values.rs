@@ -55,6 +55,26 @@ impl Values {
         })
     }
 
+    /// Stops counting the values against their budget.
+    pub fn waive(&self) {
+        match self {
+            Values::Boolean(values) => values.waive(),
+            Values::Int32(values) => values.waive(),
+            Values::Int64(values) => values.waive(),
+            Values::Float(values) => values.waive(),
+            Values::Double(values) => values.waive(),
+            Values::Int128(values) => values.waive(),
+            Values::Bytes(values) => {
+                values.offsets.waive();
+                values.data.waive();
+            }
+            Values::Text(values) => {
+                values.offsets.waive();
+                values.charge.waive();
+            }
+        }
+    }
+
     /// The bytes that the values occupy.
     pub fn heap_bytes(&self) -> usize {
         match self {
@@ -176,10 +196,10 @@ impl ByteArrays {
 
     /// Checks that the values are UTF-8. It takes the whole buffer at once, which is much faster than value by value.
     pub fn into_strings(self) -> Result<Strings> {
-        let (data, _charge) = self.data.into_parts();
+        let (data, charge) = self.data.into_parts();
         match String::from_utf8(data) {
             Ok(text) if self.offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)) => {
-                Ok(Strings { offsets: self.offsets, text, _charge })
+                Ok(Strings { offsets: self.offsets, text, charge })
             }
             _ => bail!(Corrupt, "a string is not valid UTF-8"),
         }
@@ -191,7 +211,7 @@ impl ByteArrays {
 pub(crate) struct Strings {
     offsets: Buffer<u32>,
     text: String,
-    _charge: Charge,
+    charge: Charge,
 }
 
 impl Strings {

@@ -138,17 +138,19 @@ impl Vacuum {
         let mut how = self.retain.into_iter().fold(picodelta::Vacuum::new(), picodelta::Vacuum::retain);
         how = if self.apply && !self.dry_run { how.apply() } else { how };
         let found = Table::open_with(&self.table, options)?.vacuum(if self.force { how.force() } else { how })?;
-        let printed = self.report(&found);
-        if found.is_applied { output::report_done("the vacuum is done", printed) } else { printed }
+        let is_applied = found.is_applied;
+        let printed = self.report(found);
+        if is_applied { output::report_done("the vacuum is done", printed) } else { printed }
     }
 
-    fn report(&self, found: &Vacuumed) -> Outcome {
+    fn report(&self, found: Vacuumed) -> Outcome {
         let count = found.files.len();
         let bytes = found.bytes;
         if self.format == Style::Json {
             let deleted = if found.is_applied { count } else { 0 };
             let mut report = without_commit(found.version, deleted, !found.is_applied);
-            report.extend(object! { "files": count, "bytes": bytes, "paths": Item::list(&found.files) });
+            let paths = Item::long_list(found.files, |files| files, |path: &String| path.into());
+            report.extend(object! { "files": count, "bytes": bytes, "paths": paths });
             return self.format.print(&report);
         }
         let files = if count == 1 { "1 file".to_owned() } else { format!("{count} files") };
@@ -157,8 +159,11 @@ impl Vacuum {
             (true, _) => format!("deleted {files} ({bytes} bytes)"),
             (false, _) => format!("deleted nothing: --apply would delete {files} ({bytes} bytes)"),
         };
-        output::print(
-            &found.files.iter().chain([&summary]).map(|line| format!("{}\n", Printable(line))).collect::<String>(),
-        )
+        super::report::print_with(&mut |out| {
+            for line in found.files.iter().chain([&summary]) {
+                writeln!(out, "{}", Printable(line))?;
+            }
+            Ok(())
+        })
     }
 }

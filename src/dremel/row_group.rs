@@ -64,8 +64,9 @@ impl RowGroupReader {
     /// Selects no rows yet.
     pub fn new(file: &FileReader, shape: &Arc<Shape>, index: usize) -> Self {
         let leaves = shape.leaves.len().max(1);
-        let fewest_rows = (file.budget().share(share::DECODED_BATCH) / 8 / leaves).clamp(16, FEWEST_BATCH_ROWS);
-        let batch_rows = (VALUES_PER_BATCH / leaves).clamp(fewest_rows, 8192);
+        let batch_bytes = file.budget().share(share::DECODED_BATCH);
+        let fewest_rows = (batch_bytes / 8 / leaves).clamp(16, FEWEST_BATCH_ROWS);
+        let batch_rows = (VALUES_PER_BATCH.min(batch_bytes / 32) / leaves).clamp(fewest_rows, 8192);
         let batch_rows = batch_rows.min(BYTES_PER_BATCH / shape.constant_bytes().max(1)).max(1);
         RowGroupReader {
             file: file.clone(),

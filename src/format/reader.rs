@@ -349,6 +349,10 @@ impl ChunkReader {
 
     fn load(&mut self, header: &PageHeader, pass: Pass) -> Result<()> {
         if header.has_keys() {
+            // Frees the page before first, so that two large ones are never held together.
+            if !self.dictionary.is_loaded() {
+                self.page.release();
+            }
             self.dictionary.load(&mut self.pages)?;
         } else {
             self.dictionary.leave();

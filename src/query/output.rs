@@ -14,6 +14,7 @@ use crate::error::{Context, Result};
 use crate::sys::parallel::Workers;
 use crate::text::render::{Style, Text, name_bytes};
 use crate::value::batch::Batch;
+use crate::value::column::Column;
 use crate::value::owned::Row;
 use crate::value::types::Schema;
 use crate::value::view::RowRef;
@@ -52,9 +53,14 @@ pub(crate) struct RowSource {
 }
 
 impl RowSource {
-    pub fn batches(self) -> Batches {
+    /// The batches for a caller of the library, which may keep them.
+    pub fn handed_over(self) -> Batches {
+        Batches(self.batches())
+    }
+
+    pub fn batches(self) -> Sequence {
         let RowSource { streams, limit, budget, .. } = self;
-        Batches { streams, current: Box::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
+        Sequence { streams, current: Box::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
     }
 
     pub fn rows(self) -> Rows {
@@ -161,15 +167,15 @@ impl RowSource {
     }
 }
 
-/// The batches of a scan, read on the caller's thread as they are asked for. It ends after an error.
-pub struct Batches {
+/// Streams laid end to end, up to a limit. It ends after an error.
+pub(crate) struct Sequence {
     streams: Streams,
     current: Stream,
     left: u64,
     budget: Budget,
 }
 
-impl Batches {
+impl Sequence {
     fn read(&mut self) -> Result<Option<Batch>> {
         loop {
             match self.current.next().transpose()? {
@@ -186,7 +192,7 @@ impl Batches {
     }
 }
 
-impl Iterator for Batches {
+impl Iterator for Sequence {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
@@ -199,12 +205,29 @@ impl Iterator for Batches {
     }
 }
 
+/// The batches of a scan, read on the caller's thread as they are asked for. It ends after an error.
+///
+/// A batch stops counting against the memory limit once the caller has it, so any number can be kept.
+pub struct Batches(Sequence);
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        let hand_over = |batch: Batch| {
+            batch.columns.iter().for_each(Column::waive);
+            Batch { expansion: None, ..batch }
+        };
+        Some(self.0.next()?.map(hand_over))
+    }
+}
+
 /// A row up to this size is copied without a look at the budget.
 const UNCHARGED_ROW_BYTES: usize = 4096;
 
 /// The rows of a scan as owned values, read on the caller's thread as they are asked for. It ends after an error.
 pub struct Rows {
-    batches: Batches,
+    batches: Sequence,
     batch: Option<Batch>,
     next: usize,
 }

@@ -187,6 +187,27 @@ impl Column {
         size_of::<Entries>() + self.len() + below
     }
 
+    /// Stops counting all that the column keeps alive against its budget.
+    pub fn waive(&self) {
+        if let Keys::Listed(keys) = &self.keys {
+            keys.waive();
+        }
+        match &*self.entries {
+            Entries::Absent => {}
+            Entries::Leaf(leaf) => leaf.values.waive(),
+            Entries::Struct(fields) => fields.iter().for_each(Column::waive),
+            Entries::List { offsets, items } => {
+                offsets.waive();
+                items.waive();
+            }
+            Entries::Map { offsets, keys, values } => {
+                offsets.waive();
+                keys.waive();
+                values.waive();
+            }
+        }
+    }
+
     /// The scalars of a leaf column.
     #[inline]
     pub fn values(&self) -> Option<&Values> {

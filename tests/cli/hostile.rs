@@ -1,9 +1,9 @@
-//! Small inputs that expand. Each runs under a cap on its address space.
+//! Small inputs that expand. Each runs under a cap on its memory, a little above its limit.
 
 #![cfg(unix)]
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::craft::*;
 use crate::support::{Sandbox, fixture};
@@ -12,21 +12,13 @@ const BILLIONS: u64 = 2_000_000_000;
 pub const COMMIT: &str = "t/_delta_log/00000000000000000000.json";
 pub const COLUMN: &str = r#"{"name":"x","type":"integer"}"#;
 
-fn optimised_binary() -> Option<String> {
-    std::env::var("PICODELTA").ok()
-}
-
 /// The command must end with `code` and say the word. A miss of the budget would abort it instead.
 #[track_caller]
 fn ends(sandbox: &Sandbox, arguments: &[&str], code: i32, word: &str) {
-    // macOS does not enforce this cap, and refuses to set it.
-    let capped = "ulimit -v 700000 2>/dev/null; exec \"$@\"";
-    let mut command = Command::new("sh");
-    let binary = optimised_binary().unwrap_or_else(|| env!("CARGO_BIN_EXE_picodelta").to_owned());
-    command.args(["-c", capped, "sh", &binary]).args(arguments).current_dir(sandbox.path(""));
-    let limits = ["--memory-limit", "256M", "--max-rows", "2000000", "--threads", "2"];
-    let output = command.args(limits).stdin(Stdio::null()).stdout(Stdio::null()).output().unwrap();
+    let mut command = sandbox.capped(64, 2, arguments);
+    let output = command.args(["--max-rows", "2000000"]).stdout(Stdio::null()).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
+    assert!(!message.contains("the system refused"), "{message}");
     assert!(output.status.code() == Some(code) && message.contains(word), "{:?}: {message}", output.status);
 }
 
@@ -36,7 +28,7 @@ fn reading_ends(file: Craft, code: i32, word: &str) {
     sandbox.write("file", file.bytes());
     // A debug build takes minutes to print what comes before a limit, so it only decodes it.
     let unprinted: &[&str] =
-        if optimised_binary().is_some() { &[] } else { &["--where", "x IS NULL AND x IS NOT NULL"] };
+        if std::env::var_os("PICODELTA").is_some() { &[] } else { &["--where", "x IS NULL AND x IS NOT NULL"] };
     ends(&sandbox, &[&["read", "file"], unprinted].concat(), code, word);
 }
 

@@ -4,13 +4,20 @@ mod audit;
 mod confinement;
 #[path = "../common/craft.rs"]
 mod craft;
+#[path = "../common/design.rs"]
+mod design;
 mod distribute;
+#[path = "../common/excesses.rs"]
+mod excesses;
 mod expressions;
+#[path = "../common/files.rs"]
+mod files;
 mod hints;
 mod hostile;
 mod inputs;
 mod metadata;
 mod outcomes;
+mod printers;
 mod reading;
 mod support;
 mod usage;

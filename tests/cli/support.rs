@@ -80,14 +80,27 @@ impl Sandbox {
         serde_json::from_str(&self.ok(arguments)).unwrap()
     }
 
-    /// Runs a command with a memory limit of 64 MiB, where the system refuses it much more than that.
+    /// A command with a memory limit of `mebibytes`, which the system stops if it takes much more than that.
+    ///
+    /// Linux counts the heap and the stacks of further threads against the cap, whether they are touched or not, so it
+    /// is stricter than one on resident memory. Other systems may ignore it. `PICODELTA` names another build to run.
+    #[cfg(unix)]
+    pub fn capped(&self, mebibytes: u64, threads: u64, arguments: &[&str]) -> Command {
+        const PROGRAM_KIB: u64 = 1536;
+        const STACKS_KIB: u64 = 3 * 2048;
+        let cap = mebibytes * 1280 + PROGRAM_KIB + (threads - 1) * STACKS_KIB;
+        let binary = std::env::var("PICODELTA").unwrap_or_else(|_| env!("CARGO_BIN_EXE_picodelta").to_owned());
+        let script =
+            format!("ulimit -d {cap} 2>/dev/null; exec \"$@\" --memory-limit {mebibytes}M --threads {threads}");
+        let mut command = Command::new("sh");
+        command.args(["-c", &script, "sh", &binary]).args(arguments).current_dir(&self.0).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs a command that is [capped](Self::capped) at 64 MiB.
     #[cfg(unix)]
     pub fn run_capped(&self, arguments: &[&str]) -> Run {
-        // macOS does not enforce this cap, and refuses to set it.
-        let capped = "ulimit -v 200000 2>/dev/null; exec \"$@\" --memory-limit 64M --threads 1";
-        let mut command = Command::new("sh");
-        command.args(["-c", capped, "sh", env!("CARGO_BIN_EXE_picodelta")]).args(arguments).current_dir(&self.0);
-        let output = command.output().unwrap();
+        let output = self.capped(64, 1, arguments).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Run { code: output.status.code().unwrap_or(-1), out, err }
     }

@@ -57,6 +57,16 @@ fn a_row_group_whose_pages_exceed_the_limit_is_read_whole_and_filtered() {
 }
 
 #[test]
+fn batches_that_the_caller_keeps_stop_counting() {
+    let (schema, rows) = wide_rows();
+    let table = table_of(NewTable::new(schema), rows.clone(), Options::new());
+    let file = open(&parquet_of(table.snapshot().unwrap().scan()), within(1024));
+    let kept: Vec<_> = file.scan().batches().unwrap().collect::<Result<_>>().unwrap();
+    let found: Vec<Row> = kept.iter().flat_map(|batch| batch.rows()).map(|row| row.to_row()).collect();
+    assert_eq!(found, rows);
+}
+
+#[test]
 fn a_wide_table_is_written_in_shorter_row_groups() {
     let names: Vec<String> = (0..100).map(|n| format!("c{n} double")).collect();
     let schema: Schema = names.join(", ").parse().unwrap();

@@ -176,7 +176,7 @@ impl Scan {
 
     /// The rows in batches, which lend them out without allocating.
     pub fn batches(&self) -> Result<Batches> {
-        self.open().map(RowSource::batches)
+        self.open().map(RowSource::handed_over)
     }
 
     /// Writes the rows out, decoding and formatting them in parallel. Returns their number.

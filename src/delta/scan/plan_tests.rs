@@ -8,7 +8,7 @@ use crate::{At, ErrorKind, Options, Result, Value};
 
 fn planned(log: &Log, filter: Option<&str>) -> Result<Plan> {
     let filter: Option<Expr> = filter.map(|text| text.parse().unwrap());
-    plan(&log.at(At::Latest)?, filter.as_ref().map(|filter| filter as _), true, &Budget::default())
+    plan(&log.at(At::Latest)?, filter.as_ref().map(|filter| filter as _), false, &Budget::default())
 }
 
 fn paths(plan: &Plan) -> String {
@@ -61,11 +61,17 @@ fn partition_conditions_are_settled_by_value_and_leave_no_residual() {
 }
 
 #[test]
+fn a_plan_for_counting_keeps_only_the_files_whose_rows_the_log_does_not_count() {
+    let filter: Expr = "p = 1".parse().unwrap();
+    let plan = plan(&partitioned().at(At::Latest).unwrap(), Some(&filter), true, &Budget::default()).unwrap();
+    assert_eq!((paths(&plan), plan.counted_rows), ("e".into(), 8));
+}
+
+#[test]
 fn statistics_skip_a_file_only_when_they_prove_that_no_row_matches() {
     let plan = planned(&partitioned(), Some("p = 1 AND id >= 15")).unwrap();
     assert_eq!((paths(&plan), plan.skipped_by_partition(), plan.skipped_by_stats()), ("c e".into(), 2, 1));
-    let known: Vec<_> = plan.files().iter().map(|file| (file.all_rows_match, file.records)).collect();
-    assert_eq!(known, [(false, Some(4)), (false, None)]);
+    assert!(plan.files().iter().all(|file| !file.all_rows_match));
     assert_eq!(plan.residual().unwrap().to_string(), "id >= 15");
     assert_eq!(paths(&planned(&partitioned(), Some("p = 2 OR id > 35")).unwrap()), "b d e");
 }

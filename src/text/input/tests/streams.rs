@@ -1,4 +1,4 @@
-use std::io::{Read, Seek, repeat};
+use std::io::{Read, repeat};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
