@@ -31,6 +31,8 @@ pub(crate) const PAGES: Share = share(125, ANY);
 pub(crate) const READ_AHEAD: Share = share(60, 64 * MB);
 /// One batch of long values out of a Parquet file.
 pub(crate) const DECODED_BATCH: Share = share(31, 8 * MB);
+/// The columns that one expression computes on the way to its result.
+pub(crate) const COMPUTED_COLUMNS: Share = share(31, 16 * MB);
 /// One batch of rows that come back from a spill.
 pub(crate) const UNPACKED_BATCH: Share = share(15, MB);
 /// One batch of rows that the caller gives.
@@ -79,7 +81,7 @@ const INPUT: u64 = sum(&[TEXT_CHUNK, GIVEN_BATCH]);
 const FILES: u64 = sum(&[FILE_LIST, FILE_LIST, FILE_LIST, FILE_ROUND]);
 
 const _: () = {
-    assert!(READ + PRINT < 1000, "read");
+    assert!(READ + PRINT + sum(&[COMPUTED_COLUMNS]) < 1000, "read");
     assert!(READ + sum(&[CHECKPOINT_FILE]) < 1000, "checkpoint");
     assert!(READ + INPUT + FILES + 2 * WRITE < 1000, "append, overwrite, delete and update, with a change feed");
     assert!(READ + INPUT + 3 * sum(&[JOIN_SIDE]) < 1000, "merge, while it reads");

@@ -14,6 +14,7 @@ use super::eval::{Operation, TypedExpr};
 use super::fold::Constants;
 use super::lexer::at_character;
 use super::like::Pattern;
+use super::sets::gather_sets;
 use super::spark::Dialect;
 use crate::error::{Error, Result, bail, error};
 use crate::sys::clock;
@@ -187,6 +188,7 @@ impl<'a> Binder<'a> {
 
     pub fn logic(&mut self, kind: Operation, terms: Vec<TypedExpr>) -> Result<TypedExpr> {
         let terms = terms.into_iter().map(|term| self.condition(term)).collect::<Result<_>>()?;
+        let terms = gather_sets(terms, matches!(kind, Operation::Or));
         self.node(kind, terms, DataType::Boolean)
     }
 

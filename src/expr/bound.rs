@@ -6,15 +6,16 @@ use super::ast::{Expr, Op};
 use super::bind::Binder;
 use super::cast::CastMode;
 use super::coerce::{is_floating, is_number};
-use super::eval::{Inputs, Operation, Scope, TypedExpr};
+use super::columns::{Frame, Node, Step};
+use super::eval::{Inputs, Scope, TypedExpr};
 use super::fold::Constants;
 use super::room::{Reserve, Room};
 use super::spark::{Dialect, bind_stored};
 use crate::base::budget::{Budget, Charge};
-use crate::error::{Context, Result, excerpt};
+use crate::error::{Context, ErrorKind, Result, excerpt};
 use crate::value::batch::Batch;
 use crate::value::builder::ColumnBuilder;
-use crate::value::column::Column;
+use crate::value::column::{Column, Keys};
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Schema};
 
@@ -24,6 +25,7 @@ use crate::value::types::{DataType, Schema};
 #[derive(Clone, Debug)]
 pub(crate) struct Bound {
     pub(super) root: TypedExpr,
+    step: Step,
     /// The field positions and the type of each input.
     pub(super) paths: Vec<Vec<usize>>,
     pub(super) types: Vec<DataType>,
@@ -76,7 +78,7 @@ impl Bound {
         let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
         let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
         let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
-        Ok(Bound { root, constants: binder.constants, paths: binder.paths, types })
+        Ok(Bound { step: Step::new(&root), root, constants: binder.constants, paths: binder.paths, types })
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -90,21 +92,53 @@ impl Bound {
         self.root.eval(Scope::new(&OwnedInputs { paths: &self.paths, row }, reserve.room())).map(Cow::into_owned)
     }
 
+    /// The value for each row. It may share entries with the batch, and rows may share entries with each other.
     pub fn evaluate(&self, batch: &Batch, budget: &Budget) -> Result<Column> {
-        match &self.root.kind {
-            Operation::Literal(value) => return Column::constant(value, self.data_type(), batch.len(), budget),
-            Operation::Input(input) => return batch.column_at(&self.paths[*input], budget),
-            _ => {}
-        }
+        let data_type = self.data_type();
+        let by_rows = |frame: Frame<'_>| {
+            let mut builder = ColumnBuilder::new(data_type, budget);
+            let reserve = Reserve::new(budget);
+            for row in 0..batch.len() {
+                budget.check_cancelled()?;
+                builder.push_value(&*self.root.eval(Scope::new(&frame.row(row), reserve.room()))?)?;
+            }
+            builder.finish()
+        };
+        let are_same = |a: &Column, b: &Column| {
+            let text = |column: &Column, row| format!("{:?}", column.get(row, data_type));
+            a.len() == b.len() && (0..a.len()).all(|row| text(a, row) == text(b, row))
+        };
+        self.run(batch, budget, &|frame, node, rows| frame.column(node, rows), &by_rows, are_same)
+    }
+
+    /// Takes the column route, and the row route if that fails. When fuzzing, it takes both and compares them.
+    pub(super) fn run<T>(
+        &self,
+        batch: &Batch,
+        budget: &Budget,
+        by_columns: &dyn Fn(Frame<'_>, Node<'_>, &Keys) -> Result<T>,
+        by_rows: &dyn Fn(Frame<'_>) -> Result<T>,
+        are_same: impl Fn(&T, &T) -> bool,
+    ) -> Result<T> {
         let columns = self.input_columns(batch, budget)?;
-        let mut builder = ColumnBuilder::new(self.data_type(), budget);
-        let reserve = Reserve::new(budget);
-        for row in 0..batch.len() {
-            budget.check_cancelled()?;
-            let inputs = ColumnInputs { columns: &columns, types: &self.types, row };
-            builder.push_value(&*self.root.eval(Scope::new(&inputs, reserve.room()))?)?;
+        let frame = Frame::new(&columns, &self.types, batch.len(), budget);
+        if batch.is_empty() {
+            return by_rows(frame);
         }
-        builder.finish()
+        let Ok(result) = by_columns(frame, self.node(), &Keys::Identity(batch.len())) else { return by_rows(frame) };
+        if cfg!(fuzzing) {
+            match by_rows(frame) {
+                Ok(expected) => assert!(are_same(&result, &expected), "the routes differ for {:?}", self.root),
+                Err(error) => {
+                    assert!(matches!(error.kind(), ErrorKind::LimitExceeded | ErrorKind::Cancelled), "{error}")
+                }
+            }
+        }
+        Ok(result)
+    }
+
+    pub(super) fn node(&self) -> Node<'_> {
+        Node { expr: &self.root, step: &self.step }
     }
 
     pub(super) fn input_columns(&self, batch: &Batch, budget: &Budget) -> Result<Vec<Column>> {
@@ -134,17 +168,5 @@ impl Inputs for OwnedInputs<'_> {
         let path = &self.paths[input];
         let value = path[1..].iter().try_fold(&self.row[path[0]], |value, &field| Some(&value.as_struct()?[field]));
         Ok(value.map_or(Cow::Owned(Value::Null), Cow::Borrowed))
-    }
-}
-
-pub(super) struct ColumnInputs<'a> {
-    pub columns: &'a [Column],
-    pub types: &'a [DataType],
-    pub row: usize,
-}
-
-impl Inputs for ColumnInputs<'_> {
-    fn get(&self, input: usize, room: Room<'_>) -> Result<Cow<'_, Value>> {
-        room.copy(self.columns[input].get(self.row, &self.types[input])).map(Cow::Owned)
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::cast::{CastMode, field_sources};
 use super::cast_size::cast_within;
+use super::columns::cast;
 use super::room::Reserve;
 use crate::base::budget::{Budget, Buffer};
-use crate::base::values::Values;
 use crate::error::{Context, Result};
 use crate::value::builder::ColumnBuilder;
 use crate::value::column::{Column, Entries, Keys, NULL, item_range};
@@ -97,21 +97,16 @@ fn cast_scalars(column: &Column, from: &DataType, to: &DataType, mode: CastMode,
         }
         builder.finish()
     };
-    let Some(values) = column.values().filter(|values| values.len() <= column.len()) else { return cast_rows(column) };
-    let widened = match (values, from, to) {
-        (_, DataType::Byte, DataType::Short) | (_, DataType::Byte | DataType::Short, DataType::Integer) => {
-            return Ok(column.clone());
-        }
-        (Values::Int32(numbers), DataType::Byte | DataType::Short | DataType::Integer, DataType::Long) => {
-            Values::Int64(Buffer::collect(budget, numbers.iter().map(|&number| number.into()))?)
-        }
-        (Values::Float(numbers), _, DataType::Double) => {
-            Values::Double(Buffer::collect(budget, numbers.iter().map(|&number| number.into()))?)
-        }
-        _ => {
-            let used = Column { keys: used_entries(&column.keys, budget)?, entries: column.entries.clone() };
-            return cast_rows(&used)?.select(&column.keys, budget);
-        }
+    let by_kernel =
+        |source: &Column| cast::column(source, from, to, mode, budget)?.map_or_else(|| cast_rows(source), Ok);
+    if matches!((from, to), (DataType::Byte, DataType::Short) | (DataType::Byte | DataType::Short, DataType::Integer)) {
+        return Ok(column.clone());
+    }
+    let Some(values) = column.values().filter(|values| values.len() <= column.len()) else { return by_kernel(column) };
+    let entries = |keys| Column { keys, entries: column.entries.clone() };
+    let cast = match cast::column(&entries(Keys::Identity(values.len())), from, to, mode, budget)? {
+        Some(cast) => cast,
+        None => cast_rows(&entries(used_entries(&column.keys, budget)?))?,
     };
-    Ok(Column { keys: column.keys.clone(), entries: Entries::leaf(widened, false) })
+    cast.select(&column.keys, budget)
 }

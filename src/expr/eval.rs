@@ -132,6 +132,10 @@ impl TypedExpr {
                 }
                 Ok(needs_all)
             }
+            Operation::With => {
+                let subject = self.args[0].eval(scope)?;
+                self.args[1].is(wanted, scope.holding(&subject).with_subject(&subject))
+            }
             _ => Ok(self.eval(scope)?.as_bool() == Some(wanted)),
         }
     }
@@ -174,7 +178,7 @@ impl TypedExpr {
     }
 
     /// The value of a node of one argument, which is not null.
-    fn apply(&self, operand: Cow<'_, Value>, room: Room<'_>) -> Result<Value> {
+    pub fn apply(&self, operand: Cow<'_, Value>, room: Room<'_>) -> Result<Value> {
         Ok(match &self.kind {
             Operation::InSet { items, has_null } => {
                 let is_found =

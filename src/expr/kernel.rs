@@ -9,7 +9,7 @@ use super::like::Pattern;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
 use crate::error::Result;
-use crate::value::column::{Column, Keys, NULL};
+use crate::value::column::{Column, Entries, Keys, NULL};
 use crate::value::decimal::Decimal;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
@@ -21,7 +21,12 @@ pub(super) enum Candidates<'a> {
     Listed(&'a [u32]),
 }
 
-impl Candidates<'_> {
+impl<'a> Candidates<'a> {
+    /// The rows must ascend.
+    pub fn of(rows: &'a Keys) -> Self {
+        if let Keys::Listed(rows) = rows { Candidates::Listed(rows) } else { Candidates::First(rows.len()) }
+    }
+
     #[inline]
     pub fn len(self) -> usize {
         match self {
@@ -55,10 +60,19 @@ impl Candidates<'_> {
     }
 }
 
-/// A value passes if it matches the rule, or if `is_inverted` and it does not.
+/// A condition on one value, as its outcome for a value that matches the rule, for one that does not, and for null.
 #[derive(Clone, Debug)]
 pub(super) struct Test {
     rule: Rule,
+    on_match: bool,
+    on_miss: Option<bool>,
+    on_null: Option<bool>,
+}
+
+/// A value passes if it matches the rule, or if `is_inverted` and it does not.
+#[derive(Clone, Copy)]
+struct Selection<'a> {
+    rule: &'a Rule,
     is_inverted: bool,
     null_passes: bool,
 }
@@ -69,39 +83,98 @@ enum Rule {
     Nothing,
     /// Both ends are included.
     Ranks(i128, i128),
-    RankSet(Vec<i128>),
+    RankSet(RankSet),
     Bytes(Comparison, Vec<u8>),
     BytesSet(Vec<Vec<u8>>),
     Like(Box<Pattern>),
 }
 
-impl Test {
-    /// The input and the test that pass just the rows for which `node` is `wanted`, if it has such a form.
-    pub fn new(node: &TypedExpr, wanted: bool) -> Option<(usize, Test)> {
-        let test = |rule, is_inverted, null_passes| Test { rule, is_inverted, null_passes };
-        if let Operation::Input(input) = node.kind {
-            return Some((input, test(Rule::Ranks(1, 1), !wanted, false)));
+/// Ranks, behind a sieve that spares most others the search.
+#[derive(Clone, Debug)]
+struct RankSet {
+    sorted: Vec<i128>,
+    /// A bit for each hash. The length is a power of two.
+    sieve: Vec<u32>,
+}
+
+impl RankSet {
+    fn new(sorted: Vec<i128>) -> Self {
+        let mut sieve = vec![0; sorted.len().next_power_of_two().max(16)];
+        for &rank in &sorted {
+            let (word, bit) = RankSet::place(rank, sieve.len());
+            sieve[word] |= bit;
         }
-        let TypedExpr { kind: Operation::Input(input), data_type, .. } = node.args.first()? else { return None };
-        let constant = || node.args[1].literal().filter(|value| !value.is_null());
-        let test = match &node.kind {
-            Operation::IsNull => test(Rule::Nothing, !wanted, wanted),
-            Operation::Like(pattern) => test(Rule::Like(pattern.clone()), !wanted, false),
-            Operation::Compare(Comparison::NotEqual) => {
-                test(Rule::compare(Comparison::Equal, constant()?, data_type)?, wanted, false)
-            }
-            Operation::Compare(comparison) => test(Rule::compare(*comparison, constant()?, data_type)?, !wanted, false),
-            Operation::NullSafeEqual => {
-                test(Rule::compare(Comparison::Equal, constant()?, data_type)?, !wanted, !wanted)
-            }
-            Operation::InSet { has_null: true, .. } if !wanted => test(Rule::Nothing, false, false),
-            Operation::InSet { items, .. } => test(Rule::among(items, data_type)?, !wanted, false),
-            _ => return None,
-        };
-        Some((*input, test))
+        RankSet { sorted, sieve }
     }
 
-    pub fn run(&self, column: &Column, rows: Candidates<'_>, budget: &Budget) -> Result<Buffer<u32>> {
+    #[inline]
+    fn place(rank: i128, words: usize) -> (usize, u32) {
+        let hash = (rank as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        ((hash >> 32) as usize & (words - 1), 1 << (hash >> 59))
+    }
+
+    #[inline]
+    fn contains(&self, rank: i128) -> bool {
+        let (word, bit) = RankSet::place(rank, self.sieve.len());
+        self.sieve[word] & bit != 0 && self.sorted.binary_search(&rank).is_ok()
+    }
+}
+
+/// The column of booleans whose keys are 0 for false, 1 for true, or `NULL`.
+pub(super) fn truth_column(truths: Buffer<u32>) -> Result<Column> {
+    let flags = Buffer::collect(truths.budget(), [false, true].into_iter())?;
+    Ok(Column { keys: Keys::listed(truths), entries: Entries::leaf(Values::Boolean(flags), false) })
+}
+
+impl Test {
+    /// The value of a boolean.
+    pub const IS_TRUE: Test = Test { rule: Rule::Ranks(1, 1), on_match: true, on_miss: Some(false), on_null: None };
+
+    /// The test of its first argument that gives the value of `node`, if it has such a form.
+    pub fn new(node: &TypedExpr) -> Option<Test> {
+        let data_type = &node.args.first()?.data_type;
+        let constant = || node.args[1].literal().filter(|value| !value.is_null());
+        let equality = || Rule::compare(Comparison::Equal, constant()?, data_type);
+        let plain = |rule| Test { rule, on_match: true, on_miss: Some(false), on_null: None };
+        Some(match &node.kind {
+            Operation::IsNull => Test { on_null: Some(true), ..plain(Rule::Nothing) },
+            Operation::Like(pattern) => plain(Rule::Like(pattern.clone())),
+            Operation::Compare(Comparison::NotEqual) => {
+                Test { on_match: false, on_miss: Some(true), ..plain(equality()?) }
+            }
+            Operation::Compare(comparison) => plain(Rule::compare(*comparison, constant()?, data_type)?),
+            Operation::NullSafeEqual => Test { on_null: Some(false), ..plain(equality()?) },
+            Operation::InSet { items, has_null: true } => {
+                Test { on_miss: None, ..plain(Rule::among(items, data_type)?) }
+            }
+            Operation::InSet { items, .. } => plain(Rule::among(items, data_type)?),
+            _ => return None,
+        })
+    }
+
+    /// Those of `rows` for which the outcome is `wanted`.
+    pub fn run(&self, column: &Column, wanted: bool, rows: Candidates<'_>, budget: &Budget) -> Result<Buffer<u32>> {
+        let miss_passes = self.on_miss == Some(wanted);
+        let rule = if miss_passes == (self.on_match == wanted) { &Rule::Nothing } else { &self.rule };
+        Selection { rule, is_inverted: miss_passes, null_passes: self.on_null == Some(wanted) }
+            .run(column, rows, budget)
+    }
+
+    /// The outcome for every row.
+    pub fn column(&self, column: &Column, budget: &Budget) -> Result<Column> {
+        let [on_miss, on_null] = [self.on_miss, self.on_null].map(|outcome| outcome.map_or(NULL, u32::from));
+        let unless_matched = |row| if column.keys.get(row) == NULL { on_null } else { on_miss };
+        let mut truths = Buffer::collect(budget, (0..column.len()).map(unless_matched))?;
+        let matching = Selection { rule: &self.rule, is_inverted: false, null_passes: false };
+        for &row in matching.run(column, Candidates::First(column.len()), budget)?.iter() {
+            truths[row as usize] = self.on_match.into();
+        }
+        truth_column(truths)
+    }
+}
+
+impl Selection<'_> {
+    fn run(&self, column: &Column, rows: Candidates<'_>, budget: &Budget) -> Result<Buffer<u32>> {
         let mut passed = Buffer::new(budget);
         let count = self.fill(column, rows, passed.extend_zeroed(rows.len())?, budget)?;
         passed.truncate(count);
@@ -112,7 +185,7 @@ impl Test {
     /// Writes the rows that pass to the start of `out`, and counts them.
     fn fill(&self, column: &Column, rows: Candidates<'_>, out: &mut [u32], budget: &Budget) -> Result<usize> {
         let keys = &column.keys;
-        let &Test { is_inverted, null_passes, .. } = self;
+        let &Selection { is_inverted, null_passes, .. } = self;
         let values = if matches!(self.rule, Rule::Nothing) { None } else { column.values() };
         let Some(values) = values else {
             return Ok(select(keys, rows, out, |key| if key == NULL { null_passes } else { is_inverted }));
@@ -140,7 +213,7 @@ impl Test {
         out: &mut [u32],
         budget: &Budget,
     ) -> usize {
-        let Test { is_inverted, null_passes, .. } = *self;
+        let Selection { is_inverted, null_passes, .. } = *self;
         macro_rules! select_where {
             (|$entry:ident| $matches:expr) => {
                 select(keys, rows, out, |key| {
@@ -150,7 +223,7 @@ impl Test {
             };
         }
         // No stored rank is outside 64 bits here, and one unsigned comparison covers both ends.
-        let range = match self.rule {
+        let range = match *self.rule {
             Rule::Ranks(low, high) => {
                 let low = low.max(i64::MIN.into());
                 let high = high.min(i64::MAX.into());
@@ -159,7 +232,7 @@ impl Test {
             _ => None,
         };
         let within = |rank: i64, (low, width): (i64, u64)| rank.wrapping_sub(low) as u64 <= width;
-        match (values, range, values.byte_view(), &self.rule) {
+        match (values, range, values.byte_view(), self.rule) {
             (Values::Int32(numbers), Some(range), ..) => select_where!(|entry| within(numbers[entry].into(), range)),
             (Values::Int64(numbers), Some(range), ..) => select_where!(|entry| within(numbers[entry], range)),
             (Values::Double(numbers), Some(range), ..) => {
@@ -233,14 +306,15 @@ impl Rule {
                 .map(Rule::BytesSet);
         }
         let ranges = items.iter().map(|item| equal_ranks(item, data_type)).collect::<Option<Vec<_>>>()?;
-        Some(Rule::RankSet(ranges.into_iter().filter(|(start, end)| start < end).map(|(start, _)| start).collect()))
+        let ranks = ranges.into_iter().filter(|(start, end)| start < end).map(|(start, _)| start);
+        Some(Rule::RankSet(RankSet::new(ranks.collect())))
     }
 
     #[inline]
     fn matches_rank(&self, rank: i128) -> bool {
         match self {
             Rule::Ranks(low, high) => (*low <= rank) & (rank <= *high),
-            Rule::RankSet(ranks) => ranks.binary_search(&rank).is_ok(),
+            Rule::RankSet(ranks) => ranks.contains(rank),
             _ => false,
         }
     }

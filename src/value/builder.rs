@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::column::{Column, Entries, Keys, NULL};
 use super::owned::Value;
 use super::types::DataType;
+use super::view::ValueRef;
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::{ByteArrays, Values, append_short};
-use crate::error::{Context, Error, Result, error, excerpt};
+use crate::error::{Context, Error, Result, error, excerpt_of};
 
 /// The typed `push_*` calls trust the caller to have checked range and scale; `push_value` checks.
 pub(crate) struct ColumnBuilder {
@@ -138,7 +139,7 @@ impl ColumnBuilder {
 
     /// Struct fields are taken by position. After an error the builder must be dropped.
     pub fn push_value(&mut self, value: &Value) -> Result<()> {
-        let misfit = |data_type| error!(InvalidInput, "{:?} is not a {data_type}", excerpt(&value.to_string()));
+        let misfit = |data_type| error!(InvalidInput, "{:?} is not a {data_type}", excerpt_of(value));
         match (value, &self.data_type) {
             (Value::Null, _) => self.push_null(),
             (Value::Boolean(value), DataType::Boolean) => self.push_bool(*value),
@@ -183,6 +184,51 @@ impl ColumnBuilder {
             }
             (_, wanted) => Err(misfit(wanted)),
         }
+    }
+
+    /// Copies a value of another column of the same type.
+    #[inline]
+    pub fn push_borrowed(&mut self, value: ValueRef<'_>) -> Result<()> {
+        match value {
+            ValueRef::Null => self.push_null(),
+            ValueRef::Boolean(flag) => self.push_bool(flag),
+            ValueRef::Float(number) => self.push_f32(number),
+            ValueRef::Double(number) => self.push_f64(number),
+            ValueRef::Decimal(number) => self.push_i128(number.unscaled()),
+            ValueRef::String(text) => self.push_bytes(text.as_bytes()),
+            ValueRef::Binary(bytes) => self.push_bytes(bytes),
+            ValueRef::Date(days) => self.push_i64(days.into()),
+            ValueRef::Integer(number)
+            | ValueRef::Timestamp(number)
+            | ValueRef::TimestampNtz(number)
+            | ValueRef::TimestampNanos(number)
+            | ValueRef::TimestampNtzNanos(number)
+            | ValueRef::Time(number) => self.push_i64(number),
+            ValueRef::Variant(_) | ValueRef::Struct(_) | ValueRef::Array(_) | ValueRef::Map(_) => {
+                self.push_parts(value)
+            }
+        }
+    }
+
+    fn push_parts(&mut self, value: ValueRef<'_>) -> Result<()> {
+        match (value, self.children()) {
+            (ValueRef::Variant(variant), [metadata, bytes]) => {
+                metadata.push_bytes(variant.metadata())?;
+                bytes.push_bytes(variant.value())?;
+            }
+            (ValueRef::Struct(row), fields) => {
+                fields.iter_mut().zip(row.values()).try_for_each(|(field, value)| field.push_borrowed(value))?;
+            }
+            (ValueRef::Array(items), [child]) => items.iter().try_for_each(|item| child.push_borrowed(item))?,
+            (ValueRef::Map(pairs), [keys, values]) => {
+                for (key, value) in pairs.iter() {
+                    keys.push_borrowed(key)?;
+                    values.push_borrowed(value)?;
+                }
+            }
+            _ => return Err(self.mismatch()),
+        }
+        self.end_nested()
     }
 
     pub fn finish(mut self) -> Result<Column> {

@@ -97,7 +97,7 @@ impl Unit {
         Unit::singular(singular_unit(name).unwrap_or(name))
     }
 
-    fn singular(name: &str) -> Option<Unit> {
+    pub fn singular(name: &str) -> Option<Unit> {
         Some(match name.to_ascii_lowercase().as_str() {
             "year" | "yyyy" | "yy" => Unit::Months(12),
             "quarter" => Unit::Months(3),
@@ -133,7 +133,7 @@ impl Unit {
     }
 
     /// The first day of the unit that has this day.
-    fn first_day(self, days: i64) -> i64 {
+    pub fn first_day(self, days: i64) -> i64 {
         let (year, month, _) = civil_from_days(days);
         match self {
             Unit::Months(count) => days_from_civil(year, month - (month - 1) % count, 1),
@@ -142,7 +142,7 @@ impl Unit {
         }
     }
 
-    fn add(self, micros: i64, count: i64) -> Option<i64> {
+    pub fn add(self, micros: i64, count: i64) -> Option<i64> {
         let days = micros.div_euclid(MICROS_PER_DAY);
         let (count, step) = match self {
             Unit::Months(months) => (add_months(days, count.checked_mul(months.into())?)? - days, MICROS_PER_DAY),

@@ -1,6 +1,7 @@
 //! Helpers that the tests of expressions share.
 
 mod casts;
+mod columns;
 mod limits;
 mod memory;
 mod properties;
