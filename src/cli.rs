@@ -21,6 +21,7 @@ mod read;
 mod report;
 mod rows;
 mod scan;
+mod sql;
 mod target;
 mod usage;
 mod verify;
@@ -67,6 +68,7 @@ macro_rules! commands {
 commands! {
     Read(read::Read),
     Count(read::Count),
+    Sql(sql::Sql),
     Inspect(inspect::Inspect),
     Scan(scan::Scan),
     History(history::History),

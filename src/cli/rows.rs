@@ -41,8 +41,19 @@ impl FromStr for RowFormat {
 }
 
 pub fn print(scan: Scan, limit: Option<u64>, format: Option<RowFormat>, file: Option<&str>) -> Outcome {
+    print_with_hint(scan, limit, format, file, "choose with --columns")
+}
+
+/// `hint` says how to see the columns that do not fit on the screen.
+pub fn print_with_hint(
+    scan: Scan,
+    limit: Option<u64>,
+    format: Option<RowFormat>,
+    file: Option<&str>,
+    hint: &str,
+) -> Outcome {
     let write = |out: &mut dyn Write, is_terminal: bool, format: RowFormat, screen: Option<usize>| match format {
-        RowFormat::Table => write_table(scan, limit, screen, out),
+        RowFormat::Table => write_table(scan, limit, screen, hint, out),
         RowFormat::Data(Format::Parquet) if is_terminal => {
             Err(Failure::usage("Parquet is not for a terminal; use --output with a file"))
         }
@@ -76,7 +87,7 @@ fn format_of(file: &str) -> Outcome<RowFormat> {
     })
 }
 
-fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut dyn Write) -> Outcome {
+fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, hint: &str, out: &mut dyn Write) -> Outcome {
     let schema = scan.schema()?;
     use DataType::{Byte, Decimal, Double, Float, Integer, Long, Short};
     let out = &mut BufWriter::new(out);
@@ -117,7 +128,7 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, out: &mut 
         format!("{shown} {}", if shown == 1 { "row" } else { "rows" })
     };
     if fitted < columns {
-        text += &format!("\nfirst {fitted} of {} columns; choose with --columns", columns);
+        text += &format!("\nfirst {fitted} of {columns} columns; {hint}");
     }
     text.push('\n');
     out.write_all(text.as_bytes())?;

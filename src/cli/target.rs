@@ -42,19 +42,16 @@ pub fn expression(flag: &str, text: &str) -> Outcome<Expr> {
 }
 
 impl Target {
-    /// Opens a table or else a Parquet file, which is known by its content whatever its name.
     pub fn open(location: &str, at: At, options: Options) -> Outcome<Target> {
-        let no_table = match Table::open_with(location, options.clone()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => error,
-            opened => return Ok(Target::Table(opened?.snapshot_at(at)?)),
+        let has_no_versions = |error: &Error| error.kind() == ErrorKind::InvalidInput && error.file() == Some(location);
+        let scan = match Scan::open(location, at, options) {
+            Err(error) if at != At::Latest && has_no_versions(&error) => return Err(Failure::usage(error.to_string())),
+            opened => opened?,
         };
-        match ParquetFile::open_with(location, options) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Err(no_table.into()),
-            Ok(_) if at != At::Latest => {
-                Err(Failure::usage(format!("`{location}` is a Parquet file, which has no versions")))
-            }
-            opened => Ok(Target::File(opened?)),
-        }
+        Ok(match scan.parquet_file() {
+            Some(file) => Target::File(file.clone()),
+            None => Target::Table(scan.snapshot()?.clone()),
+        })
     }
 
     pub fn scan(&self, filter: Option<String>) -> Outcome<Scan> {

@@ -234,7 +234,7 @@ impl Expr {
         if let Op::Literal(value) = &self.op { value.as_str() } else { None }
     }
 
-    pub(super) fn cast(self, to: DataType) -> Expr {
+    pub(crate) fn cast(self, to: DataType) -> Expr {
         Expr::new(Op::Cast { to, or_null: false }, vec![self])
     }
 
@@ -247,7 +247,7 @@ impl Expr {
         Expr { op, args: args.into(), depth, position: None }.within_depth()
     }
 
-    pub(super) fn call(name: &str, args: Vec<Expr>) -> Expr {
+    pub(crate) fn call(name: &str, args: Vec<Expr>) -> Expr {
         Expr::new(Op::Call(name.to_lowercase()), args)
     }
 

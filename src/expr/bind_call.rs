@@ -308,9 +308,13 @@ pub(super) fn constant_text(node: &TypedExpr) -> Result<&str> {
     node.literal().and_then(Value::as_str).ok_or_else(|| wrong_type("a constant string", node))
 }
 
+pub(crate) fn scalar_function_names() -> impl Iterator<Item = &'static str> {
+    functions::all().map(|function| function.name).chain(REWRITTEN)
+}
+
 fn unknown_function(name: &str) -> Error {
     let unknown = error!(InvalidInput, "the function `{}` is not known to picodelta", excerpt(name));
-    match nearest(name, functions::all().map(|function| function.name).chain(REWRITTEN)) {
+    match nearest(name, scalar_function_names()) {
         Some(near) => unknown.note(format_args!("did you mean `{near}`?")),
         None => unknown,
     }

@@ -28,13 +28,7 @@ pub(crate) fn require_bytewise(expr: &Expr, schema: &Schema) -> Result<()> {
 /// Fails if the field, or one inside it, has a collation.
 pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
     for_each_field(&Schema::new([column.clone()]), &mut |path, field| {
-        let mut collation = None;
-        for_each_collation(field, &mut |_, name| {
-            if collation.is_none() && !name.eq_ignore_ascii_case(BYTEWISE) {
-                collation = Some(excerpt(name));
-            }
-        });
-        let Some(name) = collation else { return Ok(()) };
+        let Some(name) = own_collation(field) else { return Ok(()) };
         bail!(
             Unsupported,
             "`{}` has the collation `{}`, and picodelta compares only bytes; cast it to binary if that is meant",
@@ -42,6 +36,23 @@ pub(crate) fn require_uncollated(column: &Field) -> Result<()> {
             name
         )
     })
+}
+
+/// The start of the name of a collation that a field has, other than the bytewise one.
+fn own_collation(field: &Field) -> Option<String> {
+    let mut collation = None;
+    for_each_collation(field, &mut |_, name| {
+        if collation.is_none() && !name.eq_ignore_ascii_case(BYTEWISE) {
+            collation = Some(excerpt(name));
+        }
+    });
+    collation
+}
+
+/// The collation of a column whose strings an expression passes on.
+pub(crate) fn passed_collation(expr: &Expr, schema: &Schema) -> Option<String> {
+    let mut passed_on = expr.clone().eq(0).column_uses().into_iter().filter(|(_, is_compared)| *is_compared);
+    passed_on.find_map(|(path, _)| own_collation(field_at(schema, &path)?.0))
 }
 
 /// Metadata that cannot be read counts as a collation, since nothing shows that bytes decide.

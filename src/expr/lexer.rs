@@ -1,4 +1,4 @@
-//! Text to tokens, and a cursor over them that expressions and DDL share.
+//! Text to tokens, and a cursor over them that expressions, queries and DDL share.
 
 use std::fmt::Display;
 
@@ -10,9 +10,9 @@ use crate::error::{Error, Result, bail, error, excerpt};
 const MAX_TOKENS: usize = 1_000_000;
 
 /// Longer symbols come before their prefixes.
-const SYMBOLS: [&str; 24] = [
+const SYMBOLS: [&str; 25] = [
     "<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "=", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")", "[", "]",
-    ",", ".", ":",
+    ",", ".", ":", ";",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,8 @@ pub(super) struct Tokens<'a> {
     lexemes: Vec<Lexeme<'a>>,
     next: usize,
     nesting: usize,
+    /// The text is a query, in which calls may be aggregates.
+    pub is_query: bool,
 }
 
 impl<'a> Tokens<'a> {
@@ -57,10 +59,10 @@ impl<'a> Tokens<'a> {
             let (source, after) = start.split_at(len);
             lexemes.push(Lexeme { token, source, position });
             if len == 0 {
-                return Ok(Tokens { lexemes, next: 0, nesting: 0 });
+                return Ok(Tokens { lexemes, next: 0, nesting: 0, is_query: false });
             }
             if lexemes.len() > MAX_TOKENS {
-                bail!(LimitExceeded, "an expression or a schema is longer than the limit of {MAX_TOKENS} tokens");
+                bail!(LimitExceeded, "an expression, a query or a schema is longer than the limit of {MAX_TOKENS} tokens");
             }
             rest = after;
             position += source.chars().count();
@@ -73,6 +75,12 @@ impl<'a> Tokens<'a> {
 
     pub fn skip(&mut self, count: usize) {
         self.next = (self.next + count).min(self.lexemes.len() - 1);
+    }
+
+    /// The token before the next one, and the character at which it starts.
+    pub fn previous(&self) -> Option<(&Token<'a>, usize)> {
+        let lexeme = &self.lexemes[self.next.checked_sub(1)?];
+        Some((&lexeme.token, lexeme.position))
     }
 
     /// The character at which the next token starts.
@@ -139,7 +147,7 @@ impl<'a> Tokens<'a> {
     }
 }
 
-pub(super) fn at_character(error: Error, position: usize) -> Error {
+pub(crate) fn at_character(error: Error, position: usize) -> Error {
     error.at(format_args!("character {position}"))
 }
 

@@ -268,12 +268,13 @@ impl Tokens<'_> {
             }
             (Token::Symbol("-") | Token::Number { .. }, _) => self.number(),
             (Token::String(_), _) => self.string().map(lit),
+            (Token::Word(_), _) if self.is_query && self.starts_query_part() => Err(self.misplaced_query_part()),
             (Token::Word(_), _) if self.is(0, "case") => self.case(),
             (Token::Word(_), _) if self.starts_interval() => self.interval(),
             (&Token::Word(name), Token::Symbol("("))
                 if !is_reserved(name) || self.is(0, "current_date") || self.is(0, "current_timestamp") =>
             {
-                self.call(name)
+                if self.is_query { self.call_in_query(name) } else { self.call(name) }
             }
             (&Token::Word(word), _) if is_reserved(word) => self.keyword_value(word),
             (&Token::Word(word), Token::String(_)) => self.typed_literal(word),
@@ -382,7 +383,7 @@ impl Tokens<'_> {
         Ok(Expr::new(Op::Case { has_subject }, args))
     }
 
-    fn call(&mut self, name: &str) -> Result<Expr> {
+    pub(super) fn call(&mut self, name: &str) -> Result<Expr> {
         self.skip(2);
         let call = match name.to_ascii_lowercase().as_str() {
             "cast" => self.cast(false),
@@ -397,7 +398,7 @@ impl Tokens<'_> {
     }
 
     /// Reads up to and including the closing parenthesis.
-    fn arguments(&mut self) -> Result<Vec<Expr>> {
+    pub(super) fn arguments(&mut self) -> Result<Vec<Expr>> {
         let mut args = Vec::new();
         while !self.eat(")") {
             if !args.is_empty() && !self.eat(",") {

@@ -1,14 +1,15 @@
 //! What to read from each file of an operation, and how one file turns into streams of batches.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::output::{Stream, Streams};
 use super::project::project_positions;
-use super::prune::RowTest;
+use super::prune::{RowTest, push_merging};
 use super::stream::RowStream;
 use crate::base::BoxedIter;
-use crate::base::budget::Buffer;
+use crate::base::budget::{Budget, Buffer};
 use crate::base::row_set::RowSet;
 use crate::dremel::file::FileReader;
 use crate::dremel::shape::{Matching, Shape};
@@ -68,7 +69,20 @@ pub(crate) enum Visible {
     Only(Arc<RowSet>),
 }
 
+/// Testing this many rows for being visible costs about as much as keeping one more range.
+const SHORTEST_SKIP: u64 = 1024;
+
 impl Visible {
+    /// Ranges that hold the visible ones among `rows`, which count from the position `first`.
+    pub fn ranges_among(&self, rows: Range<u64>, first: u64, budget: &Budget) -> Result<Buffer<Range<u64>>> {
+        let Visible::Only(set) = self else { return Buffer::collect(budget, std::iter::once(rows)) };
+        let mut ranges = Buffer::new(budget);
+        for row in set.iter_from(first + rows.start).map(|position| position - first).take_while(|row| *row < rows.end) {
+            push_merging(&mut ranges, row..row + 1, SHORTEST_SKIP)?;
+        }
+        Ok(ranges)
+    }
+
     /// The indexes of the visible ones among `rows`, which ascend and count from the position `first`.
     pub fn among(&self, rows: &Buffer<u64>, first: u64) -> Result<Buffer<u32>> {
         let (set, shows_members) = match self {

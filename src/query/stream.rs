@@ -105,6 +105,7 @@ impl RowStream {
     }
 
     fn open(&mut self, rows: Range<u64>) -> Result<()> {
+        let first_row = self.first_row();
         let reader = &self.file.reader;
         let candidates = match (&mut self.probe, &self.file.filter) {
             (Some(probe), Some((test, shape))) => {
@@ -113,7 +114,7 @@ impl RowStream {
                 probe.select(&candidates)?;
                 candidates
             }
-            _ => Buffer::collect(reader.budget(), std::iter::once(rows))?,
+            _ => self.file.visible.ranges_among(rows, first_row, reader.budget())?,
         };
         if self.probe.is_none() && matches!(self.file.visible, Visible::All) {
             self.output.select(&candidates)?;

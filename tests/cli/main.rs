@@ -19,5 +19,6 @@ mod metadata;
 mod outcomes;
 mod printers;
 mod reading;
+mod sql;
 mod support;
 mod usage;

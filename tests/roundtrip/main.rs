@@ -11,6 +11,7 @@ mod generate;
 mod pruning;
 mod released;
 mod sizes;
+mod sql;
 mod stores;
 mod values;
 mod writing;

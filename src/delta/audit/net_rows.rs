@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::iter::once;
 use std::sync::Arc;
 
-use super::align::{Alignment, reshape};
+use super::align::Alignment;
 use super::columns::{Identity, nullable};
 use super::files::FileChanges;
 use crate::base::budget::{Budget, Buffer};
@@ -16,6 +16,7 @@ use crate::delta::snapshot::Snapshot;
 use crate::delta::txn::CHANGE_TYPE;
 use crate::error::Result;
 use crate::expr::{Expr, Predicate};
+use crate::query::reshape::reshape;
 use crate::query::multiset::{Multiset, Remainder};
 use crate::query::output::{RowSource, Stream, Streams};
 use crate::query::reading::Reading;

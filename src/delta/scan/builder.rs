@@ -16,6 +16,7 @@ use crate::query::output::{Batches, Format, RowSource, Rows, Streams};
 use crate::query::parquet_file::ParquetFile;
 use crate::query::project::{project, resolve};
 use crate::query::reading::{DataFile, Reading};
+use crate::query::sql::Relation;
 use crate::storage::remote::Opener;
 use crate::value::footprint::Footprint;
 use crate::value::types::Schema;
@@ -56,6 +57,8 @@ pub(crate) enum Origin {
     Files(Snapshot, Arc<[ScanFile]>),
     Parquet(ParquetFile),
     Derived(Arc<dyn Derived>),
+    /// The last step of a `SELECT`.
+    Query(Arc<dyn Relation>, Options),
 }
 
 /// Rows that are computed from a table, and are not the rows of a version.
@@ -88,7 +91,7 @@ impl ParquetFile {
 }
 
 impl Scan {
-    fn of(origin: Origin) -> Scan {
+    pub(super) fn of(origin: Origin) -> Scan {
         Scan { origin, columns: None, filter: None, limit: None }
     }
 
@@ -133,11 +136,18 @@ impl Scan {
 
     /// The columns of the rows. It fails if one has a type that is [not supported](crate::DataType::Unsupported).
     pub fn schema(&self) -> Result<Schema> {
-        let mut schema = self.whole_schema().clone();
-        if let Some(columns) = &self.columns {
-            let paths: Vec<Vec<String>> = columns.iter().map(|column| resolve(&schema, column)).collect();
-            schema = project(&schema, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        }
+        self.supported(self.selected_schema()?)
+    }
+
+    pub(super) fn selected_schema(&self) -> Result<Schema> {
+        let whole = self.whole_schema();
+        let Some(columns) = &self.columns else { return Ok(whole.clone()) };
+        let paths: Vec<Vec<String>> = columns.iter().map(|column| resolve(whole, column)).collect();
+        project(whole, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
+    /// Some of the scan's columns, if they can be read.
+    pub(super) fn supported(&self, schema: Schema) -> Result<Schema> {
         schema.check_supported().at(|| self.name()).map_err(|error| error.note("the other columns can be read"))?;
         Ok(schema)
     }
@@ -149,22 +159,28 @@ impl Scan {
 
     /// The number of rows. A file is not opened if the log counts its rows, and its partition values show that all match.
     pub fn count(&self) -> Result<u64> {
-        let budget = self.budget()?;
+        self.count_within(&self.budget()?)
+    }
+
+    pub(super) fn count_within(&self, budget: &Budget) -> Result<u64> {
         let limit = self.limit.unwrap_or(u64::MAX);
         let count = match &self.origin {
             Origin::Parquet(file) if self.filter.is_none() => file.row_count(),
             Origin::Table(snapshot) => {
-                let mut rest = plan(snapshot, self.filter.as_deref(), true, &budget)?;
+                let mut rest = plan(snapshot, self.filter.as_deref(), true, budget)?;
                 let mut settled = rest.counted_rows;
                 rest.retain(&mut |file| {
                     if file.all_rows_match {
-                        settled = settled.saturating_add(snapshot.open_planned(file, &budget)?.rows());
+                        settled = settled.saturating_add(snapshot.open_planned(file, budget)?.rows());
                     }
                     Ok(!file.all_rows_match)
                 })?;
-                settled.saturating_add(self.planned_source(Some(rest), Schema::default(), &budget)?.count()?)
+                settled.saturating_add(self.planned_source(Some(rest), Schema::default(), budget)?.count()?)
             }
-            _ => self.source(Schema::default(), &budget)?.count()?,
+            Origin::Query(query, _) if self.limit.is_none() => {
+                query.count(self.filter.clone().map(ScanFilter::into_expr), budget)?
+            }
+            _ => self.source(Schema::default(), budget)?.count()?,
         };
         Ok(count.min(limit))
     }
@@ -248,6 +264,7 @@ impl Scan {
                 read(filter, Matching::ByName, 1, Box::new(open))
             }
             Origin::Derived(rows) => rows.streams(&schema, filter.map(ScanFilter::expr), budget),
+            Origin::Query(query, _) => return query.read_as(schema, filter.map(ScanFilter::expr), self.limit, budget),
         };
         let waits_on_requests = self.options().waits_on_requests;
         Ok(RowSource {
@@ -270,7 +287,7 @@ impl Scan {
     }
 
     /// The file that is read, if it belongs to no table.
-    pub(crate) fn parquet_file(&self) -> Option<&ParquetFile> {
+    pub fn parquet_file(&self) -> Option<&ParquetFile> {
         if let Origin::Parquet(file) = &self.origin { Some(file) } else { None }
     }
 
@@ -280,29 +297,33 @@ impl Scan {
             Origin::Table(snapshot) | Origin::Files(snapshot, _) => &snapshot.root().name,
             Origin::Parquet(file) => &file.name,
             Origin::Derived(_) => "the changed rows",
+            Origin::Query(..) => "the query",
         }
     }
 
-    pub(crate) fn snapshot(&self) -> Result<&Snapshot> {
+    /// The version that is read. It fails for other rows than those of a table, such as a file's or a query's.
+    pub fn snapshot(&self) -> Result<&Snapshot> {
         let Origin::Table(snapshot) = &self.origin else {
             bail!(InvalidInput, "only the scan of a table's version has a plan")
         };
         Ok(snapshot)
     }
 
-    fn whole_schema(&self) -> &Schema {
+    pub(super) fn whole_schema(&self) -> &Schema {
         match &self.origin {
             Origin::Table(snapshot) | Origin::Files(snapshot, _) => snapshot.schema(),
             Origin::Parquet(file) => file.schema(),
             Origin::Derived(rows) => rows.schema(),
+            Origin::Query(query, _) => query.schema(),
         }
     }
 
-    fn options(&self) -> &Options {
+    pub(super) fn options(&self) -> &Options {
         match &self.origin {
             Origin::Table(snapshot) | Origin::Files(snapshot, _) => snapshot.options(),
             Origin::Parquet(file) => &file.options,
             Origin::Derived(rows) => rows.options(),
+            Origin::Query(_, options) => options,
         }
     }
 }

@@ -3,8 +3,10 @@
 pub(crate) mod builder;
 mod file_test;
 pub(crate) mod filter;
+mod open;
 pub(crate) mod plan;
 #[cfg(test)]
 mod plan_tests;
 pub(crate) mod planner;
+mod sql;
 mod table_files;

@@ -6,6 +6,7 @@ mod faults;
 mod features;
 mod many_files;
 mod model;
+mod queries;
 mod races;
 mod records;
 mod rules;
