@@ -4,18 +4,21 @@ mod alter;
 mod arguments;
 mod change;
 mod changes;
+mod completions;
 mod create;
 mod diff;
 mod distribute;
 mod failure;
 mod flags;
 mod grid;
+mod help;
 mod history;
 mod ingest;
 mod input;
 mod inspect;
 mod maintain;
 mod output;
+mod profile;
 mod progress;
 mod read;
 mod report;
@@ -69,6 +72,7 @@ commands! {
     Read(read::Read),
     Count(read::Count),
     Sql(sql::Sql),
+    Profile(profile::Profile),
     Inspect(inspect::Inspect),
     Scan(scan::Scan),
     History(history::History),
@@ -88,6 +92,7 @@ commands! {
     Vacuum(maintain::Vacuum),
     Stage(distribute::Stage),
     Commit(distribute::Commit),
+    Completions(completions::Completions),
     Version(Version),
 }
 

@@ -1,10 +1,25 @@
 //! Rewords the argument parser's complaints so that they say what to type instead.
 
-use argh::{FromArgs, SubCommands};
+use argh::SubCommands;
 
-use super::arguments::COMMON_HELP;
+use super::Command;
 use super::failure::Failure;
-use super::{Command, Picodelta};
+use super::help::{flags_of, one_line};
+
+/// What other tools call their commands, and what does that here.
+const OTHER_NAMES: &[(&[&str], &str)] = &[
+    (&["head"], "`picodelta read TABLE --limit 10`"),
+    (&["cat", "show", "export", "dump"], "`picodelta read TABLE`"),
+    (&["schema"], "`picodelta inspect TABLE`, with `--format ddl` for the schema alone"),
+    (&["describe"], "`picodelta inspect TABLE` for the schema, or `picodelta profile TABLE` for the values"),
+    (&["info", "meta"], "`picodelta inspect TABLE`"),
+    (&["stats", "summarize"], "`picodelta profile TABLE`"),
+    (&["query", "select"], "`picodelta sql \"SELECT ... FROM 'TABLE'\"`"),
+    (&["log"], "`picodelta history TABLE`"),
+    (&["ls", "files"], "`picodelta scan TABLE`"),
+    (&["insert", "load", "import", "write"], "`picodelta append TABLE INPUT`"),
+    (&["compact"], "`picodelta optimize TABLE`"),
+];
 
 /// Rewords a complaint. `words` is the command line as the parser got it.
 pub fn misuse(words: &[&str], complaint: &str) -> Failure {
@@ -13,14 +28,20 @@ pub fn misuse(words: &[&str], complaint: &str) -> Failure {
         Some(command) if commands.contains(command) => {
             return Failure::usage(format!("{}; see `picodelta {command} --help`", reword(command, complaint)));
         }
-        Some(word) if !word.starts_with('-') => format!("there is no command `{word}`"),
+        Some(word) if !word.starts_with('-') => {
+            let lowered = word.to_ascii_lowercase();
+            if let Some((_, ours)) = OTHER_NAMES.iter().find(|(names, _)| names.contains(&lowered.as_str())) {
+                return Failure::usage(format!("there is no command `{word}`; use {ours}"));
+            }
+            format!("there is no command `{word}`")
+        }
         _ => "a command is needed".to_owned(),
     };
     Failure::usage(format!("{problem}; the commands are {}; see `picodelta --help`", commands.join(", ")))
 }
 
 fn reword(command: &str, complaint: &str) -> String {
-    let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
+    let complaint = one_line(complaint);
     if let Some(word) = complaint.strip_prefix("Unrecognized argument: ") {
         if !word.starts_with('-') {
             return format!("`{word}` is one argument too many; quote a value that has spaces");
@@ -40,11 +61,14 @@ fn reword(command: &str, complaint: &str) -> String {
     }
 }
 
-/// The option in the command's help that starts most like `word`.
+/// The command's option that starts most like `word`.
 fn similar_option(command: &str, word: &str) -> Option<String> {
-    let help = Picodelta::from_args(&["picodelta"], &[command, "--help"]).err()?.output + COMMON_HELP;
     let word = word.trim_start_matches('-').to_ascii_lowercase();
-    let shared = |name: &&str| name.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
-    let names = help.split(|c: char| !c.is_ascii_alphabetic() && c != '-').filter_map(|part| part.strip_prefix("--"));
-    names.rev().max_by_key(shared).filter(|name| shared(name) >= word.len().clamp(1, 3)).map(|name| format!("--{name}"))
+    let shared = |name: &String| name.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
+    let names = flags_of(command).into_iter().map(|flag| flag.name).chain(["help".to_owned()]);
+    let nearest = names.rev().max_by_key(shared)?;
+    if shared(&nearest) < word.len().clamp(1, 3) {
+        return None;
+    }
+    Some(format!("--{nearest}"))
 }

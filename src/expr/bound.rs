@@ -49,7 +49,6 @@ impl Bound {
         charge.grow(BYTES_PER_CHARACTER * self.constants.growth + 3 * self.constants.deferred)
     }
 
-    #[cfg(test)]
     pub fn new(expr: &Expr, schema: &Schema) -> Result<Bound> {
         Bound::finished_by(expr, schema, Dialect::Typed, &|_, root| Ok(root))
     }

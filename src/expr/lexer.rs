@@ -62,7 +62,10 @@ impl<'a> Tokens<'a> {
                 return Ok(Tokens { lexemes, next: 0, nesting: 0, is_query: false });
             }
             if lexemes.len() > MAX_TOKENS {
-                bail!(LimitExceeded, "an expression, a query or a schema is longer than the limit of {MAX_TOKENS} tokens");
+                bail!(
+                    LimitExceeded,
+                    "an expression, a query or a schema is longer than the limit of {MAX_TOKENS} tokens"
+                );
             }
             rest = after;
             position += source.chars().count();

@@ -9,6 +9,7 @@ pub(crate) mod output;
 pub(crate) mod parquet_file;
 pub(crate) mod parquet_writer;
 mod partition;
+pub(crate) mod profile;
 pub(crate) mod project;
 pub(crate) mod prune;
 pub(crate) mod reading;

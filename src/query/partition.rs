@@ -158,7 +158,9 @@ impl Packed {
 
     pub fn keys(&self) -> impl Iterator<Item = Result<&[u8]>> {
         let mut rest = self.bytes();
-        std::iter::from_fn(move || if rest.is_empty() { None } else { Some(take_record(&mut rest).map(|(key, _)| key)) })
+        std::iter::from_fn(
+            move || if rest.is_empty() { None } else { Some(take_record(&mut rest).map(|(key, _)| key)) },
+        )
     }
 }
 
@@ -288,9 +290,6 @@ struct Span {
 }
 
 impl Records {
-    /// What a record costs here beside its bytes.
-    pub const OVERHEAD: u64 = size_of::<Span>() as u64;
-
     pub fn len(&self) -> usize {
         self.spans.len()
     }

@@ -77,7 +77,8 @@ impl Visible {
     pub fn ranges_among(&self, rows: Range<u64>, first: u64, budget: &Budget) -> Result<Buffer<Range<u64>>> {
         let Visible::Only(set) = self else { return Buffer::collect(budget, std::iter::once(rows)) };
         let mut ranges = Buffer::new(budget);
-        for row in set.iter_from(first + rows.start).map(|position| position - first).take_while(|row| *row < rows.end) {
+        for row in set.iter_from(first + rows.start).map(|position| position - first).take_while(|row| *row < rows.end)
+        {
             push_merging(&mut ranges, row..row + 1, SHORTEST_SKIP)?;
         }
         Ok(ranges)

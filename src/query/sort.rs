@@ -208,7 +208,9 @@ impl Run {
                 }
                 parts.fetch(&extents, count)?
             }
-            Run::InOrder(parts, extents) => return Ok(Sorted { records: parts.fetch(&extents, 0)?, order: None, next: 0 }),
+            Run::InOrder(parts, extents) => {
+                return Ok(Sorted { records: parts.fetch(&extents, 0)?, order: None, next: 0 });
+            }
         };
         Ok(Sorted { order: Some(sort(&records)?), records, next: 0 })
     }

@@ -18,6 +18,7 @@ mod inputs;
 mod metadata;
 mod outcomes;
 mod printers;
+mod profile;
 mod reading;
 mod sql;
 mod support;

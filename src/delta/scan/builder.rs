@@ -187,19 +187,19 @@ impl Scan {
 
     /// The rows as owned values.
     pub fn rows(&self) -> Result<Rows> {
-        self.open().map(RowSource::rows)
+        self.start().map(RowSource::rows)
     }
 
     /// The rows in batches, which lend them out without allocating.
     pub fn batches(&self) -> Result<Batches> {
-        self.open().map(RowSource::handed_over)
+        self.start().map(RowSource::handed_over)
     }
 
     /// Writes the rows out, decoding and formatting them in parallel. Returns their number.
     ///
     /// Writes are large, so `out` needs no buffer. After an error it may hold the rows before the fault.
     pub fn write_to(&self, mut out: impl Write, format: Format) -> Result<u64> {
-        self.open()?.write_to(&mut out, format)
+        self.start()?.write_to(&mut out, format)
     }
 
     /// The allowance for one run of the scan, less what the source's metadata takes.
@@ -208,13 +208,14 @@ impl Scan {
             Origin::Table(snapshot) | Origin::Files(snapshot, _) => return snapshot.budget(),
             Origin::Parquet(file) => file.schema(),
             Origin::Derived(derived) => return derived.budget(),
+            Origin::Query(query, _) => query.schema(),
         };
         let budget = self.options().budget();
         budget.charge(Footprint::of(schema).heap_bytes())?.keep();
         Ok(budget)
     }
 
-    fn open(&self) -> Result<RowSource> {
+    fn start(&self) -> Result<RowSource> {
         self.source(self.schema()?, &self.budget()?)
     }
 

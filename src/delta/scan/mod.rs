@@ -8,5 +8,6 @@ pub(crate) mod plan;
 #[cfg(test)]
 mod plan_tests;
 pub(crate) mod planner;
+mod profile;
 mod sql;
 mod table_files;

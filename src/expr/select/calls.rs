@@ -35,7 +35,9 @@ impl Expr {
             DISTINCT => Call { is_distinct: true, ..inner()? },
             IGNORE_NULLS => Call { ignores_nulls: true, ..inner()? },
             FILTER => Call { filter: Some(&self.args[1]), ..inner()? },
-            _ => Call { name, args: self.args.iter().collect(), is_distinct: false, ignores_nulls: false, filter: None },
+            _ => {
+                Call { name, args: self.args.iter().collect(), is_distinct: false, ignores_nulls: false, filter: None }
+            }
         })
     }
 }

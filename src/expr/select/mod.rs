@@ -54,7 +54,10 @@ pub(crate) enum AsOf {
 
 pub(crate) enum Sample {
     /// The chance of each row, from 0 to 1.
-    Fraction { chance: f64, seed: Option<u64> },
+    Fraction {
+        chance: f64,
+        seed: Option<u64>,
+    },
     Rows(Expr),
 }
 

@@ -11,8 +11,8 @@ use crate::value::types::DataType;
 
 /// Spark spells these functions in capitals.
 const CAPITALS: [&str; 20] = [
-    "acos", "asin", "atan", "atan2", "cbrt", "ceil", "cos", "cosh", "degrees", "exp", "floor", "log10", "log2", "power",
-    "radians", "signum", "sin", "sinh", "sqrt", "tan",
+    "acos", "asin", "atan", "atan2", "cbrt", "ceil", "cos", "cosh", "degrees", "exp", "floor", "log10", "log2",
+    "power", "radians", "signum", "sin", "sinh", "sqrt", "tan",
 ];
 
 /// Spark spells out the last argument of these functions where it is left out. The number is that of all arguments.
@@ -125,7 +125,9 @@ fn write_case(out: &mut Formatter<'_>, case: &Expr, has_subject: bool) -> fmt::R
     out.write_str("CASE ")?;
     while let Some(first) = args.next() {
         match (args.next(), &subject) {
-            (Some(result), Some(subject)) => write!(out, "WHEN ({subject:.80} = {}) THEN {} ", Name(first), Name(result))?,
+            (Some(result), Some(subject)) => {
+                write!(out, "WHEN ({subject:.80} = {}) THEN {} ", Name(first), Name(result))?
+            }
             (Some(result), None) => write!(out, "WHEN {} THEN {} ", Name(first), Name(result))?,
             (None, _) if first.op == Op::Literal(Value::Null) => {}
             (None, _) => write!(out, "ELSE {} ", Name(first))?,

@@ -68,7 +68,8 @@ impl FromStr for Select {
 impl Tokens<'_> {
     fn select(&mut self, depth: usize) -> Result<Select> {
         if depth > MOST_SUBQUERIES {
-            let error = error!(LimitExceeded, "subqueries are nested deeper than the limit of {MOST_SUBQUERIES} levels");
+            let error =
+                error!(LimitExceeded, "subqueries are nested deeper than the limit of {MOST_SUBQUERIES} levels");
             return Err(at_character(error, self.position()));
         }
         if self.eat("(") {
@@ -274,7 +275,10 @@ impl Tokens<'_> {
         }
         if let Sample::Fraction { chance, seed } = &mut sample {
             if !(0.0..=1.0).contains(chance) {
-                return Err(at_character(error!(InvalidInput, "a sample is from 0 to 100 percent of the rows"), position));
+                return Err(at_character(
+                    error!(InvalidInput, "a sample is from 0 to 100 percent of the rows"),
+                    position,
+                ));
             }
             *seed = given_seed;
         }

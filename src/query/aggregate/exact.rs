@@ -114,7 +114,10 @@ impl Fold for Total {
             return out.push_null();
         }
         let digits = match *out.data_type() {
-            DataType::Double => return out.push_f64(sum as f64 / count as f64),
+            DataType::Double => {
+                let whole = sum as f64 + wraps as f64 * u128::MAX as f64;
+                return out.push_f64(whole / (count as f64 * power_of_ten(self.scale).unwrap_or(1) as f64));
+            }
             _ if wraps != 0 => None,
             DataType::Decimal { precision, scale } => {
                 let digits = if self.is_mean { rounded_mean(sum, count.into(), scale - self.scale) } else { Some(sum) };

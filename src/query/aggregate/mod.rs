@@ -84,6 +84,11 @@ impl Aggregate {
         Ok(Aggregate { method, arguments: arguments.to_vec(), types, conditions, is_distinct, data_type })
     }
 
+    /// The mean of a column of any numbers. Unlike `avg` of decimals, it keeps a double's digits and cannot overflow.
+    pub(super) fn mean_as_double(input: &Schema, column: usize) -> Result<Aggregate> {
+        Ok(Aggregate { data_type: DataType::Double, ..Aggregate::new(Function::Avg, input, &[column], &[])? })
+    }
+
     /// Counts equal arguments once.
     pub fn distinct(self) -> Result<Aggregate> {
         if matches!(self.method, Method::Kept(_) | Method::Sketch { .. }) {

@@ -21,7 +21,7 @@ mod tests;
 use std::sync::Arc;
 
 pub(super) use self::grouper::{Grouper, Groups, Room};
-pub(super) use self::keys::pack_group_key;
+pub(super) use self::keys::{KeyHasher, KeyTable, pack_group_key};
 pub(super) use self::local::{LocalGroups, group_sizes};
 pub(super) use self::plan::GroupPlan;
 use super::aggregate::Aggregate;

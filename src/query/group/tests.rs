@@ -12,7 +12,7 @@ use crate::expr::compare;
 use crate::query::aggregate::{Aggregate, Function};
 use crate::query::output::{RowSource, Stream};
 use crate::value::batch::Batch;
-use crate::{Cancel, DataType, Decimal, ErrorKind, Field, Limits, Row, Schema, Value};
+use crate::{Cancel, Decimal, ErrorKind, Field, Limits, Row, Schema, Value};
 
 const PLENTY: u64 = 1 << 30;
 

@@ -63,7 +63,13 @@ impl Generator {
         };
         let labels = parts.iter().map(|(label, _)| *label).collect();
         let fields = parts.into_iter().map(|(label, data_type)| Field::new(names.unique(label), data_type)).collect();
-        Ok(Some(Generator { argument: argument.clone(), is_outer: name.ends_with("outer"), has_position, fields, labels }))
+        Ok(Some(Generator {
+            argument: argument.clone(),
+            is_outer: name.ends_with("outer"),
+            has_position,
+            fields,
+            labels,
+        }))
     }
 
     /// The values that it selects, under their default names.
@@ -96,7 +102,8 @@ impl Explode {
     /// The columns of the input for those of a request. Of an array of structs, only the wanted fields are read.
     fn needs(&self, columns: Vec<Path>) -> Vec<Path> {
         let Generator { argument, fields, labels, .. } = &self.generator;
-        let (generated, mut needed): (Vec<Path>, Vec<Path>) = columns.into_iter().partition(|path| self.is_generated(path));
+        let (generated, mut needed): (Vec<Path>, Vec<Path>) =
+            columns.into_iter().partition(|path| self.is_generated(path));
         let item = fields.last().filter(|_| labels.last() == Some(&"col"));
         let items: Vec<&Path> = generated.iter().filter(|path| item.is_some_and(|item| item.name == path[0])).collect();
         match argument.as_column() {

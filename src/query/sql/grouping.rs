@@ -21,7 +21,16 @@ use crate::value::types::{DataType, Field, Schema};
 
 /// Aggregates that pass their first argument on, or count it, and never compare it.
 const NOT_COMPARING: [&str; 10] = [
-    "count", "first", "first_value", "last", "last_value", "any_value", "collect_list", "array_agg", "min_by", "max_by",
+    "count",
+    "first",
+    "first_value",
+    "last",
+    "last_value",
+    "any_value",
+    "collect_list",
+    "array_agg",
+    "min_by",
+    "max_by",
 ];
 
 pub(super) fn is_aggregate(expr: &Expr) -> bool {

@@ -57,7 +57,8 @@ impl Outputs {
                 self.generators.push(generator);
             }
             None => {
-                let mut unqualify = |part: &Expr| Ok(part.as_column().map(|path| Expr::column(scope.unqualified(path).to_vec())));
+                let mut unqualify =
+                    |part: &Expr| Ok(part.as_column().map(|path| Expr::column(scope.unqualified(path).to_vec())));
                 columns.push((expr.rewritten(&mut unqualify)?.spark_name(), resolved));
             }
         }

@@ -75,7 +75,8 @@ impl Planner<'_> {
             step = self.distinct(step, &mut outputs, &mut order)?;
         }
         step = ordered(step, outputs, &order)?;
-        let count = |expr: &Option<Expr>, what| expr.as_ref().map(|expr| row_count(expr, what, self.budget)).transpose();
+        let count =
+            |expr: &Option<Expr>, what| expr.as_ref().map(|expr| row_count(expr, what, self.budget)).transpose();
         let limit = count(&select.limit, "LIMIT")?;
         let offset = count(&select.offset, "OFFSET")?.unwrap_or(0);
         if limit.is_some() || offset > 0 {

@@ -107,7 +107,8 @@ impl Scope {
             let Some(call) = part.as_call() else { return Ok(None) };
             if call.has_modifiers() && !is_aggregate(part) {
                 let name = excerpt(call.name);
-                let error = error!(InvalidInput, "`{name}` is no aggregate function, so it takes no DISTINCT or FILTER");
+                let error =
+                    error!(InvalidInput, "`{name}` is no aggregate function, so it takes no DISTINCT or FILTER");
                 return Err(part.locate(error));
             }
             Ok(match call.name {

@@ -93,7 +93,11 @@ fn skip(rows: RowSource, offset: u64) -> RowSource {
             let batch = batch?;
             let skipped = left.min(batch.len as u64);
             left -= skipped;
-            if skipped == 0 { Ok(batch) } else { batch.select(Buffer::collect(&budget, skipped as u32..batch.len as u32)?) }
+            if skipped == 0 {
+                Ok(batch)
+            } else {
+                batch.select(Buffer::collect(&budget, skipped as u32..batch.len as u32)?)
+            }
         }))
     }))
 }

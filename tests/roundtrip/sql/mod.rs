@@ -42,7 +42,10 @@ fn a_query_names_its_path_and_version() {
 
 #[test]
 fn a_repeated_name_gets_a_number() {
-    assert_eq!(text(&sales().sql("SELECT id, id, ID, 7 AS id_1 FROM t LIMIT 1").unwrap()), "id,id_2,ID_3,id_1 | 1,1,1,7");
+    assert_eq!(
+        text(&sales().sql("SELECT id, id, ID, 7 AS id_1 FROM t LIMIT 1").unwrap()),
+        "id,id_2,ID_3,id_1 | 1,1,1,7"
+    );
 }
 
 #[test]
@@ -51,7 +54,10 @@ fn a_query_is_a_scan_like_any_other() {
     assert_eq!(query.count().unwrap(), 4);
     let narrowed = query.select(["store.floor", "twice"]).filter("twice < 24".parse().unwrap()).limit(2);
     assert_eq!(text(&narrowed), r#"store,twice | "{""floor"":1}",22 | "{""floor"":0}",20"#);
-    assert_eq!(text(&narrowed.sql("SELECT max(twice) AS m, count(*) AS n FROM q WHERE twice < 22").unwrap()), "m,n | 20,1");
+    assert_eq!(
+        text(&narrowed.sql("SELECT max(twice) AS m, count(*) AS n FROM q WHERE twice < 22").unwrap()),
+        "m,n | 20,1"
+    );
     assert!(narrowed.sql("SELECT store.city FROM q").is_err());
 }
 
@@ -70,6 +76,6 @@ fn a_sample_has_about_its_share_and_repeats_with_a_seed() {
     let above: Vec<i64> = seeded.iter().copied().filter(|id| *id > 15_000).collect();
     assert_eq!(rows(8, "(10 PERCENT) REPEATABLE (7) WHERE id > 15000"), above);
     assert_eq!(rows(1, "(100 PERCENT)").len(), sorting::ROWS as usize);
-    assert_eq!(rows(1, "(0 PERCENT)"), []);
+    assert!(rows(1, "(0 PERCENT)").is_empty());
     assert_eq!(rows(8, "(3 ROWS) WHERE id > 0"), [1, 2]);
 }

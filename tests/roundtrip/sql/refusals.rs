@@ -24,7 +24,10 @@ fn a_mistake_is_told_with_its_place_and_the_nearest_name() {
         ("SELECT store.cty FROM t", "did you mean `city`?"),
         ("SELECT * EXCEPT (tgs) FROM t", "did you mean `tags`?"),
         ("SELECT id AS total FROM t ORDER BY totl", "character 36: there is no column `totl`; did you mean `total`?"),
-        ("SELECT cuont(*) FROM t", "character 8: the function `cuont` is not known to picodelta; did you mean `count`?"),
+        (
+            "SELECT cuont(*) FROM t",
+            "character 8: the function `cuont` is not known to picodelta; did you mean `count`?",
+        ),
         ("SELECT uper(region) FROM t", "did you mean `upper`?"),
         ("SELECT id AS n FROM t WHERE n > 1", "WHERE cannot see"),
         ("SELECT id", "without FROM"),

@@ -50,7 +50,10 @@ fn a_sort_is_stable_with_any_threads_and_memory() {
         for limit in [1, 100, 9000] {
             let top = |order: &str| ids(&options, &format!("{order} LIMIT {limit} OFFSET 2"));
             assert_eq!(top("id * 7919 % 1009"), sorted_by(|id| id * 7919 % 1009)[2..limit + 2]);
-            assert_eq!(top("nullif(int(id % 5), 3) DESC NULLS FIRST"), sorted_by(|id| (id % 5 != 3, -(id % 5)))[2..limit + 2]);
+            assert_eq!(
+                top("nullif(int(id % 5), 3) DESC NULLS FIRST"),
+                sorted_by(|id| (id % 5 != 3, -(id % 5)))[2..limit + 2]
+            );
         }
     }
 }

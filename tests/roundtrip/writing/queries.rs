@@ -25,7 +25,10 @@ fn the_top_rows_are_fetched_from_their_own_files_and_past_deleted_ones() {
     store.append("1 a x, 9 b x, 5 c x, 8 d y, 2 e y, 7 f z, 6 g z");
     store.change(|txn| txn.delete(sql("id in (1, 8)")));
     assert_eq!(ask(&store, "SELECT s, p FROM t ORDER BY id DESC LIMIT 3").unwrap(), "b x, f z, g z");
-    assert_eq!(ask(&store, "SELECT s FROM (SELECT * FROM t WHERE p <> 'x') WHERE s <> 'g' ORDER BY -id LIMIT 5").unwrap(), "e, f");
+    assert_eq!(
+        ask(&store, "SELECT s FROM (SELECT * FROM t WHERE p <> 'x') WHERE s <> 'g' ORDER BY -id LIMIT 5").unwrap(),
+        "e, f"
+    );
 }
 
 #[test]
@@ -49,7 +52,8 @@ fn files_that_a_query_does_not_need_are_not_opened() {
 #[test]
 fn fields_that_a_query_does_not_need_are_not_decoded() {
     let store = Store::new("s struct<good: long, bad: long>, l array<struct<good: long, bad: long>>, bad long", &[]);
-    store.change(|txn| txn.append(json_rows(r#"{"s": {"good": 1, "bad": 0}, "l": [{"good": 2, "bad": 0}], "bad": 0}"#)));
+    store
+        .change(|txn| txn.append(json_rows(r#"{"s": {"good": 1, "bad": 0}, "l": [{"good": 2, "bad": 0}], "bad": 0}"#)));
     // The file's numbers cannot be read as the type that the table then claims.
     store.edit_metadata(|metadata| {
         let schema = metadata["schemaString"].as_str().unwrap();
