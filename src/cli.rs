@@ -8,6 +8,7 @@ mod completions;
 mod create;
 mod diff;
 mod distribute;
+mod draft;
 mod failure;
 mod flags;
 mod grid;

@@ -52,7 +52,7 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
             word.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c == '-' || c.is_ascii_alphabetic()));
         if word == "--" {
             positionals.extend(words.by_ref());
-        } else if !is_flag || (word.contains(' ') && !word.starts_with("--")) {
+        } else if !is_flag || is_text(&word) {
             positionals.push(word);
         } else if SWITCHES.contains(&word.as_str()) {
             flags.push(word);
@@ -86,6 +86,12 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
         }
     }
     Ok((arrange(flags, positionals), options.limits(limits)))
+}
+
+/// Whether a word that starts with a dash is an expression, or a query that opens with a comment.
+fn is_text(word: &str) -> bool {
+    let name = word.split_once('=').filter(|_| word.starts_with("--")).map_or(word, |(name, _value)| name);
+    name.contains(char::is_whitespace)
 }
 
 /// Puts the command first, then its flags, then `--` and the other words.

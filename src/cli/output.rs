@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use picodelta::Printable;
 
+use super::draft::Draft;
 use super::failure::{Failure, Outcome, ReaderLeft, tell};
 
 /// Whether anything has gone where it cannot be taken back.
@@ -83,21 +84,9 @@ pub fn write_file(path: &str, write: impl FnOnce(&mut dyn Write, bool) -> Outcom
         }
         return write(&mut Watched(file), false);
     }
-    let draft = draft_beside(Path::new(path));
-    let mut file = File::create_new(&draft).map_err(failure)?;
-    let fill_and_rename = || {
-        if let Ok(old) = fs::metadata(path) {
-            file.set_permissions(old.permissions()).map_err(failure)?;
-        }
-        write(&mut file, false)?;
-        drop(file);
-        fs::rename(&draft, path).map_err(failure)
-    };
-    let outcome = fill_and_rename();
-    if outcome.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    outcome
+    let mut draft = Draft::beside(Path::new(path)).map_err(failure)?;
+    write(draft.file(), false)?;
+    draft.finish().map_err(failure)
 }
 
 /// A pipe or a device, where what is written stays written.
@@ -112,9 +101,4 @@ impl Write for Watched {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
-}
-
-fn draft_beside(path: &Path) -> PathBuf {
-    let moment = std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.subsec_nanos());
-    path.with_file_name(format!(".picodelta-{}-{moment}.tmp", std::process::id()))
 }

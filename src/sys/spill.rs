@@ -3,16 +3,14 @@
 //! A bucket goes to the file in extents of whole records. Each extent is followed by the place of the bucket's
 //! previous one, so that memory does not grow with the number of extents.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::temporary::temporary_file;
+use super::temporary::TemporaryFile;
 use crate::base::budget::{Budget, Buffer};
-use crate::error::{Context, Result};
+use crate::base::source::ReadAt;
+use crate::error::Result;
 
 /// A bucket is written out at this size even if there is room, so that reading it back takes little memory.
 const LARGEST_EXTENT: usize = 4 << 20;
@@ -21,8 +19,7 @@ pub(crate) struct Spill {
     buckets: Buffer<Bucket>,
     held: usize,
     memory: usize,
-    file: Option<Mutex<File>>,
-    file_len: u64,
+    file: Option<TemporaryFile>,
 }
 
 struct Bucket {
@@ -46,7 +43,7 @@ impl Spill {
     /// Holds about `memory` bytes.
     pub fn new(memory: usize, budget: &Budget) -> Self {
         // Halves the share, since buffers take up to twice what they hold.
-        Spill { buckets: Buffer::new(budget), held: 0, memory: memory / 2, file: None, file_len: 0 }
+        Spill { buckets: Buffer::new(budget), held: 0, memory: memory / 2, file: None }
     }
 
     /// Lets `write` append one or more whole records to a bucket.
@@ -76,17 +73,15 @@ impl Spill {
         }
         let file = match &mut self.file {
             Some(file) => file,
-            None => self.file.insert(Mutex::new(temporary_file()?)),
+            None => self.file.insert(TemporaryFile::new(recent.budget())?),
         };
-        let file = file.get_mut().unwrap_or_else(PoisonError::into_inner);
         let mut bytes = recent.take();
         let len = bytes.len();
         bytes.extend_from_slice(&last_extent.start.to_le_bytes())?;
         bytes.extend_from_slice(&last_extent.end.to_le_bytes())?;
-        let start = self.file_len;
-        file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(&bytes)).at(|| "writing a temporary file")?;
+        let start = file.size();
+        file.append(&bytes)?;
         self.held -= len;
-        self.file_len += bytes.len() as u64;
         *last_extent = start..start + len as u64;
         *bytes_on_disk += len as u64;
         Ok(())
@@ -140,7 +135,7 @@ impl Spill {
     /// Fills `records`, which has the extent's length.
     pub fn read_extent(&self, extent: Extent, records: &mut [u8]) -> Result<()> {
         match (extent.start, &self.file) {
-            (Some(start), Some(file)) => read_at(file, start, records)?,
+            (Some(start), Some(file)) => file.read_at(start, records)?,
             _ => records.copy_from_slice(&self.buckets[extent.bucket].recent),
         }
         Ok(())
@@ -148,26 +143,29 @@ impl Spill {
 }
 
 /// Lists the extents of a bucket, from its last to its first.
-fn extents_back_from(file: &Mutex<File>, mut extent: Range<u64>, budget: &Budget) -> Result<Buffer<Range<u64>>> {
+fn extents_back_from(file: &TemporaryFile, mut extent: Range<u64>, budget: &Budget) -> Result<Buffer<Range<u64>>> {
     let mut extents = Buffer::new(budget);
     while !extent.is_empty() {
         let mut link = [0; 16];
-        read_at(file, extent.end, &mut link)?;
+        file.read_at(extent.end, &mut link)?;
         extents.push(extent)?;
         extent = LittleEndian::read_u64(&link)..LittleEndian::read_u64(&link[8..]);
     }
     Ok(extents)
 }
 
-fn read_at(file: &Mutex<File>, offset: u64, bytes: &mut [u8]) -> Result<()> {
-    let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(bytes)).at(|| "reading a temporary file")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Cancel, Limits};
+    use crate::{Cancel, Limit, Limits, Remedy};
+
+    #[test]
+    fn what_is_written_out_counts_against_the_limit_for_spilling() {
+        let budget = Budget::new(Limits { spill_bytes: 50_000, ..Limits::default() }, Cancel::new());
+        let mut spill = Spill::new(10_000, &budget);
+        let error = (0..100).try_for_each(|_| spill.push(0, |out| out.extend_from_slice(&[7; 1000]))).unwrap_err();
+        assert_eq!(error.remedies(), [Remedy::RaiseLimit(Limit::SpillBytes)]);
+    }
 
     #[test]
     fn buckets_keep_their_order_in_less_memory_than_they_hold() {

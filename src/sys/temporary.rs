@@ -53,10 +53,6 @@ impl Drop for TemporaryFile {
     }
 }
 
-pub(super) fn temporary_file() -> Result<File> {
-    unnamed_file(&crate::base::options::Options::new().budget())
-}
-
 fn unnamed_file(budget: &Budget) -> Result<File> {
     let path = budget.temp_dir().join(format!("picodelta-{}.tmp", new_uuid()?));
     let mut options = File::options();

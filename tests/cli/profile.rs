@@ -7,7 +7,7 @@ use crate::support::Sandbox;
 fn table(schema: &str, rows: impl Iterator<Item = Value>) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("rows.jsonl", rows.map(|row| format!("{row}\n")).collect::<String>());
-    sandbox.ok(&["create", "t", "--schema", schema]);
+    sandbox.ok(&["create", "t", schema]);
     sandbox.ok(&["append", "t", "rows.jsonl"]);
     sandbox
 }

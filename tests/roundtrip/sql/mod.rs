@@ -37,7 +37,7 @@ fn a_query_names_its_path_and_version() {
     assert_eq!(run("SELECT count(*) n FROM delta.`fixtures/sales` VERSION AS OF 1 s WHERE s.id > 0"), "n | 12");
     assert_eq!(run("SELECT count(*) n FROM 'fixtures/sales' TIMESTAMP AS OF '2200-01-01'"), "n | 11");
     assert_eq!(run("SELECT count(*) n FROM 'fixtures/parquet/split.parquet' WHERE id < 10"), "n | 10");
-    assert_eq!(run("select 1 + 1"), "(1 + 1) | 2");
+    assert_eq!(run("select 1 + 1"), r#""(1 + 1)" | 2"#);
 }
 
 #[test]
