@@ -22,11 +22,14 @@ mod output;
 mod profile;
 mod progress;
 mod read;
+mod record;
 mod report;
 mod rows;
 mod scan;
 mod sql;
+mod tail;
 mod target;
+mod tree;
 mod usage;
 mod verify;
 mod writing;
@@ -74,6 +77,7 @@ commands! {
     Count(read::Count),
     Sql(sql::Sql),
     Profile(profile::Profile),
+    Tail(tail::Tail),
     Inspect(inspect::Inspect),
     Scan(scan::Scan),
     History(history::History),
@@ -114,7 +118,9 @@ impl Version {
 }
 
 pub fn main() -> ExitCode {
-    match run() {
+    let outcome = run();
+    progress::erase();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

@@ -53,6 +53,7 @@ pub use base::size::parse_size;
 pub use base::source::{Prefetch, ReadAt};
 pub use delta::audit::columns::{DefinitionChange, DefinitionChangeKind};
 pub use delta::audit::diff::Diff;
+pub use delta::audit::tail::Tail;
 pub use delta::audit::verify::{Finding, FindingKind, Verification};
 pub use delta::handoff::receipt::Receipt;
 pub use delta::history::{History, HistoryEntry};

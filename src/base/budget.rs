@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::ahead::{self, Ledger};
 use super::limits::{Cancel, Limit, Limits};
-use super::options::Options;
+use super::options::{Options, Progress};
 use crate::error::{Result, bail, error};
 
 /// What one operation has used of its limits. All of its threads share it.
@@ -28,6 +28,7 @@ struct Account {
     stored: AtomicU64,
     spilled: AtomicU64,
     temp_dir: Option<PathBuf>,
+    progress: Option<Progress>,
 }
 
 impl Options {
@@ -36,7 +37,8 @@ impl Options {
         let limits = self.limits.clone();
         let cancel = self.cancel.clone();
         let temp_dir = self.temp_dir.clone();
-        Budget(Arc::new(Account { limits, cancel, temp_dir, ..Account::default() }))
+        let progress = self.progress.clone();
+        Budget(Arc::new(Account { limits, cancel, temp_dir, progress, ..Account::default() }))
     }
 }
 
@@ -79,7 +81,11 @@ impl Budget {
     }
 
     pub fn count_rows(&self, rows: usize) -> Result<()> {
-        self.count(&self.0.rows, Limit::Rows, rows)
+        self.count(&self.0.rows, Limit::Rows, rows)?;
+        if let Some(Progress(report)) = &self.0.progress {
+            report(self.0.rows.load(Relaxed));
+        }
+        Ok(())
     }
 
     pub fn count_decoded(&self, bytes: usize) -> Result<()> {

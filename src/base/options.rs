@@ -1,4 +1,7 @@
+use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::limits::{Cancel, Limits};
 
@@ -18,6 +21,17 @@ pub struct Options {
     /// Set on opening a table or file for which each read is a slow request.
     pub(crate) waits_on_requests: bool,
     pub(crate) is_anonymous: bool,
+    pub(crate) progress: Option<Progress>,
+}
+
+/// Takes the number of rows that an operation has read.
+#[derive(Clone)]
+pub(crate) struct Progress(pub Arc<dyn Fn(u64) + Send + Sync + RefUnwindSafe>);
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Progress")
+    }
 }
 
 impl Options {
@@ -65,6 +79,11 @@ impl Options {
     /// Lets another thread stop operations that use these options. Once cancelled, they stay so.
     pub fn cancel_with(self, cancel: Cancel) -> Self {
         Options { cancel, ..self }
+    }
+
+    /// Calls `report`, from any thread, with the number of rows that an operation has read so far.
+    pub fn on_progress(self, report: impl Fn(u64) + Send + Sync + RefUnwindSafe + 'static) -> Self {
+        Options { progress: Some(Progress(Arc::new(report))), ..self }
     }
 
     /// What [`Options::allow_external_paths`] set, for [`Storage::for_options`](crate::Storage::for_options).

@@ -28,6 +28,7 @@ const SWITCHES: &[&str] = &[
     "--apply",
     "--create",
     "--dry-run",
+    "--follow",
     "--force",
     "--merge-schema",
     "--no-header",
@@ -36,6 +37,7 @@ const SWITCHES: &[&str] = &[
     "--record-empty",
     "--rewrite",
     "--rows",
+    "--skip-changes",
 ];
 
 /// Splits `--flag=value`, and moves the positional words behind `--`, so that `-` and `-5` can be among them.
@@ -45,7 +47,7 @@ pub fn normalize(arguments: impl Iterator<Item = OsString>) -> Outcome<(Vec<Stri
     let mut words = words.into_iter();
     let mut flags = Vec::new();
     let mut positionals = Vec::new();
-    let mut options = Options::new();
+    let mut options = Options::new().on_progress(super::progress::scanned);
     let mut limits = Limits::default();
     while let Some(word) = words.next() {
         let is_flag =

@@ -1,10 +1,9 @@
 use argh::FromArgs;
-use picodelta::{Options, Scan, Table};
+use picodelta::{Options, Table};
 
-use super::arguments::split_names;
 use super::failure::{Failure, Outcome};
 use super::rows::{self, RowFormat};
-use super::target::{at, expression};
+use super::target::{at, narrow};
 
 /// Print the change data feed: the changed rows with _change_type, _commit_version and _commit_timestamp.
 #[derive(FromArgs)]
@@ -33,7 +32,7 @@ pub struct Changes {
     /// print at most this many rows
     #[argh(option)]
     limit: Option<u64>,
-    /// table (the default on a terminal), jsonl (otherwise), csv, tsv, excel-csv or parquet
+    /// table (the default on a terminal), jsonl (otherwise), record, csv, tsv, excel-csv or parquet
     #[argh(option)]
     format: Option<RowFormat>,
     /// write to this file, in the format of its extension
@@ -44,12 +43,8 @@ pub struct Changes {
 impl Changes {
     pub fn run(self, options: Options) -> Outcome {
         let table = Table::open_with(&self.table, options)?;
-        let number = |version: i64| match u64::try_from(version) {
-            Ok(number) => Ok::<_, Failure>(number),
-            Err(_) => Ok(table.snapshot_at(at(Some(version), None)?)?.version()),
-        };
-        let from = number(self.from)?;
-        let to = self.to.map(number).transpose()?;
+        let from = version_number(&table, self.from)?;
+        let to = self.to.map(|to| version_number(&table, to)).transpose()?;
         if let Some(to) = to.filter(|to| *to < from) {
             return Err(Failure::usage(format!("--to is version {to}, which is before --from, version {from}")));
         }
@@ -58,10 +53,10 @@ impl Changes {
     }
 }
 
-/// Applies `--columns` and `--where`.
-pub fn narrow(mut scan: Scan, columns: Option<&str>, filter: Option<&str>) -> Outcome<Scan> {
-    if let Some(columns) = columns {
-        scan = scan.select(split_names(columns));
+/// A negative version counts back from the latest.
+pub fn version_number(table: &Table, version: i64) -> Outcome<u64> {
+    match u64::try_from(version) {
+        Ok(number) => Ok(number),
+        Err(_) => Ok(table.snapshot_at(at(Some(version), None)?)?.version()),
     }
-    filter.into_iter().try_fold(scan, |scan, text| Ok(scan.filter(expression("--where", text)?)))
 }

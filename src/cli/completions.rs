@@ -11,7 +11,12 @@ use super::{Command, output};
 
 /// Print a script that completes commands and flags in a shell.
 #[derive(FromArgs)]
-#[argh(subcommand, name = "completions", help_triggers("-h", "--help"), example = "source <({command_name} bash)")]
+#[argh(
+    subcommand,
+    name = "completions",
+    help_triggers("-h", "--help"),
+    example = "{command_name} bash > ~/.local/share/bash-completion/completions/picodelta"
+)]
 pub struct Completions {
     /// bash, zsh or fish
     #[argh(positional)]

@@ -4,11 +4,11 @@ use std::rc::Rc;
 use argh::FromArgs;
 use picodelta::{DefinitionChange, DefinitionChangeKind, Options, Scan, Snapshot, Table, col};
 
-use super::changes::narrow;
 use super::failure::{Failure, Outcome, tell};
 use super::report::{Item, Style, object};
 use super::rows;
 use super::target::at;
+use super::target::narrow;
 
 /// The rules of `--deny` that are about the definition of the table.
 const RULES: [DefinitionChangeKind; 7] = [

@@ -6,7 +6,7 @@
 use picodelta::{Error, Limit, Remedy};
 
 /// Each remedy that is always worded alike.
-static FLAGS: [(Remedy, &str); 31] = [
+static FLAGS: [(Remedy, &str); 32] = [
     (Remedy::RaiseLimit(Limit::Memory), "--memory-limit"),
     (Remedy::RaiseLimit(Limit::Rows), "--max-rows"),
     (Remedy::RaiseLimit(Limit::DecodedBytes), "--max-decoded-bytes"),
@@ -35,6 +35,7 @@ static FLAGS: [(Remedy, &str); 31] = [
     (Remedy::RewriteColumn, "--rewrite"),
     (Remedy::DeleteAll, "`delete --all`"),
     (Remedy::SkipUnmatched, "--unmatched skip"),
+    (Remedy::SkipChanges, "--skip-changes"),
     (Remedy::DiffRows, "`diff --rows`"),
     (Remedy::ApplyVacuum, "`vacuum --apply`"),
     (Remedy::ForceVacuum, "--force"),

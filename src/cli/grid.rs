@@ -29,13 +29,15 @@ pub struct Grid {
 
 struct Column {
     width: usize,
+    heading_width: usize,
     is_numeric: bool,
 }
 
 impl Column {
     /// The narrowest that the column can be. A number is never cut, since the rest would read as another number.
+    /// Nor is a heading, since many differ only at their ends.
     fn least_width(&self) -> usize {
-        if self.is_numeric { self.width } else { self.width.min(NARROWEST) }
+        if self.is_numeric { self.width } else { self.width.min(NARROWEST.max(self.heading_width)) }
     }
 }
 
@@ -46,7 +48,7 @@ impl Grid {
 
     /// All columns come before the first cell.
     pub fn add_column(&mut self, heading: &str, is_numeric: bool) {
-        self.columns.push(Column { width: 0, is_numeric });
+        self.columns.push(Column { width: 0, heading_width: Printable(&cut(heading)).to_string().width(), is_numeric });
         self.push(heading);
     }
 

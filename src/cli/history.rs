@@ -3,12 +3,14 @@ use std::iter::Take;
 
 use argh::FromArgs;
 use picodelta::{HistoryEntry, Options, Table};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::failure::{Failure, Outcome};
 use super::grid::{self, Grid};
 use super::output::Stdout;
 use super::report::{Item, Style, add_row, object, print_with};
+
+const SUMMARY_HEADINGS: [&str; 7] = ["version", "time (UTC)", "operation", "added", "updated", "deleted", "parameters"];
 
 /// List the commits that the log still holds, newest first.
 #[derive(FromArgs)]
@@ -60,9 +62,15 @@ impl History {
 /// Holds one page of the table at a time.
 fn print_text(mut entries: Take<picodelta::History>) -> Outcome {
     print_with(&mut |out| {
-        let mut grid = Grid::new(0, grid::screen_width());
+        let screen = grid::screen_width();
+        let mut grid = Grid::new(0, screen);
+        for heading in SUMMARY_HEADINGS.iter().filter(|_| screen.is_some()) {
+            grid.add_column(heading, matches!(*heading, "version" | "added" | "updated" | "deleted"));
+        }
         for entry in &mut entries {
-            add_row(&mut grid, &describe(&entry?, cut_text, cut_details), out)?;
+            let entry = entry?;
+            let row = if screen.is_some() { summarize(&entry) } else { describe(&entry, cut_text, cut_details) };
+            add_row(&mut grid, &row, out)?;
         }
         if grid.print(out)? == 0 {
             writeln!(out, "-")?;
@@ -96,20 +104,45 @@ fn describe(entry: &HistoryEntry, text: fn(&str) -> Item, details: fn(&str) -> I
     }
 }
 
+/// A commit in few enough characters for a terminal, with the row counts before anything that may be cut.
+fn summarize(entry: &HistoryEntry) -> Item {
+    let time = Item::time(entry.timestamp());
+    let metrics = entry.metrics().and_then(parse_details).unwrap_or_default();
+    Item::List(vec![
+        entry.version().into(),
+        time.inline().replace('T', " ").split(['.', 'Z']).next().into(),
+        entry.operation().map(cut_text).into(),
+        row_count(&metrics, &["numtargetrowsinserted", "numaddedrows", "numoutputrows"]),
+        row_count(&metrics, &["numtargetrowsupdated", "numupdatedrows"]),
+        row_count(&metrics, &["numtargetrowsdeleted", "numdeletedrows"]),
+        entry.parameters().map(cut_details).into(),
+    ])
+}
+
+/// The first of these metrics that is there. Spark writes `numAddedRows`, and delta-rs `num_added_rows`.
+fn row_count(metrics: &Map<String, Value>, names: &[&str]) -> Item {
+    let find = |name: &&str| metrics.iter().find(|(key, _)| key.replace('_', "").eq_ignore_ascii_case(name));
+    let count =
+        names.iter().find_map(find).and_then(|(_, count)| count.as_u64().or_else(|| count.as_str()?.parse().ok()));
+    count.into()
+}
+
+fn parse_details(json: &str) -> Option<Map<String, Value>> {
+    /// Longer text is not parsed, since parsed JSON can take a hundred times the memory of its text.
+    const LONGEST_PARSED: usize = 64 << 10;
+    if json.len() > LONGEST_PARSED {
+        return None;
+    }
+    if let Ok(Value::Object(members)) = serde_json::from_str(json) { Some(members) } else { None }
+}
+
 fn cut_text(text: &str) -> Item {
     grid::cut(text).into()
 }
 
 /// An object as `key=value` pairs.
 fn cut_details(json: &str) -> Item {
-    /// Longer text is shown as it is, since parsed JSON can take a hundred times the memory of its text.
-    const LONGEST_PARSED: usize = 64 << 10;
-    if json.len() > LONGEST_PARSED {
-        return cut_text(json);
-    }
-    let Ok(Value::Object(members)) = serde_json::from_str(json) else {
-        return cut_text(json);
-    };
+    let Some(members) = parse_details(json) else { return cut_text(json) };
     let pair = |(key, value): (String, Value)| match value {
         Value::String(text) => (key, text),
         other => (key, other.to_string()),

@@ -19,12 +19,45 @@ macro_rules! ingesting_command {
         }
     };
     (in $declare:path; $(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
-        $declare! {
+        $crate::cli::input::with_input_flags! {
+            in $declare;
             $(#[$($about)*])*
             pub struct $name {
                 /// CSV, TSV, JSON Lines, a JSON array (each perhaps .gz), Parquet or a Delta table; - is standard input
                 #[argh(positional)]
                 input: Vec<String>,
+                $($fields)*
+            }
+        }
+
+        impl $name {
+            fn source(&self) -> $crate::cli::failure::Outcome<picodelta::Source<'static>> {
+                self.overrides().source(&self.input)
+            }
+        }
+    };
+}
+
+/// Declares a command that reads a table or any other input.
+macro_rules! reading_command {
+    ($($declaration:tt)*) => {
+        $crate::cli::input::with_input_flags! { in $crate::cli::input::plain_command; $($declaration)* }
+    };
+}
+
+macro_rules! plain_command {
+    ($($declaration:tt)*) => {
+        #[derive(argh::FromArgs)]
+        $($declaration)*
+    };
+}
+
+/// Adds the flags that say how an input is written, and passes the command on to the macro after `in`.
+macro_rules! with_input_flags {
+    (in $declare:path; $(#[$($about:tt)*])* pub struct $name:ident { $($fields:tt)* }) => {
+        $declare! {
+            $(#[$($about)*])*
+            pub struct $name {
                 $($fields)*
                 /// csv, tsv, jsonl, json, excel-csv, parquet or delta
                 #[argh(option, arg_name = "format")]
@@ -44,7 +77,7 @@ macro_rules! ingesting_command {
                 /// the line of the header, from 1
                 #[argh(option, arg_name = "n")]
                 header_line: Option<u64>,
-                /// there is no header; the fields are the table's columns in order
+                /// there is no header; the fields are the columns in order
                 #[argh(switch)]
                 no_header: bool,
                 /// a text that stands for null; may be repeated
@@ -57,18 +90,17 @@ macro_rules! ingesting_command {
         }
 
         impl $name {
-            fn source(&self) -> $crate::cli::failure::Outcome<picodelta::Source<'static>> {
+            fn overrides(&self) -> $crate::cli::input::Overrides<'_> {
                 let Self { input_format, delimiter, encoding, decimal_separator, date_order, header_line, no_header, empty_rows, .. } = *self;
-                let overrides = $crate::cli::input::Overrides {
+                $crate::cli::input::Overrides {
                     input_format, delimiter, encoding, decimal_separator, date_order, header_line, no_header, empty_rows, nulls: &self.null,
-                };
-                overrides.source(&self.input)
+                }
             }
         }
     };
 }
 
-pub(crate) use ingesting_command;
+pub(crate) use {ingesting_command, plain_command, reading_command, with_input_flags};
 
 pub struct Overrides<'a> {
     pub input_format: Option<InputFormat>,
@@ -88,7 +120,7 @@ impl Overrides<'_> {
         Ok(names.iter().fold(Source::default(), |source, name| source.chain(self.input(name))))
     }
 
-    fn input(&self, name: &str) -> Input {
+    pub fn input(&self, name: &str) -> Input {
         let mut input = named_input(name);
         input = input.on_progress(super::progress::read);
         input = self.input_format.into_iter().fold(input, Input::format);

@@ -1,38 +1,87 @@
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 use std::rc::Rc;
+use std::str::FromStr;
 
-use argh::FromArgs;
 use picodelta::{ColumnChunk, Field, Options, ParquetFile, Schema, Snapshot};
 
 use super::failure::Outcome;
-use super::report::{Item, Style, object};
-use super::target::{Target, at};
+use super::input::reading_command;
+use super::report::{Item, Style, object, print_with};
+use super::target::{at, open};
+use super::tree::write_tree;
 
-/// Describe a version of a table, or the layout of a Parquet file.
-#[derive(FromArgs)]
-#[argh(subcommand, name = "inspect", help_triggers("-h", "--help"), example = "{command_name} sales --format json")]
-pub struct Inspect {
-    /// the table, or a Parquet file
-    #[argh(positional)]
-    table: String,
-    /// the version to describe; -1 is the one before the latest
-    #[argh(option)]
-    version: Option<i64>,
-    /// describe the table as it was at this date or ISO 8601 time
-    #[argh(option)]
-    timestamp: Option<String>,
-    /// text (the default) or json
-    #[argh(option, default = "Style::Text")]
-    format: Style,
+reading_command! {
+    /// Describe a version of a table, the layout of a Parquet file, or the columns of another input.
+    #[argh(subcommand, name = "inspect", help_triggers("-h", "--help"), example = "{command_name} sales --format json")]
+    pub struct Inspect {
+        /// the table, a Parquet, CSV or JSON file, or a folder of Parquet files; - is standard input
+        #[argh(positional)]
+        table: String,
+        /// the version to describe; -1 is the one before the latest
+        #[argh(option)]
+        version: Option<i64>,
+        /// describe the table as it was at this date or ISO 8601 time
+        #[argh(option)]
+        timestamp: Option<String>,
+        /// text (the default), json, or ddl for the schema as `create` takes it
+        #[argh(option, default = "Layout::Report(Style::Text)")]
+        format: Layout,
+    }
+}
+
+enum Layout {
+    Report(Style),
+    Ddl,
+}
+
+impl FromStr for Layout {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "ddl" => Ok(Layout::Ddl),
+            _ => name.parse().map(Layout::Report).map_err(|_| "expected text, json or ddl"),
+        }
+    }
 }
 
 impl Inspect {
     pub fn run(self, options: Options) -> Outcome {
-        self.format.print(&match Target::open(&self.table, at(self.version, self.timestamp)?, options)? {
-            Target::Table(snapshot) => describe_table(&snapshot)?,
-            Target::File(file) => describe_file(&file)?,
-        })
+        let scan = open(self.overrides().input(&self.table), at(self.version, self.timestamp)?, options)?;
+        // A table's or a file's own schema is shown even if it has a type that cannot be read.
+        let schema = match (scan.snapshot(), scan.parquet_file()) {
+            (Ok(snapshot), _) => snapshot.schema().clone(),
+            (_, Some(file)) => file.schema().clone(),
+            _ => scan.schema()?,
+        };
+        let Layout::Report(style) = self.format else {
+            return print_with(&mut |out| Ok(writeln!(out, "{}", schema.ddl())?));
+        };
+        let is_for_person = style == Style::Text && std::io::stdout().is_terminal();
+        let columns = if is_for_person { tree(schema) } else { describe_schema(&schema) };
+        let mut report = match (scan.snapshot(), scan.parquet_file()) {
+            (Ok(snapshot), _) => describe_table(snapshot, columns)?,
+            (_, Some(file)) => describe_file(file, columns)?,
+            _ => object! { "rows": scan.count()?, "schema": columns },
+        };
+        if is_for_person && let Ok(snapshot) = scan.snapshot() {
+            report.extend(object! { "constraints": constraints(snapshot.clone()) });
+        }
+        style.print(&report)
     }
+}
+
+fn tree(schema: Schema) -> Item {
+    Item::Drawing(Rc::new(move |out| write_tree(&schema, out)))
+}
+
+fn constraints(snapshot: Snapshot) -> Item {
+    Item::LongObject(Rc::new(move |visit| {
+        let mut named =
+            snapshot.properties().filter_map(|(key, check)| Some((key.strip_prefix("delta.constraints.")?, check)));
+        named.try_for_each(|(name, check)| visit(name, &check.into()))
+    }))
 }
 
 pub fn describe_schema(schema: &Schema) -> Item {
@@ -40,7 +89,7 @@ pub fn describe_schema(schema: &Schema) -> Item {
     Item::long_list(schema.clone(), Schema::fields, column)
 }
 
-fn describe_table(snapshot: &Snapshot) -> Outcome<Item> {
+fn describe_table(snapshot: &Snapshot, columns: Item) -> Outcome<Item> {
     let summary = snapshot.summary()?;
     Ok(object! {
         "version": snapshot.version(),
@@ -60,7 +109,7 @@ fn describe_table(snapshot: &Snapshot) -> Outcome<Item> {
         "ignored_actions": Item::list(summary.ignored_actions),
         "app_versions": app_versions(summary.app_versions),
         "properties": properties(snapshot.clone()),
-        "schema": describe_schema(snapshot.schema()),
+        "schema": columns,
     })
 }
 
@@ -79,7 +128,7 @@ fn properties(snapshot: Snapshot) -> Item {
     Item::LongObject(Rc::new(move |visit| snapshot.properties().try_for_each(|(key, value)| visit(key, &value.into()))))
 }
 
-fn describe_file(file: &ParquetFile) -> Outcome<Item> {
+fn describe_file(file: &ParquetFile, columns: Item) -> Outcome<Item> {
     let chunks = Rc::new(file.column_chunks()?);
     let shared = chunks.clone();
     let groups = Item::LongList(Rc::new(move |visit| {
@@ -107,7 +156,7 @@ fn describe_file(file: &ParquetFile) -> Outcome<Item> {
         "rows": file.row_count(),
         "bytes": file.size(),
         "created_by": file.created_by(),
-        "schema": describe_schema(file.schema()),
+        "schema": columns,
         "row_groups": groups,
         "column_chunks": Item::long_list(chunks, |chunks| chunks, describe),
     })

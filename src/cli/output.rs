@@ -45,7 +45,9 @@ fn mark_closed_pipe(error: io::Error) -> io::Error {
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        HAS_BEGUN.store(true, Relaxed);
+        if !HAS_BEGUN.swap(true, Relaxed) {
+            super::progress::erase();
+        }
         let written = if self.is_terminal { self.write_escaped(bytes) } else { self.inner.write_all(bytes) };
         written.map_err(mark_closed_pipe)?;
         Ok(bytes.len())

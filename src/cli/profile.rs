@@ -2,59 +2,56 @@
 
 use std::io::{BufWriter, IsTerminal, Write};
 
-use argh::FromArgs;
 use picodelta::{Options, Row, Scan, Value};
 
-use super::arguments::split_names;
 use super::failure::Outcome;
 use super::grid::{self, Grid};
+use super::input::reading_command;
 use super::output::{self, Stdout};
 use super::rows::{self, RowFormat};
-use super::target::{Target, at};
+use super::target::{at, narrow, open};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// `distinct` is an estimate above this.
 const MOST_EXACT: i64 = 10_000;
 
-/// Describe each column: its nulls, range, distinct values, mean and most common values.
-#[derive(FromArgs)]
-#[argh(
-    subcommand,
-    name = "profile",
-    help_triggers("-h", "--help"),
-    example = "{command_name} sales --columns price,store.city --where \"region = 'eu'\""
-)]
-pub struct Profile {
-    /// the table, or anything else that `read` takes
-    #[argh(positional)]
-    table: String,
-    /// the version to describe; -1 is the one before the latest
-    #[argh(option)]
-    version: Option<i64>,
-    /// describe the table as it was at this date or ISO 8601 time
-    #[argh(option)]
-    timestamp: Option<String>,
-    /// the columns and nested fields to describe, such as a,b.c
-    #[argh(option)]
-    columns: Option<String>,
-    /// describe only the rows for which this expression is true
-    #[argh(option, long = "where", arg_name = "expr")]
-    filter: Option<String>,
-    /// table (the default on a terminal, with charts), jsonl (otherwise), or another format of `read`
-    #[argh(option)]
-    format: Option<RowFormat>,
-    /// write to this file, in the format of its extension
-    #[argh(option, arg_name = "file")]
-    output: Option<String>,
+reading_command! {
+    /// Describe each column: its nulls, range, distinct values, mean and most common values.
+    #[argh(
+        subcommand,
+        name = "profile",
+        help_triggers("-h", "--help"),
+        example = "{command_name} sales --columns price,store.city --where \"region = 'eu'\""
+    )]
+    pub struct Profile {
+        /// the table, or anything else that `read` takes
+        #[argh(positional)]
+        table: String,
+        /// the version to describe; -1 is the one before the latest
+        #[argh(option)]
+        version: Option<i64>,
+        /// describe the table as it was at this date or ISO 8601 time
+        #[argh(option)]
+        timestamp: Option<String>,
+        /// the columns and nested fields to describe, such as a,b.c
+        #[argh(option)]
+        columns: Option<String>,
+        /// describe only the rows for which this expression is true
+        #[argh(option, long = "where", arg_name = "expr")]
+        filter: Option<String>,
+        /// table (the default on a terminal, with charts), jsonl (otherwise), or another format of `read`
+        #[argh(option)]
+        format: Option<RowFormat>,
+        /// write to this file, in the format of its extension
+        #[argh(option, arg_name = "file")]
+        output: Option<String>,
+    }
 }
 
 impl Profile {
     pub fn run(self, options: Options) -> Outcome {
-        let mut scan = Target::open(&self.table, at(self.version, self.timestamp)?, options)?.scan(self.filter)?;
-        if let Some(columns) = &self.columns {
-            scan = scan.select(split_names(columns));
-        }
-        let profile = scan.profile()?;
+        let scan = open(self.overrides().input(&self.table), at(self.version, self.timestamp)?, options)?;
+        let profile = narrow(scan, self.columns.as_deref(), self.filter.as_deref())?.profile()?;
         let file = self.output.as_deref().filter(|file| *file != "-");
         let is_table = match self.format {
             Some(format) => format == RowFormat::Table,

@@ -5,10 +5,12 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// What the line shows. It is shared, since inputs report from any thread and there is one terminal.
-static LINE: Mutex<Line> = Mutex::new(Line { bytes_read: 0, rows_written: 0, due: None, is_shown: false });
+static LINE: Mutex<Line> =
+    Mutex::new(Line { bytes_read: 0, rows_read: 0, rows_written: 0, due: None, is_shown: false });
 
 struct Line {
     bytes_read: u64,
+    rows_read: u64,
     rows_written: u64,
     due: Option<Instant>,
     is_shown: bool,
@@ -16,6 +18,10 @@ struct Line {
 
 pub fn read(bytes: u64, _size: Option<u64>) {
     update(|line| line.bytes_read = bytes);
+}
+
+pub fn scanned(rows: u64) {
+    update(|line| line.rows_read = rows);
 }
 
 pub fn wrote(rows: u64) {
@@ -31,10 +37,13 @@ fn update(change: impl FnOnce(&mut Line)) {
         return;
     }
     line.due = Some(now + Duration::from_millis(200));
-    if std::io::stderr().is_terminal() {
+    // Once rows are printed, the line would land among them, or in a pager.
+    if std::io::stderr().is_terminal() && !super::output::has_begun() {
         line.is_shown = true;
         let read = if line.bytes_read > 0 { format!("{} MB read, ", line.bytes_read >> 20) } else { String::new() };
-        let _ = write!(std::io::stderr(), "\r\x1b[K{read}{} rows written", line.rows_written);
+        let (rows, done) =
+            if line.rows_written > 0 { (line.rows_written, "written") } else { (line.rows_read, "read") };
+        let _ = write!(std::io::stderr(), "\r\x1b[K{read}{rows} rows {done}");
     }
 }
 

@@ -67,6 +67,8 @@ pub type Visit<'v> = &'v mut dyn FnMut(&str, &Item) -> io::Result<()>;
 /// Makes the items or entries anew each time that they are walked.
 type Maker = Rc<dyn Fn(Visit) -> io::Result<()>>;
 
+type Draw = Rc<dyn Fn(&mut dyn Write) -> io::Result<()>>;
+
 /// A part of a report. It displays as JSON.
 #[derive(Clone)]
 pub enum Item {
@@ -79,6 +81,8 @@ pub enum Item {
     /// These two are for what a table can make as long as it likes. They hold one item at a time.
     LongList(Maker),
     LongObject(Maker),
+    /// Lines for a person to read, which write themselves. JSON has null for them.
+    Drawing(Draw),
 }
 
 /// `object! { "version": 3, "name": name }`
@@ -122,7 +126,9 @@ impl Item {
 
     /// Objects become lines of a name and a value, and lists of objects become tables.
     fn write_text(&self, out: &mut dyn Write, indent: usize) -> io::Result<()> {
-        if self.is_object() {
+        if let Item::Drawing(draw) = self {
+            return draw(out);
+        } else if self.is_object() {
             return self.write_entries(out, indent);
         } else if !self.is_block() {
             return writeln!(out, "{:indent$}{}", "", Printable(&self.inline()));
@@ -159,7 +165,7 @@ impl Item {
             Item::List(items) => items.iter().try_for_each(|item| visit("", item)),
             Item::Object(entries) => entries.iter().try_for_each(|(key, item)| visit(key, item)),
             Item::LongList(make) | Item::LongObject(make) => make(visit),
-            Item::Null | Item::Json(_) | Item::Text(_) => Ok(()),
+            Item::Null | Item::Json(_) | Item::Text(_) | Item::Drawing(_) => Ok(()),
         }
     }
 
@@ -168,7 +174,7 @@ impl Item {
     }
 
     fn is_block(&self) -> bool {
-        let mut is_block = false;
+        let mut is_block = matches!(self, Item::Drawing(_));
         // The first item tells, so the walk is ended there.
         let _ = self.for_each(&mut |_, first| {
             is_block = self.is_object() || first.is_object();
@@ -210,7 +216,7 @@ pub fn add_row(grid: &mut Grid, row: &Item, out: &mut dyn Write) -> io::Result<(
 impl Serialize for Item {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
-            Item::Null => out.serialize_unit(),
+            Item::Null | Item::Drawing(_) => out.serialize_unit(),
             Item::Json(json) => match serde_json::from_str::<&RawValue>(json) {
                 Ok(raw) => raw.serialize(out),
                 // The log's own JSON can have a bad escape, which must not spoil the report.

@@ -9,6 +9,7 @@ use picodelta::{DataType, Format, Scan};
 use super::failure::{Failure, Outcome};
 use super::grid::{self, Grid};
 use super::output::{self, Stdout};
+use super::record::write_records;
 
 /// The rows that the `table` format shows when no limit is given.
 const TABLE_ROWS: u64 = 40;
@@ -20,6 +21,7 @@ const MOST_TABLE_BYTES: usize = 16 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RowFormat {
     Table,
+    Record,
     Data(Format),
 }
 
@@ -29,13 +31,14 @@ impl FromStr for RowFormat {
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         Ok(RowFormat::Data(match name {
             "table" => return Ok(RowFormat::Table),
+            "record" => return Ok(RowFormat::Record),
             "jsonl" | "ndjson" => Format::JsonLines,
             "json" => return Err("rows are printed one a line, not as one JSON document; use jsonl"),
             "csv" => Format::Csv,
             "tsv" => Format::Tsv,
             "excel-csv" => Format::ExcelCsv,
             "parquet" => Format::Parquet,
-            _ => return Err("expected table, jsonl, csv, tsv, excel-csv or parquet"),
+            _ => return Err("expected table, record, jsonl, csv, tsv, excel-csv or parquet"),
         }))
     }
 }
@@ -57,12 +60,9 @@ pub fn print_with_hint(
         RowFormat::Data(Format::Parquet) if is_terminal => {
             Err(Failure::usage("Parquet is not for a terminal; use --output with a file"))
         }
+        RowFormat::Record => write_records(&limit.into_iter().fold(scan, Scan::limit), out),
         RowFormat::Data(format) => {
-            let scan = match limit {
-                Some(limit) => scan.limit(limit),
-                None => scan,
-            };
-            scan.write_to(out, format)?;
+            limit.into_iter().fold(scan, Scan::limit).write_to(out, format)?;
             Ok(())
         }
     };
@@ -128,7 +128,7 @@ fn write_table(scan: Scan, limit: Option<u64>, screen: Option<usize>, hint: &str
         format!("{shown} {}", if shown == 1 { "row" } else { "rows" })
     };
     if fitted < columns {
-        text += &format!("\nfirst {fitted} of {columns} columns; {hint}");
+        text += &format!("\nfirst {fitted} of {columns} columns; {hint}, or use --format record");
     }
     text.push('\n');
     out.write_all(text.as_bytes())?;

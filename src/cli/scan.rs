@@ -9,7 +9,7 @@ use super::distribute::print_tasks;
 use super::failure::{Outcome, tell};
 use super::output::Stdout;
 use super::report::{Item, Style, object};
-use super::target::{Target, at, snapshot};
+use super::target::{at, narrow, snapshot};
 
 /// Show which files a read would open, without opening any.
 #[derive(FromArgs)]
@@ -65,7 +65,9 @@ impl Scan {
     pub fn run(self, options: Options) -> Outcome {
         let snapshot = snapshot(&self.table, at(self.version, self.timestamp)?, options)?;
         let partitions = partition_filters(&snapshot, &self.partition)?;
-        let scan = partitions.into_iter().fold(Target::Table(snapshot).scan(self.filter)?, picodelta::Scan::filter);
+        let scan = partitions
+            .into_iter()
+            .fold(narrow(snapshot.scan(), None, self.filter.as_deref())?, picodelta::Scan::filter);
         let scan = self.columns.iter().fold(scan, |scan, columns| scan.select(split_names(columns)));
         if self.columns.is_some() {
             scan.schema()?;

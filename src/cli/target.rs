@@ -1,13 +1,9 @@
 //! The table, version or file that a command is about.
 
-use picodelta::{At, Error, ErrorKind, Expr, Options, ParquetFile, Scan, Snapshot, Table};
+use picodelta::{At, Error, ErrorKind, Expr, Input, Options, Scan, Snapshot, Table};
 
-use super::failure::{Failure, Outcome, tell};
-
-pub enum Target {
-    Table(Snapshot),
-    File(ParquetFile),
-}
+use super::arguments::split_names;
+use super::failure::{Failure, Outcome, tell, tell_notes};
 
 /// What `--version` and `--timestamp` ask for.
 pub fn at(version: Option<i64>, timestamp: Option<String>) -> Outcome<At> {
@@ -41,24 +37,22 @@ pub fn expression(flag: &str, text: &str) -> Outcome<Expr> {
     Ok(expr)
 }
 
-impl Target {
-    pub fn open(location: &str, at: At, options: Options) -> Outcome<Target> {
-        let has_no_versions = |error: &Error| error.kind() == ErrorKind::InvalidInput && error.file() == Some(location);
-        let scan = match Scan::open(location, at, options) {
-            Err(error) if at != At::Latest && has_no_versions(&error) => return Err(Failure::usage(error.to_string())),
-            opened => opened?,
-        };
-        Ok(match scan.parquet_file() {
-            Some(file) => Target::File(file.clone()),
-            None => Target::Table(scan.snapshot()?.clone()),
-        })
-    }
+/// Opens a table or any other input, and tells what was guessed about it.
+pub fn open(input: Input, at: At, options: Options) -> Outcome<Scan> {
+    let has_no_versions =
+        |error: &Error| error.kind() == ErrorKind::InvalidInput && error.to_string().ends_with("has no versions");
+    let scan = match Scan::open(input, at, options) {
+        Err(error) if has_no_versions(&error) => return Err(Failure::usage(error.to_string())),
+        opened => opened?,
+    };
+    tell_notes(scan.notes());
+    Ok(scan)
+}
 
-    pub fn scan(&self, filter: Option<String>) -> Outcome<Scan> {
-        let scan = match self {
-            Target::Table(snapshot) => snapshot.scan(),
-            Target::File(file) => file.scan(),
-        };
-        filter.into_iter().try_fold(scan, |scan, text| Ok(scan.filter(expression("--where", &text)?)))
+/// Applies `--columns` and `--where`.
+pub fn narrow(mut scan: Scan, columns: Option<&str>, filter: Option<&str>) -> Outcome<Scan> {
+    if let Some(columns) = columns {
+        scan = scan.select(split_names(columns));
     }
+    filter.into_iter().try_fold(scan, |scan, text| Ok(scan.filter(expression("--where", text)?)))
 }

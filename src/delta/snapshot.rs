@@ -71,14 +71,24 @@ impl Snapshot {
     /// Like `load`, for another version of this table. The two share their metadata, unless it differs.
     pub(crate) fn other_version(&self, wanted: Option<u64>, older: Option<&Head>, budget: &Budget) -> Result<Snapshot> {
         let root = self.root();
-        until_settled(|| {
-            let segment = Segment::find(root, wanted, budget)?;
-            let mut head = Head::read(root, &segment, older, budget)?;
-            if !head.share_with(self.head()) {
-                return Snapshot::of_head(root, segment, head, budget);
-            }
-            Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, contents: self.0.contents.clone() })))
-        })
+        until_settled(|| self.with_segment(Segment::find(root, wanted, budget)?, older, budget))
+    }
+
+    /// A later version whose commits are known to be there. The log is not listed, so it keeps this one's checkpoint.
+    pub(crate) fn advanced_to(&self, version: u64, budget: &Budget) -> Result<Snapshot> {
+        if version == self.version() {
+            return Ok(self.clone());
+        }
+        self.with_segment(Segment { version, ..self.0.segment.clone() }, Some(self.head()), budget)
+    }
+
+    fn with_segment(&self, segment: Segment, older: Option<&Head>, budget: &Budget) -> Result<Snapshot> {
+        let root = self.root();
+        let mut head = Head::read(root, &segment, older, budget)?;
+        if !head.share_with(self.head()) {
+            return Snapshot::of_head(root, segment, head, budget);
+        }
+        Ok(Snapshot(Arc::new(State { root: root.clone(), segment, head, contents: self.0.contents.clone() })))
     }
 
     /// The allowance for one operation on this version, less what its metadata takes.

@@ -63,6 +63,8 @@ pub enum Remedy {
     SkipUnmatched,
     /// Compare two versions, which needs no change data feed: [`Snapshot::diff_rows`](crate::Snapshot::diff_rows).
     DiffRows,
+    /// Pass over the commits that change rows: [`Tail::skip_changes`](crate::Tail::skip_changes).
+    SkipChanges,
     /// Delete the files that no version needs: [`Vacuum::apply`](crate::Vacuum::apply).
     ApplyVacuum,
     /// Retain files for less time than the table asks: [`Vacuum::force`](crate::Vacuum::force).
@@ -108,6 +110,7 @@ impl Display for Remedy {
             Remedy::RewriteColumn => out.write_str("Transaction::rewrite_column"),
             Remedy::DeleteAll => out.write_str("Transaction::delete"),
             Remedy::SkipUnmatched => out.write_str("Merge::skip_unmatched"),
+            Remedy::SkipChanges => out.write_str("Tail::skip_changes"),
             Remedy::DiffRows => out.write_str("Snapshot::diff_rows"),
             Remedy::ApplyVacuum => out.write_str("Vacuum::apply"),
             Remedy::ForceVacuum => out.write_str("Vacuum::force"),

@@ -6,7 +6,7 @@ use super::arithmetic::Operator;
 use super::compare::Comparison;
 use super::parse::parse_path;
 use crate::base::limits::MAX_DEPTH;
-use crate::error::{Error, error};
+use crate::error::{Error, error, excerpt};
 use crate::value::decimal::Decimal;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
@@ -222,6 +222,24 @@ impl Expr {
 
     pub(super) fn reads_a_column(&self) -> bool {
         self.has(&|op| matches!(op, Op::Column(_)))
+    }
+
+    /// Adds to the error of an unknown column that it may be text without its quotes, as in `carrier = UA`.
+    pub(crate) fn suggest_quotes(&self, error: Error) -> Error {
+        match error.column().filter(|name| error.to_string().contains("no column") && self.compares_with(name)) {
+            Some(name) => {
+                let quoted = lit(excerpt(name));
+                error.note(format_args!("if it is text, put it in quotes: {quoted}"))
+            }
+            None => error,
+        }
+    }
+
+    /// Whether this one name stands to the right of a comparison, IN or LIKE.
+    fn compares_with(&self, name: &str) -> bool {
+        let is_name = |arg: &Expr| matches!(&arg.op, Op::Column(path) if path == &[name]);
+        let is_test = matches!(self.op, Op::Compare(_) | Op::NullSafeEqual | Op::In | Op::Like { .. });
+        (is_test && self.args.iter().skip(1).any(is_name)) || self.args.iter().any(|arg| arg.compares_with(name))
     }
 
     /// Whether any node of the tree passes the test.

@@ -75,7 +75,9 @@ impl Bound {
     ) -> Result<Bound> {
         let mut binder = Binder::new(schema, dialect);
         let root = binder.bind_whole(expr).and_then(|root| finish(&mut binder, root));
-        let root = root.at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
+        let root = root
+            .map_err(|error| expr.suggest_quotes(error))
+            .at(|| format!("expression `{}`", excerpt(&expr.to_string())))?;
         let types = binder.paths.iter().map(|path| type_at(schema, path)).collect();
         Ok(Bound { step: Step::new(&root), root, constants: binder.constants, paths: binder.paths, types })
     }

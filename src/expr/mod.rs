@@ -14,6 +14,7 @@ pub(crate) mod collation;
 mod columns;
 mod compare;
 mod ddl;
+mod ddl_text;
 mod display;
 mod eval;
 mod filter;

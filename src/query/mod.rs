@@ -4,6 +4,7 @@ pub(crate) mod aggregate;
 pub(crate) mod group;
 pub(crate) mod join;
 pub(crate) mod multiset;
+pub(crate) mod narrow;
 mod order;
 pub(crate) mod output;
 pub(crate) mod parquet_file;

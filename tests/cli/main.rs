@@ -20,6 +20,8 @@ mod outcomes;
 mod printers;
 mod profile;
 mod reading;
+mod sources;
 mod sql;
 mod support;
+mod tail;
 mod usage;

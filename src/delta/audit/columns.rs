@@ -216,7 +216,7 @@ impl<'a> Comparison<'a, '_> {
 }
 
 /// The same columns with null allowed everywhere, since rows of another version may have one.
-pub(super) fn nullable(schema: &Schema) -> Schema {
+pub(crate) fn nullable(schema: &Schema) -> Schema {
     fn loosen(data_type: DataType) -> DataType {
         match data_type {
             DataType::Array { element, .. } => DataType::array(loosen(*element)),

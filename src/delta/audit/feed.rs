@@ -1,36 +1,34 @@
-//! The change data feed.
+//! The change data feed, and the rows of any run of commits.
 
 use std::sync::Arc;
 
-use super::columns::{Change, Identity, compare, nullable};
+use super::columns::nullable;
+use super::era::{Era, Outline};
 use super::files::FileChanges;
-use crate::base::budget::{Budget, Buffer, Charge};
+use crate::base::budget::{Budget, Buffer};
 use crate::base::options::Options;
-use crate::delta::action::{Action, Add, Cdc, Metadata, Protocol};
-use crate::delta::contents::Contents;
+use crate::delta::action::{Action, Add, Cdc};
 use crate::delta::file_set::{FilePairs, Order, Side};
 use crate::delta::key_set::{Key, KeySet};
 use crate::delta::log::checkpoint::Detail;
-use crate::delta::log::head::Head;
 use crate::delta::log::lines::visit_commit;
 use crate::delta::log::listing::Commit;
 use crate::delta::log::replay::file_key;
 use crate::delta::log::settle::until_settled;
 use crate::delta::log::timeline::Timeline;
-use crate::delta::properties::{CHANGE_DATA_CAPTURE, CHANGE_DATA_FEED, Properties};
+use crate::delta::properties::CHANGE_DATA_FEED;
 use crate::delta::scan::builder::{Derived, Scan};
 use crate::delta::snapshot::Snapshot;
 use crate::delta::table::{At, Table};
 use crate::delta::txn::CHANGE_TYPE;
-use crate::delta::widening::is_widening;
-use crate::error::{Error, Remedy, Result, bail, error, excerpt};
+use crate::error::{Remedy, Result, bail, error};
 use crate::expr::Expr;
 use crate::query::output::Streams;
 use crate::query::reading::{DataFile, Reading, flatten};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Field, Schema};
 
-const COMMIT_VERSION: &str = "_commit_version";
+pub(super) const COMMIT_VERSION: &str = "_commit_version";
 const COMMIT_TIMESTAMP: &str = "_commit_timestamp";
 
 impl Table {
@@ -60,16 +58,21 @@ impl Table {
             Field::new(COMMIT_VERSION, DataType::Long),
             Field::new(COMMIT_TIMESTAMP, DataType::Timestamp),
         ];
-        if let Some(taken) = extra.iter().find(|field| last.schema().index_of(&field.name).is_some()) {
-            bail!(Unsupported, "`{}` has a column `{}`, a name that the feed needs", self.root.name, taken.name);
-        }
-        let schema = Schema::new(nullable(last.schema()).fields().iter().cloned().chain(extra));
-        Ok(Scan::derived(Feed { last, schema, commits: Arc::new(commits) }))
+        Feed::new(last, commits, &extra).map(Scan::derived)
     }
 }
 
-/// The version and time in microseconds of each commit that changed rows, once all are known to be readable.
-fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> Result<Buffer<(u64, i64)>> {
+/// A commit to read.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    /// All that it changed. It has its version and its time in microseconds.
+    Changes(u64, i64),
+    /// The files that it added.
+    Appends(u64),
+}
+
+/// The commits that changed rows, once all are known to be readable.
+fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> Result<Buffer<Step>> {
     let root = last.root();
     let mut commits = Buffer::new(budget);
     let timeline = Timeline::read(root, last.head(), budget)?;
@@ -82,7 +85,7 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
             return Err(gone.with_version(version));
         };
         let commit: Commit = timeline.listing.commits[position];
-        let outline = Outline::read(last, version, budget)?;
+        let mut outline = Outline::read(last, version, budget)?;
         // Removed files were written for the columns as they were before the commit.
         if outline.removes && !outline.has_change_files && version > 0 {
             if version > first.version() {
@@ -92,13 +95,7 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
                 Era::new(previous.head().clone(), budget)?.check_readable_as(last, version - 1, budget)?;
             }
         }
-        if outline.metadata.is_some() || outline.protocol.is_some() {
-            let mut head = era.head.clone();
-            head.protocol = outline.protocol.map_or(head.protocol, Arc::new);
-            head.metadata = outline.metadata.map_or(head.metadata, Arc::new);
-            head.protocol.check_readable(&root.name)?;
-            era = Era::new(head, budget)?;
-        }
+        era = era.after(&mut outline, last, budget)?;
         if !era.properties.get(&CHANGE_DATA_FEED)? {
             let name = &root.name;
             let key = CHANGE_DATA_FEED.key;
@@ -108,106 +105,17 @@ fn commits_with_changes(first: &Snapshot, last: &Snapshot, budget: &Budget) -> R
         }
         if outline.adds || outline.removes || outline.has_change_files {
             era.check_readable_as(last, version, budget)?;
-            commits.push((version, timeline.time_of(root, commit, budget)?))?;
+            commits.push(Step::Changes(version, timeline.time_of(root, commit, budget)?))?;
         }
     }
     Ok(commits)
 }
 
-/// What kinds of action a commit has. Only adds and removes that change data count.
-#[derive(Default)]
-struct Outline {
-    protocol: Option<Protocol>,
-    metadata: Option<Metadata<'static>>,
-    adds: bool,
-    removes: bool,
-    has_change_files: bool,
-}
-
-impl Outline {
-    fn read(table: &Snapshot, version: u64, budget: &Budget) -> Result<Outline> {
-        let mut outline = Outline::default();
-        visit_commit(table.root(), version, budget, &mut |action| {
-            match action {
-                Action::Protocol(protocol) => outline.protocol = Some(protocol),
-                Action::Metadata(metadata) => outline.metadata = Some(metadata.into_owned()),
-                Action::Add(add) => outline.adds |= add.data_change,
-                Action::Remove(remove) => outline.removes |= remove.data_change,
-                Action::Cdc(_) => outline.has_change_files = true,
-                _ => {}
-            }
-            Ok(true)
-        })?;
-        Ok(outline)
-    }
-}
-
-/// A run of versions with one protocol and metadata.
-struct Era {
-    head: Head,
-    /// Only those that turn the feed on.
-    properties: Properties,
-    _charge: Charge,
-    is_checked: bool,
-}
-
-impl Era {
-    fn new(head: Head, budget: &Budget) -> Result<Era> {
-        let _charge = budget.charge(head.heap_bytes())?;
-        let is_needed = |key: &str| key == CHANGE_DATA_FEED.key || key == CHANGE_DATA_CAPTURE;
-        let properties = Properties::picked(&head.metadata.configuration, &is_needed);
-        Ok(Era { head, properties, _charge, is_checked: false })
-    }
-
-    /// Fails unless the era's files give their whole rows when they are read as files of `last`.
-    fn check_readable_as(&mut self, last: &Snapshot, version: u64, budget: &Budget) -> Result<()> {
-        if self.is_checked {
-            return Ok(());
-        }
-        self.is_checked = true;
-        let name = &last.root().name;
-        let locate = |error: Error| error.at(format_args!("`{name}` at version {version}")).with_version(version);
-        let contents = Contents::read(&self.head, budget).map_err(locate)?;
-        let Contents { schema, partitioning, .. } = &contents;
-        let identity = Identity::between(schema, last.schema());
-        let mut obstacle = None;
-        compare(schema, last.schema(), &mut |difference| {
-            let name = || excerpt(&difference.describe().name);
-            match difference.change {
-                _ if obstacle.is_some() => {}
-                Change::Retyped(old, new) if !is_widening(old, new) => {
-                    obstacle = Some(format!("the column `{}` went from {old} to {new}", name()));
-                }
-                Change::Dropped(_) => {
-                    obstacle = Some(format!("the column `{}` of version {version} was dropped", name()))
-                }
-                _ => {}
-            }
-            Ok(())
-        })?;
-        if identity == Identity::Name {
-            obstacle.get_or_insert_with(|| "the columns were mapped anew".to_owned());
-        } else if !identity.is_same_list(partitioning.schema.fields(), last.partition_columns()) {
-            obstacle.get_or_insert_with(|| "the partition columns changed".to_owned());
-        }
-        let Some(obstacle) = obstacle else { return Ok(()) };
-        let name = &last.root().name;
-        let last = last.version();
-        let mixed = error!(
-            Unsupported,
-            "the changes of `{name}` have no one schema: between versions {version} and {last}, {obstacle}"
-        );
-        Err(mixed
-            .with_version(version)
-            .suggest("read the versions before and after that apart, or use", Remedy::DiffRows))
-    }
-}
-
 #[derive(Clone)]
-struct Feed {
+pub(super) struct Feed {
     last: Snapshot,
     schema: Schema,
-    commits: Arc<Buffer<(u64, i64)>>,
+    commits: Arc<Buffer<Step>>,
 }
 
 impl Derived for Feed {
@@ -233,18 +141,25 @@ impl Derived for Feed {
 }
 
 impl Feed {
+    /// The rows of `commits`, with the columns of `last` and then the `extra` ones.
+    pub fn new(last: Snapshot, commits: Buffer<Step>, extra: &[Field]) -> Result<Feed> {
+        if let Some(taken) = extra.iter().find(|field| last.schema().index_of(&field.name).is_some()) {
+            bail!(Unsupported, "`{}` has a column `{}`, a name that the feed needs", last.root().name, taken.name);
+        }
+        let schema = Schema::new(nullable(last.schema()).fields().iter().chain(extra).cloned());
+        Ok(Feed { last, schema, commits: Arc::new(commits) })
+    }
+
     /// A commit's change files, or else its removed rows and then its added ones. Each is opened when it is reached.
-    fn files_of(
-        &self,
-        (version, time): (u64, i64),
-        budget: &Budget,
-    ) -> Result<impl Iterator<Item = Result<DataFile>> + Send + use<>> {
-        let (changes, are_change_files) = self.read_commit(version, budget)?;
+    fn files_of(&self, step: Step, budget: &Budget) -> Result<impl Iterator<Item = Result<DataFile>> + Send + use<>> {
+        let (Step::Changes(version, _) | Step::Appends(version)) = step;
+        let (changes, are_change_files) = self.read_commit(step, budget)?;
         let changes = Arc::new(changes);
         let rows_of = |side: Side| {
             changes.clone().open(side, self.last.clone(), version, budget.clone()).map(move |opened| {
                 let mut file = opened?;
                 file.constants.insert(COMMIT_VERSION.to_owned(), Value::Integer(version as i64));
+                let Step::Changes(_, time) = step else { return Ok(file) };
                 file.constants.insert(COMMIT_TIMESTAMP.to_owned(), Value::Timestamp(time));
                 if !are_change_files {
                     file.constants.insert(CHANGE_TYPE.to_owned(), side.change_type().into());
@@ -256,7 +171,8 @@ impl Feed {
     }
 
     /// Also says whether the files are change files, which stand for all of a commit's adds and removes.
-    fn read_commit(&self, version: u64, budget: &Budget) -> Result<(FileChanges, bool)> {
+    fn read_commit(&self, step: Step, budget: &Budget) -> Result<(FileChanges, bool)> {
+        let (Step::Changes(version, _) | Step::Appends(version)) = step;
         let root = self.last.root();
         let is_partitioned = !self.last.partition_columns().is_empty();
         let lacks_values = |add: &Add<'_>| is_partitioned && add.partition_values.0.is_empty();
@@ -268,7 +184,7 @@ impl Feed {
             let (side, add) = match action {
                 Action::Add(add) if add.data_change && !are_change_files => (Side::After, add),
                 Action::Remove(remove) if remove.data_change && !are_change_files => (Side::Before, remove.into()),
-                Action::Cdc(Cdc { path, partition_values, size, .. }) => {
+                Action::Cdc(Cdc { path, partition_values, size, .. }) if matches!(step, Step::Changes(..)) => {
                     if !are_change_files && !pairs.is_empty() {
                         pairs = FilePairs::new(root, Order::Met, budget)?;
                     }

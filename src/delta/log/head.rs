@@ -87,9 +87,14 @@ impl Head {
     }
 
     fn is_still_in(&self, root: &TableStore, budget: &Budget) -> bool {
-        let end = || JsonFile::open(root, &commit_path(self.version), budget).ok()?.pieces_backwards().next()?.ok();
-        self.fingerprint.is_some_and(|own| end().is_some_and(|lines| crc32fast::hash(lines.bytes()) == own))
+        self.fingerprint.is_some() && fingerprint(root, self.version, budget) == self.fingerprint
     }
+}
+
+/// A hash of the end of a commit, which tells it from another table's commit of that version.
+pub(crate) fn fingerprint(root: &TableStore, version: u64, budget: &Budget) -> Option<u32> {
+    let end = JsonFile::open(root, &commit_path(version), budget).ok()?.pieces_backwards().next()?.ok()?;
+    Some(crc32fast::hash(end.bytes()))
 }
 
 impl Found {

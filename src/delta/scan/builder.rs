@@ -61,9 +61,18 @@ pub(crate) enum Origin {
     Query(Arc<dyn Relation>, Options),
 }
 
-/// Rows that are computed from a table, and are not the rows of a version.
+/// Rows that are neither those of a table's version nor those of one Parquet file.
 pub(crate) trait Derived: Send + Sync {
     fn schema(&self) -> &Schema;
+
+    /// What messages call the rows.
+    fn name(&self) -> &str {
+        "the changed rows"
+    }
+
+    fn notes(&self) -> &[String] {
+        &[]
+    }
 
     fn options(&self) -> &Options;
 
@@ -292,12 +301,17 @@ impl Scan {
         if let Origin::Parquet(file) = &self.origin { Some(file) } else { None }
     }
 
+    /// What [`Scan::open`] guessed about a text or left out of a folder, as sentences for the user.
+    pub fn notes(&self) -> &[String] {
+        if let Origin::Derived(rows) = &self.origin { rows.notes() } else { &[] }
+    }
+
     /// What is read, for a message.
     pub(crate) fn name(&self) -> &str {
         match &self.origin {
             Origin::Table(snapshot) | Origin::Files(snapshot, _) => &snapshot.root().name,
             Origin::Parquet(file) => &file.name,
-            Origin::Derived(_) => "the changed rows",
+            Origin::Derived(rows) => rows.name(),
             Origin::Query(..) => "the query",
         }
     }

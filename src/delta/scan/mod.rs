@@ -3,7 +3,9 @@
 pub(crate) mod builder;
 mod file_test;
 pub(crate) mod filter;
-mod open;
+mod folder;
+mod folder_files;
+pub(crate) mod open;
 pub(crate) mod plan;
 #[cfg(test)]
 mod plan_tests;
@@ -11,3 +13,4 @@ pub(crate) mod planner;
 mod profile;
 mod sql;
 mod table_files;
+mod text_rows;

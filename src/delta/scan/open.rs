@@ -1,40 +1,114 @@
-//! The one place where a location becomes a source of rows.
+//! The one place where an input becomes a source of rows.
 
 use std::path::Path;
 
-use super::builder::Scan;
+use super::builder::{Derived, Scan};
+use super::folder::ParquetFolder;
+use super::text_rows::TextRows;
+use crate::base::budget::Budget;
 use crate::base::options::Options;
 use crate::delta::table::{At, Table};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::query::parquet_file::ParquetFile;
+use crate::storage::LocalStorage;
+use crate::text::input::{Input, Opened, Seekable, TextInput};
+use crate::text::parse::hints::InputFormat;
 
 impl Scan {
-    /// All rows of what is at a path or URL: a table, or else a Parquet file, which is known by its content.
+    /// All rows of a table, a Parquet file, a folder of Parquet files, or a CSV or JSON text.
     ///
-    /// Only a table has another version than [`At::Latest`].
+    /// Only a table has another version than [`At::Latest`]. A text is read here to find its columns and its faults, and
+    /// so is the footer of each file in a folder. [`Scan::notes`] tells what was guessed.
     ///
     /// ```
-    /// use picodelta::{At, Options, Scan};
+    /// use picodelta::{At, Input, Options, Scan};
     ///
-    /// assert_eq!(Scan::open("fixtures/parquet/split.parquet", At::Latest, Options::new())?.count()?, 60);
+    /// let file = Input::path("fixtures/parquet/split.parquet");
+    /// assert_eq!(Scan::open(file, At::Latest, Options::new())?.count()?, 60);
     /// # Ok::<(), picodelta::Error>(())
     /// ```
-    pub fn open(location: impl AsRef<Path>, at: At, options: Options) -> Result<Scan> {
-        open(location.as_ref(), at, options)
+    pub fn open(input: Input, at: At, options: Options) -> Result<Scan> {
+        let budget = options.budget();
+        let location = input.location().map(Path::to_owned);
+        let format = input.declared_format();
+        // A path that is not there, or is named as Parquet, is not tried as text, since that would hide what is wrong.
+        let is_stored = |path: &&Path| !path.exists() || (path.is_file() && input.is_named_as_parquet());
+        if let Some(path) = location.as_deref().filter(is_stored) {
+            return open_stored(path, at, &options, &budget);
+        }
+        let text = match Content::of(input, at, &options, &budget)? {
+            Content::Typed(scan) => return Ok(*scan),
+            Content::Text(text) => text,
+        };
+        let rows = TextRows::open(*text, &options, &budget);
+        let Some(path) = location.filter(|path| format.is_none() && path.is_file()) else {
+            return rows.map(Scan::derived);
+        };
+        // Nothing says that this file is text, and any prose would pass for one column.
+        let no_text = match rows {
+            Ok(rows) if rows.schema().fields().len() > 1 => return Ok(Scan::derived(rows)),
+            Ok(_) => error!(InvalidInput, "it has one column").suggest("if it is, say so with", Remedy::InputFormat),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => error,
+            Err(error) => return Err(error),
+        };
+        let neither = |no_parquet: Error| {
+            let both = no_parquet.note(format_args!("nor does it look like CSV or JSON: {no_text}"));
+            both.with_remedies(no_text.remedies().iter().cloned())
+        };
+        Ok(ParquetFile::open_with(path, options).map_err(neither)?.scan())
     }
 }
 
-fn open(location: &Path, at: At, options: Options) -> Result<Scan> {
+/// What an input turns out to hold.
+pub(crate) enum Content {
+    Text(Box<TextInput>),
+    /// Rows whose columns are declared.
+    Typed(Box<Scan>),
+}
+
+impl Content {
+    pub fn of(input: Input, at: At, options: &Options, budget: &Budget) -> Result<Content> {
+        let name = input.name().to_owned();
+        let must_be_table = input.declared_format() == Some(InputFormat::Delta);
+        let scan = match input.open(budget)? {
+            Opened::Stored(location) if must_be_table => {
+                Table::open_with(location, options.clone())?.snapshot_at(at)?.scan()
+            }
+            Opened::Stored(location) => open_stored(&location, at, options, budget)?,
+            Opened::Text(text) => return refuse_version(at, &name, "a text file").map(|()| Content::Text(text)),
+            Opened::Parquet(file) => {
+                refuse_version(at, &name, "a Parquet file")?;
+                let bytes = match file {
+                    Seekable::File(file) => LocalStorage::adopt(file)?,
+                    Seekable::Bytes(bytes) => bytes,
+                };
+                ParquetFile::named(&name, bytes, options.clone())?.scan()
+            }
+        };
+        Ok(Content::Typed(Box::new(scan)))
+    }
+}
+
+/// Opens a table, or else a Parquet file, or else a folder of them.
+fn open_stored(location: &Path, at: At, options: &Options, budget: &Budget) -> Result<Scan> {
     let no_table = match Table::open_with(location, options.clone()) {
         Err(error) if error.kind() == ErrorKind::NotFound => error,
         opened => return Ok(opened?.snapshot_at(at)?.scan()),
     };
-    match ParquetFile::open_with(location, options) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Err(no_table),
-        Ok(_) if at != At::Latest => {
-            let name = location.display();
-            Err(error!(InvalidInput, "`{name}` is a Parquet file, which has no versions").with_file(name))
+    let (scan, what) = match ParquetFile::open_with(location, options.clone()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let folder = ParquetFolder::open(location, options, budget)?.ok_or(no_table)?;
+            (Scan::derived(folder), "a folder of Parquet files")
         }
-        opened => Ok(opened?.scan()),
+        opened => (opened?.scan(), "a Parquet file"),
+    };
+    refuse_version(at, &location.to_string_lossy(), what)?;
+    Ok(scan)
+}
+
+fn refuse_version(at: At, name: &str, what: &str) -> Result<()> {
+    if at != At::Latest {
+        return Err(error!(InvalidInput, "`{name}` is {what}, which has no versions").with_file(name));
     }
+    Ok(())
 }

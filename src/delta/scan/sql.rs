@@ -17,12 +17,13 @@ use crate::query::project::project;
 use crate::query::reading::{DataFile, Reading, Visible, flatten};
 use crate::query::sql::{self, Located, Path, Relation, Request, address, with_addresses};
 use crate::storage::remote::Opener;
+use crate::text::input::Input;
 use crate::value::calendar::MICROS_PER_DAY;
 use crate::value::owned::Value;
 use crate::value::types::{DataType, Schema};
 
 impl Scan {
-    /// The result of one `SELECT` in Spark SQL, whose `FROM` names a location as [`Scan::open`] takes it.
+    /// The result of one `SELECT` in Spark SQL, whose `FROM` names a location as [`Input::path`] takes it.
     ///
     /// The source is opened and the query is checked here, but no rows are read. The query can name any path, so run
     /// one that you do not trust with [`Scan::sql`].
@@ -35,11 +36,25 @@ impl Scan {
     /// # Ok::<(), picodelta::Error>(())
     /// ```
     pub fn from_sql(query: &str, options: Options) -> Result<Scan> {
+        Scan::from_sql_with(query, options.clone(), |location, at| Scan::open(Input::path(location), at, options))
+    }
+
+    /// Like [`Scan::from_sql`], where `open` makes the source from the name and the version that `FROM` gives.
+    ///
+    /// ```
+    /// use picodelta::{Input, Options, Scan};
+    ///
+    /// let open = |name: &str, at| Scan::open(Input::bytes(name, b"n\n1\n2\n".into()), at, Options::new());
+    /// let total = Scan::from_sql_with("SELECT sum(n) FROM numbers", Options::new(), open)?;
+    /// assert_eq!(total.rows()?.next().unwrap()?[0].as_i64(), Some(3));
+    /// # Ok::<(), picodelta::Error>(())
+    /// ```
+    pub fn from_sql_with(query: &str, options: Options, open: impl FnOnce(&str, At) -> Result<Scan>) -> Result<Scan> {
         let select: Select = query.parse().at(|| "the query")?;
         let source = match select.table() {
             Some(table) => {
                 let at = version_of(table, &options.budget()).at(|| "the query")?;
-                Some(Scan::open(&table.name, at, options.clone())?)
+                Some(open(&table.name, at)?)
             }
             None => None,
         };

@@ -90,7 +90,7 @@ impl Scope {
 
     /// Writes an expression in terms of the source's columns, spelled as the schema spells them.
     pub fn resolve(&mut self, expr: &Expr, lookup: Lookup) -> Result<Expr> {
-        self.resolve_where(expr, &|_| lookup)
+        self.resolve_where(expr, &|_| lookup).map_err(|error| expr.suggest_quotes(error))
     }
 
     /// Like `resolve`, where the lookup depends on the column of the source that a name could mean.

@@ -2,26 +2,31 @@
 
 mod lines;
 mod report;
+mod settled;
 mod source;
 #[cfg(test)]
 mod tests;
 mod text;
+mod work;
 
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use settled::SettledText;
 pub(crate) use source::Seekable;
 use source::{Progress, Source};
-pub(crate) use text::{Parsed, TextInput};
+pub(crate) use text::TextInput;
+pub(crate) use work::Parsed;
 
 use super::parse::hints::{DateOrder, Hints, InputFormat, TextEncoding};
 use super::parse::syntax::is_parquet;
 use crate::base::budget::Budget;
 use crate::error::{Context, Result, bail};
 
-/// Rows to write: CSV, TSV, JSON Lines or a JSON array, each perhaps in gzip, a Parquet file or a Delta table.
+/// Rows to write or to scan: CSV, TSV, JSON Lines or a JSON array, each perhaps in gzip, a Parquet file, a folder of
+/// Parquet files, or a Delta table.
 ///
 /// The format and the way that a text is written are detected. Each method replaces one of those guesses.
 ///
@@ -48,12 +53,12 @@ enum Origin {
 pub(crate) enum Opened {
     Text(Box<TextInput>),
     Parquet(Seekable),
-    /// The directory or the URL of a table.
-    Delta(PathBuf),
+    /// A directory, or a URL, which may name a table, a Parquet file or a folder of them.
+    Stored(PathBuf),
 }
 
 impl Input {
-    /// A file, or the directory or URL of a Delta table.
+    /// A file, a folder of Parquet files, or the directory or URL of a Delta table.
     pub fn path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref().to_owned();
         Input::new(path.display().to_string(), Origin::Path(path))
@@ -148,6 +153,16 @@ impl Input {
         }
     }
 
+    /// The format that the caller or the name's extension says.
+    pub(crate) fn declared_format(&self) -> Option<InputFormat> {
+        self.hints.format.or_else(|| format_by_extension(&self.name))
+    }
+
+    /// Whether the name ends in `.parquet`, and the caller has not said otherwise.
+    pub(crate) fn is_named_as_parquet(&self) -> bool {
+        self.hints.format.is_none() && self.name.to_ascii_lowercase().ends_with(".parquet")
+    }
+
     pub(crate) fn open(self, budget: &Budget) -> Result<Opened> {
         self.hints.validate()?;
         let name = self.name.clone();
@@ -161,7 +176,7 @@ impl Input {
             None => path.is_dir() || (name.contains("://") && !path.exists()),
         };
         let (source, bytes) = match origin {
-            Origin::Path(path) if is_table(&path) => return Ok(Opened::Delta(path)),
+            Origin::Path(path) if is_table(&path) => return Ok(Opened::Stored(path)),
             Origin::Path(path) => Source::open(&path, progress, budget)?,
             Origin::Reader(_) | Origin::Bytes(_) if hints.format == Some(InputFormat::Delta) => {
                 bail!(InvalidInput, "a Delta table cannot be read from a stream")
@@ -169,8 +184,7 @@ impl Input {
             Origin::Reader(reader) => Source::stream(reader, progress, budget),
             Origin::Bytes(bytes) => Source::given(bytes, progress, budget),
         };
-        let lower_case = name.to_ascii_lowercase();
-        let extension = lower_case.trim_end_matches(".gz").rsplit_once('.').and_then(|(_, end)| end.parse().ok());
+        let extension = format_by_extension(&name);
         let mut bytes = bytes.decompressed()?;
         let head = bytes.fill(64)?;
         if hints.format.map_or_else(|| is_parquet(head, extension), |format| Ok(format == InputFormat::Parquet))? {
@@ -179,6 +193,10 @@ impl Input {
         let format = hints.format.or(extension);
         Ok(Opened::Text(Box::new(TextInput::new(name, source, bytes, format, hints)?)))
     }
+}
+
+fn format_by_extension(name: &str) -> Option<InputFormat> {
+    name.to_ascii_lowercase().trim_end_matches(".gz").rsplit_once('.').and_then(|(_, end)| end.parse().ok())
 }
 
 impl fmt::Debug for Input {

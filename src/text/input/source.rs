@@ -1,9 +1,9 @@
 //! The bytes of an input, and how to get them a second time.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::base::budget::Budget;
 use crate::base::source::ReadAt;
@@ -49,8 +49,9 @@ pub(super) struct Source {
 }
 
 /// What can be read again.
+#[derive(Clone)]
 enum Copy {
-    Original(File),
+    Original(Arc<Mutex<File>>),
     /// The caller's own bytes.
     Given(Arc<Vec<u8>>),
     /// A stream that nothing has been kept of.
@@ -66,7 +67,8 @@ impl Source {
         if !file.metadata()?.is_file() {
             return Ok(Source::stream(Box::new(file), progress, budget));
         }
-        let source = Source { copy: Copy::Original(file.try_clone()?), progress, budget: budget.clone() };
+        let file = Arc::new(Mutex::new(file));
+        let source = Source { copy: Copy::Original(file.clone()), progress, budget: budget.clone() };
         let bytes = source.whole(&file)?;
         Ok((source, bytes))
     }
@@ -94,9 +96,14 @@ impl Source {
         Lookahead::new(reader, &self.budget)
     }
 
-    fn whole(&self, mut file: &File) -> Result<Lookahead> {
-        file.rewind()?;
-        Ok(self.reading(Box::new(file.try_clone()?), Some(file.metadata()?.len())))
+    fn whole(&self, file: &Arc<Mutex<File>>) -> Result<Lookahead> {
+        let size = file.lock().unwrap_or_else(PoisonError::into_inner).metadata()?.len();
+        Ok(self.reading(Box::new(OwnPosition { file: file.clone(), offset: 0 }), Some(size)))
+    }
+
+    /// The same bytes, for another operation to read.
+    pub fn charged_to(&self, budget: &Budget) -> Source {
+        Source { copy: self.copy.clone(), progress: self.progress.clone(), budget: budget.clone() }
     }
 
     /// Whether the chunks of a pass must be kept if there is to be another.
@@ -138,16 +145,12 @@ impl Source {
     /// All of this source after decompression, which is `bytes`, in a form that can be read at any offset.
     pub fn into_seekable(self, mut bytes: Lookahead) -> Result<Seekable> {
         match self.copy {
-            Copy::Original(mut file) => {
+            Copy::Original(file) => {
                 let mut start = Vec::new();
-                file.rewind().and_then(|()| (&file).take(4).read_to_end(&mut start))?;
+                OwnPosition { file: file.clone(), offset: 0 }.take(4).read_to_end(&mut start)?;
                 if bytes.ahead().starts_with(&start) {
-                    return Ok(Seekable::File(file));
+                    return Ok(Seekable::File(file.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?));
                 }
-                // The two handles share one position, which has just moved.
-                let source = Source { copy: Copy::Nothing, ..self };
-                let bytes = source.whole(&file)?.decompressed()?;
-                return source.into_seekable(bytes);
             }
             Copy::Given(given) if bytes.ahead().starts_with(&given[..given.len().min(4)]) => {
                 return Ok(Seekable::Bytes(given));
@@ -170,6 +173,22 @@ pub(crate) enum Seekable {
     File(File),
     /// The caller's bytes, or a temporary copy of what came from a pipe or out of gzip.
     Bytes(Arc<dyn ReadAt>),
+}
+
+/// Reads a file that other readers share, to wherever it ends.
+struct OwnPosition {
+    file: Arc<Mutex<File>>,
+    offset: u64,
+}
+
+impl Read for OwnPosition {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.offset))?;
+        let len = file.read(out)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
 }
 
 /// Reads from start to end what can be read at any offset.

@@ -6,12 +6,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::report::{Findings, ends_with_total};
+use super::report::Findings;
+use super::settled::SettledText;
 use super::source::Source;
-use crate::base::budget::{Budget, Buffer};
+use super::work::{Parsed, Reader, Text, Worked};
 use crate::base::limits::Limit;
-use crate::base::share;
-use crate::error::{Context, Error, Printable, Remedy, Result, bail, error};
+use crate::error::{Context, Printable, Remedy, Result, bail, error};
 use crate::sys::parallel::Workers;
 use crate::text::parse::chunk::{Chunk, Chunks, Place};
 use crate::text::parse::convention::{self, COMMA, DOUBTFUL_POINT, Marks, POINT};
@@ -19,11 +19,10 @@ use crate::text::parse::encoding::{self, Decoded, Repertoire};
 use crate::text::parse::hints::{Hints, InputFormat, TextEncoding};
 use crate::text::parse::infer::Inference;
 use crate::text::parse::observe::{Observations, Observer};
-use crate::text::parse::parser::{Doubts, Fault, Parser};
-use crate::text::parse::plan::{Omission, Plan};
+use crate::text::parse::parser::{Doubts, Fault};
+use crate::text::parse::plan::Plan;
 use crate::text::parse::stream::Lookahead;
-use crate::text::parse::syntax::{self, Binding, Head, Syntax};
-use crate::value::batch::Batch;
+use crate::text::parse::syntax::{self, Head, Syntax};
 use crate::value::types::Schema;
 
 pub(crate) struct TextInput {
@@ -39,93 +38,10 @@ pub(crate) struct TextInput {
     notes: Vec<String>,
 }
 
-/// What every thread needs to know.
-struct Text {
-    name: String,
-    hints: Hints,
-    format: Option<InputFormat>,
-    encoding: Option<TextEncoding>,
-    has_mark: bool,
-    budget: Budget,
-}
-
-/// The rows of a chunk.
-pub(crate) struct Parsed {
-    pub batch: Batch,
-    pub omissions: Buffer<Omission>,
-}
-
-/// The outcome of work on a chunk.
-struct Worked<T> {
-    chunk: Chunk,
-    repertoire: Option<TextEncoding>,
-    /// It is empty if a doubt was deferred.
-    outcome: Result<Option<T>>,
-}
-
-impl Text {
-    /// Calls `work` with the chunk as UTF-8, and puts the place in front of its error.
-    fn work<T>(&self, chunk: Chunk, work: impl FnOnce(&Chunk, &[u8], &mut Fault) -> Result<T>) -> Worked<T> {
-        let mut fault = Fault::default();
-        let decoded = encoding::to_utf8(&chunk.text, self.encoding, &self.budget, &mut fault.offset);
-        let (repertoire, text) = match &decoded {
-            Ok(Repertoire::Windows1252(text)) => (Some(TextEncoding::Windows1252), text),
-            Ok(Repertoire::Utf8) => (Some(TextEncoding::Utf8), &chunk.text),
-            Ok(Repertoire::Ascii) => (None, &chunk.text),
-            Err(_) => {
-                let outcome =
-                    decoded.map(|_| None).map_err(|error| self.locate(error, chunk.place, &chunk.text, &fault));
-                return Worked { chunk, repertoire: None, outcome };
-            }
-        };
-        let outcome = match work(&chunk, text, &mut fault) {
-            Err(_) if fault.is_deferral => Ok(None),
-            outcome => outcome.map(Some).map_err(|error| self.locate(error, chunk.place, text, &fault)),
-        };
-        Worked { chunk, repertoire, outcome }
-    }
-
-    fn locate(&self, error: Error, place: Place, text: &[u8], fault: &Fault) -> Error {
-        let line = place.after(&text[..fault.offset.min(text.len())]).line;
-        let Some(column) = &fault.column else { return error.in_line(&self.name, line) };
-        let error = error.at(format_args!("{} line {line}, column `{column}`", self.name));
-        error.with_file(&self.name).with_line(line).with_column(column)
-    }
-
-    /// A text must not be UTF-8 in one place and Windows-1252 in another.
-    fn check_repertoire(
-        &self,
-        so_far: &mut Option<TextEncoding>,
-        found: Option<TextEncoding>,
-        chunk: &Chunk,
-    ) -> Result<()> {
-        if found.is_none_or(|found| *so_far.get_or_insert(found) == found) {
-            return Ok(());
-        }
-        let fault =
-            Fault { offset: chunk.text.iter().position(|byte| !byte.is_ascii()).unwrap_or(0), ..Fault::default() };
-        Err(self.locate(encoding::not_one_encoding(), chunk.place, &chunk.text, &fault))
-    }
-
-    fn parse(&self, job: &Job, doubts: Doubts, chunk: Chunk) -> Worked<(Parsed, Findings)> {
-        self.work(chunk, |chunk, text, fault| {
-            let mut parser = Parser::new(&job.plan, &self.hints, doubts, &self.budget)?;
-            let parsed = job.syntax.parse(&mut parser, &job.binding, chunk, text);
-            *fault = std::mem::take(&mut parser.fault);
-            let ends_with_total = job.syntax.delimiter().is_some_and(|delimiter| ends_with_total(chunk, delimiter));
-            let (batch, empty_rows) = parsed?;
-            let findings = Findings { marks: parser.marks(), empty_rows, ends_with_total };
-            Ok((Parsed { batch, omissions: parser.omissions }, findings))
-        })
-    }
-}
-
-/// One reading of the input as one schema.
-struct Job<'a> {
-    plan: Plan,
-    syntax: Arc<Syntax>,
-    binding: Binding,
+struct Pass<'a> {
+    reader: &'a Reader,
     workers: Workers<'a>,
+    doubts: Doubts<'a>,
 }
 
 impl TextInput {
@@ -223,22 +139,49 @@ impl TextInput {
         transform: impl Fn(Parsed) -> Result<(R, usize)> + Sync,
         mut consume: impl FnMut(R) -> Result<bool>,
     ) -> Result<()> {
+        let reader = self.reader(plan)?;
+        self.read_with(&reader, workers, &transform, &mut consume).map(drop)
+    }
+
+    /// Infers the columns, and then reads the rows once to find every fault, doubt and note.
+    pub fn settle(mut self, complete: fn(&Schema) -> Schema, workers: Workers) -> Result<SettledText> {
+        let schema = complete(&self.infer(None, &mut Observations::new(workers.budget), workers)?);
+        let reader = self.reader(Plan::new(&schema))?;
+        let choices = self.read_with(&reader, workers, &|_| Ok(((), 0)), &mut |()| Ok(true))?;
+        let notes = self.notes();
+        Ok(SettledText { text: self.text, source: self.source, reader, choices, notes })
+    }
+
+    fn reader(&mut self, plan: Plan) -> Result<Reader> {
         let syntax = self.syntax(&plan)?;
         let binding = syntax.bind(&plan).map_err(|error| error.in_line(&self.text.name, syntax.header_line))?;
-        let job = Job { plan, syntax, binding, workers };
+        let first_doubts = Doubts::Defer { assume_point: syntax.point_is_usual() && !self.has_decimal_commas };
+        Ok(Reader { plan, syntax, binding, first_doubts })
+    }
+
+    /// Returns how each node's doubtful values were read, if there were any.
+    fn read_with<R: Send>(
+        &mut self,
+        reader: &Reader,
+        workers: Workers,
+        transform: &(dyn Fn(Parsed) -> Result<(R, usize)> + Sync),
+        consume: &mut dyn FnMut(R) -> Result<bool>,
+    ) -> Result<Option<Vec<Marks>>> {
         let mut findings = Findings::default();
-        let mut chunks = self.chunks(&job.syntax, job.syntax.body, job.plan.size())?;
-        let doubts = Doubts::Defer { assume_point: job.syntax.point_is_usual() && !self.has_decimal_commas };
-        let deferred = self.deliver(&job, &mut chunks, doubts, &mut findings, &transform, &mut consume)?;
+        let mut chunks = self.chunks(&reader.syntax, reader.syntax.body, reader.plan.size())?;
+        let pass = Pass { reader, workers, doubts: reader.first_doubts };
+        let deferred = self.deliver(pass, &mut chunks, &mut findings, transform, consume)?;
+        let mut choices = None;
         if let Some(place) = deferred.first().map(|chunk| chunk.place) {
-            let choices = self.survey(&job, &mut deferred.into_iter().map(Ok).chain(chunks), &findings)?;
-            let mut rest = self.chunks(&job.syntax, place, job.plan.size())?;
-            self.deliver(&job, &mut rest, Doubts::Settled(&choices), &mut findings, &transform, &mut consume)?;
+            let surveyed = self.survey(reader, workers, &mut deferred.into_iter().map(Ok).chain(chunks), &findings)?;
+            let pass = Pass { reader, workers, doubts: Doubts::Settled(choices.insert(surveyed)) };
+            let mut rest = self.chunks(&reader.syntax, place, reader.plan.size())?;
+            self.deliver(pass, &mut rest, &mut findings, transform, consume)?;
         }
-        let notes = findings.notes(&job.plan, &self.text.hints);
+        let notes = findings.notes(&reader.plan, &self.text.hints);
         self.notes.retain(|earlier| !notes.contains(earlier));
         self.notes.extend(notes);
-        Ok(())
+        Ok(choices)
     }
 
     fn syntax(&mut self, plan: &Plan) -> Result<Arc<Syntax>> {
@@ -266,13 +209,8 @@ impl TextInput {
 
     /// The chunks from `place` on, for a schema of so many nodes.
     fn chunks(&mut self, syntax: &Syntax, place: Place, nodes: usize) -> Result<Chunks> {
-        let Text { name, encoding, budget, hints, .. } = &self.text;
-        let replay = || self.source.replay(place.offset, hints.encoding.or(*encoding)).in_file(|| name);
-        let text = self.unread.take().map_or_else(replay, Ok)?;
-        // A short JSON row becomes a null in every column that it lacks, so wide schemas get smaller chunks.
-        let spread = if syntax.delimiter().is_some() { 1 } else { nodes / 64 + 1 };
-        let size = (budget.share(share::TEXT_CHUNK) / spread).max(1 << 10);
-        Ok(Chunks::new(name, text, place, syntax.framing, size))
+        let text = self.unread.take().map_or_else(|| self.text.replay(&self.source, place), Ok)?;
+        Ok(self.text.chunks(text, syntax, place, nodes))
     }
 
     fn observe(&mut self, plan: &Plan, workers: Workers) -> Result<Observations> {
@@ -309,9 +247,8 @@ impl TextInput {
     /// Returns the chunks that were taken and not delivered, if a doubt was deferred.
     fn deliver<R: Send>(
         &mut self,
-        job: &Job,
+        Pass { reader, workers, doubts }: Pass,
         chunks: &mut Chunks,
-        doubts: Doubts,
         findings: &mut Findings,
         transform: &(dyn Fn(Parsed) -> Result<(R, usize)> + Sync),
         consume: &mut dyn FnMut(R) -> Result<bool>,
@@ -321,7 +258,7 @@ impl TextInput {
         let mut deferred = Vec::new();
         let until_doubt = std::iter::from_fn(|| if has_doubt.load(Relaxed) { None } else { chunks.next() });
         let parse = |chunk| {
-            let Worked { chunk, repertoire, outcome } = text.parse(job, doubts, chunk);
+            let Worked { chunk, repertoire, outcome } = text.parse(reader, doubts, chunk);
             has_doubt.fetch_or(matches!(outcome, Ok(None)), Relaxed);
             let mut heap_bytes = chunk.text.len();
             let finish = |(parsed, found): (Parsed, Findings)| {
@@ -333,7 +270,7 @@ impl TextInput {
             let outcome = outcome.and_then(|parsed| parsed.map(finish).transpose());
             Ok((Worked { chunk, repertoire, outcome }, heap_bytes))
         };
-        job.workers.map(until_doubt, parse, |Worked { chunk, repertoire, outcome }| {
+        workers.map(until_doubt, parse, |Worked { chunk, repertoire, outcome }| {
             text.check_repertoire(&mut self.repertoire, repertoire, &chunk)?;
             let Some((result, rows, found)) = (if deferred.is_empty() { outcome? } else { None }) else {
                 deferred.push(chunk);
@@ -349,7 +286,8 @@ impl TextInput {
     /// Decides how each node's doubtful values are read, from the chunks `delivered` and all the `rest`.
     fn survey(
         &mut self,
-        job: &Job,
+        reader: &Reader,
+        workers: Workers,
         rest: &mut (dyn Iterator<Item = Result<Chunk>> + Send),
         delivered: &Findings,
     ) -> Result<Vec<Marks>> {
@@ -358,11 +296,11 @@ impl TextInput {
         let mut rows = 0;
         let must_keep = self.source.is_fleeting();
         let survey = |chunk| {
-            let Worked { chunk, outcome, .. } = text.parse(job, Doubts::Survey, chunk);
+            let Worked { chunk, outcome, .. } = text.parse(reader, Doubts::Survey, chunk);
             let heap_bytes = chunk.text.len();
             Ok(((chunk, outcome?.map(|(parsed, found)| (parsed.batch.len(), found))), heap_bytes))
         };
-        job.workers.map(rest, survey, |(chunk, outcome)| {
+        workers.map(rest, survey, |(chunk, outcome)| {
             if let Some((len, found)) = outcome {
                 rows += len as u64;
                 text.budget.check(Limit::Rows, rows).in_file(|| &text.name)?;
@@ -371,7 +309,7 @@ impl TextInput {
             if must_keep { self.source.keep(&chunk).map(|()| true) } else { Ok(true) }
         })?;
         let file = all.marks.iter().fold(0, |file, marks| file | marks);
-        let settle = |&marks: &Marks| convention::settle(marks, file, job.syntax.point_is_usual());
+        let settle = |&marks: &Marks| convention::settle(marks, file, reader.syntax.point_is_usual());
         let choices: Vec<Marks> = all.marks.iter().map(settle).collect();
         let was_misread = |(marks, choice): (&Marks, &Marks)| marks & DOUBTFUL_POINT != 0 && choice & POINT == 0;
         if text.hints.decimal_separator.is_none()
@@ -379,7 +317,7 @@ impl TextInput {
         {
             let doubt = error!(InvalidInput, "it has numbers like 1.234, and further down the file has decimal commas");
             let doubt = doubt.suggest("say which is meant with", Remedy::DecimalSeparator);
-            let column = job.plan.path(id);
+            let column = reader.plan.path(id);
             let doubt = doubt.at(format_args!("{}, column `{column}`", text.name));
             return Err(doubt.with_file(&text.name).with_column(column));
         }

@@ -11,6 +11,9 @@ use crate::value::owned::Value;
 use crate::value::text::parse::parse_date;
 use crate::value::types::{DataType, Field, Schema, same_name};
 
+/// It is null except in a column of strings.
+const DUCKDB_NULL: &str = "NULL";
+
 /// The `name=value` folders above one input. Of two with one name, the inner counts.
 #[derive(Default)]
 pub(crate) struct Folders(pub Vec<Folder>);
@@ -54,6 +57,7 @@ impl Folder {
     pub fn field(&self) -> Field {
         let data_type = match &self.text {
             None => DataType::Void,
+            Some(text) if text == DUCKDB_NULL => DataType::Void,
             Some(text) if text.parse::<i64>().is_ok_and(|number| number.to_string() == *text) => DataType::Long,
             Some(text) if parse_date(text.as_bytes()).is_some() => DataType::Date,
             Some(_) => DataType::String,
@@ -62,11 +66,10 @@ impl Folder {
     }
 
     /// One row with the value, which must fit the type exactly.
-    fn column(&self, data_type: &DataType, budget: &Budget) -> Result<Column> {
+    pub fn column(&self, data_type: &DataType, budget: &Budget) -> Result<Column> {
         let text = match self.text.as_deref() {
             None => return Ok(Column::nulls(1)),
-            // DuckDB's spelling.
-            Some("NULL") if *data_type != DataType::String => return Ok(Column::nulls(1)),
+            Some(DUCKDB_NULL) if *data_type != DataType::String => return Ok(Column::nulls(1)),
             Some(text) => text,
         };
         let column = Column::constant(&Value::from(text), &DataType::String, 1, budget)?;

@@ -18,13 +18,12 @@ use crate::base::options::Options;
 use crate::base::share;
 use crate::delta::define::evolve::merge_schemas;
 use crate::delta::scan::builder::Scan;
-use crate::delta::table::Table;
+use crate::delta::scan::open::Content;
+use crate::delta::table::At;
 use crate::error::{Context, Printable, Remedy, Result, bail, error};
 use crate::expr::{CastMode, cast_column};
-use crate::query::parquet_file::ParquetFile;
-use crate::storage::LocalStorage;
 use crate::sys::parallel::Workers;
-use crate::text::input::{Input, Opened, Parsed, Seekable, TextInput};
+use crate::text::input::{Input, Parsed, TextInput};
 use crate::text::parse::observe::Observations;
 use crate::text::parse::plan::{Omission, Plan};
 use crate::value::batch::Batch;
@@ -107,23 +106,9 @@ impl Part<'_> {
         if let Part::Unopened(unopened) = self
             && let Some(input) = unopened.take()
         {
-            let name = input.name().to_owned();
-            *self = match input.open(budget)? {
-                Opened::Text(text) => Part::Text(text),
-                Opened::Parquet(file) => {
-                    let bytes = match file {
-                        Seekable::File(file) => LocalStorage::adopt(file)?,
-                        Seekable::Bytes(bytes) => bytes,
-                    };
-                    Part::Scan(ParquetFile::named(&name, bytes, options.clone())?.scan().into())
-                }
-                Opened::Delta(location) => Part::Scan(Box::new(match Table::open_with(&location, options.clone()) {
-                    // A URL may name either.
-                    Err(error) if name.contains("://") => {
-                        ParquetFile::open_with(&location, options.clone()).map_err(|_| error)?.scan()
-                    }
-                    table => table?.snapshot()?.scan(),
-                })),
+            *self = match Content::of(*input, At::Latest, options, budget)? {
+                Content::Text(text) => Part::Text(text),
+                Content::Typed(scan) => Part::Scan(scan),
             };
         }
         Ok(self)
@@ -228,6 +213,7 @@ impl Source<'_> {
                     read_scan(&scan, demand.table, budget, &mut |columns, len, omissions| {
                         consume(constants.complete(columns, len), len, omissions)
                     })?;
+                    notes.extend_from_slice(scan.notes());
                     notes.extend(note_nanos(&scan, budget)?);
                 }
                 Part::Text(text) => read_text(text, &folders, demand, workers, &mut notes, consume)?,
@@ -330,7 +316,7 @@ fn read_scan(scan: &Scan, table: &Schema, budget: &Budget, consume: Consume) -> 
 }
 
 /// The table's position for each column of the input.
-fn places(input: &Schema, table: &Schema) -> Result<Vec<usize>> {
+pub(crate) fn places(input: &Schema, table: &Schema) -> Result<Vec<usize>> {
     let mut free: HashMap<String, usize> =
         table.fields().iter().map(|field| field.name.to_lowercase()).zip(0..).collect();
     let place = |name: &str| match free.remove(&name.to_lowercase()) {
@@ -343,7 +329,7 @@ fn places(input: &Schema, table: &Schema) -> Result<Vec<usize>> {
     input.fields().iter().map(|field| field.name()).map(place).collect()
 }
 
-fn conform(batch: &Batch, places: &[usize], table: &Schema, budget: &Budget) -> Result<Vec<Option<Column>>> {
+pub(crate) fn conform(batch: &Batch, places: &[usize], table: &Schema, budget: &Budget) -> Result<Vec<Option<Column>>> {
     let mut columns = vec![None; table.fields().len()];
     for ((column, from), &place) in batch.columns.iter().zip(batch.schema.fields()).zip(places) {
         let cast = cast_column(column, &from.data_type, &table.fields()[place].data_type, CastMode::Lossless, budget);

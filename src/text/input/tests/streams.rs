@@ -49,7 +49,7 @@ fn the_kind_of_an_input_is_known_by_its_content() {
     };
     assert_eq!(file.size(), 10);
     for table in [std::env::temp_dir(), "s3://bucket/table".into()] {
-        assert!(matches!(Input::path(table).open(&budget), Ok(Opened::Delta(_))));
+        assert!(matches!(Input::path(table).open(&budget), Ok(Opened::Stored(_))));
     }
     assert_eq!(rows("PAR1,b\n1,2\n", ""), "[1,2]");
     assert_eq!(load(Input::reader("a.csv", &b"{\"a\": 1}"[..]), "").schema, "a long");
