@@ -19,6 +19,9 @@ pub(super) enum Target<'a> {
 }
 
 /// The one place that knows which store serves which scheme. No request is made yet.
+///
+/// Inlining lets the compiler see that a build without stores never has one, and leave out the code for them.
+#[inline(always)]
 pub(super) fn target<'a>(location: &'a Path, options: &Options) -> Result<Target<'a>> {
     let url = location.to_str().unwrap_or_default();
     let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());

@@ -24,6 +24,9 @@ pub(crate) struct ByFile {
 /// Two numbers that mean what the caller likes.
 pub(crate) type Note = (i32, i64);
 
+/// Takes the next add of a file, or `None` after its last.
+type Visit<'v> = &'v mut dyn FnMut(Option<(Note, Add<'_>)>) -> Result<()>;
+
 impl ByFile {
     pub fn new(root: &Arc<TableStore>, budget: &Budget) -> Result<Self> {
         // Keys are spread evenly, so their first byte divides them well.
@@ -44,7 +47,7 @@ impl ByFile {
     }
 
     /// Visits each file's adds in the order of their arrival, and then `None`. The files come in no fixed order.
-    pub fn finish(self, visit: &mut dyn FnMut(Option<(Note, Add<'_>)>) -> Result<()>) -> Result<()> {
+    pub fn finish(self, visit: Visit) -> Result<()> {
         let mut current = Vec::new();
         self.sorter.finish(&mut |mut record| {
             self.record.budget().check_cancelled()?;
