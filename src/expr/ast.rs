@@ -69,6 +69,10 @@ pub(super) enum Op {
     Index,
     /// The name is in lower case.
     Call(String),
+    /// The names of its variables. Its one argument is the body.
+    Lambda(Vec<String>),
+    /// A variable of a lambda around it, spelled as that does.
+    Variable(String),
     /// Stands for a tree that was nested too deeply to keep.
     TooDeep,
 }

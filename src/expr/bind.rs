@@ -7,12 +7,13 @@ use super::arithmetic::Operator;
 use super::ast::{Expr, Op, too_deep};
 use super::cast::{CastMode, check_cast};
 use super::coerce::{
-    adapt_literal, are_comparable, common_type, decimal_digits, is_floating, is_integer, is_number, literal_type,
+    adapt_literal, are_comparable, common_type, decimal_digits, is_floating, is_instant, is_integer, is_number,
+    literal_type,
 };
 use super::compare::{Comparison, sort, to_decimal};
 use super::eval::{Operation, TypedExpr};
 use super::fold::Constants;
-use super::lexer::at_character;
+
 use super::like::Pattern;
 use super::sets::gather_sets;
 use super::spark::Dialect;
@@ -34,6 +35,8 @@ pub(super) struct Binder<'a> {
     pub constants: Constants,
     /// How many differences of dates are still intervals to Spark.
     pub open_spans: usize,
+    /// The variables of the lambdas around the node that is being bound, outermost first.
+    pub variables: Vec<(String, DataType)>,
 }
 
 pub(super) fn constant(value: Value, data_type: DataType) -> TypedExpr {
@@ -56,10 +59,14 @@ impl<'a> Binder<'a> {
             is_conditional: false,
             constants: Constants::default(),
             open_spans: 0,
+            variables: Vec::new(),
         }
     }
 
     pub fn bind(&mut self, expr: &Expr) -> Result<TypedExpr> {
+        if let Some(name) = expr.call_with_lambda() {
+            return self.bind_loop(name, expr).map_err(|error| expr.locate(error));
+        }
         let was_conditional = self.is_conditional;
         self.is_conditional |= has_branches(&expr.op);
         let operands = operands(expr);
@@ -71,10 +78,7 @@ impl<'a> Binder<'a> {
         self.is_conditional = was_conditional;
         let has_span = self.open_spans > spans_before;
         let node = self.apply(expr, args).and_then(|node| if has_span { self.use_span(expr, node) } else { Ok(node) });
-        node.map_err(|error| match expr.position {
-            Some(position) => at_character(error, position),
-            None => error,
-        })
+        node.map_err(|error| expr.locate(error))
     }
 
     /// Makes the node for the top of `expr` from those for its `operands`.
@@ -112,6 +116,8 @@ impl<'a> Binder<'a> {
             Op::Case { has_subject: false } => self.case(args),
             Op::Index => self.index(exactly(args)?),
             Op::Call(name) => self.call(name, args),
+            Op::Variable(name) => self.variable(name),
+            Op::Lambda(_) => bail!(InvalidInput, "a lambda can only be the argument of a function"),
             Op::TooDeep => Err(too_deep()),
         }
     }
@@ -120,7 +126,7 @@ impl<'a> Binder<'a> {
     pub fn node(&mut self, kind: Operation, args: Vec<TypedExpr>, data_type: DataType) -> Result<TypedExpr> {
         let node = TypedExpr { kind, args, data_type };
         let is_constant = match node.kind {
-            Operation::With => node.reads_only(&mut |_| false) && !node.needs_subject(),
+            Operation::With => node.reads_only(&mut |_| false) && !node.needs_subject() && !node.involves_lambda(),
             _ => node.args.iter().all(|arg| arg.literal().is_some()),
         };
         if !is_constant {
@@ -165,6 +171,13 @@ impl<'a> Binder<'a> {
     pub fn cast_as(&mut self, operand: TypedExpr, to: &DataType, mode: CastMode, or_null: bool) -> Result<TypedExpr> {
         if operand.data_type == *to {
             return Ok(operand);
+        }
+        let is_epoch = |text: &str| text.trim().eq_ignore_ascii_case("epoch");
+        if is_instant(to)
+            && mode != CastMode::Lossless
+            && operand.literal().and_then(Value::as_str).is_some_and(is_epoch)
+        {
+            return self.cast_as(literal(Value::Date(0))?, to, mode, or_null);
         }
         check_cast(&operand.data_type, to, mode)?;
         self.node(Operation::Cast { mode, or_null }, vec![operand], to.clone())
@@ -282,7 +295,7 @@ impl<'a> Binder<'a> {
         )
     }
 
-    fn like(&mut self, args: Vec<TypedExpr>, ignore_case: bool, mut escape: char) -> Result<TypedExpr> {
+    pub fn like(&mut self, args: Vec<TypedExpr>, ignore_case: bool, mut escape: char) -> Result<TypedExpr> {
         let as_text = |arg| if ignore_case { self.call("lower", vec![arg]) } else { self.text(arg) };
         let [text, pattern] = exactly(args.into_iter().map(as_text).collect::<Result<_>>()?)?;
         if ignore_case && self.dialect == Dialect::Typed {
@@ -357,7 +370,10 @@ impl<'a> Binder<'a> {
         for (index, arg) in args.into_iter().enumerate() {
             if index % 2 == 0 && index < last { conditions.push(self.condition(arg)?) } else { results.push(arg) }
         }
-        let (results, data_type) = self.unify(results)?;
+        let (results, data_type) = match self.dialect {
+            Dialect::Spark => self.unify_lazily(results)?,
+            Dialect::Typed => self.unify(results)?,
+        };
         let mut conditions = conditions.into_iter();
         let args = results.into_iter().flat_map(|result| conditions.next().into_iter().chain([result])).collect();
         self.node(Operation::Case, args, data_type)

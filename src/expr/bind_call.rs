@@ -2,11 +2,13 @@
 
 use super::arithmetic::Operator;
 use super::bind::{Binder, constant, exactly, literal, wrong_count, wrong_type};
-use super::coerce::{are_comparable, is_floating, is_instant, is_integer, is_number};
+use super::bind_overload::SHORTHANDS;
+use super::coerce::{are_comparable, common_type, decimal_digits, is_floating, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
 use super::eval::{Operation, TypedExpr};
 use super::functions::time::{Unit, part_function, takes_unit};
-use super::functions::{self, Function, Parameter, Returns, nested, time};
+use super::functions::{self, Function, Parameter, Returns, arrays, maps, nested, spans, time};
+use super::lambda::FORMS;
 use super::like::Pattern;
 use super::spark::Dialect;
 use crate::error::{Context, Error, Result, bail, error, excerpt};
@@ -44,7 +46,7 @@ const REWRITTEN: [&str; 25] = [
 ];
 
 impl Binder<'_> {
-    pub(super) fn call(&mut self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr> {
+    pub(super) fn call(&mut self, name: &str, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
         if takes_unit(name, args.len()) {
             return self.add_units(name, args);
         }
@@ -57,14 +59,21 @@ impl Binder<'_> {
         if let Some(to) = cast_type {
             return exactly(args).and_then(|[operand]| self.cast(operand, &to)).at(|| name);
         }
-        match functions::find(name) {
+        if let ("unix_timestamp" | "to_unix_timestamp", [instant, _]) = (name, &args[..])
+            && is_instant(&instant.data_type)
+        {
+            // The pattern is only for a string.
+            args.truncate(1);
+        }
+        match self.overload(name, &args).or_else(|| functions::find(name)) {
             Some(function) => self.listed(function, args),
             None if REWRITTEN.contains(&name) => self.rewrite(name, args).at(|| name),
+            None if SHORTHANDS.contains(&name) => self.expand(name, args).at(|| name),
             None => Err(unknown_function(name)),
         }
     }
 
-    fn listed(&mut self, function: &'static Function, args: Vec<TypedExpr>) -> Result<TypedExpr> {
+    pub(super) fn listed(&mut self, function: &'static Function, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let mut args = self.arguments(function, args).at(|| function.name)?;
         if self.dialect == Dialect::Typed
             && let Some(place) = time::truncation_unit_place(function.name)
@@ -77,7 +86,7 @@ impl Binder<'_> {
             ("startswith", Some(text)) => Some(Pattern::around(text, "", "")),
             ("contains", Some(text)) => Some(Pattern::around("", text, "")),
             ("endswith", Some(text)) => Some(Pattern::around("", "", text)),
-            ("date_format" | "to_date" | "to_timestamp", Some(pattern)) => {
+            ("date_format" | "from_unixtime" | "to_date" | "to_timestamp" | "try_to_timestamp", Some(pattern)) => {
                 functions::pattern::format(0, pattern).at(|| function.name).map(|_| None)?
             }
             _ => None,
@@ -96,7 +105,31 @@ impl Binder<'_> {
         let parameter = |index: usize| function.parameter(index);
         let mut sequences = args.iter().enumerate().filter(|(index, _)| parameter(*index) == Parameter::TextOrBytes);
         let are_bytes = sequences.all(|(_, arg)| arg.data_type == DataType::Binary);
-        args.into_iter().enumerate().map(|(index, arg)| self.argument(parameter(index), arg, are_bytes)).collect()
+        let args = args.into_iter().enumerate().map(|(index, arg)| self.argument(parameter(index), arg, are_bytes));
+        let args = args.collect::<Result<_>>()?;
+        if function.unifies_elements { self.unify_elements(function, args) } else { Ok(args) }
+    }
+
+    /// Casts the arrays and the elements among the arguments to one type of element, and the maps to one type.
+    fn unify_elements(&mut self, function: &Function, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+        let mut common = DataType::Void;
+        for (index, arg) in args.iter().enumerate() {
+            let own = match function.parameter(index) {
+                Parameter::Array => arrays::element_of(arg)?,
+                Parameter::Element | Parameter::Map => arg.data_type.clone(),
+                _ => continue,
+            };
+            // No string is parsed to find a common type here.
+            let is_alike = own.is_nested() || are_comparable(&common, &own);
+            let unlike = || error!(InvalidInput, "the types {common} and {own} have no common type");
+            common = common_type(&common, &own).filter(|_| is_alike).ok_or_else(unlike)?;
+        }
+        let cast = |(index, arg): (usize, TypedExpr)| match function.parameter(index) {
+            Parameter::Array if arrays::element_of(&arg)? != common => self.cast(arg, &DataType::array(common.clone())),
+            Parameter::Element | Parameter::Map => self.cast(arg, &common),
+            _ => Ok(arg),
+        };
+        args.into_iter().enumerate().map(cast).collect()
     }
 
     fn argument(&mut self, parameter: Parameter, arg: TypedExpr, are_bytes: bool) -> Result<TypedExpr> {
@@ -112,9 +145,23 @@ impl Binder<'_> {
                 DataType::Array { .. } | DataType::Map { .. } | DataType::Void => return Ok(arg),
                 _ => return Err(wrong_type("an array or a map", &arg)),
             },
+            Parameter::Any | Parameter::Element | Parameter::Map => return Ok(arg),
+            Parameter::Array => return arrays::element_of(&arg).map(|_| arg),
+            Parameter::Variant if *from == DataType::String => return Err(wrong_type("a variant", &arg)),
+            Parameter::Variant => (*from == DataType::Variant, DataType::Variant, "a variant"),
+            Parameter::Flag => (*from == DataType::Boolean, DataType::Boolean, "a boolean"),
+            Parameter::Integer if is_integer(from) => return Ok(arg),
+            Parameter::Integer if *from == DataType::Void => return self.cast(arg, &DataType::Integer),
+            Parameter::Integer => return Err(wrong_type("an integer", &arg)),
+            Parameter::Decimal => match decimal_digits(from) {
+                Some((precision, scale)) => (true, DataType::Decimal { precision, scale }, ""),
+                None if *from == DataType::Float => (true, DataType::Decimal { precision: 14, scale: 7 }, ""),
+                None => (is_number(from), DataType::Decimal { precision: 30, scale: 15 }, "a number"),
+            },
             Parameter::Number if is_number(from) => return Ok(arg),
             Parameter::Number | Parameter::Real => (is_number(from), DataType::Double, "a number"),
             Parameter::Whole | Parameter::Long if is_integer(from) => return Ok(arg),
+            Parameter::Whole if is_number(from) => (true, DataType::Integer, ""),
             Parameter::Whole | Parameter::Long => (false, DataType::Long, "an integer"),
             Parameter::Bytes => (*from == DataType::Binary, DataType::Binary, "a binary"),
             Parameter::Day => (is_instant(from), DataType::Date, "a date"),
@@ -192,11 +239,8 @@ impl Binder<'_> {
         let (keys, values) = pairs(args)?;
         let (mut keys, key) = self.unify(keys)?;
         let (values, value) = self.unify(values)?;
-        if !are_comparable(&key, &key) {
-            bail!(InvalidInput, "the type {key} cannot be a key");
-        }
         keys.extend(values);
-        self.node(Operation::Call(&nested::MAP), keys, DataType::map(key, value))
+        self.node(Operation::Call(&nested::MAP), keys, maps::map_type(key, value)?)
     }
 
     fn named_struct(&mut self, args: Vec<TypedExpr>) -> Result<TypedExpr> {
@@ -222,7 +266,7 @@ impl Binder<'_> {
 
     fn element(&mut self, [operand, index]: [TypedExpr; 2], of_array: &'static Function) -> Result<TypedExpr> {
         let (function, index, data_type) = match &operand.data_type {
-            DataType::Array { element, .. } => (of_array, self.argument(Parameter::Whole, index, false)?, element),
+            DataType::Array { element, .. } => (of_array, self.argument(Parameter::Long, index, false)?, element),
             DataType::Map { key, value, .. } => (&nested::LOOKUP, self.sought(index, key)?, value),
             _ => return Err(wrong_type("an array or a map", &operand)),
         };
@@ -231,7 +275,7 @@ impl Binder<'_> {
     }
 
     /// A value to look for among others of that type.
-    fn sought(&self, node: TypedExpr, among: &DataType) -> Result<TypedExpr> {
+    pub(super) fn sought(&self, node: TypedExpr, among: &DataType) -> Result<TypedExpr> {
         let node = self.adapted(node, among)?;
         if !are_comparable(among, &node.data_type) {
             bail!(InvalidInput, "the type {among} cannot be compared with {}", node.data_type);
@@ -239,10 +283,10 @@ impl Binder<'_> {
         Ok(node)
     }
 
-    /// `timestampadd(unit, count, instant)` under any of its names.
+    /// `timestampadd(unit, count, instant)` or `timestampdiff(unit, start, end)`, under any of their names.
     fn add_units(&mut self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr> {
         if !name.ends_with("add") {
-            bail!(InvalidInput, "the function `{name}` with a unit is not known to picodelta");
+            return self.listed(&spans::DIFFERENCE, args);
         }
         let [unit, count, mut instant] = exactly(args)?;
         if instant.data_type != DataType::TimestampNtz {
@@ -262,7 +306,7 @@ impl Binder<'_> {
             DataType::TimestampNtz => DataType::TimestampNtz,
             _ => DataType::Timestamp,
         };
-        let mut count = self.argument(Parameter::Whole, count, false)?;
+        let mut count = self.argument(Parameter::Long, count, false)?;
         if is_subtracted {
             count = self.cast(count, &DataType::Long).and_then(|count| self.call("negative", vec![count]))?;
         }
@@ -280,6 +324,7 @@ fn result_type(returns: &Returns, args: &[TypedExpr]) -> Result<DataType> {
     };
     Ok(match (returns, first) {
         (Returns::Always(data_type), _) => data_type.clone(),
+        (Returns::By(rule), _) => rule(args)?,
         (Returns::Whole, &DataType::Decimal { precision, scale: scale @ 1.. }) => {
             decimal(i64::from(precision - scale) + 1, 0)
         }
@@ -309,10 +354,19 @@ pub(super) fn constant_text(node: &TypedExpr) -> Result<&str> {
 }
 
 pub(crate) fn scalar_function_names() -> impl Iterator<Item = &'static str> {
-    functions::all().map(|function| function.name).chain(REWRITTEN)
+    functions::all()
+        .map(|function| function.name)
+        .chain(REWRITTEN)
+        .chain(SHORTHANDS)
+        .chain(FORMS.map(|(name, ..)| name))
 }
 
 fn unknown_function(name: &str) -> Error {
+    if let Some(feature) = functions::feature_of(name) {
+        return error!(Unsupported, "the function `{name}` needs picodelta built with the feature `{feature}`");
+    } else if FORMS.iter().any(|(known, ..)| *known == name) {
+        return error!(InvalidInput, "the function `{name}` needs a lambda, such as `x -> x > 0`");
+    }
     let unknown = error!(InvalidInput, "the function `{}` is not known to picodelta", excerpt(name));
     match nearest(name, scalar_function_names()) {
         Some(near) => unknown.note(format_args!("did you mean `{near}`?")),

@@ -6,12 +6,14 @@ use super::arithmetic::{fit_integer, round_decimal};
 use super::cast_text::{depends_on_java_version, from_text, round_text, to_text};
 use super::coerce::{is_floating, is_instant, is_integer, is_number};
 use super::compare::{to_decimal, to_double, to_nanos};
+use super::functions::variant;
 use super::instant_text;
 use crate::error::{Context, Error, Result, bail, error, excerpt, excerpt_of};
 use crate::value::calendar::MICROS_PER_DAY;
 use crate::value::decimal::{Decimal, power_of_ten};
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Schema};
+use crate::value::variant::Variant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CastMode {
@@ -46,7 +48,11 @@ pub(super) fn check_cast(from: &DataType, to: &DataType, mode: CastMode) -> Resu
             });
         }
         (_, String) => is_lossy || !from.is_nested() || *from == Variant,
+        (Variant, _) if is_lossy => true,
         (String | Variant, _) => !to.is_nested() || *to == Variant,
+        (_, Variant) => {
+            is_lossy && (is_number(from) || matches!(from, Boolean | Binary | Date | Timestamp | TimestampNtz))
+        }
         (Boolean | Timestamp, other) | (other, Boolean | Timestamp) if is_number(other) => is_lossy,
         _ => is_number(from) && is_number(to) || is_instant(from) && is_instant(to),
     };
@@ -124,7 +130,12 @@ pub(super) fn try_cast_value(value: Value, from: &DataType, to: &DataType, mode:
 /// Whether Spark may have a result where the cast fails here.
 fn spark_may_cast(value: &Value, to: &DataType) -> bool {
     match value {
-        Value::Variant(_) | Value::Binary(_) => true,
+        Value::Variant(variant) => match variant::scalar_of(variant.value()) {
+            Some(Value::Binary(_)) => true,
+            Some(scalar) => spark_may_cast(&scalar, to) || (is_instant(to) && scalar.as_str().is_none()),
+            None => *to == DataType::String,
+        },
+        Value::Binary(_) => true,
         Value::String(text) if is_instant(to) => instant_text::needs_clock_or_zones(text),
         // Java reads the digits of every script, and hexadecimal fractions.
         Value::String(text) if is_number(to) => {
@@ -162,6 +173,9 @@ pub(super) fn misfit_text(value: &Value, to: &DataType, loss: &str) -> Error {
 fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
     let is_exact = mode == CastMode::Lossless;
     match (value, to) {
+        (Value::Variant(variant), _) if !is_exact && casts_by_type(variant, to, mode) => {
+            variant::scalar_of(variant.value()).and_then(|scalar| cast_scalar(&scalar, to, mode))
+        }
         (Value::Variant(variant), _) => {
             let json = variant.to_string();
             let is_string = json.starts_with('"');
@@ -178,6 +192,12 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
             }
         }
         (Value::String(text), _) => from_text(text, to, mode),
+        (_, DataType::Variant) if !is_exact => variant::from_scalar(value),
+        (Value::Float(_) | Value::Double(_), DataType::Decimal { .. })
+            if mode == CastMode::Spark && !value.as_f64()?.is_finite() =>
+        {
+            Some(Value::Null)
+        }
         (_, DataType::String) => to_text(value, is_exact).map(Value::String),
         (Value::Boolean(flag), _) if !is_exact => to_number(&Value::Integer((*flag).into()), to, false),
         (_, DataType::Boolean) if !is_exact => Some(Value::Boolean(to_double(value)? != 0.0)),
@@ -196,6 +216,21 @@ fn cast_scalar(value: &Value, to: &DataType, mode: CastMode) -> Option<Value> {
             None if !is_exact && *to == DataType::Timestamp => seconds_to_micros(value, mode).map(Value::Timestamp),
             None => None,
         },
+    }
+}
+
+/// Whether a variant is cast as the number or the boolean that it holds, and not by way of its JSON.
+fn casts_by_type(variant: &Variant, to: &DataType, mode: CastMode) -> bool {
+    let is_spark = mode == CastMode::Spark;
+    match variant::scalar_of(variant.value()) {
+        Some(Value::Boolean(_)) => is_number(to),
+        Some(Value::Integer(_) | Value::Decimal(_) | Value::Float(_) | Value::Double(_)) => {
+            is_integer(to)
+                || *to == DataType::Boolean
+                || (is_spark && matches!(to, DataType::String | DataType::Timestamp))
+        }
+        Some(Value::Timestamp(_) | Value::TimestampNtz(_)) => is_spark && *to == DataType::String,
+        _ => false,
     }
 }
 

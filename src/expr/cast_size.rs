@@ -2,6 +2,7 @@
 
 use super::cast::{CastMode, cast_value, field_sources, misfit_text, try_cast_value};
 use super::cast_text::parse_json;
+use super::functions::variant::cast_parts;
 use super::room::Room;
 use crate::error::{ErrorKind, Result};
 use crate::value::owned::Value;
@@ -26,6 +27,10 @@ pub(super) fn cast_within(
             ErrorKind::LimitExceeded | ErrorKind::Cancelled => error,
             _ => misfit_text(&value, to, ""),
         });
+    }
+    if let (Value::Variant(variant), DataType::Array { .. } | DataType::Map { .. } | DataType::Struct(_)) = (&value, to)
+    {
+        return cast_parts(variant, to, mode, or_null, room);
     }
     room.make(cast_bytes(&value, from, to, mode))?;
     if or_null { try_cast_value(value, from, to, mode) } else { cast_value(value, from, to, mode) }

@@ -33,7 +33,19 @@ impl Display for Expr {
             Op::Cast { to, or_null } => write!(out, "{}CAST({} AS {to})", if *or_null { "TRY_" } else { "" }, arg(0)),
             Op::Case { has_subject } => self.write_case(out, *has_subject),
             Op::Index => write!(out, "{}[{}]", left(), arg(1)),
+            Op::Call(name) if ["&", "|", "^"].contains(&name.as_str()) && self.args.len() == 2 => {
+                write!(out, "({} {name} {})", Operand(arg(0), Precedence::Sum), Operand(arg(1), Precedence::Sum))
+            }
+            Op::Call(name) if name == "~" && self.args.len() == 1 => {
+                write!(out, "(~{})", Operand(arg(0), Precedence::Primary))
+            }
             Op::Call(name) => self.write_call(out, name),
+            Op::Lambda(names) => {
+                let names: Vec<String> = names.iter().map(|name| QuotedName(name).to_string()).collect();
+                let [open, close] = if names.len() > 1 { ["(", ")"] } else { [""; 2] };
+                write!(out, "{open}{}{close} -> {}", names.join(", "), arg(0))
+            }
+            Op::Variable(name) => write_path(out, std::slice::from_ref(name)),
             Op::TooDeep => out.write_str("<nested too deeply>"),
         }
     }

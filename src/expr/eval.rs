@@ -8,6 +8,7 @@ use super::cast_size::cast_within;
 use super::compare::{Comparison, compare};
 use super::functions::Function;
 use super::like::Pattern;
+use super::loops::Loop;
 use super::room::Room;
 use crate::error::Result;
 use crate::value::owned::Value;
@@ -51,6 +52,18 @@ pub(super) enum Operation {
     Case,
     Coalesce,
     Call(&'static Function),
+    /// A function that takes a lambda.
+    Loop(Loop),
+    /// A variable of a lambda, by its place among those of all the lambdas around it.
+    Variable(usize),
+}
+
+/// The values of one lambda's variables.
+pub(super) struct Variables<'a> {
+    /// The place of the first.
+    pub first: usize,
+    pub values: &'a [&'a Value],
+    pub outer: Option<&'a Variables<'a>>,
 }
 
 /// What a node is evaluated in.
@@ -58,6 +71,7 @@ pub(super) enum Operation {
 pub(super) struct Scope<'a> {
     input: &'a dyn Inputs,
     subject: &'a Value,
+    pub variables: Option<&'a Variables<'a>>,
     pub room: Room<'a>,
 }
 
@@ -75,7 +89,17 @@ impl Inputs for () {
 
 impl<'a> Scope<'a> {
     pub fn new(input: &'a dyn Inputs, room: Room<'a>) -> Self {
-        Scope { input, subject: &Value::Null, room }
+        Scope { input, subject: &Value::Null, variables: None, room }
+    }
+
+    /// The scope of a lambda's body.
+    pub fn within(self, variables: &'a Variables<'a>, room: Room<'a>) -> Self {
+        Scope { variables: Some(variables), room, ..self }
+    }
+
+    fn variable(self, place: usize) -> &'a Value {
+        let owner = std::iter::successors(self.variables, |inner| inner.outer).find(|lambda| lambda.first <= place);
+        owner.and_then(|lambda| lambda.values.get(place - lambda.first).copied()).unwrap_or(&Value::Null)
     }
 
     pub fn with_subject(self, subject: &'a Value) -> Self {
@@ -83,7 +107,7 @@ impl<'a> Scope<'a> {
     }
 
     #[expect(clippy::ptr_arg, reason = "it matters whether the value is owned")]
-    fn holding(self, value: &Cow<'_, Value>) -> Self {
+    pub fn holding(self, value: &Cow<'_, Value>) -> Self {
         Scope { room: self.room.holding(value), ..self }
     }
 }
@@ -119,6 +143,15 @@ impl TypedExpr {
         }
     }
 
+    /// Whether this has a lambda, or is part of one and uses its variables.
+    pub fn involves_lambda(&self) -> bool {
+        matches!(self.kind, Operation::Loop(_) | Operation::Variable(_)) || self.args.iter().any(Self::involves_lambda)
+    }
+
+    pub fn node_count(&self) -> usize {
+        1 + self.args.iter().map(TypedExpr::node_count).sum::<usize>()
+    }
+
     /// Whether the value is `wanted`. Terms are evaluated from the left, and only until that is known.
     pub fn is(&self, wanted: bool, scope: Scope<'_>) -> Result<bool> {
         match self.kind {
@@ -145,6 +178,8 @@ impl TypedExpr {
             Operation::Literal(value) => Ok(Cow::Borrowed(value)),
             Operation::Input(input) => scope.input.get(*input, scope.room),
             Operation::Subject => Ok(Cow::Borrowed(scope.subject)),
+            Operation::Variable(place) => Ok(Cow::Borrowed(scope.variable(*place))),
+            Operation::Loop(shape) => shape.eval(&self.args, scope).map(Cow::Owned),
             Operation::Case => self.case(scope),
             Operation::Coalesce => self.coalesce(scope),
             Operation::And => self.connective(false, scope).map(Cow::Owned),

@@ -2,6 +2,7 @@
 
 use super::cast::from_nanos;
 use super::functions::time::checked_days;
+use super::functions::zones::Zone;
 use crate::value::owned::Value;
 use crate::value::types::DataType;
 
@@ -17,31 +18,32 @@ pub(super) fn parse(text: &str, to: &DataType) -> Option<Value> {
         None => return None,
     };
     let days = checked_days(if date.starts_with('-') { -year } else { year }, month, day)?;
-    let (clock, offset) = match time {
-        Some(time) if *to != DataType::Date => clock_and_offset(time)?,
-        _ => (0, 0),
+    let (clock, zone) = match time {
+        Some(time) if *to != DataType::Date => clock_and_zone(time)?,
+        _ => (0, Zone::Fixed(0)),
     };
+    let offset = zone.offset(days * 86_400 + clock / 1_000_000_000, true)?;
     let offset = if matches!(to, DataType::Timestamp | DataType::TimestampNanos) { offset } else { 0 };
     from_nanos(i128::from(days * 86_400 - offset) * 1_000_000_000 + i128::from(clock), to, false)
 }
 
-/// Whether Spark may read a text that `parse` refuses: a word such as `today`, a time alone, or a named zone.
+/// Whether Spark may read a text that `parse` refuses: a word such as `today`, a time alone, or an unknown zone.
 pub(super) fn needs_clock_or_zones(text: &str) -> bool {
     let text = text.trim();
     let first_word = text.split(' ').next().unwrap_or_default();
     let is_special =
         ["epoch", "now", "today", "tomorrow", "yesterday"].iter().any(|w| w.eq_ignore_ascii_case(first_word));
     let is_time = match text.strip_prefix('T') {
-        Some(time) => clock_and_offset(time).is_some(),
-        None => text.contains(':') && clock_and_offset(text).is_some(),
+        Some(time) => clock_and_zone(time).is_some(),
+        None => text.contains(':') && clock_and_zone(text).is_some(),
     };
     let after_clock = text.split_once(':').map_or("", |(_, rest)| rest);
     let zone = after_clock.trim_start_matches(|c: char| c.is_ascii_digit() || ":. ".contains(c));
     is_special || is_time || zone.starts_with(|c: char| c.is_ascii_uppercase()) && !["AM", "PM"].contains(&zone)
 }
 
-/// The nanoseconds since midnight and the zone's seconds of `h[h][:m[m][:s[s][.fraction][zone]]]`.
-fn clock_and_offset(time: &str) -> Option<(i64, i64)> {
+/// The nanoseconds since midnight and the zone of `h[h][:m[m][:s[s][.fraction][zone]]]`.
+fn clock_and_zone(time: &str) -> Option<(i64, Zone)> {
     let mut parts = time.splitn(3, ':');
     let hour = number(parts.next()?, 1, 2)?;
     let minute = parts.next().map_or(Some(0), |minute| number(minute, 1, 2))?;
@@ -52,10 +54,12 @@ fn clock_and_offset(time: &str) -> Option<(i64, i64)> {
         return None;
     }
     let nanos: i64 = format!("{fraction:0<9.9}").parse().ok()?;
-    Some((((hour * 60 + minute) * 60 + second) * 1_000_000_000 + nanos, offset(zone.trim())?))
+    let zone = if zone.trim().is_empty() { Zone::Fixed(0) } else { Zone::named(zone.trim()).ok()? };
+    Some((((hour * 60 + minute) * 60 + second) * 1_000_000_000 + nanos, zone))
 }
 
-fn offset(zone: &str) -> Option<i64> {
+/// The seconds of a zone such as `+01:00`, `GMT-8` or `Z`.
+pub(super) fn offset(zone: &str) -> Option<i64> {
     let signed = ["UTC", "GMT", "UT"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
     if signed.is_empty() || zone == "Z" {
         return Some(0);

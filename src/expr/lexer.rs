@@ -10,9 +10,9 @@ use crate::error::{Error, Result, bail, error, excerpt};
 const MAX_TOKENS: usize = 1_000_000;
 
 /// Longer symbols come before their prefixes.
-const SYMBOLS: [&str; 25] = [
-    "<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "=", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")", "[", "]",
-    ",", ".", ":", ";",
+const SYMBOLS: [&str; 30] = [
+    "<=>", "<=", ">=", "<>", "!=", "==", "||", "::", "->", "&", "|", "^", "~", "=", "<", ">", "!", "+", "-", "*", "/",
+    "%", "(", ")", "[", "]", ",", ".", ":", ";",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,8 @@ pub(super) struct Tokens<'a> {
     nesting: usize,
     /// The text is a query, in which calls may be aggregates.
     pub is_query: bool,
+    /// The variables of the lambdas around the next token.
+    pub variables: Vec<String>,
 }
 
 impl<'a> Tokens<'a> {
@@ -59,7 +61,7 @@ impl<'a> Tokens<'a> {
             let (source, after) = start.split_at(len);
             lexemes.push(Lexeme { token, source, position });
             if len == 0 {
-                return Ok(Tokens { lexemes, next: 0, nesting: 0, is_query: false });
+                return Ok(Tokens { lexemes, next: 0, nesting: 0, is_query: false, variables: Vec::new() });
             }
             if lexemes.len() > MAX_TOKENS {
                 bail!(

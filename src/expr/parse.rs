@@ -7,12 +7,19 @@ use super::ast::{Expr, Op, lit, too_deep};
 use super::cast::{CastMode, cast_value};
 use super::compare::Comparison;
 use super::ddl::simple_type;
-use super::functions::time::{Unit, takes_unit};
+use super::functions::encoding::parse_hex;
 use super::lexer::{Token, Tokens, at_character};
+use super::parse_interval::operation;
 use crate::error::{Context, Error, Result, error, excerpt};
 use crate::value::decimal::Decimal;
 use crate::value::owned::Value;
-use crate::value::types::DataType;
+use crate::value::types::{DataType, same_name};
+
+/// `LIKE ANY` repeats an operand of up to this many bytes for each pattern, and otherwise loops over them.
+const MOST_REPEATED_BYTES: usize = 512;
+/// Shifts, with the number of `<` or `>` in each. Those are tokens of their own, since `>>` also closes two types.
+const SHIFTS: [(&str, &str, usize); 3] =
+    [("shiftrightunsigned", ">", 3), ("shiftright", ">", 2), ("shiftleft", "<", 2)];
 
 /// From the loosest binding to the tightest.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -23,6 +30,10 @@ pub(super) enum Precedence {
     /// IS, IN, LIKE and BETWEEN.
     Test,
     Comparison,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Shift,
     Sum,
     Product,
     Sign,
@@ -39,7 +50,11 @@ impl Precedence {
             Precedence::Or => Precedence::And,
             Precedence::And => Precedence::Not,
             Precedence::Not | Precedence::Test => Precedence::Comparison,
-            Precedence::Comparison => Precedence::Sum,
+            Precedence::Comparison => Precedence::BitOr,
+            Precedence::BitOr => Precedence::BitXor,
+            Precedence::BitXor => Precedence::BitAnd,
+            Precedence::BitAnd => Precedence::Shift,
+            Precedence::Shift => Precedence::Sum,
             Precedence::Sum => Precedence::Product,
             Precedence::Product | Precedence::Sign | Precedence::Primary => Precedence::Sign,
         }
@@ -103,11 +118,11 @@ fn binary(op: Op, left: Expr, right: Expr) -> Expr {
     match op {
         Op::And => left.and(right),
         Op::Or => left.or(right),
-        _ => Expr::new(op, vec![left, right]),
+        _ => operation(op, vec![left, right]),
     }
 }
 
-fn cast(operand: Expr, to: DataType, or_null: bool) -> Expr {
+pub(super) fn cast(operand: Expr, to: DataType, or_null: bool) -> Expr {
     Expr::new(Op::Cast { to, or_null }, vec![operand])
 }
 
@@ -117,14 +132,14 @@ impl Tokens<'_> {
     }
 
     /// Reads an operand and the operators after it that bind at least as tightly as `loosest`.
-    fn operators(&mut self, loosest: Precedence) -> Result<Expr> {
+    pub(super) fn operators(&mut self, loosest: Precedence) -> Result<Expr> {
         let is_negated = loosest <= Precedence::Not && (self.is(0, "not") || self.is(0, "!"));
         let mut left = if is_negated { self.negation() } else { self.signed() }?;
         loop {
             let position = self.position();
             let joined = match self.infix() {
                 Some((op, precedence)) if precedence >= loosest => {
-                    self.skip(1);
+                    self.skip(self.shift().map_or(1, |(_, tokens)| tokens));
                     binary(op, left, self.operators(precedence.tighter())?)
                 }
                 None if loosest <= Precedence::Test && self.starts_test() => self.test(left)?,
@@ -134,7 +149,15 @@ impl Tokens<'_> {
         }
     }
 
+    fn shift(&self) -> Option<(&'static str, usize)> {
+        let found = SHIFTS.iter().find(|(_, symbol, count)| (0..*count).all(|ahead| self.is(ahead, symbol)));
+        found.map(|&(name, _, count)| (name, count))
+    }
+
     fn infix(&self) -> Option<(Op, Precedence)> {
+        if let Some((name, _)) = self.shift() {
+            return Some((Op::Call(name.to_owned()), Precedence::Shift));
+        }
         let comparison = |comparison| (Op::Compare(comparison), Precedence::Comparison);
         let arithmetic = |operator| (Op::Arithmetic(operator), Precedence::of(operator));
         Some(match self.peek(0) {
@@ -146,6 +169,9 @@ impl Tokens<'_> {
             Token::Symbol(">=") => comparison(Comparison::GreaterOrEqual),
             Token::Symbol("<=>") => (Op::NullSafeEqual, Precedence::Comparison),
             Token::Symbol("||") => (Op::Call("concat".to_owned()), Precedence::Sum),
+            Token::Symbol("|") => (Op::Call("|".to_owned()), Precedence::BitOr),
+            Token::Symbol("^") => (Op::Call("^".to_owned()), Precedence::BitXor),
+            Token::Symbol("&") => (Op::Call("&".to_owned()), Precedence::BitAnd),
             Token::Symbol("+") => arithmetic(Operator::Add),
             Token::Symbol("-") => arithmetic(Operator::Subtract),
             Token::Symbol("*") => arithmetic(Operator::Multiply),
@@ -169,18 +195,50 @@ impl Tokens<'_> {
 
     fn starts_test(&self) -> bool {
         let ahead = usize::from(self.is(0, "not"));
-        self.is(0, "is") || ["in", "between", "like", "ilike"].iter().any(|keyword| self.is(ahead, keyword))
+        let is_regex = (self.is(ahead, "rlike") || self.is(ahead, "regexp")) && !self.ends_value(ahead + 1);
+        is_regex || self.is(0, "is") || ["in", "between", "like", "ilike"].iter().any(|keyword| self.is(ahead, keyword))
+    }
+
+    /// Whether that token shows that the word before it is an alias.
+    fn ends_value(&self, ahead: usize) -> bool {
+        matches!(self.peek(ahead), Token::End | Token::Symbol("," | ")")) || self.is(ahead, "from")
     }
 
     fn test(&mut self, operand: Expr) -> Result<Expr> {
         let position = self.position();
         let starts_with_is = self.eat("is");
         let is_negated = self.eat("not");
+        let is_like = self.is(0, "like") || self.is(0, "ilike");
+        if is_like && self.is(2, "(") && ["any", "some", "all"].iter().any(|word| self.is(1, word)) {
+            return self.like_several(operand, is_negated);
+        }
         let (op, mut args) = if starts_with_is { self.is_test() } else { self.keyword_test() }?;
         let is_distinct = op == Op::Compare(Comparison::NotEqual);
         args.insert(0, operand);
-        let test = placed(Expr::new(if is_distinct { Op::NullSafeEqual } else { op }, args), position)?;
+        let test = placed(operation(if is_distinct { Op::NullSafeEqual } else { op }, args), position)?;
         Ok(if is_negated != is_distinct { !test } else { test })
+    }
+
+    /// `LIKE ANY (patterns)` or `LIKE ALL (patterns)`. A NOT applies to each pattern.
+    fn like_several(&mut self, operand: Expr, is_negated: bool) -> Result<Expr> {
+        let op = Op::Like { ignore_case: self.is(0, "ilike"), escape: '\\' };
+        let needs_all = self.is(1, "all");
+        self.skip(3);
+        if self.is(0, ")") {
+            return Err(self.unexpected("a pattern"));
+        }
+        let patterns = self.arguments()?;
+        let test = |operand: Expr, pattern: Expr| {
+            let like = Expr::new(op.clone(), vec![operand, pattern]);
+            if is_negated { !like } else { like }
+        };
+        if operand.heap_bytes() <= MOST_REPEATED_BYTES {
+            let tests = patterns.into_iter().map(|pattern| test(operand.clone(), pattern));
+            return Ok(tests.reduce(if needs_all { Expr::and } else { Expr::or }).unwrap_or(lit(needs_all)));
+        }
+        let name = "like pattern".to_owned();
+        let lambda = Expr::new(Op::Lambda(vec![name.clone()]), vec![test(operand, Expr::leaf(Op::Variable(name)))]);
+        Ok(Expr::call(if needs_all { "forall" } else { "exists" }, vec![Expr::call("array", patterns), lambda]))
     }
 
     /// What follows `IS [NOT]`, with `<>` standing for DISTINCT FROM.
@@ -204,12 +262,15 @@ impl Tokens<'_> {
         }
         let is_between = self.is(0, "between");
         let ignore_case = self.is(0, "ilike");
+        let is_regex = self.is(0, "rlike") || self.is(0, "regexp");
         self.skip(1);
         let mut args = vec![self.operators(Precedence::Comparison)?];
         if is_between {
             self.require("AND")?;
             args.push(self.operators(Precedence::Comparison)?);
             return Ok((Op::Between, args));
+        } else if is_regex {
+            return Ok((Op::Call("rlike".to_owned()), args));
         }
         Ok((Op::Like { ignore_case, escape: self.escape()? }, args))
     }
@@ -236,7 +297,7 @@ impl Tokens<'_> {
         if has_sign && negations == 0 && operand.as_text().is_some() {
             operand = placed(Expr::call("positive", vec![operand]), position)?;
         }
-        (0..negations).try_fold(operand, |operand, _| placed(Expr::new(Op::Negate, vec![operand]), position))
+        (0..negations).try_fold(operand, |operand, _| placed(operation(Op::Negate, vec![operand]), position))
     }
 
     fn postfixes(&mut self, mut operand: Expr) -> Result<Expr> {
@@ -250,10 +311,34 @@ impl Tokens<'_> {
                 binary(Op::Index, operand, lit(self.name()?))
             } else if self.eat("::") {
                 cast(operand, self.data_type()?, false)
+            } else if self.eat(":") {
+                Expr::call("variant_get", vec![operand, lit(self.variant_path()?)])
             } else {
                 return Ok(operand);
             };
             operand = placed(extended, position)?;
+        }
+    }
+
+    /// What follows the colon of `v:a.b[0]['c']`, as `variant_get` takes it.
+    fn variant_path(&mut self) -> Result<String> {
+        let mut path = "$".to_owned();
+        loop {
+            let key = if self.eat("[") {
+                if let &Token::Number { digits, suffix: "" } = self.peek(0) {
+                    path += &format!("[{digits}]");
+                    self.skip(1);
+                    self.require("]")?;
+                    continue;
+                }
+                self.string().and_then(|key| self.require("]").map(|()| key))?
+            } else if path.len() == 1 || self.eat(".") {
+                self.name()?
+            } else {
+                return Ok(path);
+            };
+            let quote = if key.contains('\'') { '"' } else { '\'' };
+            path += &if key.contains(['.', '[']) { format!("[{quote}{key}{quote}]") } else { format!(".{key}") };
         }
     }
 
@@ -263,8 +348,15 @@ impl Tokens<'_> {
             (Token::Symbol("("), _) => {
                 self.skip(1);
                 let inner = self.expression()?;
-                self.require(")")?;
-                return Ok(inner);
+                if !self.is(0, ",") {
+                    self.require(")")?;
+                    return Ok(inner);
+                }
+                self.row_value(vec![inner])
+            }
+            (Token::Symbol("~"), _) => {
+                self.skip(1);
+                self.nested(Self::signed).map(|operand| Expr::call("~", vec![operand]))
             }
             (Token::Symbol("-") | Token::Number { .. }, _) => self.number(),
             (Token::String(_), _) => self.string().map(lit),
@@ -289,7 +381,10 @@ impl Tokens<'_> {
         while self.eat(".") {
             path.push(self.name()?);
         }
-        Ok(Expr::column(path))
+        Ok(match self.variables.iter().rfind(|variable| same_name(variable, &path[0])) {
+            Some(variable) => Expr::leaf(Op::Variable(variable.clone())).with_fields(&path[1..]),
+            None => Expr::column(path),
+        })
     }
 
     fn keyword_value(&mut self, word: &str) -> Result<Expr> {
@@ -338,34 +433,11 @@ impl Tokens<'_> {
         let text = self.string()?;
         let value = match data_type {
             Some(data_type) => cast_value(text.into(), &DataType::String, &data_type, CastMode::Sql),
-            None => parse_hex(&text).ok_or_else(|| error!(InvalidInput, "{:?} is not hexadecimal", excerpt(&text))),
+            None => parse_hex(&text)
+                .map(Value::Binary)
+                .ok_or_else(|| error!(InvalidInput, "{:?} is not hexadecimal", excerpt(&text))),
         };
         value.map(lit).map_err(|error| at_character(error, position))
-    }
-
-    fn starts_interval(&self) -> bool {
-        let ahead = 1 + usize::from(self.is(1, "-"));
-        self.is(0, "interval")
-            && match (self.peek(ahead), self.peek(ahead + 1)) {
-                (Token::Number { .. }, Token::Word(unit)) => Unit::named(unit).is_some(),
-                (Token::String(_), _) => ahead == 1,
-                _ => false,
-            }
-    }
-
-    /// `INTERVAL 3 DAYS`, `INTERVAL '3' DAY` or `INTERVAL '3 days'`.
-    fn interval(&mut self) -> Result<Expr> {
-        self.skip(1);
-        let args = if matches!(self.peek(0), Token::String(_)) {
-            let text = self.string()?;
-            match text.trim().split_once(' ') {
-                Some((count, unit)) => vec![lit(count), lit(unit.trim())],
-                None => vec![lit(text), lit(self.name()?)],
-            }
-        } else {
-            vec![self.number()?, lit(self.name()?)]
-        };
-        Ok(Expr::call("interval", args))
     }
 
     fn case(&mut self) -> Result<Expr> {
@@ -382,84 +454,4 @@ impl Tokens<'_> {
         self.require("END")?;
         Ok(Expr::new(Op::Case { has_subject }, args))
     }
-
-    pub(super) fn call(&mut self, name: &str) -> Result<Expr> {
-        self.skip(2);
-        let call = match name.to_ascii_lowercase().as_str() {
-            "cast" => self.cast(false),
-            "try_cast" => self.cast(true),
-            "extract" => self.extract(),
-            "substring" | "substr" => self.substring(),
-            "trim" => self.trim(),
-            lower => return self.arguments().map(|args| Expr::call(name, with_unit(lower, args))),
-        }?;
-        self.require(")")?;
-        Ok(call)
-    }
-
-    /// Reads up to and including the closing parenthesis.
-    pub(super) fn arguments(&mut self) -> Result<Vec<Expr>> {
-        let mut args = Vec::new();
-        while !self.eat(")") {
-            if !args.is_empty() && !self.eat(",") {
-                return Err(self.unexpected("`,` or `)`"));
-            }
-            args.push(self.expression()?);
-        }
-        Ok(args)
-    }
-
-    fn cast(&mut self, or_null: bool) -> Result<Expr> {
-        let operand = self.expression()?;
-        self.require("AS")?;
-        Ok(cast(operand, self.data_type()?, or_null))
-    }
-
-    fn extract(&mut self) -> Result<Expr> {
-        let part = lit(self.name()?);
-        self.require("FROM")?;
-        Ok(Expr::call("date_part", vec![part, self.expression()?]))
-    }
-
-    /// `substring(text, start, length)` or `substring(text FROM start FOR length)`.
-    fn substring(&mut self) -> Result<Expr> {
-        let mut args = vec![self.expression()?];
-        while self.eat(",") || self.eat(if args.len() == 1 { "from" } else { "for" }) {
-            args.push(self.expression()?);
-        }
-        Ok(Expr::call("substring", args))
-    }
-
-    /// `trim(text)`, `trim(characters, text)` or `trim([BOTH | LEADING | TRAILING] [characters] FROM text)`.
-    fn trim(&mut self) -> Result<Expr> {
-        let is_column = matches!(self.peek(1), Token::Symbol(_));
-        let sides = [("both", "trim"), ("leading", "ltrim"), ("trailing", "rtrim")];
-        let name = sides.iter().find(|(side, _)| !is_column && self.eat(side)).map_or("trim", |(_, name)| name);
-        if !matches!(self.peek(1), Token::Symbol(_)) {
-            self.eat("from");
-        }
-        let mut args = vec![self.expression()?];
-        if self.eat("from") || self.eat(",") {
-            args.push(self.expression()?);
-        }
-        Ok(Expr::call(name, args))
-    }
-}
-
-/// In `timestampadd(DAY, 1, t)` and its like, the first word is a unit and no column.
-fn with_unit(name: &str, mut args: Vec<Expr>) -> Vec<Expr> {
-    if takes_unit(name, args.len())
-        && let Op::Column(path) = &args[0].op
-        && let [unit] = &path[..]
-    {
-        args[0] = lit(unit.as_str());
-    }
-    args
-}
-
-fn parse_hex(text: &str) -> Option<Value> {
-    let digits = text.chars().map(|digit| Some(digit.to_digit(16)? as u8)).collect::<Option<Vec<u8>>>()?;
-    Some(Value::Binary(
-        digits.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, digit| byte << 4 | digit)).collect(),
-    ))
 }

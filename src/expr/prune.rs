@@ -101,6 +101,7 @@ impl<'a> Evidence<'a> {
     fn is_constant(&self, node: &TypedExpr) -> bool {
         node.reads_only(&mut |input| self.inputs[input].constant.is_some())
             && (self.subject.constant.is_some() || !node.needs_subject())
+            && !node.involves_lambda()
     }
 
     fn value(&self, node: &TypedExpr) -> Option<Value> {

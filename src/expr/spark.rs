@@ -8,7 +8,7 @@ use super::coerce::{common_type, decimal_digits, is_instant, is_integer, is_numb
 use super::ddl::simple_type;
 use super::eval::TypedExpr;
 use super::functions::time::{singular_unit, takes_unit};
-use super::functions::{self, Parameter, pattern};
+use super::functions::{self, Parameter, pattern_parse};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::value::owned::Value;
 use crate::value::types::{DataType, MAX_PRECISION, same_name};
@@ -59,7 +59,8 @@ pub(super) fn is_written_number(expr: &Expr) -> bool {
 }
 
 pub(super) fn is_arithmetic(op: &Op) -> bool {
-    matches!(op, Op::Arithmetic(_)) || matches!(op, Op::Call(name) if name == "mod" || name == "pmod")
+    let names = ["mod", "pmod", "try_add", "try_subtract", "try_multiply", "try_divide", "try_mod"];
+    matches!(op, Op::Arithmetic(_)) || matches!(op, Op::Call(name) if names.contains(&name.as_str()))
 }
 
 /// Whether Spark finds one type for both without rounding or parsing either.
@@ -137,7 +138,7 @@ impl Binder<'_> {
         }
         match &expr.op {
             Op::In if args.len() == 1 => Err(refused("an empty list")),
-            Op::In => self.unify_lazily(args),
+            Op::In => Ok(self.unify_lazily(args)?.0),
             Op::Case { has_subject: false }
                 if args.chunks_exact(2).any(|branch| branch[0].data_type == DataType::Void) =>
             {
@@ -161,12 +162,12 @@ impl Binder<'_> {
         }
     }
 
-    /// Casts the items to one type. An item that cannot be cast fails only if no earlier one matches.
-    fn unify_lazily(&mut self, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+    /// Casts the items to one type. An item that cannot be cast fails only when it is reached.
+    pub(super) fn unify_lazily(&mut self, args: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, DataType)> {
         let was_conditional = std::mem::replace(&mut self.is_conditional, true);
         let unified = self.unify(args);
         self.is_conditional = was_conditional;
-        Ok(unified?.0)
+        unified
     }
 
     fn arithmetic_operands(&mut self, expr: &Expr, args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
@@ -207,12 +208,12 @@ impl Binder<'_> {
                 return Err(refused("strings among other types"));
             }
             ("array_size", _) if matches!(first, DataType::Map { .. }) => return Err(refused("a map")),
-            ("lpad" | "rpad", _)
-                if first == DataType::Binary && args.get(2).is_none_or(|pad| pad.data_type == first) =>
-            {
-                return Err(differs(&format!("`{name}` of a binary")));
+            ("unix_date", _) if !matches!(first, DataType::Date | DataType::Void) => {
+                return Err(refused("any type but date here"));
             }
-            ("to_date" | "to_timestamp", 2) if is_instant(&first) => {
+            ("to_date" | "to_timestamp" | "try_to_timestamp" | "try_to_date" | "to_timestamp_ntz", 2)
+                if is_instant(&first) =>
+            {
                 // Spark applies the pattern only to a string.
                 args.truncate(1);
             }
@@ -223,13 +224,17 @@ impl Binder<'_> {
                 args.push(literal("yyyy-MM-dd HH:mm:ss".into())?);
                 return Ok(vec![self.call("to_timestamp", args)?]);
             }
-            ("unix_millis" | "unix_micros", _) if !matches!(first, DataType::Timestamp | DataType::Void) => {
+            ("unix_seconds" | "unix_millis" | "unix_micros", _)
+                if !matches!(first, DataType::Timestamp | DataType::Void) =>
+            {
                 return Err(refused("any type but timestamp here"));
             }
             ("timestamp_seconds", _) if first == DataType::String => return Err(refused("a string here")),
-            ("to_date" | "to_timestamp", 2)
-                if args[1].literal().and_then(Value::as_str).is_some_and(pattern::is_ambiguous) =>
-            {
+            (
+                "to_date" | "to_timestamp" | "try_to_timestamp" | "try_to_date" | "to_timestamp_ntz" | "unix_timestamp"
+                | "to_unix_timestamp",
+                2,
+            ) if args[1].literal().and_then(Value::as_str).is_some_and(pattern_parse::is_ambiguous) => {
                 return Err(refused("this pattern"));
             }
             ("element_at" | "try_element_at", 2) => match &first {
@@ -240,7 +245,7 @@ impl Binder<'_> {
             ("array_contains", 2) if is_null(&args[1]) => return Err(refused("a null without a type here")),
             _ => {}
         }
-        let Some(function) = functions::find(name) else { return Ok(args) };
+        let Some(function) = functions::find(name).filter(|function| function.most > 0) else { return Ok(args) };
         let narrow = |(index, arg): (usize, TypedExpr)| {
             let is_int = function.parameter(index) == Parameter::Whole && arg.data_type == DataType::Long;
             if is_int { self.cast(arg, &DataType::Integer) } else { Ok(arg) }

@@ -72,6 +72,12 @@ pub(super) struct Speller<'a> {
 
 impl Speller<'_> {
     fn term(&mut self, expr: &Expr) -> Result<(Term, TypedExpr)> {
+        if expr.call_with_lambda().is_some() {
+            // A lambda is stored as it is written, so it must be one that Spark takes.
+            Binder::new(self.schema, Dialect::Spark).bind_whole(expr)?;
+            let node = self.binder.bind(expr)?;
+            return Ok((Term { expr: expr.clone(), data_type: node.data_type.clone(), value: None }, node));
+        }
         let was_conditional = self.binder.is_conditional;
         self.binder.is_conditional |= has_branches(&expr.op);
         let mut terms = Vec::new();
@@ -83,7 +89,8 @@ impl Speller<'_> {
         }
         self.binder.is_conditional = was_conditional;
         let node = self.binder.apply(expr, nodes)?;
-        let reads_clock = matches!(&expr.op, Op::Call(name) if name == "now" || name.starts_with("current_"));
+        let reads_clock =
+            matches!(&expr.op, Op::Call(name) if name == "now" || name == "curdate" || name.starts_with("current_"));
         let is_fixed = !reads_clock && terms.iter().all(|term| term.value.is_some());
         let value = if is_fixed { node.literal().cloned() } else { None };
         let mut spelled = self.operation(expr, terms, &node.data_type)?;

@@ -4,10 +4,10 @@ use super::arithmetic::Operator;
 use super::ast::{Expr, Op, lit};
 use super::bind::{constant, operand_digits};
 use super::cast::{CastMode, cast_value};
-use super::coerce::{common_type, decimal_digits, is_instant, is_integer};
+use super::coerce::{common_type, decimal_digits, is_instant, is_integer, is_number};
 use super::ddl::simple_type;
 use super::functions::time::{Unit, singular_unit, takes_unit, truncation_unit_place};
-use super::spark::{has_cast_function, is_decimal, is_written_number};
+use super::spark::{has_cast_function, is_arithmetic, is_decimal, is_written_number};
 use super::spell::{Speller, Term, exprs};
 use super::spell_compare::equal_to;
 use crate::error::Result;
@@ -84,6 +84,9 @@ impl Speller<'_> {
         match (name, terms.len()) {
             _ if takes_unit(name, terms.len()) => {
                 let (unit, factor) = unit_of(&terms.remove(0));
+                if !name.ends_with("add") {
+                    return Ok(difference(unit, factor, terms));
+                }
                 let count = times(terms.remove(0), factor);
                 return Ok(Expr::call("timestampadd", vec![lit(unit), count, terms.remove(0).into_type(result)]));
             }
@@ -106,7 +109,9 @@ impl Speller<'_> {
                 }
                 return Ok(self.arithmetic(&Op::Call(name.to_owned()), terms));
             }
-            ("mod" | "pmod", _) => return Ok(self.arithmetic(&Op::Call(name.to_owned()), terms)),
+            _ if is_arithmetic(&Op::Call(name.to_owned())) => {
+                return Ok(self.arithmetic(&Op::Call(name.to_owned()), terms));
+            }
             ("like", 3) if terms[2].value.as_ref().is_some_and(|escape| escape.as_str().is_some()) => {
                 let escape = terms.remove(2).value.and_then(|escape| escape.as_str()?.chars().next());
                 return Ok(self.like(terms, false, escape.unwrap_or('\\')));
@@ -116,17 +121,20 @@ impl Speller<'_> {
                 return Ok(by_position(name, exprs(terms)));
             }
             ("lpad" | "rpad", _) if first == DataType::Binary => convert(&mut terms[0], &DataType::String),
-            ("to_date" | "to_timestamp", 2) => convert(&mut terms[0], &DataType::String),
+            ("to_date" | "to_timestamp" | "try_to_timestamp" | "try_to_date" | "to_timestamp_ntz", 2) => {
+                convert(&mut terms[0], &DataType::String)
+            }
             ("date_add" | "dateadd" | "date_sub", _)
                 if matches!(terms[1].data_type, DataType::Long | DataType::String) =>
             {
                 convert(&mut terms[1], &DataType::Integer);
             }
-            ("unix_timestamp" | "to_unix_timestamp", _) if first == DataType::String => {
+            ("unix_date", _) => convert(&mut terms[0], &DataType::Date),
+            ("unix_timestamp" | "to_unix_timestamp", 1) if first == DataType::String => {
                 convert(&mut terms[0], &DataType::Timestamp)
             }
-            ("unix_millis" | "unix_micros", _) => convert(&mut terms[0], &DataType::Timestamp),
-            ("timestamp_seconds" | "timestamp_millis" | "timestamp_micros", _) if !is_integer(&first) => {
+            ("unix_seconds" | "unix_millis" | "unix_micros", _) => convert(&mut terms[0], &DataType::Timestamp),
+            ("timestamp_seconds" | "timestamp_millis" | "timestamp_micros", _) if !is_number(&first) => {
                 convert(&mut terms[0], &DataType::Long);
             }
             ("date_part" | "datepart", _) if !is_instant(&terms[1].data_type) => {
@@ -198,6 +206,13 @@ pub(super) fn convert(term: &mut Term, to: &DataType) {
 fn unit_of(term: &Term) -> (&'static str, i64) {
     let unit = term.value.as_ref().and_then(Value::as_str).and_then(Unit::named);
     unit.unwrap_or(Unit::Micros(1)).in_intervals()
+}
+
+/// `timestampdiff` in units that are `factor` of Spark's.
+fn difference(unit: &str, factor: i64, instants: Vec<Term>) -> Expr {
+    let instants = instants.into_iter().map(|instant| instant.into_type(&DataType::Timestamp));
+    let count = Expr::call("timestampdiff", [lit(unit)].into_iter().chain(instants).collect());
+    if factor == 1 { count } else { Expr::new(Op::Arithmetic(Operator::Quotient), vec![count, lit(factor)]) }
 }
 
 fn whole_value(term: &Term) -> Option<i64> {

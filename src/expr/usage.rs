@@ -34,7 +34,7 @@ impl Expr {
 
     /// Whether the value depends on when it is computed.
     pub(crate) fn reads_clock(&self) -> bool {
-        self.calls_any(&["now", "current_date", "current_timestamp"])
+        self.calls_any(&["now", "curdate", "current_date", "current_timestamp"])
     }
 
     pub(crate) fn calls_any(&self, functions: &[&str]) -> bool {

@@ -353,17 +353,19 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
     // Long names are cut, since the distance takes quadratic time.
     let letters = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<Vec<_>>();
     let word = letters(word);
-    let scored = candidates.into_iter().map(|candidate| (edit_distance(&word, &letters(candidate)), candidate));
+    let scored =
+        candidates.into_iter().map(|candidate| (edit_distance(word.iter().copied(), &letters(candidate)), candidate));
     let (distance, candidate) = scored.min_by_key(|(distance, _)| *distance)?;
     (distance <= (word.len() / 3).max(2) && distance < word.len()).then_some(candidate)
 }
 
-fn edit_distance(a: &[char], b: &[char]) -> usize {
+/// The fewest characters to insert, remove or replace.
+pub(crate) fn edit_distance(a: impl Iterator<Item = char>, b: &[char]) -> usize {
     let mut costs: Vec<usize> = (0..=b.len()).collect();
-    for (i, from) in a.iter().enumerate() {
+    for (i, from) in a.enumerate() {
         let mut diagonal = std::mem::replace(&mut costs[0], i + 1);
         for (j, to) in b.iter().enumerate() {
-            let best = (diagonal + usize::from(from != to)).min(costs[j] + 1).min(costs[j + 1] + 1);
+            let best = (diagonal + usize::from(from != *to)).min(costs[j] + 1).min(costs[j + 1] + 1);
             diagonal = std::mem::replace(&mut costs[j + 1], best);
         }
     }

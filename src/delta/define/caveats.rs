@@ -40,15 +40,13 @@ const CAVEATS: &[(&str, Finder)] = &[
     ),
 ];
 /// Our functions that Delta's `AllowedUserProvidedExpressions` lacks, and that no allowed ones can spell.
-const BARRED_FUNCTIONS: &[&str] = &[
-    "try_element_at",
-    "parse_json",
-    "unix_millis",
-    "unix_micros",
-    "timestamp_seconds",
-    "timestamp_millis",
-    "timestamp_micros",
-];
+const BARRED_FUNCTIONS: &str = "try_element_at parse_json unix_millis unix_micros timestamp_seconds timestamp_millis \
+    timestamp_micros unix_seconds unix_date date_from_unix_date convert_timezone dayname monthname try_to_timestamp \
+    try_to_date try_add try_subtract try_multiply try_divide try_mod width_bucket sec csc bit_get getbit btrim ilike \
+    split_part regexp_extract_all regexp_substr regexp_count regexp_instr get array_append array_prepend array_compact \
+    map_contains_key equal_null nullifzero zeroifnull variant_get try_variant_get try_parse_json is_variant_null \
+    transform filter exists forall aggregate reduce zip_with array_sort transform_keys transform_values map_filter \
+    map_zip_with";
 const NULL_STRUCT: &str = "Spark refuses to write or rewrite a row in which a struct with a NOT NULL field is null";
 const STALE_MANIFESTS: &str = "picodelta does not update symlink manifests, so their readers see stale rows until Spark runs GENERATE symlink_format_manifest";
 /// How many columns one note names.
@@ -118,7 +116,8 @@ fn generated_times(definition: &Definition) -> Vec<String> {
 }
 
 fn generated_by_barred_functions(definition: &Definition) -> Vec<String> {
-    let is_barred = |text: String| text.parse::<Expr>().is_ok_and(|expr| expr.calls_any(BARRED_FUNCTIONS));
+    let barred: Vec<&str> = BARRED_FUNCTIONS.split(' ').collect();
+    let is_barred = |text: String| text.parse::<Expr>().is_ok_and(|expr| expr.calls_any(&barred));
     // A variant has a note of its own.
     fields_where(definition, &|field| {
         field.data_type != DataType::Variant && metadata_text(field, GENERATION).is_some_and(is_barred)

@@ -3,12 +3,30 @@
 //! A function is given room for twice the bytes of its arguments, unless its result has a fixed size. One that can
 //! take more, in its result or on the way, asks first with [`Call::make_room`]. A debug build checks each result.
 
-mod math;
+mod angles;
+pub(super) mod arrays;
+mod bits;
+#[cfg(feature = "digests")]
+mod digests;
+pub(super) mod encoding;
+mod format;
+mod hash;
+mod json;
+mod json_path;
+pub(super) mod maps;
+pub(super) mod math;
 pub(super) mod nested;
 pub(super) mod pattern;
+pub(super) mod pattern_parse;
+#[cfg(feature = "regex")]
+mod regex;
+pub(super) mod spans;
 mod strict;
-mod text;
+pub(super) mod text;
 pub(super) mod time;
+pub(super) mod variant;
+mod words;
+pub(super) mod zones;
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -34,6 +52,8 @@ pub(super) struct Function {
     pub returns: Returns,
     /// Whether `run` is given nulls. If not, a null argument makes the result null.
     pub takes_nulls: bool,
+    /// Whether its arrays, elements and maps are cast to one type.
+    pub unifies_elements: bool,
     pub run: fn(&Call<'_>) -> Result<Value>,
 }
 
@@ -46,10 +66,14 @@ pub(super) enum Parameter {
     TextOrBytes,
     /// A string or an array of them.
     TextOrTexts,
-    /// Any integer type. Spark takes an int.
+    /// Any integer type, or another number without its fraction. Spark takes an int.
     Whole,
     /// Any integer type. Spark takes a long.
     Long,
+    /// Any integer type, and nothing that would have to be cast to one.
+    Integer,
+    /// A decimal with the digits of the argument's type.
+    Decimal,
     /// A double.
     Real,
     /// Any numeric type.
@@ -60,6 +84,14 @@ pub(super) enum Parameter {
     Instant,
     /// An array or a map.
     Collection,
+    Array,
+    /// A value for the array among the arguments.
+    Element,
+    Map,
+    /// A boolean.
+    Flag,
+    Variant,
+    Any,
 }
 
 #[derive(Debug)]
@@ -71,9 +103,12 @@ pub(super) enum Returns {
     Whole,
     /// The type that holds the first argument rounded to as many places as the second says.
     Rounded,
+    /// What a rule makes of the arguments. It may refuse them.
+    By(fn(&[TypedExpr]) -> Result<DataType>),
 }
 
 const TEXT: Returns = Returns::Always(DataType::String);
+const BINARY: Returns = Returns::Always(DataType::Binary);
 const BOOLEAN: Returns = Returns::Always(DataType::Boolean);
 const INTEGER: Returns = Returns::Always(DataType::Integer);
 const LONG: Returns = Returns::Always(DataType::Long);
@@ -87,7 +122,8 @@ const fn function(
     returns: Returns,
     run: fn(&Call<'_>) -> Result<Value>,
 ) -> Function {
-    Function { name, parameters, fewest: parameters.len(), most: parameters.len(), returns, takes_nulls: false, run }
+    let count = parameters.len();
+    Function { name, parameters, fewest: count, most: count, returns, takes_nulls: false, unifies_elements: true, run }
 }
 
 impl Function {
@@ -97,7 +133,7 @@ impl Function {
 
     /// Runs the function on the values of the arguments of `node`, which are held in `room` already.
     pub fn call(&self, args: &[Cow<'_, Value>], node: &TypedExpr, room: Room<'_>) -> Result<Value> {
-        let call = Call { args, result: &node.data_type, room, asked: Cell::new(0) };
+        let call = Call { args, nodes: &node.args, result: &node.data_type, room, asked: Cell::new(0) };
         let mut given = 0;
         let mut from_row = 0;
         for (value, arg) in args.iter().zip(&node.args) {
@@ -113,9 +149,7 @@ impl Function {
         debug_assert!(made <= call.asked.get() + SLACK_BYTES, "`{}` made {made} bytes without room", self.name);
         // What did not come from the row counts as decoded, or a few rows could make work without end.
         let added = made.max(given) - from_row;
-        if added > UNCOUNTED_WORK {
-            room.budget().count_decoded(added)?;
-        }
+        call.count_work(added)?;
         Ok(result)
     }
 
@@ -129,13 +163,36 @@ impl Function {
         self.last_optional()
     }
 
+    const fn with_own_elements(mut self) -> Self {
+        self.unifies_elements = false;
+        self
+    }
+
     const fn taking_nulls(mut self) -> Self {
         self.takes_nulls = true;
         self
     }
 }
 
-const ALIASES: [(&str, &str); 15] = [
+/// The functions that a build can lack, by the feature that brings them.
+const OPTIONAL: [(&str, &str); 2] = [
+    (
+        "regex",
+        "rlike regexp_extract regexp_extract_all regexp_substr regexp_count regexp_instr regexp_replace split str_to_map",
+    ),
+    ("digests", "md5 sha1 sha2 xxhash64"),
+];
+
+const ALIASES: [(&str, &str); 24] = [
+    ("regexp", "rlike"),
+    ("regexp_like", "rlike"),
+    ("sha", "sha1"),
+    ("char", "chr"),
+    ("position", "locate"),
+    ("printf", "format_string"),
+    ("getbit", "bit_get"),
+    ("to_timestamp_ltz", "to_timestamp"),
+    ("make_timestamp_ltz", "make_timestamp"),
     ("lcase", "lower"),
     ("ucase", "upper"),
     ("len", "length"),
@@ -154,17 +211,49 @@ const ALIASES: [(&str, &str); 15] = [
 ];
 
 pub(super) fn all() -> impl Iterator<Item = &'static Function> {
-    [text::FUNCTIONS, math::FUNCTIONS, time::FUNCTIONS, nested::FUNCTIONS].into_iter().flatten()
+    let tables = [
+        text::FUNCTIONS,
+        math::FUNCTIONS,
+        time::FUNCTIONS,
+        nested::FUNCTIONS,
+        words::FUNCTIONS,
+        encoding::FUNCTIONS,
+        format::FUNCTIONS,
+        angles::FUNCTIONS,
+        bits::FUNCTIONS,
+        spans::FUNCTIONS,
+        zones::FUNCTIONS,
+        arrays::FUNCTIONS,
+        maps::FUNCTIONS,
+        json::FUNCTIONS,
+        variant::FUNCTIONS,
+        hash::FUNCTIONS,
+        #[cfg(feature = "digests")]
+        digests::FUNCTIONS,
+        #[cfg(feature = "regex")]
+        regex::FUNCTIONS,
+    ];
+    tables.into_iter().flatten()
+}
+
+fn without_alias(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name)
 }
 
 pub(super) fn find(name: &str) -> Option<&'static Function> {
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+    let name = without_alias(name);
     all().find(|function| function.name == name)
+}
+
+pub(super) fn feature_of(name: &str) -> Option<&'static str> {
+    let name = without_alias(name);
+    OPTIONAL.iter().find(|(_, names)| names.split(' ').any(|known| known == name)).map(|(feature, _)| *feature)
 }
 
 /// The arguments of one call, which have the types of the parameters.
 pub(super) struct Call<'a> {
     pub args: &'a [Cow<'a, Value>],
+    nodes: &'a [TypedExpr],
     pub result: &'a DataType,
     pub room: Room<'a>,
     /// The most that `make_room` was given.
@@ -182,6 +271,26 @@ impl Call<'_> {
 
     fn text(&self, index: usize) -> &str {
         self.value(index).as_str().unwrap_or_default()
+    }
+
+    fn type_of(&self, index: usize) -> &DataType {
+        &self.nodes[index].data_type
+    }
+
+    fn bytes(&self, index: usize) -> &[u8] {
+        self.value(index).as_bytes().unwrap_or_default()
+    }
+
+    fn items(&self, index: usize) -> &[Value] {
+        self.value(index).as_array().unwrap_or_default()
+    }
+
+    /// Counts steps of work as decoded bytes, so that the limits on those bound its time.
+    fn count_work(&self, steps: usize) -> Result<()> {
+        if steps > UNCOUNTED_WORK {
+            self.room.budget().count_decoded(steps)?;
+        }
+        Ok(())
     }
 
     /// An integer, or the days of a date, or the microseconds of a timestamp.

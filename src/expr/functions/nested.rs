@@ -5,10 +5,12 @@
 use std::cmp::Ordering;
 
 use super::Parameter::{Bytes, Collection, Text};
+use super::arrays::extreme;
+use super::maps::distinct_keys;
 use super::{Call, Function, INTEGER, Returns, function};
-use crate::error::{ErrorKind, Result, bail, error, excerpt_of};
+use crate::error::{ErrorKind, Result, bail, error};
 use crate::expr::cast_text::parse_json;
-use crate::expr::compare::{compare, sort};
+
 use crate::expr::eval::are_equal;
 use crate::value::owned::{Row, Value};
 use crate::value::types::{DataType, Schema};
@@ -63,9 +65,14 @@ pub static ARRAY_CONTAINS: Function = special("array_contains", |call| {
     Ok((is_found || !items(call).iter().any(Value::is_null)).then_some(is_found).into())
 });
 
-pub static GREATEST: Function = special("greatest", |call| Ok(extreme(call, Ordering::Greater))).taking_nulls();
+pub static HAS_KEY: Function = special("map_contains_key", |call| {
+    Ok(call.value(0).as_map().unwrap_or_default().iter().any(|(key, _)| are_equal(key, call.value(1))).into())
+});
 
-pub static LEAST: Function = special("least", |call| Ok(extreme(call, Ordering::Less))).taking_nulls();
+pub static GREATEST: Function =
+    special("greatest", |call| Ok(extreme(call.values(), Ordering::Greater))).taking_nulls();
+
+pub static LEAST: Function = special("least", |call| Ok(extreme(call.values(), Ordering::Less))).taking_nulls();
 
 fn items<'a>(call: &'a Call<'_>) -> &'a [Value] {
     call.value(0).as_array().unwrap_or_default()
@@ -94,26 +101,5 @@ fn in_bounds(call: &Call<'_>, item: Option<Value>) -> Result<Value> {
 /// Builds a map. The arguments are all the keys, then all the values.
 fn map(call: &Call<'_>) -> Result<Value> {
     let count = call.args.len() / 2;
-    // Adding zero turns -0.0 into 0.0, which Spark does to a key.
-    let normal = |key: &Value| match *key {
-        Value::Float(number) => Value::Float(number + 0.0),
-        Value::Double(number) => Value::Double(number + 0.0),
-        _ => key.clone(),
-    };
-    let mut keys: Vec<Value> = call.values().take(count).map(normal).collect();
-    if keys.iter().any(Value::is_null) {
-        bail!(InvalidInput, "a key is null");
-    }
-    let entries = keys.iter().cloned().zip(call.values().skip(count).cloned()).collect();
-    sort(&mut keys);
-    match keys.windows(2).find(|pair| are_equal(&pair[0], &pair[1])) {
-        Some(pair) => bail!(InvalidInput, "the key {:?} is given twice", excerpt_of(&pair[0])),
-        None => Ok(Value::Map(entries)),
-    }
-}
-
-/// The greatest or the least argument, ignoring nulls.
-fn extreme(call: &Call<'_>, side: Ordering) -> Value {
-    let values = call.values().filter(|value| !value.is_null());
-    values.reduce(|best, next| if compare(next, best) == Some(side) { next } else { best }).cloned().into()
+    distinct_keys(call.values().take(count).cloned().zip(call.values().skip(count).cloned()).collect())
 }

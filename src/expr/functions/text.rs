@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::Parameter::{Text, TextOrBytes, TextOrTexts, Whole};
+use super::Parameter::{Bytes, Text, TextOrBytes, TextOrTexts, Whole};
 use super::Returns::First;
 use super::{BOOLEAN, Call, Function, INTEGER, TEXT, function};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::expr::kernel::bytes_of;
 use crate::expr::like::Pattern;
 use crate::value::owned::Value;
@@ -20,6 +20,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("length", &[TextOrBytes], INTEGER, |call| Ok(length(call.value(0)).into())),
     function("octet_length", &[TextOrBytes], INTEGER, |call| Ok((bytes(call.value(0)).len() as i64).into())),
+    function("bit_length", &[TextOrBytes], INTEGER, |call| {
+        let bits = i32::try_from(8 * bytes(call.value(0)).len() as u64);
+        bits.map(Value::from).map_err(|_| error!(InvalidInput, "the result overflows the type integer"))
+    }),
     function("trim", &[Text, Text], TEXT, |call| trim(call, true, true)).last_optional(),
     function("ltrim", &[Text, Text], TEXT, |call| trim(call, true, false)).last_optional(),
     function("rtrim", &[Text, Text], TEXT, |call| trim(call, false, true)).last_optional(),
@@ -51,16 +55,31 @@ pub(super) static FUNCTIONS: &[Function] = &[
     .last_optional(),
 ];
 
+/// `lpad` and `rpad` of a binary.
+pub static LEFT_PAD_BYTES: Function =
+    function("lpad", &[Bytes, Whole, Bytes], First, |call| pad_bytes(call, true)).last_optional();
+pub static RIGHT_PAD_BYTES: Function =
+    function("rpad", &[Bytes, Whole, Bytes], First, |call| pad_bytes(call, false)).last_optional();
+
+fn pad_bytes(call: &Call<'_>, at_start: bool) -> Result<Value> {
+    let len = usize::try_from(call.whole(1)).unwrap_or(0);
+    call.make_room(len.saturating_mul(2))?;
+    let kept = &call.bytes(0)[..len.min(call.bytes(0).len())];
+    let filler = call.value(2).as_bytes().unwrap_or(&[0]);
+    let padding: Vec<u8> = filler.iter().copied().cycle().take(len - kept.len()).collect();
+    Ok(if at_start { [&padding, kept] } else { [kept, &padding] }.concat().into())
+}
+
 fn bytes(value: &Value) -> &[u8] {
     bytes_of(value).unwrap_or_default()
 }
 
-fn length(value: &Value) -> i64 {
+pub(super) fn length(value: &Value) -> i64 {
     value.as_str().map_or(bytes(value).len(), |text| text.chars().count()) as i64
 }
 
 /// The characters or bytes, counted from 0, that the value has in the range.
-fn slice(value: &Value, range: Range<i64>) -> Value {
+pub(super) fn slice(value: &Value, range: Range<i64>) -> Value {
     let count = |n: i64| usize::try_from(n.max(0)).unwrap_or(usize::MAX);
     let skipped = count(range.start);
     let taken = count(range.end).saturating_sub(count(range.start));
@@ -138,6 +157,6 @@ fn pad(call: &Call<'_>, at_start: bool) -> Result<Value> {
 }
 
 /// Where the part first starts, counted from 1, or 0 if the text lacks it.
-fn position(text: &str, part: &str) -> i64 {
+pub(super) fn position(text: &str, part: &str) -> i64 {
     text.find(part).map_or(0, |at| text[..at].chars().count() as i64 + 1)
 }

@@ -1,7 +1,7 @@
 //! Functions of dates and timestamps, all in UTC.
 
 use super::Parameter::{Day, Instant, Long, Text, Whole};
-use super::{Call, DATE, Function, INTEGER, LONG, Returns, TEXT, TIMESTAMP, function, pattern};
+use super::{Call, DATE, Function, INTEGER, LONG, Returns, TEXT, TIMESTAMP, function, pattern, pattern_parse};
 use crate::error::{Error, Result, bail, error, excerpt};
 use crate::value::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, civil_from_days, days_from_civil, days_in_month};
 use crate::value::decimal::Decimal;
@@ -23,6 +23,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
         // A week belongs to the year of its Thursday.
         Ok(((day_of_year(call.whole(0) - weekday(call.whole(0)) + 3) + 6) / 7).into())
     }),
+    function(ISO_WEEKDAY, &[Day], INTEGER, |call| Ok((weekday(call.whole(0)) + 1).into())),
+    function(WEEK_YEAR, &[Day], INTEGER, |call| {
+        Ok(civil_from_days(call.whole(0) - weekday(call.whole(0)) + 3).0.into())
+    }),
     function("hour", &[Instant], INTEGER, |call| Ok(call.whole(0).div_euclid(MICROS_PER_HOUR).rem_euclid(24).into())),
     function("minute", &[Instant], INTEGER, |call| {
         Ok(call.whole(0).div_euclid(MICROS_PER_MINUTE).rem_euclid(60).into())
@@ -33,8 +37,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function(EXACT_SECOND, &[Instant], Returns::Always(DataType::Decimal { precision: 8, scale: 6 }), |call| {
         Ok(Decimal::new(call.whole(0).rem_euclid(MICROS_PER_MINUTE).into(), 6).into())
     }),
-    function("date_add", &[Day, Whole], DATE, |call| date(call.whole(0).checked_add(call.whole(1)))),
-    function("date_sub", &[Day, Whole], DATE, |call| date(call.whole(0).checked_sub(call.whole(1)))),
+    function("date_add", &[Day, Long], DATE, |call| date(call.whole(0).checked_add(call.whole(1)))),
+    function("date_sub", &[Day, Long], DATE, |call| date(call.whole(0).checked_sub(call.whole(1)))),
     function("datediff", &[Day, Day], INTEGER, |call| {
         i32::try_from(call.whole(0) - call.whole(1)).map(Value::from).map_err(|_| out_of_range())
     }),
@@ -61,15 +65,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
         None => Ok(Value::Null),
     }),
     function("date_format", &[Instant, Text], TEXT, |call| {
-        call.make_room(call.text(1).len().saturating_mul(4))?;
+        call.make_room(call.text(1).len().saturating_mul(pattern::MOST_GROWTH))?;
         pattern::format(call.whole(0), call.text(1)).map(Value::String)
     }),
-    function("to_date", &[Text, Text], DATE, |call| {
-        date(Some(pattern::parse(call.text(0), call.text(1))?.div_euclid(MICROS_PER_DAY)))
-    }),
-    function("to_timestamp", &[Text, Text], TIMESTAMP, |call| {
-        pattern::parse(call.text(0), call.text(1)).map(Value::Timestamp)
-    }),
+    function("to_date", &[Text, Text], DATE, |call| date(Some(parsed(call)?.instant.div_euclid(MICROS_PER_DAY)))),
+    function("to_timestamp", &[Text, Text], TIMESTAMP, |call| Ok(Value::Timestamp(parsed(call)?.instant))),
     function("unix_timestamp", &[Instant], LONG, |call| Ok((call.whole(0) / MICROS_PER_SECOND).into())),
     function("unix_millis", &[Instant], LONG, |call| Ok(call.whole(0).div_euclid(1000).into())),
     function("unix_micros", &[Instant], LONG, |call| Ok(call.whole(0).into())),
@@ -78,8 +78,27 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("timestamp_micros", &[Long], TIMESTAMP, |call| timestamp(Some(call.whole(0)))),
 ];
 
-/// The function behind `EXTRACT(SECOND ..)`. Its name has a space, so that no call can spell it.
+/// The functions that only `EXTRACT` stands for. Their names have a space, so that no call can spell them.
 const EXACT_SECOND: &str = "extract second";
+const ISO_WEEKDAY: &str = "extract dow_iso";
+const WEEK_YEAR: &str = "extract yearofweek";
+
+/// `unix_timestamp`, `try_to_timestamp` and `to_timestamp_ntz` with a pattern.
+pub static SECONDS_OF_TEXT: Function =
+    function("unix_timestamp", &[Text, Text], LONG, |call| Ok((parsed(call)?.instant / MICROS_PER_SECOND).into()));
+pub static TRY_PARSE: Function = function("try_to_timestamp", &[Text, Text], TIMESTAMP, |call| {
+    Ok(pattern_parse::parse(call.text(0), call.text(1))?.map(|time| Value::Timestamp(time.instant)).into())
+});
+pub static PARSE_CLOCK: Function =
+    function("to_timestamp_ntz", &[Text, Text], Returns::Always(DataType::TimestampNtz), |call| {
+        Ok(Value::TimestampNtz(parsed(call)?.clock))
+    });
+
+fn parsed(call: &Call<'_>) -> Result<pattern_parse::Parsed> {
+    let (text, pattern) = (call.text(0), call.text(1));
+    let mismatch = || error!(InvalidInput, "{:?} does not fit the pattern {:?}", excerpt(text), excerpt(pattern));
+    pattern_parse::parse(text, pattern)?.ok_or_else(mismatch)
+}
 
 pub static ADD_INTERVAL: Function = function("interval", &[Instant, Whole, Text], TIMESTAMP, |call| {
     timestamp(Unit::named(call.text(2)).and_then(|unit| unit.add(call.whole(0), call.whole(1))))
@@ -178,6 +197,8 @@ pub fn part_function(part: &str) -> Result<&'static str> {
         "week" | "weeks" | "w" => "weekofyear",
         "day" | "days" | "d" => "day",
         "dayofweek" | "dow" => "dayofweek",
+        "dayofweek_iso" | "dow_iso" => ISO_WEEKDAY,
+        "yearofweek" => WEEK_YEAR,
         "doy" => "dayofyear",
         "hour" | "hours" | "h" | "hr" | "hrs" => "hour",
         "minute" | "minutes" | "m" | "min" | "mins" => "minute",
@@ -215,14 +236,14 @@ fn add_months(days: i64, count: i64) -> Option<i64> {
     checked_days(year, month, day.min(days_in_month(year, month as u32)).into())
 }
 
-fn date(days: Option<i64>) -> Result<Value> {
+pub(super) fn date(days: Option<i64>) -> Result<Value> {
     days.and_then(|days| i32::try_from(days).ok()).map(Value::Date).ok_or_else(out_of_range)
 }
 
-fn timestamp(micros: Option<i64>) -> Result<Value> {
+pub(super) fn timestamp(micros: Option<i64>) -> Result<Value> {
     micros.map(Value::Timestamp).ok_or_else(out_of_range)
 }
 
-fn out_of_range() -> Error {
+pub(super) fn out_of_range() -> Error {
     error!(InvalidInput, "the result overflows its type")
 }

@@ -6,6 +6,7 @@ mod parse;
 mod tree;
 
 pub(crate) use self::calls::Call;
+pub(super) use self::names::type_name;
 use super::Expr;
 
 pub(crate) struct Select {

@@ -79,7 +79,7 @@ impl Display for Name<'_> {
             Op::Arithmetic(operator) => write!(out, "({} {} {})", arg(0), operator.symbol().to_lowercase(), arg(1)),
             Op::Negate => write!(out, "(- {})", arg(0)),
             Op::Cast { to, or_null } => {
-                write!(out, "{}CAST({} AS {})", if *or_null { "TRY_" } else { "" }, arg(0), type_name(to))
+                write!(out, "{}CAST({} AS {})", if *or_null { "TRY_" } else { "" }, arg(0), type_name(to, true))
             }
             Op::Case { has_subject } => write_case(out, expr, *has_subject),
             // Only a struct can follow an index, so `a[0].b` is told from `m['b']` without types.
@@ -104,6 +104,8 @@ fn write_call(out: &mut Formatter<'_>, call: &Call) -> fmt::Result {
     }
     let distinct = if call.is_distinct { "DISTINCT " } else { "" };
     match (call.name, &call.args[..]) {
+        ("&" | "|" | "^", [left, right]) => write!(out, "({} {} {})", Name(left), call.name, Name(right)),
+        ("~", _) => write!(out, "~{args}"),
         ("if", _) => write!(out, "(IF({args}))"),
         ("isnull", _) => write!(out, "({args} IS NULL)"),
         ("isnotnull", _) => write!(out, "({args} IS NOT NULL)"),
@@ -136,18 +138,23 @@ fn write_case(out: &mut Formatter<'_>, case: &Expr, has_subject: bool) -> fmt::R
     out.write_str("END")
 }
 
-fn type_name(data_type: &DataType) -> String {
+/// Spark's name for a type. As SQL it has capitals and spaces.
+pub(in crate::expr) fn type_name(data_type: &DataType, is_sql: bool) -> String {
+    let word = |word: &str| if is_sql { word.to_uppercase() } else { word.to_owned() };
+    let name = |part: &DataType| type_name(part, is_sql);
+    let space = if is_sql { " " } else { "" };
     match data_type {
-        DataType::Byte => "TINYINT".to_owned(),
-        DataType::Short => "SMALLINT".to_owned(),
-        DataType::Integer => "INT".to_owned(),
-        DataType::Long => "BIGINT".to_owned(),
-        DataType::Array { element, .. } => format!("ARRAY<{}>", type_name(element)),
-        DataType::Map { key, value, .. } => format!("MAP<{}, {}>", type_name(key), type_name(value)),
+        DataType::Byte => word("tinyint"),
+        DataType::Short => word("smallint"),
+        DataType::Integer => word("int"),
+        DataType::Long => word("bigint"),
+        DataType::Array { element, .. } => format!("{}<{}>", word("array"), name(element)),
+        DataType::Map { key, value, .. } => format!("{}<{},{space}{}>", word("map"), name(key), name(value)),
         DataType::Struct(schema) => {
-            let fields = schema.fields().iter().map(|field| format!("{}: {}", field.name, type_name(&field.data_type)));
-            format!("STRUCT<{}>", fields.collect::<Vec<_>>().join(", "))
+            let fields =
+                schema.fields().iter().map(|field| format!("{}:{space}{}", field.name, name(&field.data_type)));
+            format!("{}<{}>", word("struct"), fields.collect::<Vec<_>>().join(&format!(",{space}")))
         }
-        other => other.to_string().to_uppercase(),
+        other => word(&other.to_string()),
     }
 }

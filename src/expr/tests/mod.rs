@@ -2,6 +2,7 @@
 
 mod casts;
 mod columns;
+mod functions;
 mod limits;
 mod memory;
 mod properties;

@@ -59,14 +59,11 @@ fn stored_text_has_the_value_that_spark_gives_it() {
 fn stored_text_is_refused_rather_than_given_another_value() {
     let table = "CAST(e - d AS string) => `date - date`
         CAST((e - d) / 2 AS int) => `date - date`
-        lpad(X'01', 3) => `lpad` of a binary
         '2024-01-31' + INTERVAL 1 DAY => a string plus an interval
         s / 2 => cannot be cast to long
-        TRY_CAST('2024-01-31 12:30:00 PST' AS timestamp) => cannot be cast
+        TRY_CAST('2024-01-31 12:30:00 BST' AS timestamp) => cannot be cast
         123456789F => version of Java
-        1e23D => version of Java
-        timestampdiff(DAY, t, t) => `timestampdiff`
-        datediff(DAY, d, e) => `datediff`";
+        1e23D => version of Java";
     for (text, expected) in cases(table) {
         let message = stored_value(text).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");

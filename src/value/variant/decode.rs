@@ -142,7 +142,7 @@ fn write_value(dictionary: &Dictionary, value: &[u8], out: &mut Vec<u8>, most: u
     })
 }
 
-fn signed(bytes: &[u8]) -> i128 {
+pub(crate) fn signed(bytes: &[u8]) -> i128 {
     let sign = bytes.last().map_or(0, |&top| i128::from(top as i8) >> 7);
     bytes.iter().rev().fold(sign, |n, &byte| n << 8 | i128::from(byte))
 }

@@ -1,0 +1,25 @@
+"""Spark gives the types and values that the Rust tests expect of each function."""
+
+from pathlib import Path
+
+from pyspark.errors import PySparkException
+
+CASES = Path(__file__).parents[3] / "src/expr/tests/functions.txt"
+
+
+def outcome(spark, text):
+    try:
+        described = f"concat(typeof({text}), ' ', coalesce(CAST({text} AS string), 'null'))"
+        return spark.sql(f"SELECT {described}").collect()[0][0].strip()
+    except Exception as error:
+        assert isinstance(error, PySparkException) or "Py4JJavaError" in type(error).__name__, error
+        return "error"
+
+
+def test_spark_gives_the_expected_types_and_values(spark):
+    spark.conf.set("spark.sql.variable.substitute", "false")
+    try:
+        cases = [line.rsplit(" => ", 1) for line in CASES.read_text().splitlines() if line]
+        assert [(text, expected) for text, expected in cases if outcome(spark, text) != expected] == []
+    finally:
+        spark.conf.unset("spark.sql.variable.substitute")
