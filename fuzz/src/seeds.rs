@@ -91,7 +91,19 @@ fn text_seeds() -> Outcome {
         seed("variant", &[line.as_bytes()])?;
         seed("variant", &[&[variant.metadata().len() as u8], variant.metadata(), variant.value()])?;
     }
-    fs::read_to_string("expressions.txt")?.lines().try_for_each(|line| seed("expression", &[line.as_bytes()]))
+    for line in fs::read_to_string("../src/expr/tests/functions.txt")?.lines() {
+        let (call, _) = line.rsplit_once(" => ").ok_or("a case has no result")?;
+        // With columns in place of some constants, the call is not folded.
+        let on_columns = call.replacen("'a'", "word", 1).replacen("(1,", "(id,", 1).replacen("'abc'", "word", 1);
+        seed("query", &[format!("SELECT {on_columns} FROM t").as_bytes()])?;
+    }
+    for line in fs::read_to_string("queries.txt")?.lines() {
+        seed("query", &[line.as_bytes()])?;
+    }
+    fs::read_to_string("expressions.txt")?.lines().try_for_each(|line| {
+        seed("query", &[format!("SELECT {line} FROM t").as_bytes()])?;
+        seed("expression", &[line.as_bytes()])
+    })
 }
 
 fn main() -> Outcome {

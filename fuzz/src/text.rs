@@ -1,4 +1,4 @@
-//! Text that a user or a table supplies: expressions, variants, CSV and JSON.
+//! Text that a user or a table supplies: expressions, queries, variants, CSV and JSON.
 
 use std::io::Cursor;
 use std::sync::Arc;
@@ -28,6 +28,18 @@ pub fn expression(input: &[u8]) {
     // The clock moves between two scans.
     if !["now", "current", "curdate", "localtimestamp", "unix"].iter().any(|name| shown.to_lowercase().contains(name)) {
         SUBJECTS.iter().for_each(|scan| check_pruning(scan, &parsed));
+    }
+}
+
+/// Under fuzzing, the library itself holds each column that it computes to the values of the row route.
+pub fn query(input: &[u8]) {
+    static FILE: LazyLock<Scan> =
+        LazyLock::new(|| ParquetFile::from_reader(Arc::new(BODIES[0]), options()).unwrap().scan());
+    let Ok(Ok(result)) = str::from_utf8(input).map(|text| FILE.sql(text)) else { return };
+    if let Ok(written) = result.write_to(std::io::sink(), Format::JsonLines) {
+        let text = String::from_utf8_lossy(input).to_lowercase();
+        let may_vary = ["now", "cur", "tablesample"].iter().any(|word| text.contains(word));
+        assert!(may_vary || result.count().ok().is_none_or(|count| count == written));
     }
 }
 
