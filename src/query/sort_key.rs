@@ -97,13 +97,16 @@ fn write_sequence(out: &mut Buffer<u8>, value: ValueRef, data_type: &DataType) -
 
 /// The rows whose key in this column may not be above the start of `bound`. Only numbers and times rule any out.
 pub(super) fn contenders(column: &Column, order: Order, bound: &[u8], budget: &Budget) -> Result<Buffer<u32>> {
+    // A key is a byte that tells null from a value, and then the value in up to 16 bytes.
+    let (&first, value) = bound.split_first().unwrap_or((&0, &[]));
     let mut start = [0; 16];
-    let len = bound.len().min(9);
-    start[7..7 + len].copy_from_slice(&bound[..len]);
-    let bound = u128::from_be_bytes(start);
+    let len = value.len().min(start.len());
+    start[..len].copy_from_slice(&value[..len]);
+    let bound = (first, u128::from_be_bytes(start));
     let flip = if order.is_descending { u64::MAX } else { 0 };
-    let is_null_in = u128::from(null_byte(order)) << 64 <= bound;
-    let is_in = |key: u64| u128::from(PRESENT) << 64 | u128::from(key) <= bound;
+    let wide_flip = if order.is_descending { u128::MAX } else { 0 };
+    let is_null_in = null_byte(order) <= first;
+    let is_in = |key: u128| (PRESENT, key) <= bound;
     let mut rows = Buffer::new(budget);
     let all = 0..column.len() as u32;
     macro_rules! keep_where {
@@ -115,9 +118,10 @@ pub(super) fn contenders(column: &Column, order: Order, bound: &[u8], budget: &B
         };
     }
     match column.values() {
-        Some(Values::Int32(values)) => keep_where!(values, |n| u64::from(unsigned_32(n) ^ flip as u32) << 32),
-        Some(Values::Int64(values)) => keep_where!(values, |n| unsigned_64(n) ^ flip),
-        Some(Values::Double(values)) => keep_where!(values, |n| unsigned_64(float_rank(n)) ^ flip),
+        Some(Values::Int32(values)) => keep_where!(values, |n| u128::from(unsigned_32(n) ^ flip as u32) << 96),
+        Some(Values::Int64(values)) => keep_where!(values, |n| u128::from(unsigned_64(n) ^ flip) << 64),
+        Some(Values::Int128(values)) => keep_where!(values, |n| (n ^ i128::MIN) as u128 ^ wide_flip),
+        Some(Values::Double(values)) => keep_where!(values, |n| u128::from(unsigned_64(float_rank(n)) ^ flip) << 64),
         _ => rows.extend(all)?,
     }
     Ok(rows)

@@ -5,7 +5,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::prune::push_merging;
 use super::reading::{BoundFile, Visible};
 use crate::base::budget::Buffer;
 use crate::dremel::row_group::RowGroupReader;
@@ -46,20 +45,37 @@ impl RowCursor {
         RowCursor { ranges, next: 0 }
     }
 
+    /// The next rows that follow each other, up to `most` of them.
+    fn next_run(&mut self, most: usize) -> Option<Range<u64>> {
+        let range = self.ranges.get_mut(self.next).filter(|_| most > 0)?;
+        let run = range.start..range.end.min(range.start + most as u64);
+        range.start = run.end;
+        if range.is_empty() {
+            self.next += 1;
+        }
+        Some(run)
+    }
+
     fn take(&mut self, count: usize) -> Result<Buffer<u64>> {
         let mut rows = Buffer::with_capacity(self.ranges.budget(), count)?;
-        while rows.len() < count
-            && let Some(range) = self.ranges.get_mut(self.next)
-        {
-            let start = range.start;
-            let len = (range.end - range.start).min((count - rows.len()) as u64);
-            rows.extend((0..len as usize).map(|offset| start + offset as u64))?;
-            range.start += len;
-            if range.is_empty() {
-                self.next += 1;
-            }
+        while let Some(run) = self.next_run(count - rows.len()) {
+            rows.extend((0..(run.end - run.start) as usize).map(|offset| run.start + offset as u64))?;
         }
         Ok(rows)
+    }
+
+    /// Takes `count` rows, and gives the indexes among them of the first rows of `wanted`, which ascend.
+    fn find(&mut self, count: usize, wanted: &[u64]) -> Result<Buffer<u32>> {
+        let mut indexes = Buffer::with_capacity(self.ranges.budget(), count.min(wanted.len()))?;
+        let mut taken = 0;
+        while let Some(run) = self.next_run(count - taken) {
+            let len = (run.end - run.start) as usize;
+            let next = &wanted[indexes.len()..wanted.len().min(indexes.len() + len)];
+            let inside = &next[..next.partition_point(|row| *row < run.end)];
+            indexes.extend(inside.iter().map(|row| (row - run.start) as u32 + taken as u32))?;
+            taken += len;
+        }
+        Ok(indexes)
     }
 }
 
@@ -136,24 +152,17 @@ impl RowStream {
                 }
                 return Ok(None);
             };
-            let needs_positions = wants_positions || self.survivors.is_some();
-            let mut positions = self.unread.take(if needs_positions { batch.len } else { 0 })?;
+            let has_own_positions = wants_positions && self.survivors.is_none();
+            let mut positions = self.unread.take(if has_own_positions { batch.len } else { 0 })?;
             if let Some(survivors) = &self.survivors {
-                let mut kept = Buffer::new(positions.budget());
-                let mut count = 0;
-                let rows = kept.extend_zeroed(batch.len + 1)?;
                 let survivors = &survivors[self.next_survivor..];
-                // Writes every row and counts only survivors, which needs no branch.
-                for (row, position) in positions.iter().enumerate() {
-                    rows[count] = row as u32;
-                    count += usize::from(survivors.get(count) == Some(position));
+                let kept = self.unread.find(batch.len, survivors)?;
+                if wants_positions {
+                    positions.extend_from_slice(&survivors[..kept.len()])?;
                 }
-                kept.truncate(count);
-                positions.truncate(count);
-                positions.copy_from_slice(&survivors[..count]);
-                self.next_survivor += count;
-                if count < batch.len {
-                    batch = batch.select(kept)?;
+                self.next_survivor += kept.len();
+                if kept.len() < batch.len {
+                    batch = batch.keep(kept)?;
                 }
             }
             if !batch.is_empty() {
@@ -178,7 +187,9 @@ impl RowStream {
             }
         }
         let mut ranges = Buffer::new(&budget);
-        survivors.iter().try_for_each(|&row| push_merging(&mut ranges, row..row + 1, SHORT_GAP))?;
+        for near in survivors.chunk_by(|row, next| next - row <= SHORT_GAP) {
+            ranges.push(near[0]..near[near.len() - 1] + 1)?;
+        }
         self.output.select(&ranges)?;
         self.unread = RowCursor::new(ranges);
         self.survivors = Some(survivors);

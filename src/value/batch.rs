@@ -69,6 +69,28 @@ impl Batch {
         self.with_rows(&Keys::listed(rows), &budget)
     }
 
+    /// Like `select`, for rows that ascend. Where few are left out, the keys between those are copied as wholes.
+    pub(crate) fn keep(&self, rows: Buffer<u32>) -> Result<Batch> {
+        const SHORTEST_MEAN_RUN: usize = 16;
+        if (self.len - rows.len()) * SHORTEST_MEAN_RUN > self.len {
+            return self.select(rows);
+        }
+        let budget = rows.budget().clone();
+        let mut runs = Buffer::new(&budget);
+        for run in rows.chunk_by(|row, next| next - row == 1) {
+            runs.push(run[0] as usize..run[0] as usize + run.len())?;
+        }
+        let rows = Keys::listed(rows);
+        let keep = |column: &Column| {
+            let Keys::Listed(all) = &column.keys else { return column.select(&rows, &budget) };
+            let mut keys = Buffer::with_capacity(&budget, rows.len())?;
+            runs.iter().try_for_each(|run| keys.extend_from_slice(&all[run.clone()]))?;
+            Ok(Column { keys: Keys::listed(keys), entries: column.entries.clone() })
+        };
+        let columns = self.columns.iter().map(keep).collect::<Result<_>>()?;
+        Ok(Batch { expansion: self.expansion.clone(), ..Batch::new(self.schema.clone(), columns, rows.len()) })
+    }
+
     /// About the bytes that the batch keeps alive.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.columns.iter().map(Column::heap_bytes).sum()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 CASES = Path(__file__).parents[3] / "src/expr/tests/functions.txt"
@@ -11,8 +12,7 @@ def outcome(spark, text):
     try:
         described = f"concat(typeof({text}), ' ', coalesce(CAST({text} AS string), 'null'))"
         return spark.sql(f"SELECT {described}").collect()[0][0].strip()
-    except Exception as error:
-        assert isinstance(error, PySparkException) or "Py4JJavaError" in type(error).__name__, error
+    except (PySparkException, Py4JJavaError):
         return "error"
 
 

@@ -11,7 +11,7 @@ use crate::expr::coerce::{is_floating, is_integer};
 use crate::expr::eval::TypedExpr;
 use crate::value::column::Column;
 use crate::value::decimal::power_of_ten;
-use crate::value::types::DataType;
+use crate::value::types::{DataType, MAX_PRECISION};
 
 pub(super) fn column(operator: Operator, node: &TypedExpr, args: &[Column], budget: &Budget) -> Result<Option<Column>> {
     if is_floating(&node.data_type) {
@@ -61,6 +61,10 @@ fn in_64_bits(operator: Operator, node: &TypedExpr, args: &[Column], budget: &Bu
             Operator::Subtract => Buffer::collect(budget, pairs.map(|(a, b)| a - b))?,
             _ => Buffer::collect(budget, pairs.map(|(a, b)| a * b))?,
         };
+        // No sum or product of two longs has more than 38 digits.
+        if let DataType::Decimal { precision: MAX_PRECISION, .. } = node.data_type {
+            return result(Values::Int128(numbers), args, budget);
+        }
         return wide_result(numbers, &node.data_type, args, budget);
     }
     let numbers = match operator {

@@ -54,7 +54,8 @@ impl Distinct {
         let numbers = local.first_rows.iter().map(|&row| integer_at(&groups, row as usize) as u32);
         let numbers = Buffer::collect(budget, numbers)?;
         let rows = GroupedRows { groups: local.of_rows, columns: pairs.columns };
-        self.accumulator.add(&self.plain.reduce_rows(rows, numbers.len())?.renumbered(&numbers)?, group_count)
+        self.accumulator
+            .add(&self.plain.reduce_rows(rows, numbers.len(), &mut None)?.renumbered(&numbers)?, group_count)
     }
 }
 

@@ -5,7 +5,7 @@ use super::fold::Fold;
 use crate::base::budget::Buffer;
 use crate::base::values::Values;
 use crate::error::{Result, error};
-use crate::query::group::group_sizes;
+use crate::query::group::Members;
 use crate::query::scalars::{column_of, integer_at};
 use crate::value::builder::ColumnBuilder;
 use crate::value::column::{Column, Keys};
@@ -27,15 +27,26 @@ impl Fold for Count {
     }
 }
 
-/// Three columns with a row for each group: its count, its sum, and how often that wrapped around.
-pub(super) fn reduce(rows: &GroupedRows, group_count: usize) -> Result<Vec<Column>> {
+/// Two columns with a row for each group: its sum, and how often that wrapped around.
+pub(super) fn reduce(rows: &GroupedRows, members: &Members) -> Result<[Column; 2]> {
+    let group_count = members.sizes.len();
     let column = &rows.columns[0];
     let mut sums = Buffer::new(rows.budget());
     let mut wraps = Buffer::new(rows.budget());
     sums.extend_zeroed(group_count)?;
     match column.values() {
-        Some(Values::Int32(entries)) => add_narrow(&mut sums, &rows.groups, &column.keys, entries),
-        Some(Values::Int64(entries)) => add_narrow(&mut sums, &rows.groups, &column.keys, entries),
+        Some(Values::Int32(entries)) => add_narrow(&mut sums, rows, members, entries),
+        Some(Values::Int64(entries)) => add_narrow(&mut sums, rows, members, entries),
+        Some(Values::Int128(entries)) if members.by_group.is_some() => {
+            let totals = sums.iter_mut().zip(wraps.extend_zeroed(group_count)?);
+            for ((sum, wraps), rows) in totals.zip(members.rows().into_iter().flatten()) {
+                let mut total = (0, 0);
+                rows.iter().for_each(|&row| {
+                    add_wide(&mut total.0, &mut total.1, entries[column.keys.get(row as usize) as usize])
+                });
+                (*sum, *wraps) = total;
+            }
+        }
         Some(Values::Int128(entries)) => {
             let wraps = wraps.extend_zeroed(group_count)?;
             for (row, &group) in rows.groups.iter().enumerate() {
@@ -45,13 +56,20 @@ pub(super) fn reduce(rows: &GroupedRows, group_count: usize) -> Result<Vec<Colum
         }
         _ => {}
     }
-    let counts = column_of(Values::Int64(group_sizes(&rows.groups, group_count)?));
     let wraps = if wraps.is_empty() { Column::nulls(group_count) } else { column_of(Values::Int64(wraps)) };
-    Ok(vec![counts, column_of(Values::Int128(sums)), wraps])
+    Ok([column_of(Values::Int128(sums)), wraps])
 }
 
 /// Adds numbers that are too narrow to overflow a sum.
-fn add_narrow<T: Copy + Into<i128>>(sums: &mut [i128], groups: &[u32], keys: &Keys, entries: &[T]) {
+fn add_narrow<T: Copy + Into<i128>>(sums: &mut [i128], rows: &GroupedRows, members: &Members, entries: &[T]) {
+    let groups = &rows.groups[..];
+    let keys = &rows.columns[0].keys;
+    if let Some(by_group) = members.rows() {
+        for (sum, rows) in sums.iter_mut().zip(by_group) {
+            *sum = rows.iter().map(|&row| entries[keys.get(row as usize) as usize].into()).sum();
+        }
+        return;
+    }
     match (sums, keys) {
         ([only], Keys::Identity(len)) => *only = entries[..*len].iter().map(|&number| number.into()).sum(),
         ([only], Keys::Listed(keys)) => *only = keys.iter().map(|&key| entries[key as usize].into()).sum(),

@@ -23,7 +23,7 @@ use self::fold::Folding;
 pub(crate) use self::function::Function;
 use self::function::Method;
 use self::kept::Choice;
-use super::group::{LocalGroups, Room, check_groupable, group_sizes};
+use super::group::{LocalGroups, Members, Room, check_groupable};
 use super::scalars::{column_of, has_nulls, rows_where};
 use crate::base::budget::{Budget, Buffer};
 use crate::base::values::Values;
@@ -119,8 +119,14 @@ impl Aggregate {
         }
     }
 
-    /// What a batch adds to each of its groups.
-    pub(super) fn reduce(&self, batch: &Batch, groups: &LocalGroups, budget: &Budget) -> Result<GroupedRows> {
+    /// What a batch adds to each of its groups. `members` is filled on first need, for the batch's other aggregates.
+    pub(super) fn reduce(
+        &self,
+        batch: &Batch,
+        groups: &LocalGroups,
+        members: &mut Option<Members>,
+        budget: &Budget,
+    ) -> Result<GroupedRows> {
         let mut rows = self.rows_that_count(batch, groups, budget)?;
         for ((column, &at), wanted) in rows.columns.iter_mut().zip(&self.arguments).zip(&self.types) {
             *column = cast_column(column, &batch.schema.fields()[at].data_type, wanted, CastMode::Sql, budget)?;
@@ -128,7 +134,9 @@ impl Aggregate {
         if self.is_distinct {
             return distinct::reduce(&rows, groups.len(), &self.types);
         }
-        self.reduce_rows(rows, groups.len())
+        let has_all_rows = Arc::ptr_eq(&rows.groups, &groups.of_rows);
+        let mut own = None;
+        self.reduce_rows(rows, groups.len(), if has_all_rows { members } else { &mut own })
     }
 
     /// The arguments of the rows that meet the conditions, and have no null where the function skips those.
@@ -154,11 +162,18 @@ impl Aggregate {
         Ok(rows)
     }
 
-    fn reduce_rows(&self, rows: GroupedRows, group_count: usize) -> Result<GroupedRows> {
+    fn reduce_rows(&self, rows: GroupedRows, group_count: usize, members: &mut Option<Members>) -> Result<GroupedRows> {
         let budget = rows.budget();
         let columns = match &self.method {
-            Method::Count => vec![column_of(Values::Int64(group_sizes(&rows.groups, group_count)?))],
-            Method::ExactTotal { .. } => exact::reduce(&rows, group_count)?,
+            Method::Count | Method::ExactTotal { .. } => {
+                let members = match members {
+                    Some(known) => known,
+                    None => members.insert(Members::of(&rows.groups, group_count)?),
+                };
+                let sums =
+                    if matches!(self.method, Method::Count) { None } else { Some(exact::reduce(&rows, members)?) };
+                [members.size_column()?].into_iter().chain(sums.into_iter().flatten()).collect()
+            }
             Method::Kept(choice) => return kept::reduce(&rows, group_count, *choice, &self.types),
             Method::Sketch { .. } => {
                 let hashes = sketch::hashes(&rows.columns[0], &self.types[0], budget)?;

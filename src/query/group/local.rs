@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::keys::{KeyHasher, KeyTable, home, pack_group_key};
 use crate::base::budget::{Budget, Buffer};
+use crate::base::values::Values;
 use crate::error::Result;
-use crate::query::scalars::{has_nulls, ranks};
+use crate::query::scalars::{column_of, has_nulls, ranks};
 use crate::value::column::{Column, Entries, Keys, NULL};
 use crate::value::types::DataType;
 
@@ -51,7 +52,9 @@ impl LocalGroups {
         let Some(ranks) = ranks(column, budget)? else {
             return by_words(groups, &number_values(column, data_type, budget)?);
         };
-        if !has_nulls(column) {
+        if !has_nulls(column) && count == 1 && ranks.is_sorted() {
+            return by_runs(&ranks);
+        } else if !has_nulls(column) {
             return by_words(groups, &ranks);
         }
         let apart = (0..rows).map(|row| 2 * groups[row] + u32::from(column.keys.get(row) == NULL));
@@ -73,6 +76,46 @@ pub(in crate::query) fn group_sizes(groups: &Buffer<u32>, count: usize) -> Resul
     Ok(sizes)
 }
 
+/// What counts and sums need to know of a batch's groups. It is worked out once for all of them.
+pub(in crate::query) struct Members {
+    pub sizes: Buffer<i64>,
+    /// The rows of each group in turn, if the groups are large. A sum then stays in a register.
+    pub by_group: Option<Buffer<u32>>,
+}
+
+impl Members {
+    pub fn of(groups: &Buffer<u32>, count: usize) -> Result<Members> {
+        const LARGE_GROUP: usize = 32;
+        let sizes = group_sizes(groups, count)?;
+        if count == 1 || count * LARGE_GROUP > groups.len() {
+            return Ok(Members { sizes, by_group: None });
+        }
+        let mut end = 0;
+        let start = |size: &i64| {
+            end += *size as u32;
+            end - *size as u32
+        };
+        let mut next = Buffer::collect(groups.budget(), sizes.iter().map(start))?;
+        let mut by_group = Buffer::new(groups.budget());
+        let rows = by_group.extend_zeroed(groups.len())?;
+        for (row, &group) in groups.iter().enumerate() {
+            rows[next[group as usize] as usize] = row as u32;
+            next[group as usize] += 1;
+        }
+        Ok(Members { sizes, by_group: Some(by_group) })
+    }
+
+    pub fn size_column(&self) -> Result<Column> {
+        Ok(column_of(Values::Int64(Buffer::collect(self.sizes.budget(), self.sizes.iter().copied())?)))
+    }
+
+    /// The rows of each group, if they are listed.
+    pub fn rows(&self) -> Option<impl Iterator<Item = &[u32]>> {
+        let mut rest = self.by_group.as_deref()?;
+        Some(self.sizes.iter().map(move |&size| rest.split_off(..size as usize).unwrap_or_default()))
+    }
+}
+
 /// Splits groups through a table with a place for each pair of a group and a code. The last code stands for null.
 fn by_codes(groups: &Buffer<u32>, count: usize, keys: &[u32], codes: usize) -> Result<LocalGroups> {
     let budget = groups.budget();
@@ -90,6 +133,23 @@ fn by_codes(groups: &Buffer<u32>, count: usize, keys: &[u32], codes: usize) -> R
         }
         *number = *place;
     }
+    Ok(LocalGroups { of_rows: Arc::new(of_rows), first_rows })
+}
+
+/// Groups words that are in order, as those of a key that the rows were written by often are.
+fn by_runs(words: &Buffer<i64>) -> Result<LocalGroups> {
+    let mut first_rows = Buffer::new(words.budget());
+    let firsts = first_rows.extend_zeroed(words.len() + 1)?;
+    let mut of_rows = Buffer::new(words.budget());
+    let numbers = of_rows.extend_zeroed(words.len())?;
+    let mut group = 0;
+    // Writes every row as the first of the next group, which needs no branch.
+    for (row, pair) in words.windows(2).enumerate() {
+        firsts[group + 1] = row as u32 + 1;
+        group += usize::from(pair[0] != pair[1]);
+        numbers[row + 1] = group as u32;
+    }
+    first_rows.truncate(words.len().min(group + 1));
     Ok(LocalGroups { of_rows: Arc::new(of_rows), first_rows })
 }
 

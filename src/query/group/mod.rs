@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub(super) use self::grouper::{Grouper, Groups, Room};
 pub(super) use self::keys::{KeyHasher, KeyTable, pack_group_key};
-pub(super) use self::local::{LocalGroups, group_sizes};
+pub(super) use self::local::{LocalGroups, Members, group_sizes};
 pub(super) use self::plan::GroupPlan;
 use super::aggregate::Aggregate;
 use super::output::{RowSource, Stream};

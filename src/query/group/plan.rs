@@ -75,8 +75,9 @@ impl GroupPlan {
         }
         // Hashes in a loop of its own, since reading bytes that were only just written stalls the processor.
         hashes.extend((0..groups.len()).map(|group| self.hasher.of_bytes(key_at(&keys, &key_ends, group))))?;
+        let mut members = None;
         let reduce = |(aggregate, field): (&Aggregate, &Field)| {
-            aggregate.reduce(batch, &groups, &self.budget).in_column(|| &field.name)
+            aggregate.reduce(batch, &groups, &mut members, &self.budget).in_column(|| &field.name)
         };
         let named = self.aggregates.iter().zip(&self.output.fields()[self.keys..]);
         let contributions = named.map(reduce).collect::<Result<_>>()?;

@@ -46,7 +46,7 @@ impl Running {
     }
 
     fn add(&mut self, batch: &Batch, group: &LocalGroups) -> Result<()> {
-        self.accumulator.add(&self.aggregate.reduce(batch, group, group.of_rows.budget())?, 1)
+        self.accumulator.add(&self.aggregate.reduce(batch, group, &mut None, group.of_rows.budget())?, 1)
     }
 
     /// A column of one row.
