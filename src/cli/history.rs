@@ -10,7 +10,9 @@ use super::grid::{self, Grid};
 use super::output::Stdout;
 use super::report::{Item, Style, add_row, object, print_with};
 
-const SUMMARY_HEADINGS: [&str; 7] = ["version", "time (UTC)", "operation", "added", "updated", "deleted", "parameters"];
+/// A column is never narrower than its heading, so that of the time is as long as a time.
+const SUMMARY_HEADINGS: [&str; 7] =
+    ["version", "time of commit, UTC", "operation", "added", "updated", "deleted", "parameters"];
 
 /// List the commits that the log still holds, newest first.
 #[derive(FromArgs)]

@@ -39,7 +39,7 @@ reading_command! {
         /// describe only the rows for which this expression is true
         #[argh(option, long = "where", arg_name = "expr")]
         filter: Option<String>,
-        /// table (the default on a terminal, with charts), jsonl (otherwise), or another format of `read`
+        /// table (the default on a terminal, with charts), jsonl (otherwise), record, csv, tsv, excel-csv or parquet
         #[argh(option)]
         format: Option<RowFormat>,
         /// write to this file, in the format of its extension

@@ -39,7 +39,7 @@ pub struct Tail {
     /// print at most this many rows
     #[argh(option)]
     limit: Option<u64>,
-    /// table (the default on a terminal, without --follow), jsonl (otherwise), or another format of `read`
+    /// table (the default on a terminal, without --follow), jsonl (otherwise), record, csv, tsv, excel-csv or parquet
     #[argh(option)]
     format: Option<RowFormat>,
     /// write to this file, in the format of its extension

@@ -17,6 +17,7 @@ use super::fold::Constants;
 use super::like::Pattern;
 use super::sets::gather_sets;
 use super::spark::Dialect;
+use crate::base::limits::MAX_DEPTH;
 use crate::error::{Error, Result, bail, error};
 use crate::sys::clock;
 use crate::value::owned::Value;
@@ -124,6 +125,11 @@ impl<'a> Binder<'a> {
 
     /// Makes a node, or its value if it is constant.
     pub fn node(&mut self, kind: Operation, args: Vec<TypedExpr>, data_type: DataType) -> Result<TypedExpr> {
+        if let Operation::Call(function) = kind
+            && function.may_grow_type()
+        {
+            self.check_size(&data_type)?;
+        }
         let node = TypedExpr { kind, args, data_type };
         let is_constant = match node.kind {
             Operation::With => node.reads_only(&mut |_| false) && !node.needs_subject() && !node.involves_lambda(),
@@ -138,6 +144,28 @@ impl<'a> Binder<'a> {
             Err(_) if self.is_conditional => Ok(node),
             Err(error) => Err(error),
         }
+    }
+
+    /// Refuses a type that is too deep or too large. Its parts are shared, so a short text can make a vast one.
+    pub fn check_size(&mut self, data_type: &DataType) -> Result<()> {
+        const MOST_PARTS: usize = 200_000;
+        let mut pending = vec![(data_type, 0)];
+        let mut parts = 0;
+        while let Some((part, depth)) = pending.pop() {
+            parts += 1;
+            if depth > MAX_DEPTH || parts > MOST_PARTS {
+                bail!(LimitExceeded, "a type exceeds the limit of {MAX_DEPTH} levels or {MOST_PARTS} parts");
+            }
+            match part {
+                DataType::Struct(schema) => {
+                    pending.extend(schema.fields().iter().map(|field| (&field.data_type, depth + 1)))
+                }
+                DataType::Array { element, .. } => pending.push((element, depth + 1)),
+                DataType::Map { key, value, .. } => pending.extend([(&**key, depth + 1), (value, depth + 1)]),
+                _ => {}
+            }
+        }
+        self.constants.count(parts)
     }
 
     fn column(&mut self, path: &[String]) -> Result<TypedExpr> {
@@ -326,6 +354,10 @@ impl<'a> Binder<'a> {
             (Operator::Subtract, DataType::Date, _) => return self.call("date_sub", vec![left, right]),
             (Operator::Add, DataType::Date, _) => return self.call("date_add", vec![left, right]),
             (Operator::Add, _, DataType::Date) => return self.call("date_add", vec![right, left]),
+            (Operator::Subtract, ..) if is_instant(a) && is_instant(b) => {
+                let span = error!(InvalidInput, "`-` does not apply to the types {a} and {b}");
+                return Err(span.note("compare the difference with an INTERVAL, or use timestampdiff"));
+            }
             _ => {}
         }
         let common = common_type(a, b).map(|common| if common == DataType::Void { DataType::Long } else { common });
@@ -390,11 +422,18 @@ pub(super) fn interval_shift(expr: &Expr) -> Option<(&Expr, &Expr)> {
     }
 }
 
+/// The interval of `sequence(first, last, INTERVAL ..)`.
+pub(super) fn sequence_step(expr: &Expr) -> Option<&Expr> {
+    let is_call = |expr: &Expr, wanted: &str| matches!(&expr.op, Op::Call(name) if name == wanted);
+    expr.args.back().filter(|step| expr.args.len() == 3 && is_call(expr, "sequence") && is_call(step, "interval"))
+}
+
 /// The operands that `apply` takes. An interval is no value, so its count and unit stand for it.
 pub(super) fn operands(expr: &Expr) -> Vec<&Expr> {
-    match interval_shift(expr) {
-        Some((instant, interval)) => [instant].into_iter().chain(&interval.args).collect(),
-        None => expr.args.iter().collect(),
+    match (interval_shift(expr), sequence_step(expr)) {
+        (Some((instant, interval)), _) => [instant].into_iter().chain(&interval.args).collect(),
+        (_, Some(step)) => expr.args.range(..2).chain(&step.args).collect(),
+        _ => expr.args.iter().collect(),
     }
 }
 

@@ -50,9 +50,12 @@ impl Binder<'_> {
         if takes_unit(name, args.len()) {
             return self.add_units(name, args);
         }
+        if name == "sequence" && args.first().is_some_and(|first| is_instant(&first.data_type)) {
+            return self.time_sequence(args).at(|| name);
+        }
         let cast_type = match (name, args.len()) {
             ("to_date", 1) => Some(DataType::Date),
-            ("to_timestamp", 1) => Some(DataType::Timestamp),
+            ("to_timestamp" | "to_timestamp_ltz", 1) => Some(DataType::Timestamp),
             ("to_timestamp_ntz", 1) => Some(DataType::TimestampNtz),
             _ => simple_type(name),
         };
@@ -259,6 +262,16 @@ impl Binder<'_> {
                 let position = schema.require(constant_text(&index)?)?;
                 let data_type = schema.fields()[position].data_type.clone();
                 self.node(Operation::Call(&nested::FIELD), vec![operand, literal((position as i64).into())?], data_type)
+            }
+            (DataType::Array { element, .. }, Some(name)) if matches!(**element, DataType::Struct(_)) => {
+                let DataType::Struct(schema) = &**element else { return Err(wrong_type("structs", &operand)) };
+                let position = schema.require(name)?;
+                let data_type = DataType::array(schema.fields()[position].data_type.clone());
+                self.node(
+                    Operation::Call(&nested::FIELDS),
+                    vec![operand, literal((position as i64).into())?],
+                    data_type,
+                )
             }
             (DataType::Map { .. }, _) | (_, None) => self.element([operand, index], &nested::ITEM),
             (other, Some(name)) => bail!(InvalidInput, "the type {other} has no field `{}`", excerpt(name)),

@@ -1,10 +1,12 @@
 //! The functions whose meaning depends on the types of their arguments, and those that are short for others.
 
 use super::arithmetic::Operator;
-use super::bind::{Binder, exactly, literal, wrong_count};
+use super::bind::{Binder, exactly, literal, wrong_count, wrong_type};
 use super::bind_call::constant_text;
-use super::coerce::{is_floating, is_instant, is_integer};
+use super::coerce::{common_type, is_floating, is_instant, is_integer};
+use super::compare::Comparison;
 use super::eval::{Operation, TypedExpr};
+use super::functions::time::Unit;
 use super::functions::{Function, arrays, encoding, math, nested, spans, text, time, variant};
 use super::select::type_name;
 use super::spark::{Dialect, is_decimal};
@@ -120,6 +122,24 @@ impl Binder<'_> {
                 self.call("date_format", vec![day, literal(Value::from(if name == "dayname" { "E" } else { "MMM" }))?])
             }
         }
+    }
+
+    /// `sequence` of dates or timestamps. Its step is a count and a unit, or else one day.
+    pub(super) fn time_sequence(&mut self, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
+        if let [first, last] = &args[..] {
+            let ascends =
+                self.comparison(Operation::Compare(Comparison::LessOrEqual), [first.clone(), last.clone()])?;
+            self.constants.count(ascends.node_count() * size_of::<TypedExpr>())?;
+            args.extend([self.case(vec![ascends, literal(1.into())?, literal((-1).into())?])?, literal("day".into())?]);
+        }
+        let [first, last, count, unit] = exactly(args)?;
+        let element = common_type(&first.data_type, &last.data_type).filter(|_| is_instant(&last.data_type));
+        let element = element.ok_or_else(|| wrong_type("a date or a timestamp", &last))?;
+        if element == DataType::Date && !Unit::named(constant_text(&unit)?).is_some_and(Unit::is_whole_days) {
+            bail!(InvalidInput, "dates need a step of whole days or months");
+        }
+        let instants = self.listed(&spans::SEQUENCE, vec![first, last, count, unit])?;
+        self.cast(instants, &DataType::array(element))
     }
 
     /// Arithmetic that gives null in place of an error of its own. One in an operand is still an error.

@@ -226,8 +226,8 @@ fn casts_by_type(variant: &Variant, to: &DataType, mode: CastMode) -> bool {
         Some(Value::Boolean(_)) => is_number(to),
         Some(Value::Integer(_) | Value::Decimal(_) | Value::Float(_) | Value::Double(_)) => {
             is_integer(to)
-                || *to == DataType::Boolean
-                || (is_spark && matches!(to, DataType::String | DataType::Timestamp))
+                || matches!(to, DataType::Boolean | DataType::String)
+                || (is_spark && *to == DataType::Timestamp)
         }
         Some(Value::Timestamp(_) | Value::TimestampNtz(_)) => is_spark && *to == DataType::String,
         _ => false,

@@ -5,7 +5,7 @@
 
 use super::eval::{Scope, TypedExpr};
 use super::room::{Reserve, side_budget};
-use crate::error::{Result, bail};
+use crate::error::{Limit, Result, bail};
 use crate::value::owned::Value;
 
 /// By how many bytes folding may make one expression grow.
@@ -34,6 +34,7 @@ impl Constants {
             }
             Ok(value) => value.content_bytes(),
             Err(error) => match error.limit() {
+                Some(limit) if limit.which == Limit::DecodedBytes => 0,
                 Some(limit) => usize::try_from(limit.needed).unwrap_or(usize::MAX),
                 None => return Err(error),
             },

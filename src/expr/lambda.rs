@@ -52,6 +52,7 @@ impl Binder<'_> {
         let mut args = call.args.range(..values).map(|arg| self.bind(arg)).collect::<Result<Vec<_>>>()?;
         let lambdas: Vec<&Expr> = call.args.range(values..).collect();
         let data_type = self.add_bodies(form, &mut args, &lambdas).at(|| name)?;
+        self.check_size(&data_type)?;
         let nodes = args[values..].iter().map(TypedExpr::node_count).sum();
         // It is never folded, since only an operation's budget bounds its time.
         Ok(TypedExpr {

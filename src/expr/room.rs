@@ -42,7 +42,9 @@ impl Reserve {
 
 /// A small budget for work that belongs to no operation and can be given up: folding constants, and judging bounds.
 pub(super) fn side_budget(memory: usize) -> Budget {
-    Options::new().limits(Limits { memory: memory as u64, expansion: u64::MAX, ..Limits::default() }).budget()
+    let memory = memory as u64;
+    let limits = Limits { memory, decoded_bytes: 16 * memory, expansion: u64::MAX, ..Limits::default() };
+    Options::new().limits(limits).budget()
 }
 
 /// Where one node makes its value: on top of the values that the nodes above it hold meanwhile.

@@ -1,7 +1,7 @@
 //! A user's expression as the Spark SQL that means the same, which is what a table stores.
 
 use super::ast::{Expr, Op, lit, too_deep};
-use super::bind::{Binder, has_branches, interval_shift, operands};
+use super::bind::{Binder, has_branches, interval_shift, operands, sequence_step};
 use super::bound::{Bound, parse_charged};
 use super::cast::{CastMode, field_sources};
 use super::coerce::{is_integer, literal_type};
@@ -105,6 +105,10 @@ impl Speller<'_> {
     fn operation(&mut self, expr: &Expr, mut terms: Vec<Term>, result: &DataType) -> Result<Expr> {
         if interval_shift(expr).is_some() {
             return Ok(self.shift(terms, &expr.op, result));
+        }
+        if let Some(step) = sequence_step(expr) {
+            terms.truncate(2);
+            return Ok(Expr::call("sequence", exprs(terms).into_iter().chain([step.clone()]).collect()));
         }
         Ok(match &expr.op {
             Op::Column(path) => self.path(path),

@@ -37,6 +37,12 @@ pub(super) fn order_rows(
     let most_rows = limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX));
     let encoder = Encoder { keys, kept, most_rows, bound: Mutex::new(None), routing: OnceLock::new(), budget: &budget };
     let mut gathered = Gathered { first: Packed::new(&budget), sorter: None };
+    // A batch is held several times over on its way to a record, so one with long values is taken in parts.
+    let shared = budget.clone();
+    let rows = rows.in_runs(move |batch| {
+        let parts = batch.heap_bytes() / shared.share(share::REDUCED_BATCH).max(1) + 1;
+        batch.len.div_ceil(parts).max(1)
+    });
     rows.for_each(|batch| encoder.encode(batch), |records| gathered.add(records, &encoder))?;
 
     let (runs, threads): (Box<dyn Iterator<Item = Result<Run>> + Send>, _) = match gathered.sorter {

@@ -63,6 +63,22 @@ impl RowSource {
         Sequence { streams, current: Box::new(std::iter::empty()), left: limit.unwrap_or(u64::MAX), budget }
     }
 
+    /// Cuts each batch into runs of as many rows as `most_rows` gives for it.
+    pub fn in_runs(self, most_rows: impl Fn(&Batch) -> usize + Clone + Send + 'static) -> RowSource {
+        let budget = self.budget.clone();
+        let streams = self.streams.map(move |stream| {
+            let most_rows = most_rows.clone();
+            let budget = budget.clone();
+            let runs = stream?.map(move |batch| {
+                let batch = batch?;
+                let rows = most_rows(&batch);
+                Ok(batch.split(rows, budget.clone()))
+            });
+            Ok(Box::new(flatten(runs).map(|run| run?)) as Stream)
+        });
+        RowSource { streams: Box::new(streams), ..self }
+    }
+
     pub fn rows(self) -> Rows {
         Rows { batches: self.batches(), batch: None, next: 0 }
     }

@@ -27,3 +27,27 @@ fn a_query_fails_with_the_usual_exit_codes() {
     sandbox.fails(&["sql", "SELECT 1 div (id - 2) FROM sales", "--output", "x.csv"], 4, &["zero"]);
     assert!(!sandbox.path("x.csv").exists());
 }
+
+#[test]
+#[cfg(unix)]
+fn a_short_query_cannot_take_much_memory_or_time() {
+    let sandbox = Sandbox::with_sales();
+    let nested = |item: &str, levels| {
+        (0..levels).fold("SELECT id x FROM 'sales'".to_owned(), |inner, _| format!("SELECT {item} x FROM ({inner})"))
+    };
+    let filtered = format!("{} WHERE x > 0", nested("x + x", 22));
+    assert!(sandbox.capped(16, 1, &["sql", &filtered]).output().unwrap().status.success());
+    sandbox.fails(&["sql", &nested("struct(x AS a, x AS b)", 30)], 7, &["a type exceeds"]);
+    sandbox.fails(&["sql", &nested("array(array(array(array(x))))", 30)], 7, &["a type exceeds"]);
+    let quadratic = "SELECT regexp_count(repeat('a', 400000 + id), 'a*b|a') FROM 'sales'";
+    sandbox.fails(&["sql", quadratic, "--memory-limit", "16M"], 7, &["--max-expansion"]);
+}
+
+#[test]
+fn long_values_are_sorted_in_little_more_memory_than_a_scan_takes() {
+    let sandbox = Sandbox::new();
+    let rows = "SELECT n, repeat(string(n % 10), 320000) || n AS s FROM (SELECT explode(sequence(1, 60)) AS n)";
+    sandbox.ok(&["sql", rows, "--output", "long.parquet"]);
+    let sorted = "SELECT n FROM (SELECT * FROM 'long.parquet' ORDER BY s DESC) WHERE length(s) > 0";
+    assert_eq!(sandbox.lines(&["sql", sorted, "--memory-limit", "48M", "--threads", "1"]).len(), 60);
+}

@@ -43,7 +43,7 @@ const CAVEATS: &[(&str, Finder)] = &[
 const BARRED_FUNCTIONS: &str = "try_element_at parse_json unix_millis unix_micros timestamp_seconds timestamp_millis \
     timestamp_micros unix_seconds unix_date date_from_unix_date convert_timezone dayname monthname try_to_timestamp \
     try_to_date try_add try_subtract try_multiply try_divide try_mod width_bucket sec csc bit_get getbit btrim ilike \
-    split_part regexp_extract_all regexp_substr regexp_count regexp_instr get array_append array_prepend array_compact \
+    split_part regexp_extract_all regexp_substr regexp_count regexp_instr get array_insert array_append array_prepend array_compact \
     map_contains_key equal_null nullifzero zeroifnull variant_get try_variant_get try_parse_json is_variant_null \
     transform filter exists forall aggregate reduce zip_with array_sort transform_keys transform_values map_filter \
     map_zip_with";

@@ -38,6 +38,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Ok(call.value(0).as_array().map(|items| array([call.value(1)].into_iter().chain(items))).into())
     })
     .taking_nulls(),
+    function("array_insert", &[Array, Whole, Element], First, insert).taking_nulls(),
     function("array_distinct", &[Array], ORDERED, |call| distinct(call, &|_| true)),
     function("array_union", &[Array, Array], ORDERED, |call| distinct(call, &|_| true)),
     function("array_intersect", &[Array, Array], ORDERED, |call| {
@@ -197,6 +198,27 @@ fn join(call: &Call<'_>) -> Result<Value> {
     let part_bytes = size_of::<&str>() + call.text(1).len();
     call.make_room(parts.iter().fold(0, |total, part| total.saturating_add(part.len() + part_bytes)))?;
     Ok(parts.join(call.text(1)).into())
+}
+
+/// A position outside the array is reached through nulls. At -1 the item becomes the last.
+fn insert(call: &Call<'_>) -> Result<Value> {
+    let (Some(items), Some(position)) = (call.value(0).as_array(), call.value(1).as_i64()) else {
+        return Ok(Value::Null);
+    };
+    let Some(before) = usize::try_from(position.unsigned_abs()).unwrap_or(usize::MAX).checked_sub(1) else {
+        bail!(InvalidInput, "the first element has the index 1, not 0");
+    };
+    let len = items.len().max(before);
+    call.make_room(
+        len.saturating_mul(2 * size_of::<Value>()).saturating_add(call.values().map(Value::heap_bytes).sum()),
+    )?;
+    let mut all = items.to_vec();
+    all.resize(len, Value::Null);
+    if position < 0 {
+        all.rotate_right(len - items.len());
+    }
+    all.insert(if position < 0 { len - before } else { before }, call.value(2).clone());
+    Ok(Value::Array(all))
 }
 
 fn slice(call: &Call<'_>) -> Result<Value> {

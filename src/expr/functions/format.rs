@@ -66,6 +66,7 @@ impl<'a> Specifier<'a> {
             ('d', Value::Integer(number)) => self.signed(*number < 0, &number.unsigned_abs().to_string()),
             ('x', Value::Integer(number)) => self.signed(false, &format!("{:x}", unsigned(*number, data_type)?)),
             ('o', Value::Integer(number)) => self.signed(false, &format!("{:o}", unsigned(*number, data_type)?)),
+            ('f', _) if value.as_f64().is_some_and(|number| !number.is_finite()) => to_text(value, false)?,
             ('f', Value::Float(_) | Value::Double(_)) => {
                 // Java rounds the digits that the number prints with, and halves go up.
                 let number = value.as_f64()?;

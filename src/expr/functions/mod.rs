@@ -153,6 +153,11 @@ impl Function {
         Ok(result)
     }
 
+    /// Whether the result's type can have more parts than that of any argument.
+    pub fn may_grow_type(&self) -> bool {
+        matches!(self.returns, Returns::By(_)) || ["array", "map", "named_struct"].contains(&self.name)
+    }
+
     const fn last_optional(mut self) -> Self {
         self.fewest -= 1;
         self

@@ -48,6 +48,12 @@ pub static STRUCT: Function = special("named_struct", |call| {
 pub static FIELD: Function =
     special("field", |call| Ok(call.value(0).as_struct().map(|row| row[call.whole(1) as usize].clone()).into()));
 
+/// One field of each struct in an array.
+pub static FIELDS: Function = special("fields", |call| {
+    let field = |item: &Value| item.as_struct().map(|row| row[call.whole(1) as usize].clone()).into();
+    Ok(Value::Array(items(call).iter().map(field).collect()))
+});
+
 /// `array[index]`, counted from 0.
 pub static ITEM: Function = special("index", |call| in_bounds(call, item(call, call.whole(1))));
 

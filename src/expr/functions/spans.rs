@@ -3,7 +3,7 @@
 use super::Parameter::{Day, Flag, Instant, Long, Number, Text, Whole};
 use super::time::{Unit, checked_days, date, out_of_range, timestamp, weekday};
 use super::zones::Zone;
-use super::{Call, DATE, DOUBLE, Function, INTEGER, LONG, TEXT, TIMESTAMP, function, pattern};
+use super::{Call, DATE, DOUBLE, Function, INTEGER, LONG, Returns, TEXT, TIMESTAMP, function, pattern};
 use crate::error::{Result, bail, error, excerpt};
 use crate::expr::cast::to_number;
 use crate::expr::compare::to_decimal;
@@ -41,6 +41,27 @@ pub static DIFFERENCE: Function = function("timestampdiff", &[Text, Instant, Ins
     i64::try_from(count).map(Value::from).map_err(|_| out_of_range())
 });
 
+/// `sequence(first, last, count, unit)` of timestamps. Each is so many steps from the first, so none loses its day.
+pub static SEQUENCE: Function = function(
+    "sequence",
+    &[Instant, Instant, Long, Text],
+    Returns::By(|_| Ok(DataType::array(DataType::Timestamp))),
+    |call| {
+        let (first, last, count) = (call.whole(0), call.whole(1), call.whole(2));
+        let unit = Unit::named(call.text(3)).filter(|_| count != 0 && (first == last || (last > first) == (count > 0)));
+        let unit =
+            unit.ok_or_else(|| error!(InvalidInput, "the steps do not lead from the first value to the last"))?;
+        let mut values = Vec::new();
+        while let Some(next) = count.checked_mul(values.len() as i64).and_then(|steps| unit.add(first, steps))
+            && (if count > 0 { next <= last } else { next >= last })
+        {
+            call.make_room(3 * size_of::<Value>() * (values.len() + 1))?;
+            values.push(Value::Timestamp(next));
+        }
+        Ok(Value::Array(values))
+    },
+);
+
 /// `timestamp_seconds` of a number with a fraction. A decimal must not be finer than a microsecond.
 pub static FROM_FRACTION: Function =
     function("timestamp of seconds", &[Number], TIMESTAMP, |call| match to_decimal(call.value(0)) {
@@ -55,13 +76,12 @@ fn month_day_time(micros: i64) -> (i64, i64, i64) {
     (year * 12 + i64::from(month) - 1, day.into(), micros.rem_euclid(MICROS_PER_DAY))
 }
 
-/// A month is whole once the day and the time are reached again.
+/// A month is whole once its day is reached again. As in Java, a last day counts only if it has the start's time.
 fn whole_months(start: i64, end: i64) -> i64 {
-    let (start_month, start_day, start_time) = month_day_time(start);
-    let (end_month, end_day, end_time) = month_day_time(end);
-    let months = end_month - start_month;
-    let within_month = (end_day, end_time).cmp(&(start_day, start_time)) as i64;
-    if within_month == -months.signum() { months + within_month } else { months }
+    let whole_days = (i128::from(end) - i128::from(start)) / i128::from(MICROS_PER_DAY);
+    let (start_month, start_day, _) = month_day_time(start);
+    let (end_month, end_day, _) = month_day_time((i128::from(start) + whole_days * i128::from(MICROS_PER_DAY)) as i64);
+    (32 * (end_month - start_month) + end_day - start_day) / 32
 }
 
 /// A month has 31 days here. Equal days, and two last days, are whole months apart.

@@ -29,8 +29,8 @@ fn each_function_gives_the_type_and_the_value_that_spark_gives() {
 
 #[test]
 fn each_expression_means_the_same_when_it_is_printed_or_stored() {
-    // In what a user types, `lpad` and `rpad` take a binary for a string, and a variant keeps its zeros as a string.
-    let is_alike = |text: &str| !text.contains("pad(X") && !text.contains("'$.a[0]', 'string'");
+    // In what a user types, `lpad` and `rpad` take a binary for a string.
+    let is_alike = |text: &str| !text.contains("pad(X");
     for (text, _) in spark_cases().filter(|(text, _)| outcome(text) != "error" && is_alike(text)) {
         assert_eq!(parsed(&parsed(text).to_string()).to_string(), parsed(text).to_string());
         let as_text = format!("CAST({text} AS string)");

@@ -66,7 +66,13 @@ fn add_narrow<T: Copy + Into<i128>>(sums: &mut [i128], rows: &GroupedRows, membe
     let keys = &rows.columns[0].keys;
     if let Some(by_group) = members.rows() {
         for (sum, rows) in sums.iter_mut().zip(by_group) {
-            *sum = rows.iter().map(|&row| entries[keys.get(row as usize) as usize].into()).sum();
+            *sum = match keys {
+                Keys::Listed(keys) => {
+                    let keys = &keys[..];
+                    rows.iter().map(|&row| entries[keys[row as usize] as usize].into()).sum()
+                }
+                _ => rows.iter().map(|&row| entries[keys.get(row as usize) as usize].into()).sum(),
+            };
         }
         return;
     }

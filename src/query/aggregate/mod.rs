@@ -170,9 +170,14 @@ impl Aggregate {
                     Some(known) => known,
                     None => members.insert(Members::of(&rows.groups, group_count)?),
                 };
-                let sums =
-                    if matches!(self.method, Method::Count) { None } else { Some(exact::reduce(&rows, members)?) };
-                [members.size_column()?].into_iter().chain(sums.into_iter().flatten()).collect()
+                let mut columns = vec![members.size_column()?];
+                if let Method::ExactTotal { .. } = self.method {
+                    let sums = members.sums.get(&self.arguments[0]).cloned();
+                    let sums = sums.map_or_else(|| exact::reduce(&rows, members), Ok)?;
+                    members.sums.insert(self.arguments[0], sums.clone());
+                    columns.extend(sums);
+                }
+                columns
             }
             Method::Kept(choice) => return kept::reduce(&rows, group_count, *choice, &self.types),
             Method::Sketch { .. } => {

@@ -1,5 +1,6 @@
 //! Groups the rows of one batch, a column at a time.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::keys::{KeyHasher, KeyTable, home, pack_group_key};
@@ -44,21 +45,19 @@ impl LocalGroups {
             if count.saturating_mul(codes) <= 8 * rows {
                 return by_codes(groups, count, keys, codes);
             }
-            return by_words(groups, &Buffer::collect(budget, keys.iter().map(|&key| key.into()))?);
+            return by_words(groups, count, &Buffer::collect(budget, keys.iter().map(|&key| key.into()))?);
         }
         if let Keys::Repeated { .. } = column.keys {
             return by_codes(groups, count, &Buffer::collect(budget, std::iter::repeat_n(0, rows))?, 1);
         }
         let Some(ranks) = ranks(column, budget)? else {
-            return by_words(groups, &number_values(column, data_type, budget)?);
+            return by_words(groups, count, &number_values(column, data_type, budget)?);
         };
-        if !has_nulls(column) && count == 1 && ranks.is_sorted() {
-            return by_runs(&ranks);
-        } else if !has_nulls(column) {
-            return by_words(groups, &ranks);
+        if !has_nulls(column) {
+            return by_words(groups, count, &ranks);
         }
         let apart = (0..rows).map(|row| 2 * groups[row] + u32::from(column.keys.get(row) == NULL));
-        by_words(&Buffer::collect(budget, apart)?, &ranks)
+        by_words(&Buffer::collect(budget, apart)?, 2 * count, &ranks)
     }
 
     pub fn len(&self) -> usize {
@@ -81,6 +80,8 @@ pub(in crate::query) struct Members {
     pub sizes: Buffer<i64>,
     /// The rows of each group in turn, if the groups are large. A sum then stays in a register.
     pub by_group: Option<Buffer<u32>>,
+    /// The sums so far, by the position of their column, since a mean often comes with one.
+    pub sums: HashMap<usize, [Column; 2]>,
 }
 
 impl Members {
@@ -88,7 +89,7 @@ impl Members {
         const LARGE_GROUP: usize = 32;
         let sizes = group_sizes(groups, count)?;
         if count == 1 || count * LARGE_GROUP > groups.len() {
-            return Ok(Members { sizes, by_group: None });
+            return Ok(Members { sizes, by_group: None, sums: HashMap::new() });
         }
         let mut end = 0;
         let start = |size: &i64| {
@@ -102,7 +103,7 @@ impl Members {
             rows[next[group as usize] as usize] = row as u32;
             next[group as usize] += 1;
         }
-        Ok(Members { sizes, by_group: Some(by_group) })
+        Ok(Members { sizes, by_group: Some(by_group), sums: HashMap::new() })
     }
 
     pub fn size_column(&self) -> Result<Column> {
@@ -154,7 +155,11 @@ fn by_runs(words: &Buffer<i64>) -> Result<LocalGroups> {
 }
 
 /// Splits groups through a hash table of the pairs of a group and a word that occur.
-fn by_words(groups: &Buffer<u32>, words: &[i64]) -> Result<LocalGroups> {
+fn by_words(groups: &Buffer<u32>, count: usize, words: &Buffer<i64>) -> Result<LocalGroups> {
+    if count == 1 && words.is_sorted() {
+        return by_runs(words);
+    }
+    let words = &words[..];
     let budget = groups.budget();
     let hasher = KeyHasher::default();
     let mut slots = Buffer::new(budget);

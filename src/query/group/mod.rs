@@ -26,7 +26,6 @@ pub(super) use self::local::{LocalGroups, Members, group_sizes};
 pub(super) use self::plan::GroupPlan;
 use super::aggregate::Aggregate;
 use super::output::{RowSource, Stream};
-use super::reading::flatten;
 use crate::error::{Context, Result, bail};
 use crate::value::types::{DataType, Schema};
 
@@ -45,14 +44,10 @@ pub(crate) fn group(source: RowSource, keys: usize, aggregates: Vec<Aggregate>, 
     Ok(RowSource { schema, streams: Box::new(streams), limit: None, threads, waits_on_requests: false, budget })
 }
 
-fn read_all(mut source: RowSource, plan: &Arc<GroupPlan>) -> Result<Groups> {
+fn read_all(source: RowSource, plan: &Arc<GroupPlan>) -> Result<Groups> {
     let mut grouper = Grouper::new(plan, Room::whole(&source.budget, source.threads))?;
-    let shared = plan.clone();
-    source.streams = Box::new(source.streams.map(move |stream| {
-        let plan = shared.clone();
-        let runs = stream?.map(move |batch| Ok(plan.runs(batch?)));
-        Ok(Box::new(flatten(runs).map(|run| run?)) as Stream)
-    }));
+    let run_rows = plan.run_rows();
+    let source = source.in_runs(move |_| run_rows);
     let reduce = |batch: &_| {
         let reduced = plan.reduce(batch)?;
         let bytes = reduced.heap_bytes();

@@ -44,11 +44,14 @@ impl GroupPlan {
         &self.input.fields()[..self.keys]
     }
 
-    /// Cuts a batch into runs that take little of the memory limit to reduce.
-    pub fn runs(&self, batch: Batch) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+    /// How many rows take little of the memory limit to reduce.
+    pub fn run_rows(&self) -> usize {
         let row_bytes = WORKING_BYTES * (1 + self.keys + self.aggregates.len());
-        let rows = (self.budget.share(share::REDUCED_BATCH) / row_bytes).max(16);
-        batch.split(rows, self.budget.clone())
+        (self.budget.share(share::REDUCED_BATCH) / row_bytes).max(16)
+    }
+
+    pub fn runs(&self, batch: Batch) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+        batch.split(self.run_rows(), self.budget.clone())
     }
 
     pub fn reduce(&self, batch: &Batch) -> Result<Reduced> {

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::relation::{Located, Path, Relation, Request, with_addresses};
-use super::scope::Copies;
 use super::typing::field_for;
 use crate::base::budget::Budget;
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, bail};
 use crate::expr::collation::require_bytewise;
 use crate::expr::{Bound, Expr};
 use crate::query::output::RowSource;
@@ -53,10 +52,17 @@ impl Compute {
     /// Puts a filter in the input's terms, unless that would make it too large or too deep, or it has a mistake.
     fn translate(&self, filter: &Expr) -> Option<Expr> {
         require_bytewise(filter, &self.schema).ok()?;
-        let mut copies = Copies::default();
+        // Each subquery could otherwise double the filter.
+        const MOST_GROWTH: usize = 32 << 10;
+        let mut growth = 0;
         let mut replace = |part: &Expr| {
             let Some([name, fields @ ..]) = part.as_column() else { return Ok(None) };
-            Ok(Some(copies.of(&self.exprs[self.schema.require(name)?])?.with_fields(fields)))
+            let computed = &self.exprs[self.schema.require(name)?];
+            growth += computed.heap_bytes().saturating_sub(part.heap_bytes());
+            if growth > MOST_GROWTH {
+                bail!(LimitExceeded, "the filter grows too much");
+            }
+            Ok(Some(computed.clone().with_fields(fields)))
         };
         let translated = filter.rewritten(&mut replace).ok()?;
         Bound::new(&translated, self.input.schema()).ok()?;

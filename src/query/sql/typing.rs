@@ -50,7 +50,7 @@ pub(super) fn require_comparable_bytes(expr: &Expr, schema: &Schema) -> Result<(
 fn mistyped_function(expr: &Expr) -> Option<Error> {
     let own = || Function::names().chain(super::explode::NAMES);
     let suggestion = |part: &Expr| {
-        let near = nearest(part.as_call()?.name, scalar_function_names().chain(own()))?;
+        let near = nearest(part.as_call()?.name, own().chain(scalar_function_names()))?;
         own().find(|name| *name == near)
     };
     let call = expr.find(&|part| suggestion(part).is_some())?;

@@ -3,12 +3,14 @@
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use regex_lite::{Regex, RegexBuilder};
 
 use super::java::{LINE_ENDS, Translation, translate, unsupported};
 use crate::error::{Context, Result, bail, error, excerpt};
 use crate::expr::functions::Call;
+use crate::sys::clock;
 
 const LONGEST_PATTERN: usize = 8192;
 /// Up to this many bytes of compiled pattern, a search costs about as much as any other function.
@@ -29,6 +31,18 @@ pub struct Matcher {
     java: Translation,
     regex: Regex,
     is_large: bool,
+}
+
+/// The work of a search beyond the `searched` bytes up to its match's end, when `left` more follow.
+///
+/// `a*b|a` reads a whole run of `a` for each match, which is quadratic. The engine does not tell how far it read, so
+/// the time that it took stands for that. No honest search comes near the limits by it, even on a busy machine.
+fn overshoot(began: SystemTime, searched: usize, left: usize) -> usize {
+    const NANOS_PER_BYTE: usize = 500;
+    const WORK_PER_NANO: usize = 4;
+    let nanos = clock::now().duration_since(began).map_or(0, |taken| taken.as_nanos() as usize);
+    let excess = nanos.saturating_sub(searched.saturating_mul(NANOS_PER_BYTE));
+    excess.min(left.saturating_mul(NANOS_PER_BYTE)).saturating_mul(WORK_PER_NANO)
 }
 
 /// Where each of Java's groups matched. The first is the whole match.
@@ -90,15 +104,19 @@ impl Matcher {
         self.prepare(text, call)?;
         let mut groups = Vec::new();
         let mut start = 0;
-        while self.find(text, start, &mut groups)? {
+        loop {
+            let timer = (self.java.may_overshoot && text.len() - start > 1024).then(clock::now);
+            if !self.find(text, start, &mut groups)? {
+                break;
+            }
             let whole = groups[0].clone().unwrap_or_default();
+            if let Some(began) = timer {
+                call.count_work(overshoot(began, whole.end - start, text.len() - whole.end))?;
+            }
             if !visit(whole.clone(), &groups)? {
                 break;
             }
             call.room.budget().check_cancelled()?;
-            if self.java.may_overshoot && text.len() - whole.end > 1024 {
-                call.count_work(8 * (text.len() - whole.end))?;
-            }
             // After an empty match the search moves on by one character. After another, an empty one may touch it.
             start = match text[whole.end..].chars().next() {
                 _ if !whole.is_empty() => whole.end,
