@@ -14,6 +14,8 @@ use crate::sys::spill::Extent;
 const LEAST_ROOM_PER_THREAD: usize = 2 << 20;
 /// Small partitions and extents are taken together up to this size.
 const SHORTEST_RUN: usize = 256 << 10;
+/// The bytes of a key that the first rounds of a sort go by.
+const SHORT_CUT: usize = 1024;
 
 /// A stable sort: records are partitioned by ranges of keys, and each partition is sorted in memory.
 pub(crate) struct Sorter {
@@ -31,7 +33,7 @@ impl Sorter {
     /// For records whose keys are spread like those of `sample`, which is not added.
     pub(super) fn for_sample(sample: &Packed) -> Result<Self> {
         let share = sample.budget().share(share::SORT);
-        let mut cuts = Cuts::new(sample.len() as u64, sample.bytes().len() as u64, u64::MAX, share);
+        let mut cuts = Cuts::new(sample.len() as u64, sample.bytes().len() as u64, u64::MAX, share, SHORT_CUT);
         sample.keys().try_for_each(|key| key.map(|key| cuts.offer(key)))?;
         Sorter::new(cuts.keys, sample.budget())
     }
@@ -70,21 +72,23 @@ impl Sorter {
 /// Takes keys that are evenly spaced among those offered.
 struct Cuts {
     keys: Vec<Box<[u8]>>,
+    /// Keys are cut to this many bytes.
+    longest: usize,
     stride: u64,
     seen: u64,
 }
 
 impl Cuts {
     /// Takes at most `wanted` from `count` records of `bytes` in all, and fewer if they would crowd the share.
-    fn new(count: u64, bytes: u64, wanted: u64, share: usize) -> Cuts {
-        let that_fit = share as u64 / 8 / (bytes / count.max(1) + 1);
+    fn new(count: u64, bytes: u64, wanted: u64, share: usize, longest: usize) -> Cuts {
+        let that_fit = share as u64 / 8 / ((bytes / count.max(1)).min(longest as u64) + 1);
         let wanted = wanted.min(most_partitions(share) as u64 / 2).min(that_fit).max(1);
-        Cuts { keys: Vec::new(), stride: count.div_ceil(wanted).max(1), seen: 0 }
+        Cuts { keys: Vec::new(), longest, stride: count.div_ceil(wanted).max(1), seen: 0 }
     }
 
     fn offer(&mut self, key: &[u8]) {
         if self.seen % self.stride == self.stride / 2 {
-            self.keys.push(key.into());
+            self.keys.push(key[..key.len().min(self.longest)].into());
         }
         self.seen += 1;
     }
@@ -157,7 +161,9 @@ impl Runs {
     fn split(&self, parts: &Partitions, partition: usize, needed: u64) -> Result<Partitions> {
         // Ranges cut at random are uneven, so there are several for each that would do.
         let wanted = 8 * needed.div_ceil(self.room.min(8 << 20) as u64);
-        let mut cuts = Cuts::new(parts.record_count(partition), needed, wanted, self.share);
+        // Few long keys fit in memory, so their starts are tried first. Only whole keys tell apart those that start alike.
+        let longest = if self.levels.len() <= 2 { SHORT_CUT } else { usize::MAX };
+        let mut cuts = Cuts::new(parts.record_count(partition), needed, wanted, self.share, longest);
         parts.read(partition, |key, _| {
             cuts.offer(key);
             Ok(())

@@ -46,8 +46,8 @@ fn a_short_query_cannot_take_much_memory_or_time() {
 #[test]
 fn long_values_are_sorted_in_little_more_memory_than_a_scan_takes() {
     let sandbox = Sandbox::new();
-    let rows = "SELECT n, repeat(string(n % 10), 320000) || n AS s FROM (SELECT explode(sequence(1, 60)) AS n)";
+    let rows = "SELECT n, repeat(md5(string(n)), 10000) AS s FROM (SELECT explode(sequence(1, 150)) AS n)";
     sandbox.ok(&["sql", rows, "--output", "long.parquet"]);
     let sorted = "SELECT n FROM (SELECT * FROM 'long.parquet' ORDER BY s DESC) WHERE length(s) > 0";
-    assert_eq!(sandbox.lines(&["sql", sorted, "--memory-limit", "48M", "--threads", "1"]).len(), 60);
+    assert_eq!(sandbox.lines(&["sql", sorted, "--memory-limit", "24M", "--threads", "1"]).len(), 150);
 }
