@@ -53,7 +53,7 @@ pub(crate) fn check_chunk(file: &FileReader, group: usize, leaf: usize, annotati
         }
         Err(error) => return Err(error),
     };
-    // Writers differ on what a null in a list is.
+    // Writers differ on what a null in a list is, and so on when a page has only nulls. No reader skips by either.
     let counts_nulls = chunk.leaf.max_rep == 0;
     let mut whole = Contents::default();
     let reader = ChunkReader::new(file.source(), file.footer(), (group, leaf), false, BATCH_BYTES, file.budget())?;
@@ -64,7 +64,7 @@ pub(crate) fn check_chunk(file: &FileReader, group: usize, leaf: usize, annotati
     for (number, page) in pages.iter().enumerate() {
         let contents = decoder.read(page.rows.clone())?;
         let mut fault = contents.against(&page.claims, counts_nulls);
-        if page.is_marked_null && contents.values > 0 {
+        if page.is_marked_null && contents.values > 0 && counts_nulls {
             fault = Some("says that all are null, but there are values".to_owned());
         }
         index_fault = index_fault.or(fault.map(|fault| format!("the index of page {number} {fault}")));

@@ -38,11 +38,8 @@ pub(super) fn order_rows(
     let encoder = Encoder { keys, kept, most_rows, bound: Mutex::new(None), routing: OnceLock::new(), budget: &budget };
     let mut gathered = Gathered { first: Packed::new(&budget), sorter: None };
     // A batch is held several times over on its way to a record, so one with long values is taken in parts.
-    let shared = budget.clone();
-    let rows = rows.in_runs(move |batch| {
-        let parts = batch.heap_bytes() / shared.share(share::REDUCED_BATCH).max(1) + 1;
-        batch.len.div_ceil(parts).max(1)
-    });
+    let most_bytes = budget.share(share::REDUCED_BATCH);
+    let rows = rows.in_runs(move |batch| batch.rows_within(most_bytes));
     rows.for_each(|batch| encoder.encode(batch), |records| gathered.add(records, &encoder))?;
 
     let (runs, threads): (Box<dyn Iterator<Item = Result<Run>> + Send>, _) = match gathered.sorter {

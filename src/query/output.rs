@@ -142,12 +142,9 @@ impl RowSource {
         let most_spare = 2 * self.threads;
         // Splits long batches, since a column that a file lacks takes no memory but has its name in every line.
         let most_rows = (NAME_BYTES_PER_TEXT / name_bytes(&self.schema).max(1)).max(1);
-        let shared = budget.clone();
-        self.streams = Box::new(self.streams.map(move |stream| {
-            let budget = shared.clone();
-            let runs = stream?.map(move |batch| Ok(batch?.split(most_rows, budget.clone())));
-            Ok(Box::new(flatten(runs).map(|run| run?)) as Stream)
-        }));
+        // A batch of long values is split too, so that its text does not double it.
+        let most_bytes = budget.share(share::DECODED_BATCH);
+        self = self.in_runs(move |batch| batch.rows_within(most_bytes).min(most_rows));
         let mut header = Text::new(&budget);
         header.write_header(&self.schema, style);
         // Reuses buffers, since fresh ones of this size would each be mapped and faulted in.

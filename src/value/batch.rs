@@ -69,6 +69,11 @@ impl Batch {
         self.with_rows(&Keys::listed(rows), &budget)
     }
 
+    /// How many rows take about that many bytes. It is at least one.
+    pub(crate) fn rows_within(&self, bytes: usize) -> usize {
+        self.len.div_ceil(self.heap_bytes() / bytes.max(1) + 1).max(1)
+    }
+
     /// Like `select`, for rows that ascend. Where few are left out, the keys between those are copied as wholes.
     pub(crate) fn keep(&self, rows: Buffer<u32>) -> Result<Batch> {
         const SHORTEST_MEAN_RUN: usize = 16;

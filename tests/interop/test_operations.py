@@ -298,6 +298,9 @@ def test_other_engines_read_our_variants(table):
     table.create("id long, v variant").append([{"id": id, "v": value} for id, value in enumerate(values)])
     table.run("delete", "--where", "id = 0")
     assert sorted(table.query()["id"].to_pylist()) == [1, 2, 3]
-    found = duck().read_parquet(table.paths()).order("id").select("v::json").fetchall()
+    # A data file does not mark its variants, since Spark 4.0 could not read it. A file that stands alone does.
+    exported = table.path.parent / "exported.parquet"
+    table.run("read", "--output", exported)
+    found = duck().read_parquet(str(exported)).order("id").select("v::json").fetchall()
     assert [json.loads(text) for (text,) in found] == values[1:]
     table.verify()

@@ -52,9 +52,12 @@ def expected(spark):
 
 def test_spark_reads_our_values_of_every_type(spark, table, expected):
     # A void column is not stored.
-    found, stored = spark.read.parquet(str(table)), expected.drop(expected.columns[-1])
-    assert found.dtypes == stored.dtypes
-    assert as_text(found) == as_text(stored)
+    stored = expected.drop(expected.columns[-1])
+    # Only the table's schema says that a group is a variant.
+    unmarked = "struct<value:binary,metadata:binary>"
+    in_files = [(name, kind.replace("variant", unmarked)) for name, kind in stored.dtypes]
+    assert spark.read.parquet(str(table)).dtypes == in_files
+    assert as_text(spark.read.schema(stored.schema).parquet(str(table))) == as_text(stored)
 
 
 def test_every_type_passes_the_data_source_both_ways(spark, picodelta, table, expected, tmp_path):
