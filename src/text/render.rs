@@ -123,8 +123,14 @@ impl Text {
 }
 
 /// Charges what `out` has grown to. The batch's charge covers one row's values, but not their sum or repeated names.
+///
+/// A text that is nearly full grows here, so that the charge comes first.
 #[inline]
-fn cover(charge: &mut Charge, out: &Vec<u8>) -> Result<()> {
+fn cover(charge: &mut Charge, out: &mut Vec<u8>) -> Result<()> {
+    const SPARE: usize = 1024;
+    if out.capacity() - out.len() < SPARE {
+        make_room(out, SPARE, charge)?;
+    }
     if out.capacity() > charge.bytes() { charge.set(out.capacity()) } else { Ok(()) }
 }
 
