@@ -1,4 +1,4 @@
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::iter::Take;
 
 use argh::FromArgs;
@@ -64,14 +64,14 @@ impl History {
 /// Holds one page of the table at a time.
 fn print_text(mut entries: Take<picodelta::History>) -> Outcome {
     print_with(&mut |out| {
-        let screen = grid::screen_width();
-        let mut grid = Grid::new(0, screen);
-        for heading in SUMMARY_HEADINGS.iter().filter(|_| screen.is_some()) {
+        let is_for_person = io::stdout().is_terminal();
+        let mut grid = Grid::new(0, grid::screen_width());
+        for heading in SUMMARY_HEADINGS.iter().filter(|_| is_for_person) {
             grid.add_column(heading, matches!(*heading, "version" | "added" | "updated" | "deleted"));
         }
         for entry in &mut entries {
             let entry = entry?;
-            let row = if screen.is_some() { summarize(&entry) } else { describe(&entry, cut_text, cut_details) };
+            let row = if is_for_person { summarize(&entry) } else { describe(&entry, cut_text, cut_details) };
             add_row(&mut grid, &row, out)?;
         }
         if grid.print(out)? == 0 {

@@ -16,6 +16,9 @@ use crate::value::types::{DataType, Schema};
 use crate::value::variant::decode::json_bytes;
 use crate::value::view::{self, ValueRef};
 
+/// What a text keeps free for a scalar, which is written without a check.
+const SPARE_BYTES: usize = 1024;
+
 /// A dictionary of up to this many entries stays in the nearest cache, so its texts are not gathered.
 const FEW_ENTRIES: usize = 512;
 /// The most entries to fetch ahead. More would leave the cache again before they are written.
@@ -91,14 +94,15 @@ impl Text {
         let budget = self.charge.budget().clone();
         let fields = members(&batch.schema, &batch.columns, batch.len, style, &budget)?;
         let Text { bytes: out, charge, nested, nested_charge } = self;
-        let end = Literal::new(match style {
+        let end: &[u8] = match style {
             Style::Json if fields.is_empty() => b"{}\n",
             Style::Json => b"}\n",
             _ => style.line_end(),
-        });
+        };
+        let end = Literal::new(end, &budget)?;
         for row in 0..batch.len {
             for (before, printer) in &fields {
-                before.write(out);
+                before.write_charged(out, charge)?;
                 match printer.key(row) {
                     NULL if style == Style::Json => out.extend_from_slice(b"null"),
                     NULL => {}
@@ -127,9 +131,8 @@ impl Text {
 /// A text that is nearly full grows here, so that the charge comes first.
 #[inline]
 fn cover(charge: &mut Charge, out: &mut Vec<u8>) -> Result<()> {
-    const SPARE: usize = 1024;
-    if out.capacity() - out.len() < SPARE {
-        make_room(out, SPARE, charge)?;
+    if out.capacity() - out.len() < SPARE_BYTES {
+        make_room(out, SPARE_BYTES, charge)?;
     }
     if out.capacity() > charge.bytes() { charge.set(out.capacity()) } else { Ok(()) }
 }
@@ -236,18 +239,31 @@ fn is_blank(text: &[u8]) -> bool {
 
 /// Fixed text, padded so that it can be copied at a fixed width.
 struct Literal {
-    padded: Vec<u8>,
+    padded: Buffer<u8>,
     len: usize,
 }
 
 impl Literal {
-    fn new(text: &[u8]) -> Self {
-        Literal { padded: [text, &[0; 32]].concat(), len: text.len() }
+    fn new(text: &[u8], budget: &Budget) -> Result<Self> {
+        let mut padded = Buffer::with_capacity(budget, text.len() + 32)?;
+        padded.extend_from_slice(text)?;
+        padded.extend_zeroed(32)?;
+        Ok(Literal { padded, len: text.len() })
     }
 
     #[inline(always)]
     fn write(&self, out: &mut Vec<u8>) {
         append_short::<32>(out, &self.padded, self.len);
+    }
+
+    /// For a name, which can be of any length. It also leaves room for a short value.
+    #[inline(always)]
+    fn write_charged(&self, out: &mut Vec<u8>, charge: &mut Charge) -> Result<()> {
+        if out.capacity() - out.len() < self.len + SPARE_BYTES {
+            make_room(out, self.len + SPARE_BYTES, charge)?;
+        }
+        self.write(out);
+        Ok(())
     }
 }
 
@@ -289,16 +305,18 @@ fn members<'a>(
     budget: &Budget,
 ) -> Result<Vec<(Literal, ColumnPrinter<'a>)>> {
     let mut before = Vec::new();
+    let mut charge = Charge::new(budget);
     let fields = schema.fields().iter().zip(columns).enumerate().map(|(index, (field, column))| {
         before.clear();
         if style == Style::Json {
+            style.make_room_for(&mut before, field.name.as_bytes(), &mut charge)?;
             before.push(if index == 0 { b'{' } else { b',' });
             writer::write_string(&mut before, field.name.as_bytes());
             before.push(b':');
         } else if index > 0 {
             before.push(style.delimiter());
         }
-        Ok((Literal::new(&before), ColumnPrinter::new(column, &field.data_type, uses, style, budget)?))
+        Ok((Literal::new(&before, budget)?, ColumnPrinter::new(column, &field.data_type, uses, style, budget)?))
     });
     fields.collect()
 }
@@ -444,7 +462,7 @@ impl<'a> ColumnPrinter<'a> {
             }
             Form::Struct(fields) => {
                 for (before, printer) in fields {
-                    before.write(out);
+                    before.write_charged(out, charge)?;
                     printer.write_json(out, key, charge)?;
                 }
                 if fields.is_empty() { out.extend_from_slice(b"{}") } else { out.push(b'}') }

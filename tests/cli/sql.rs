@@ -39,6 +39,8 @@ fn a_short_query_cannot_take_much_memory_or_time() {
     assert!(sandbox.capped(16, 1, &["sql", &filtered]).output().unwrap().status.success());
     sandbox.fails(&["sql", &nested("struct(x AS a, x AS b)", 30)], 7, &["a type exceeds"]);
     sandbox.fails(&["sql", &nested("array(array(array(array(x))))", 30)], 7, &["a type exceeds"]);
+    let chain = format!("SELECT 1{}", " & 1".repeat(80));
+    assert_eq!(sandbox.lines(&["sql", &chain]).len(), 1);
     let quadratic = "SELECT regexp_count(repeat('a', 400000 + id), 'a*b|a') FROM 'sales'";
     sandbox.fails(&["sql", quadratic, "--memory-limit", "16M"], 7, &["--max-expansion"]);
 }

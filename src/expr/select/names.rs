@@ -97,20 +97,22 @@ fn listed<'a>(exprs: impl Iterator<Item = &'a Expr>) -> String {
 }
 
 fn write_call(out: &mut Formatter<'_>, call: &Call) -> fmt::Result {
-    let mut args = listed(call.args.iter().copied());
+    // Each argument is named once, or nested calls would take exponential time.
+    let names: Vec<String> = call.args.iter().map(|arg| Name(arg).to_string()).collect();
+    let mut args = names.join(", ");
     let default = DEFAULTS.iter().find(|(name, count, _)| *name == call.name && *count == call.args.len() + 1);
     if let Some((.., last)) = default {
         args = format!("{args}, {last}");
     }
     let distinct = if call.is_distinct { "DISTINCT " } else { "" };
-    match (call.name, &call.args[..]) {
-        ("&" | "|" | "^", [left, right]) => write!(out, "({} {} {})", Name(left), call.name, Name(right)),
+    match (call.name, &names[..]) {
+        ("&" | "|" | "^", [left, right]) => write!(out, "({left} {} {right})", call.name),
         ("~", _) => write!(out, "~{args}"),
         ("if", _) => write!(out, "(IF({args}))"),
         ("isnull", _) => write!(out, "({args} IS NULL)"),
         ("isnotnull", _) => write!(out, "({args} IS NOT NULL)"),
-        ("date_part", [part, instant]) => write!(out, "extract({} FROM {})", Name(part), Name(instant)),
-        ("first" | "last" | "any_value", [value, _]) => write!(out, "{}({})", call.name, Name(value)),
+        ("date_part", [part, instant]) => write!(out, "extract({part} FROM {instant})"),
+        ("first" | "last" | "any_value", [value, _]) => write!(out, "{}({value})", call.name),
         (name, _) if CAPITALS.contains(&name) => write!(out, "{}({args})", name.to_uppercase()),
         (name, _) => write!(out, "{name}({distinct}{args})"),
     }?;
