@@ -30,10 +30,15 @@ impl Snapshot {
     /// Commits do this by themselves, every `delta.checkpointInterval` versions.
     pub fn checkpoint(&self) -> Result<bool> {
         self.protocol().check_writable(&self.root().name)?;
+        // The retention is read first, so that a value that makes no sense leaves the table as it was.
+        let retention = self.log_retention()?;
         let budget = self.budget()?;
         let is_new = self.segment().checkpoint.as_ref().is_none_or(|own| own.version != self.version())
             && self.publish_checkpoint(&budget)?;
-        until_settled(|| self.clean_log(&budget))?;
+        if let Some(retention) = retention {
+            let cleaned = until_settled(|| self.clean_log(retention, &budget));
+            cleaned.map_err(|error| error.note("the checkpoint stands, but the log's clean-up did not finish"))?;
+        }
         Ok(is_new)
     }
 

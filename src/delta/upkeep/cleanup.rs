@@ -20,14 +20,19 @@ use crate::storage::table_store::TableStore;
 const SIDECAR_GRACE: Duration = Duration::from_secs(86_400);
 
 impl Snapshot {
-    pub(super) fn clean_log(&self, budget: &Budget) -> Result<()> {
-        let root = self.root();
+    /// How long the log keeps a commit, or `None` if it is never cleaned.
+    pub(super) fn log_retention(&self) -> Result<Option<Duration>> {
         let properties = self.typed_properties();
         if !properties.get(&LOG_CLEANUP)? {
-            return Ok(());
+            return Ok(None);
         }
+        properties.get(&LOG_RETENTION).map(Some)
+    }
+
+    pub(super) fn clean_log(&self, retention: Duration, budget: &Budget) -> Result<()> {
+        let root = self.root();
         let listing = Listing::read(root, 0, true, budget)?;
-        let cutoff = cutoff(properties.get(&LOG_RETENTION)?);
+        let cutoff = cutoff(retention);
         // The last expired commit made the version that was current at the cut-off, which must stay readable.
         let expired =
             listing.commits.iter().take_while(|commit| commit.modified <= cutoff && commit.version <= self.version());

@@ -175,8 +175,30 @@ fn the_log_stays_if_clean_up_is_off_or_the_checkpoint_is_damaged() {
                 SystemTime::now(),
             );
         }
-        assert_eq!(store.append("2").notes.len(), usize::from(is_damaged));
+        let notes = store.append("2").notes;
+        assert_eq!(notes.len(), usize::from(is_damaged));
+        assert!(notes.iter().all(|note| note.contains("the checkpoint stands")), "{notes:?}");
         assert!(log_of(&store).starts_with("0.json "));
+        assert!(log_of(&store).contains("3.checkpoint.parquet"));
+    }
+}
+
+#[test]
+fn a_checkpoint_with_an_unreadable_property_writes_nothing() {
+    for key in [
+        "delta.logRetentionDuration",
+        "delta.enableExpiredLogCleanup",
+        "delta.deletedFileRetentionDuration",
+        "delta.checkpoint.writeStatsAsJson",
+        "delta.checkpoint.writeStatsAsStruct",
+    ] {
+        let store = Store::new("id long", &[]);
+        store.append("1");
+        store.edit_metadata(|metadata| metadata["configuration"][key] = json!("soon"));
+        let before = store.paths();
+        let error = store.snapshot().checkpoint().unwrap_err();
+        assert!(error.to_string().contains(key), "{error}");
+        assert_eq!(store.paths(), before, "{key}");
     }
 }
 
