@@ -215,6 +215,8 @@ fn unescaped(raw: &str) -> Option<String> {
     if !scanner.is_done() {
         return None;
     }
+    // An escape is up to six times as long as its letter, and what is kept is charged by its length.
+    text.shrink_to_fit();
     String::from_utf8(text).ok()
 }
 
@@ -223,6 +225,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn an_unescaped_text_keeps_no_room_for_its_escapes() {
+        let raw = format!("\"{}\"", r"\u0001".repeat(1000));
+        assert_eq!(unquote(&raw).unwrap().into_owned().capacity(), 1000);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() })]
