@@ -51,6 +51,8 @@ excesses! {
     long_history: 100,
     long_list: 200_000,
     long_value_in_many_rows: 100,
+    long_value_in_many_properties: 100,
+    long_value_in_many_tags: 100,
 }
 
 fn leaves(prefix: &str, count: usize) -> Vec<Json> {
@@ -223,4 +225,21 @@ fn long_value_in_many_rows(design: &mut Design, rows: usize) {
     let file = Craft::new(BYTE_ARRAY, REQUIRED, rows as i64).dictionary(1, &value);
     design.crafted_file = Some(file.data(rows as i64, RLE_DICTIONARY, &keys).bytes());
     design.columns.push(field("x", "string"));
+}
+
+/// An object whose values are one long text, which a checkpoint's dictionary holds once.
+fn repeated_values(design: &mut Design, count: usize) -> Map<String, Json> {
+    design.has_checkpoint = true;
+    let text = design.text(100 * count);
+    (0..count).map(|n| (format!("{n:x}"), text.as_str().into())).collect()
+}
+
+fn long_value_in_many_properties(design: &mut Design, count: usize) {
+    let values = repeated_values(design, count);
+    design.properties.extend(values);
+}
+
+fn long_value_in_many_tags(design: &mut Design, count: usize) {
+    let values = repeated_values(design, count);
+    design.add_members.insert("tags".to_owned(), values.into());
 }

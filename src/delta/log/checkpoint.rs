@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::lines::{JsonFile, Lines, PIECE_BYTES};
+use super::lines::{JsonFile, LONG_LINE, Lines, PIECE_BYTES};
 use super::{SIDECAR_DIRECTORY, commit_path};
 use crate::base::BoxedIter;
 use crate::base::budget::{Budget, Charge};
@@ -45,8 +45,8 @@ pub(crate) struct Wanted<'a> {
 pub(crate) enum Piece {
     /// Newest first.
     Lines(Vec<Lines>),
-    /// With the file's name, for messages.
-    Rows(Batch, Arc<str>),
+    /// With the file's name, for messages, and the budget that its actions count against.
+    Rows(Batch, Arc<str>, Budget),
 }
 
 pub(crate) type Pieces<'a> = BoxedIter<'a, Result<Piece>>;
@@ -124,7 +124,8 @@ fn open_parquet(
 ) -> Result<Pieces<'static>> {
     let file = FileReader::open(source, budget).in_file(|| &name)?;
     let batches = file.batches(&wanted.columns_of(&file)).in_file(|| &name)?;
-    Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.in_file(|| &name)?, name.clone())))))
+    let budget = budget.clone();
+    Ok(Box::new(batches.map(move |batch| Ok(Piece::Rows(batch.in_file(|| &name)?, name.clone(), budget.clone())))))
 }
 
 impl Wanted<'_> {
@@ -200,12 +201,12 @@ impl Piece {
                 }
                 Ok(())
             }
-            Piece::Rows(batch, name) => visit_rows(batch, sink).in_file(|| name),
+            Piece::Rows(batch, name, budget) => visit_rows(batch, budget, sink).in_file(|| name),
         }
     }
 }
 
-fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
+fn visit_rows<'a>(batch: &'a Batch, budget: &Budget, sink: Sink<'_, 'a>) -> Result<()> {
     for (field, column) in batch.schema.fields().iter().zip(&batch.columns) {
         let DataType::Struct(fields) = &field.data_type else { continue };
         if matches!(column.keys, Keys::Repeated { key: NULL, .. }) {
@@ -213,8 +214,11 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
         }
         let _parsed = charge_longest(column)?;
         let typed = [TYPED_STATS, TYPED_PARTITION].map(|name| fields.index_of(name));
+        // The many actions on files borrow their texts, so they can be measured once built, which is faster.
+        let is_file = matches!(field.name(), "add" | "remove");
         for row in (0..batch.len()).filter(|&row| column.keys.get(row) != NULL) {
             let value = column.get(row, &field.data_type);
+            let _texts = if is_file { None } else { charge_if_long(value.owned_bytes(), budget)? };
             let Some(mut action) = Action::from_value(field.name(), value) else { continue };
             if typed != [None; 2]
                 && let Some(record) = value.as_struct()
@@ -222,10 +226,16 @@ fn visit_rows<'a>(batch: &'a Batch, sink: Sink<'_, 'a>) -> Result<()> {
                 fill_from_typed(&mut action, record, typed)?;
             }
             action.check()?;
+            let _copy = if is_file { charge_if_long(action.heap_bytes(), budget)? } else { None };
             sink(action)?;
         }
     }
     Ok(())
+}
+
+/// Charges for an owned copy of a long action. One text of a dictionary can be in each entry of its lists and maps.
+fn charge_if_long(bytes: usize, budget: &Budget) -> Result<Option<Charge>> {
+    if bytes > LONG_LINE { budget.charge(bytes).map(Some) } else { Ok(None) }
 }
 
 /// Charges the longest of each of a column's lists and maps as entries of an action, which take far more than slots.

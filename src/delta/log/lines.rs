@@ -17,7 +17,7 @@ pub(super) const PIECE_BYTES: u64 = 256 << 10;
 /// For a remote file.
 const READ_AHEAD: u64 = 8 << 20;
 /// A longer line is charged for what it takes when it is parsed.
-const LONG_LINE: usize = 32 << 10;
+pub(super) const LONG_LINE: usize = 32 << 10;
 
 /// A commit or a JSON checkpoint.
 pub(crate) struct JsonFile {

@@ -61,6 +61,7 @@ impl Transaction {
         let interval = self.definition.properties.get(&CHECKPOINT_INTERVAL);
         let mut report = Report { version, commit_id: Some(self.id.clone()), ..std::mem::take(&mut self.report) };
         // A checkpoint is an operation with the whole of the limits, so this one lets go of its memory first.
+        drop(before);
         drop(self);
         if let Err(error) = checkpoint_if_due(&root, version, interval) {
             report.note(format!(

@@ -4,7 +4,7 @@ use super::apps::App;
 use super::metrics::FileCounts;
 use super::{CHANGE_TYPE, Transaction};
 use crate::base::budget::Budget;
-use crate::delta::action::{Add, Cdc, Domain};
+use crate::delta::action::{Add, Cdc, Domain, Part};
 use crate::delta::define::settings::{TARGET_FILE_SIZE, parse_file_size};
 use crate::delta::deletion::file_uris;
 use crate::delta::file_set::FileList;
@@ -111,6 +111,7 @@ impl Transaction {
             self.check_rows_may_go()?;
         }
         self.reads.add_file(self.staging.root.locate("", &add.path)?.as_str())?;
+        let _copy = self.budget.charge(add.heap_bytes())?;
         let mut removed = Add { data_change, ..add.clone() };
         // With a vector, readers need the row count to tell what was removed.
         if removed.deletion_vector.is_none() {

@@ -1,7 +1,7 @@
 //! Writes an operation's new and copied rows, its deletion vectors and its change files.
 
 use super::targets::{Marks, Side, Target, Targets, live_rows};
-use crate::delta::action::{Add, StatsText};
+use crate::delta::action::{Add, Part, StatsText};
 use crate::delta::define::caveats::NullStructs;
 use crate::delta::partition::Origin;
 use crate::delta::properties::DELETION_VECTORS;
@@ -140,6 +140,8 @@ impl<'a> Output<'a> {
             if marked.len() < file.rows() && has_vectors {
                 let hidden = targets.hidden(&file.visible, marked)?;
                 let vector = vectors.write(&hidden, &self.txn.staging, &targets.budget).in_file(|| &add.path)?;
+                // The add is copied, and its statistics are unescaped and written anew.
+                let _copies = targets.budget.charge(add.heap_bytes().saturating_mul(3))?;
                 let old_stats = add.stats.as_ref().map(StatsText::json);
                 let stats = Some(StatsText::new(loosened(old_stats.as_deref(), file.reader.rows())));
                 let new = Add { deletion_vector: Some(vector), stats, data_change: true, ..add.clone() };
