@@ -57,7 +57,7 @@ impl Transaction {
             txn.check_files(&files, &base)?;
             for (path, add) in files {
                 let rows = add.stats.as_ref().and_then(count_records).unwrap_or(0);
-                txn.report.rows_added = txn.report.rows_added.saturating_add(rows);
+                txn.report.count_added(rows);
                 txn.reads.shared_adds.insert(path);
                 txn.stage_borrowed(add)?;
             }

@@ -109,9 +109,8 @@ impl Transaction {
             let add = Add { data_change: true, base_row_id, default_row_commit_version, ..wanted };
             self.stage_borrowed(add.into_owned().with_row_count(opened.reader.rows()))?;
         }
-        let report = &mut self.report;
-        report.rows_added = report.rows_added.saturating_add(rows_then.saturating_sub(rows_now));
-        report.rows_removed = report.rows_removed.saturating_add(rows_now.saturating_sub(rows_then));
+        self.report.count_added(rows_then.saturating_sub(rows_now));
+        self.report.count_removed(rows_now.saturating_sub(rows_then));
         Ok(())
     }
 }

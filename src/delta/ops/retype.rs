@@ -106,7 +106,7 @@ impl Transaction {
             txn.set_schema(schema)?;
             for file in &targets.files {
                 txn.stage_remove(&file.add, true)?;
-                txn.report.rows_removed += live_rows(&snapshot, &file.add, &budget)?;
+                txn.report.count_removed(live_rows(&snapshot, &file.add, &budget)?);
             }
             let new = Schema::new(txn.schema().fields().iter().chain(targets.tracking_fields()).cloned());
             let mut output = Output::new(txn, targets.tracking_fields())?;

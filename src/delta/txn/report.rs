@@ -28,6 +28,15 @@ pub struct Report {
 }
 
 impl Report {
+    /// The two sums stop at the largest number, since a log or a receipt can claim any count of rows.
+    pub(crate) fn count_added(&mut self, rows: u64) {
+        self.rows_added = self.rows_added.saturating_add(rows);
+    }
+
+    pub(crate) fn count_removed(&mut self, rows: u64) {
+        self.rows_removed = self.rows_removed.saturating_add(rows);
+    }
+
     pub(crate) fn note(&mut self, note: impl Into<String>) {
         let note = note.into();
         if !self.notes.contains(&note) {

@@ -167,3 +167,14 @@ fn hadoops_checksums_go_with_their_files() {
     assert_eq!(checksums.map(|path| path.exists()), [false; 3]);
     std::fs::remove_dir_all(folder).unwrap();
 }
+
+#[test]
+fn the_count_of_removed_rows_stops_at_the_largest_number() {
+    let store = Store::new("id long", &[]);
+    let stats = json!({"numRecords": i64::MAX}).to_string();
+    let add = |path| json!({"add": {"path": path, "size": 1, "partitionValues": {}, "stats": stats}});
+    store.commit_json(&["a", "b", "c"].map(add));
+    let report = store.change(|txn| txn.overwrite(rows("id long", "1")));
+    assert_eq!(report.rows_removed, u64::MAX);
+    assert_eq!(store.text(), "1");
+}

@@ -106,7 +106,7 @@ impl<'a> Output<'a> {
         columns.resize(self.schema.fields().len(), Column::nulls(len));
         self.copy(&Batch::new(self.schema.clone(), columns, len), Origin::New)?;
         self.record(&rows, Origin::New, "insert")?;
-        self.txn.report.rows_added += len as u64;
+        self.txn.report.count_added(len as u64);
         Ok(rows)
     }
 
@@ -117,7 +117,7 @@ impl<'a> Output<'a> {
             *version = Column::nulls(rows.len);
         }
         let rows = self.rules.update(rows, &self.txn.budget)?;
-        self.txn.report.rows_added += rows.len as u64;
+        self.txn.report.count_added(rows.len as u64);
         self.null_structs.watch(&rows, &self.txn.budget)?;
         self.copy(&rows, origin)?;
         self.record(&rows, origin, "update_postimage")
@@ -132,10 +132,10 @@ impl<'a> Output<'a> {
         {
             let Marks::Some(marked) = marks else {
                 self.txn.stage_remove(add, true)?;
-                self.txn.report.rows_removed += live_rows(&targets.snapshot, add, &targets.budget)?;
+                self.txn.report.count_removed(live_rows(&targets.snapshot, add, &targets.budget)?);
                 continue;
             };
-            self.txn.report.rows_removed += marked.len();
+            self.txn.report.count_removed(marked.len());
             let file = targets.snapshot.open_added(add, &targets.budget)?;
             if marked.len() < file.rows() && has_vectors {
                 let hidden = targets.hidden(&file.visible, marked)?;
