@@ -244,7 +244,8 @@ fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {
     if mapping == Mapping::None {
         return Ok(());
     }
-    field.stored_name = field.metadata.get(PHYSICAL_NAME).and_then(|raw| unquote(raw)).map(Into::into);
+    let physical_name = field.metadata.get(PHYSICAL_NAME).and_then(|raw| Walker::new(raw).string().ok());
+    field.stored_name = physical_name.map(Into::into);
     field.stored_id = field.metadata.get(COLUMN_ID).and_then(|raw| raw.parse().ok());
     if field.stored_name.is_none() {
         bail!(Corrupt, "column mapping is on, but it has no `{PHYSICAL_NAME}`");

@@ -81,7 +81,9 @@ impl<'a> Walker<'a> {
 
     fn escaped_string(&mut self) -> Result<String> {
         let len = self.scanner.string_len().ok_or_else(|| self.expected("a whole string"))?;
-        let text = unescaped(&self.rest()[..len]).ok_or_else(|| self.expected("a string with valid escapes"))?;
+        let mut text = unescaped(&self.rest()[..len]).ok_or_else(|| self.expected("a string with valid escapes"))?;
+        // An escape is up to six times as long as its letter, and what is kept is charged by its length.
+        text.shrink_to_fit();
         self.scanner.at += len;
         Ok(text)
     }
@@ -215,8 +217,6 @@ fn unescaped(raw: &str) -> Option<String> {
     if !scanner.is_done() {
         return None;
     }
-    // An escape is up to six times as long as its letter, and what is kept is charged by its length.
-    text.shrink_to_fit();
     String::from_utf8(text).ok()
 }
 
@@ -229,7 +229,7 @@ mod tests {
     #[test]
     fn an_unescaped_text_keeps_no_room_for_its_escapes() {
         let raw = format!("\"{}\"", r"\u0001".repeat(1000));
-        assert_eq!(unquote(&raw).unwrap().into_owned().capacity(), 1000);
+        assert_eq!(Walker::new(&raw).string().unwrap().into_owned().capacity(), 1000);
     }
 
     proptest! {
