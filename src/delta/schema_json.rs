@@ -244,6 +244,7 @@ fn map_column(field: &mut Field, mapping: Mapping) -> Result<()> {
     if mapping == Mapping::None {
         return Ok(());
     }
+    // The name is kept, so it is read by a walker. `unquote` would leave it the room that its escapes took.
     let physical_name = field.metadata.get(PHYSICAL_NAME).and_then(|raw| Walker::new(raw).string().ok());
     field.stored_name = physical_name.map(Into::into);
     field.stored_id = field.metadata.get(COLUMN_ID).and_then(|raw| raw.parse().ok());
